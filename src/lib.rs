@@ -31,21 +31,23 @@ mod sequence;
 #[cfg(feature = "server")]
 pub mod server;
 mod sql;
+mod store;
 pub mod typed;
 mod value;
+mod wording;
 
 #[cfg(feature = "kafka")]
 pub use connect::Kafka;
 pub use connect::{Fetched, Sink, SinkCommit, SinkView, Source, SourceRecord, Upsert};
 pub use engine::{
-    Changes, Commit, CopyOptions, Engine, EngineBuilder, Latency, OperatorStats, Outcome, Prepared, Reader,
-    RelationInfo, Rows, Signature, Snapshot, Statement, Stats, Subscription, TextOptions,
+    Commit, CopyOptions, Engine, EngineBuilder, Latency, OperatorStats, Outcome, Signature, Statement, Stats,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Functions, InvertibleAggregate};
 pub use format::Format;
 pub use replay::{Compaction, Difference, Event, OnError, Replay, Report, Running};
 pub use runtime::{Cluster, Problem, ProblemKind};
+pub use store::{Changes, Prepared, Reader, RelationInfo, Rows, Snapshot, Subscription, TextOptions};
 pub use value::{DataType, Decimal, Field, Value};
 
 /// The manual's Rust examples run as tests.

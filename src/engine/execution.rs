@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use super::explain::lines_as_rows;
 use super::files::infer_from_path;
 use super::transaction::Transaction;
-use super::write::{Write, constant};
+use super::write::Write;
 use super::{Amendment, Engine, OperatorStats, Outcome, Rows, Snapshot, explain_text};
 use crate::expr::Expr;
 use crate::plan::{RelationId, RelationKind};
@@ -119,7 +119,7 @@ impl Engine {
 
     fn insert_rows(&mut self, target: &Entry, rows: Vec<Vec<Expr>>, parameters: &[Value]) -> Result<u64> {
         let (maker, snapshot) = (self.maker(target)?, self.shared.store.snapshot());
-        let value = |expr| constant(expr, parameters, snapshot.catalog().functions());
+        let value = |expr: Expr| crate::store::evaluate_constant(&expr, parameters, snapshot.catalog().functions());
         let row = |row: Vec<Expr>| maker.timed_insertion(row.into_iter().map(value).collect::<Result<_>>()?);
         self.write(Write::Rows(maker.written(rows.into_iter().map(row).collect::<Result<_>>()?)))
     }
@@ -215,7 +215,7 @@ impl Engine {
 fn with_parameters(view: &Entry, parameters: &[Value]) -> Entry {
     let mut view = view.clone();
     if let crate::plan::Definition::View(plan) = &mut Arc::make_mut(&mut view.relation).definition {
-        plan.rewrite_expressions(&mut |expr| super::write::fill_parameter(expr, parameters));
+        plan.fill_parameters(parameters);
     }
     view
 }

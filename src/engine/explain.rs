@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::stats::size_text;
 use super::{OperatorStats, Rows, optimized};
 use crate::Result;
 use crate::plan::{self, Relation};
 use crate::sql::{Catalog, Entry};
 use crate::value::{DataType, Field, Value};
+use crate::wording::size_text;
 
 /// Each view's plan, and then the live state of those of its `operators` that are given.
 pub(crate) fn explain_text(views: &[Arc<Entry>], catalog: &Catalog, operators: &[OperatorStats]) -> Result<String> {

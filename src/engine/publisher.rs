@@ -9,14 +9,14 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::OperatorStats;
 use super::progress::{Progress, Tally};
-use super::read::Store;
-use super::stats::size_text;
 use crate::plan::RelationId;
 use crate::render::{OperatorSizes, Outcomes, SavedState, Settled, SettledCommit};
 use crate::runtime::{Diff, Problem, Step};
 use crate::sequence::{Marks, Receipt};
 use crate::sql::Catalog;
+use crate::store::Store;
 use crate::value::Row;
+use crate::wording::size_text;
 use crate::{Error, ErrorKind, Result};
 
 /// How often an idle engine looks for a lost worker or process.

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::read::{Guard, conform, own_types, to_parameters, to_values};
 use super::shared::Shared;
 use super::transaction::Transaction;
 use super::write::Write;
@@ -17,7 +16,8 @@ use super::{
 use crate::plan::RelationId;
 use crate::runtime::Problem;
 use crate::sql::{Catalog, Entry};
-use crate::value::{DataType, Field, Value};
+use crate::store::{Guard, own_types, to_parameters};
+use crate::value::{DataType, Field, Value, conform, to_values};
 use crate::{Error, ErrorKind, Result};
 
 /// A session of a running SQL engine.

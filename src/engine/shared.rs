@@ -8,9 +8,9 @@ use crossbeam_channel::{Sender, bounded};
 
 use super::progress::Progress;
 use super::publisher::{Publisher, Ticket};
-use super::read::Store;
 use super::writer::Writer;
 use super::{Demand, EngineBuilder, Listener, OperatorStats};
+use crate::store::Store;
 use crate::{Error, ErrorKind, Result};
 
 /// With the one that is being published, this bounds the rounds in flight.

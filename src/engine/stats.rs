@@ -123,12 +123,3 @@ impl Latencies {
         found.map_or(0.0, |(&micros, _)| micros as f64 / 1e3)
     }
 }
-
-/// A number of bytes as people read it.
-pub(super) fn size_text(bytes: u64) -> String {
-    let units = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
-    match units.into_iter().find(|&(_, unit)| bytes >= unit) {
-        Some((name, unit)) => format!("{:.1} {name}", bytes as f64 / unit as f64),
-        None => format!("{bytes} bytes"),
-    }
-}

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::Snapshot;
-use crate::expr::{Evaluator, Expr, ExprKind, Functions};
 use crate::format::SourceSchema;
 use crate::plan::{Plan, Relation, RelationId};
 use crate::runtime::NO_TIME;
 use crate::runtime::{Diff, TOMBSTONE};
 use crate::sequence::{Written, WrittenRow, source_schema};
 use crate::sql::{Entry, Query};
-use crate::value::{Batch, Value};
+use crate::value::Value;
 use crate::{Error, ErrorKind, Result};
 
 /// One writing statement. Those that read are kept as plans, since a transaction may have to run them again.
@@ -134,21 +133,4 @@ impl RowMaker {
         removals.append(&mut insertions);
         Ok((self.written(removals), count))
     }
-}
-
-pub(super) fn fill_parameter(node: &mut Expr, parameters: &[Value]) {
-    if let ExprKind::Parameter(index) = node.kind {
-        node.kind = ExprKind::Literal(parameters.get(index).cloned().unwrap_or_default());
-    }
-}
-
-/// The value of an expression that reads no column.
-pub(super) fn constant(mut expr: Expr, parameters: &[Value], functions: &Functions) -> Result<Value> {
-    expr.rewrite(&mut |node| fill_parameter(node, parameters));
-    if let ExprKind::Literal(value) = expr.kind {
-        return Ok(value);
-    }
-    let mut failures = Vec::new();
-    let column = Evaluator::new(&expr, functions).eval(&Batch::new(Vec::new(), 1), &mut failures);
-    failures.pop().map_or_else(|| Ok(column.get(0)), |failure| Err(Error::new(ErrorKind::Expression, failure.message)))
 }

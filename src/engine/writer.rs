@@ -8,13 +8,13 @@ use crossbeam_channel::Sender;
 use super::durability::Durability;
 use super::progress::Progress;
 use super::publisher::{Errand, RoundTicket, Ticket};
-use super::read::Store;
 use super::transaction::Overlay;
 use super::views::Views;
 use super::{Demand, EngineBuilder, Listener};
 use crate::render::Compute;
 use crate::sequence::{Filled, Merge, Sequenced, Sequencer};
 use crate::sql::{Catalog, Entry};
+use crate::store::Store;
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct Writer {

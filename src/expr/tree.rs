@@ -130,6 +130,25 @@ impl Expr {
         }
     }
 
+    /// The terms that must all be true for this to be, in the order in which they are evaluated.
+    pub(crate) fn conjuncts(&self) -> Vec<&Expr> {
+        match &self.kind {
+            ExprKind::Call { function: Function::And, arguments } => {
+                arguments.iter().flat_map(Expr::conjuncts).collect()
+            }
+            _ => vec![self],
+        }
+    }
+
+    /// Replaces each parameter with its value.
+    pub(crate) fn fill_parameters(&mut self, parameters: &[Value]) {
+        self.rewrite(&mut |node| {
+            if let ExprKind::Parameter(index) = node.kind {
+                node.kind = ExprKind::Literal(parameters.get(index).cloned().unwrap_or_default());
+            }
+        });
+    }
+
     /// Visits every node, children first.
     pub(crate) fn visit<'a>(&'a self, visitor: &mut dyn FnMut(&'a Expr)) {
         self.children().iter().for_each(|child| child.visit(visitor));

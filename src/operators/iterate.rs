@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind};
 use crate::runtime::{Diff, Step, abort};
 
 /// A recursion that has not settled after this many rounds is cut off.
-pub(crate) const MAX_ROUNDS: u64 = 10_000;
+pub(crate) const MAX_ITERATIONS: u64 = 10_000;
 
 /// A recursion that keeps duplicates is cut off before their number can overflow.
 const MAX_COPIES: Diff = 1 << 40;
@@ -49,7 +49,7 @@ pub(crate) fn iterate<'scope, D: Data>(
             growth.begin(rounds.oldest().map_or(0, |round| round.start));
             updates.iter().for_each(|update| growth.count(update.1.inner as usize, limit));
             updates.retain(|(row, time, diff)| {
-                let within_limits = time.inner < MAX_ROUNDS && diff.abs() < MAX_COPIES;
+                let within_limits = time.inner < MAX_ITERATIONS && diff.abs() < MAX_COPIES;
                 if !within_limits {
                     unsettled(row, time.outer, *diff);
                 }

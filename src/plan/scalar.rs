@@ -29,14 +29,6 @@ pub(super) fn as_binary(expr: &Expr) -> Option<(&Function, &Expr, &Expr)> {
     }
 }
 
-/// The terms that must all be true for `predicate` to be, in the order in which they are evaluated.
-pub(super) fn conjuncts(predicate: &Expr) -> Vec<&Expr> {
-    match arguments_of(predicate, &Function::And) {
-        Some(terms) => terms.iter().flat_map(conjuncts).collect(),
-        None => vec![predicate],
-    }
-}
-
 /// The columns that these expressions read.
 pub(super) fn columns_in<'a>(expressions: impl IntoIterator<Item = &'a Expr>) -> Columns {
     let mut columns = Columns::new();

@@ -5,6 +5,7 @@ use super::{
     RelationId, TopN,
 };
 use crate::expr::Expr;
+use crate::value::Value;
 
 /// The body of `inputs` and of `inputs_mut`.
 macro_rules! inputs {
@@ -157,6 +158,15 @@ impl Plan {
     /// Rewrites every expression of the plan, for instance to replace parameters.
     pub(crate) fn rewrite_expressions(&mut self, rewriter: &mut dyn FnMut(&mut Expr)) {
         self.for_each_mut(|plan| plan.node.expressions_mut().into_iter().for_each(|expr| expr.rewrite(rewriter)));
+    }
+
+    /// Replaces each parameter with its value.
+    pub(crate) fn fill_parameters(&mut self, parameters: &[Value]) {
+        self.for_each_mut(|plan| {
+            for expr in plan.node.expressions_mut() {
+                expr.fill_parameters(parameters);
+            }
+        });
     }
 
     /// Replaces each input with a plan of the same columns.

@@ -8,7 +8,7 @@ use super::chunk::{pack_with, unpacker};
 use super::join::wanted;
 use super::{Chunk, Chunks};
 use crate::operators::join::Joined;
-use crate::operators::{Iteration, MAX_ROUNDS, Update, enter, iterate, map_containers};
+use crate::operators::{Iteration, MAX_ITERATIONS, Update, enter, iterate, map_containers};
 use crate::plan::{Join, Node, Plan};
 use crate::runtime::{Diff, Step};
 use crate::value::Row;
@@ -29,7 +29,7 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
         let (reporter, types) = (self.reporter(&plan.columns), plan.types());
         let unsettled = move |row: &Row, step, diff: Diff| {
             let message = format!(
-                "the recursion does not settle within the limit of {MAX_ROUNDS} rounds: \
+                "the recursion does not settle within the limit of {MAX_ITERATIONS} rounds: \
                  bound it with WHERE, or use UNION in place of UNION ALL if the data has cycles"
             );
             reporter.failure(message, &row.values(&types), step, diff.signum());

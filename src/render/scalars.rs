@@ -8,6 +8,7 @@ use crate::expr::{Evaluator, Expr, Functions};
 use crate::operators::Rounds;
 use crate::runtime::{Diff, Problem, ProblemKind, Step};
 use crate::value::{Batch, Column, Field, Value, Values};
+use crate::wording::abridged;
 
 /// Reports the problems of one view with rows of some columns.
 #[derive(Clone)]
@@ -91,19 +92,13 @@ impl Scalars {
         };
         let mut failures = Vec::new();
         let column = evaluator.eval(&chunk.batch, &mut failures);
-        let text = if failures.is_empty() { String::new() } else { abridged(expr.display(&self.reporter.columns)) };
+        let text =
+            if failures.is_empty() { String::new() } else { abridged(&expr.display(&self.reporter.columns), 120) };
         for failure in failures {
             let (row, message) = (failure.row, format!("{}, in {text}", failure.message));
             self.reporter.failure(message, &chunk.batch.row_values(row), chunk.steps[row], chunk.diffs[row]);
         }
         column
-    }
-}
-
-fn abridged(text: String) -> String {
-    match text.char_indices().nth(120) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
     }
 }
 

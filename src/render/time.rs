@@ -34,7 +34,7 @@ pub(crate) fn timed_sources(plan: &Plan) -> Vec<SourceId> {
 pub(crate) fn windows_per_event(plan: &Plan) -> u64 {
     let windows = plan.descendants().filter_map(|plan| match &*plan.node {
         Node::AssignWindows { window: Window { shape: WindowShape::Hopping { size, advance, .. }, .. }, .. } => {
-            Some(size.unsigned_abs().div_ceil(advance.unsigned_abs()))
+            Some(operators::window::windows_per_event(*size, *advance))
         }
         _ => None,
     });

@@ -11,7 +11,8 @@ use crate::expr::common_type;
 use crate::format::Options;
 use crate::runtime::Records;
 use crate::sequence::{Input, Next, Reader};
-use crate::sql::{Entry, quote_name, same_name};
+use crate::sql::{Entry, quote_name};
+use crate::value::same_name;
 use crate::{DataType, Error, ErrorKind, Field, Format, Result};
 
 /// Reduces a changelog to each key's newest record. A key that was deleted keeps a tombstone, with `__deleted`.
@@ -236,7 +237,7 @@ struct Echo(Box<dyn Reader>);
 impl Reader for Echo {
     fn next(&mut self, wait: Duration) -> Result<Next> {
         let mut next = self.0.next(wait)?;
-        if let Next::Chunk(chunk) = &mut next {
+        if let Next::Batch(chunk) = &mut next {
             let Records { batch, lines, times, .. } = &*chunk.parts[0];
             let events =
                 Records { batch: batch.clone(), lines: lines.clone(), times: times.clone(), ..Records::default() };

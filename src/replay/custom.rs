@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::engine::{RowMaker, to_values};
+use crate::engine::RowMaker;
 use crate::runtime::{NO_TIME, Records, Rejected};
-use crate::sequence::{Chunk, Consumed, Input, Next, Opener, Reader, WrittenRecords, WrittenRow, input_name};
+use crate::sequence::{Consumed, Input, InputBatch, Next, Opener, Reader, WrittenRecords, WrittenRow, input_name};
 use crate::sql::Entry;
-use crate::value::Value;
+use crate::value::{Value, to_values};
 use crate::{Error, ErrorKind, Fetched, Result, Source, SourceRecord};
 
 pub(super) struct CustomReader {
@@ -78,6 +78,6 @@ impl Reader for CustomReader {
             Consumed::Some { rows, rejected, .. } => (before + (rows + rejected) as u64).to_string(),
             Consumed::All => after.to_string(),
         });
-        Ok(Next::Chunk(Chunk { origin: self.maker.relation.name.as_str().into(), parts, position }))
+        Ok(Next::Batch(InputBatch { origin: self.maker.relation.name.as_str().into(), parts, position }))
     }
 }

@@ -66,8 +66,3 @@ impl Observer {
         self.0.as_ref().map_or(Ok(()), |callback| lock(callback)?(event))
     }
 }
-
-/// A number with its noun.
-pub(super) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

@@ -12,7 +12,8 @@ use crate::connect::file::{DecodePool, FileInput, infer_columns};
 use crate::format::{Options, SourceSchema};
 use crate::plan::RelationId;
 use crate::sequence::{Input, Marks, Merge, Opener, source_schema};
-use crate::sql::{Entry, Properties, same_name};
+use crate::sql::{Entry, Properties};
+use crate::value::same_name;
 use crate::{Error, ErrorKind, Field, Result, Source};
 
 /// An input that was given for a source by name.

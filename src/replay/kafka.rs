@@ -8,7 +8,7 @@ use crate::connect::{PartitionReader, Polled, TopicStart, TopicTarget};
 use crate::format::SourceSchema;
 use crate::plan::Relation;
 use crate::runtime::Records;
-use crate::sequence::{Chunk, Consumed, Input, Next, Opener, Reader, input_name};
+use crate::sequence::{Consumed, Input, InputBatch, Next, Opener, Reader, input_name};
 use crate::sql::{Entry, Properties};
 use crate::{Field, Kafka, Result, Sink};
 
@@ -72,7 +72,7 @@ impl Partition {
             }
             Consumed::All => end.to_string(),
         });
-        Next::Chunk(Chunk { origin: self.reader.origin(), parts, position })
+        Next::Batch(InputBatch { origin: self.reader.origin(), parts, position })
     }
 }
 

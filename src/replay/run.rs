@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::demand::{Future, Lookup, Needs};
-use super::event::count;
 use super::feeder::{Fed, Feeder};
 use super::output::{Outputs, Requests, write_stats};
 use super::script::{Action, Script, is_read, is_write};
@@ -13,6 +12,7 @@ use super::{Event, Replay, Report};
 use crate::engine::{Amendment, WINDOWS_CLOSED, lock};
 use crate::sequence::{Filled, Merge, Sequencer};
 use crate::sql::{Catalog, Statement};
+use crate::wording::count;
 use crate::{Engine, Error, ErrorKind, Outcome, Result, Stats};
 
 const DEFAULT_COMMIT_STEPS: u64 = 100_000;

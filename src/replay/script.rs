@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::Replay;
 use crate::engine::{Amendment, Recovery, query_view};
 use crate::plan::RelationKind;
-use crate::sql::{self, BindOptions, Catalog, Entry, Parsed, Properties, Statement, same_name};
+use crate::sql::{self, BindOptions, Catalog, Entry, Parsed, Properties, Statement};
+use crate::value::same_name;
 use crate::{Error, ErrorKind, Result};
 
 /// The mark that says how many of the script's statements have run.

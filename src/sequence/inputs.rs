@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Chunk, Consumed, Input, Marks, Next, Reader, Sorted};
+use super::{Consumed, Input, InputBatch, Marks, Next, Reader, Sorted};
 use crate::connect::file::{self, DecodePool, FileInput, FileReader, Position, ReadMode};
 use crate::format::{Options, SourceSchema};
 use crate::sql::Entry;
@@ -68,7 +68,7 @@ pub(crate) fn input_name(kind: &str, source: &Entry) -> String {
 impl Reader for FileReader {
     fn next(&mut self, wait: Duration) -> Result<Next> {
         Ok(match FileReader::next(self, Some(wait))? {
-            file::Next::Chunk(chunk) => Next::Chunk(Chunk {
+            file::Next::Block(chunk) => Next::Batch(InputBatch {
                 origin: Arc::clone(&chunk.origin),
                 parts: chunk.parts.clone(),
                 position: Box::new(move |consumed| match consumed {

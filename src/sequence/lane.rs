@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::pieces::{Piece, Pieces, Role};
-use super::{Chunk, Consumed, Input, Sequencer};
+use super::{Consumed, Input, InputBatch, Sequencer};
 use crate::plan::RelationId;
 use crate::render::{Feed, Numbering};
 use crate::runtime::NO_TIME;
@@ -20,7 +20,7 @@ pub(super) struct Lane {
     pieces: Pieces,
     blocks: VecDeque<Block>,
     /// The last chunk that was used up, until its position has been asked for.
-    finished: Option<Chunk>,
+    finished: Option<InputBatch>,
     /// How many records have been sequenced.
     pub(super) records: u64,
 }
@@ -35,7 +35,7 @@ pub(super) enum Supply {
 }
 
 struct Block {
-    chunk: Chunk,
+    chunk: InputBatch,
     parts: Vec<Part>,
     /// The part that was taken from last, until the position has been asked for.
     moved: Option<usize>,
@@ -57,7 +57,7 @@ impl Lane {
         Self { input, supply: Supply::Existing, pieces, blocks, finished: None, records: 0 }
     }
 
-    pub(super) fn push(&mut self, chunk: Chunk) {
+    pub(super) fn push(&mut self, chunk: InputBatch) {
         if let Some(records) = chunk.parts.iter().find(|records| !records.batch.is_empty()) {
             self.input.timed = !records.times.is_empty();
         }

@@ -6,7 +6,7 @@ use std::mem::{replace, take};
 use std::time::Duration;
 
 use super::lane::{Lane, Supply};
-use super::{Chunk, Input, Next, Sequencer};
+use super::{Input, InputBatch, Next, Sequencer};
 use crate::Result;
 use crate::plan::RelationId;
 use crate::runtime::NO_TIME;
@@ -201,7 +201,7 @@ impl Merge {
         }
         match self.lanes[lane].input.reader.next(wait)? {
             Next::Pending => return Ok(Read::Pending),
-            Next::Chunk(chunk) => {
+            Next::Batch(chunk) => {
                 self.note_disorder(lane, &chunk);
                 self.lanes[lane].push(chunk);
                 return Ok(Read::Something);
@@ -217,7 +217,7 @@ impl Merge {
         Ok(if self.lanes[lane].head().is_some() { Read::Something } else { Read::Nothing })
     }
 
-    fn note_disorder(&mut self, lane: usize, chunk: &Chunk) {
+    fn note_disorder(&mut self, lane: usize, chunk: &InputBatch) {
         for (source, records) in self.lanes[lane].input.sources.iter().zip(&chunk.parts) {
             let Some(count) = self.disorder.get_mut(&source.id) else { continue };
             let latest = self.latest.entry((lane, source.id)).or_insert(NO_TIME);

@@ -20,7 +20,7 @@ pub(crate) use journal::{
     Declaration, Disk, Journal, Marks, Note, RealDisk, Receipt, Stored, decode_changes, encode_changes, new_run,
 };
 pub(crate) use merge::{Filled, Merge};
-pub(crate) use reader::{Chunk, Consumed, Input, Next, Reader};
+pub(crate) use reader::{Consumed, Input, InputBatch, Next, Reader};
 pub(crate) use sequencer::{Resumption, Sequenced, Sequencer};
 pub(crate) use sorted::Sorted;
 pub(crate) use written::{Written, WrittenRecords, WrittenRow};

@@ -29,7 +29,7 @@ pub(crate) trait Reader: Send {
 }
 
 pub(crate) enum Next {
-    Chunk(Chunk),
+    Batch(InputBatch),
     /// More exists, but is not ready.
     Pending,
     /// All that exists has been given, and more may come.
@@ -41,7 +41,7 @@ pub(crate) enum Next {
 }
 
 /// Some records of an input.
-pub(crate) struct Chunk {
+pub(crate) struct InputBatch {
     /// The file or partition.
     pub(crate) origin: Arc<str>,
     /// The records of each source that the input feeds. Their lines give the order across sources.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::sorter::{Sorter, take_records};
-use super::{Chunk, Consumed, Next, Reader};
+use super::{Consumed, InputBatch, Next, Reader};
 use crate::runtime::Records;
 use crate::{Error, ErrorKind, Result};
 
@@ -66,7 +66,7 @@ impl Sorted {
 
     fn gather(&mut self, wait: Duration) -> Result<Next> {
         let follows = match self.reader.next(wait)? {
-            Next::Chunk(mut chunk) => {
+            Next::Batch(mut chunk) => {
                 self.position.to = Some((chunk.position)(Consumed::All));
                 let mut records = Arc::unwrap_or_clone(chunk.parts.remove(0));
                 let mut rejected = std::mem::take(&mut records.rejected);
@@ -109,13 +109,13 @@ impl Sorted {
                 if let Consumed::Some { rows, rejected, .. } = consumed { rows + rejected } else { count - skipped };
             Position { given: position.given + more as u64, ..position.clone() }.to_text()
         });
-        Next::Chunk(Chunk { origin, parts: vec![Arc::new(records)], position })
+        Next::Batch(InputBatch { origin, parts: vec![Arc::new(records)], position })
     }
 
     /// A chunk with no records, which moves the position past the sort.
-    fn last_chunk(&mut self) -> Chunk {
+    fn last_chunk(&mut self) -> InputBatch {
         let position = Position::at(self.position.to.take().or(self.position.from.take()));
-        Chunk {
+        InputBatch {
             origin: self.origin.clone(),
             parts: vec![Arc::default()],
             position: Box::new(move |_| position.clone()),
@@ -134,16 +134,16 @@ impl Reader for Sorted {
             Phase::Gathering => self.gather(wait),
             Phase::Giving { follows } => match self.sorter.pop().map_err(|cause| self.failure(&cause))? {
                 Some(records) => Ok(self.give(records, self.origin.clone())),
-                None if self.position.to.is_some() => Ok(Next::Chunk(self.last_chunk())),
+                None if self.position.to.is_some() => Ok(Next::Batch(self.last_chunk())),
                 None => {
                     self.phase = Phase::Passing;
                     Ok(if follows { Next::CaughtUp } else { Next::End })
                 }
             },
             Phase::Passing => Ok(match self.reader.next(wait)? {
-                Next::Chunk(Chunk { origin, parts, position }) => {
+                Next::Batch(InputBatch { origin, parts, position }) => {
                     let position = Box::new(move |consumed| Position::at(Some(position(consumed))));
-                    Next::Chunk(Chunk { origin, parts, position })
+                    Next::Batch(InputBatch { origin, parts, position })
                 }
                 other => other,
             }),

@@ -9,7 +9,7 @@ use super::{Properties, Setting, Statement};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Functions;
 use crate::plan::{Definition, Relation, RelationId, Relations};
-use crate::value::DataType;
+use crate::value::{DataType, same_name};
 
 /// Relations, types, variables and functions. Names ignore case. Cheap to clone.
 #[derive(Clone, Default)]
@@ -192,11 +192,6 @@ fn assign<T: Clone>(map: &mut OrdMap<String, T>, name: &str, value: &Option<T>) 
         Some(value) => map.insert(name.to_lowercase(), value.clone()),
         None => map.remove(&name.to_lowercase()),
     };
-}
-
-/// Whether two names are the same but for case.
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { a.to_lowercase() == b.to_lowercase() }
 }
 
 /// A name as SQL that stands for it, whatever it holds.

@@ -13,7 +13,7 @@ mod statement;
 mod syntax;
 
 pub(crate) use bind::bind;
-pub(crate) use catalog::{Catalog, Entry, TopicLayout, quote_name, same_name};
+pub(crate) use catalog::{Catalog, Entry, TopicLayout, quote_name};
 pub(crate) use properties::Properties;
 pub(crate) use statement::{BindOptions, Bound, CopyOptions, Query, Setting, Statement};
 pub(crate) use syntax::{Parsed, is_complete, parse};

@@ -4,7 +4,7 @@ use timely::order::Product;
 
 use super::graph::{NodeId, Packets, Site, typed, wrap};
 use super::{Data, Table};
-use crate::operators::{Iteration, MAX_ROUNDS, enter, iterate, map_containers};
+use crate::operators::{Iteration, MAX_ITERATIONS, enter, iterate, map_containers};
 use crate::runtime::{Diff, Problem, ProblemKind, Step};
 
 type Build<D> =
@@ -99,7 +99,7 @@ impl<K: Data, V: Data> Table<'_, K, V> {
         let node = self.graph.add(&[derived.tables.as_slice(), &[base]].concat(), false, move |site| {
             let rounds = site.context.rounds.clone();
             let unsettled = move |row: &(K, V), step, diff: Diff| {
-                let message = format!("the iteration does not settle within the limit of {MAX_ROUNDS} rounds");
+                let message = format!("the iteration does not settle within the limit of {MAX_ITERATIONS} rounds");
                 rounds.report(
                     Problem::new(ProblemKind::Expression, "dataflow", message, format!("{row:?}")),
                     step,

@@ -9,7 +9,7 @@ use super::graph::{unwrap, wrap};
 use super::reduce::Windowing;
 use super::stream::Event;
 use super::{Data, Grouped, Stream};
-use crate::operators::window::{Hops, Lifetime, MAX_WINDOWS, Span};
+use crate::operators::window::{Hops, Lifetime, MAX_WINDOWS, Span, windows_per_event};
 use crate::operators::{Rounds, Update, map_containers};
 use crate::runtime::{Problem, ProblemKind, Step};
 use crate::value::Value;
@@ -72,7 +72,7 @@ impl Window {
         if !(1..=self.length).contains(&advance) {
             return Err("a window's advance must be at least a millisecond, and no more than its size".to_owned());
         }
-        if (self.length - 1) / advance >= MAX_WINDOWS {
+        if windows_per_event(self.length, advance) > MAX_WINDOWS {
             return Err(format!("an event would be in more than the limit of {MAX_WINDOWS} windows"));
         }
         let zone = self

@@ -96,7 +96,7 @@ impl Container {
     #[cfg_attr(not(any(feature = "avro", feature = "parquet")), expect(unused_variables))]
     fn task_after(&mut self, start: Position, origin: Arc<str>) -> Result<Option<(super::series::Task, u64, f64)>> {
         #[cfg(any(feature = "avro", feature = "parquet"))]
-        let chunk = move |records, numbers: std::ops::Range<u64>| super::Chunk {
+        let chunk = move |records, numbers: std::ops::Range<u64>| super::DecodedBlock {
             origin: Arc::clone(&origin),
             parts: vec![Arc::new(records)],
             start: Position { lines: numbers.start, ..start },

@@ -6,7 +6,7 @@ use super::buffer::Buffer;
 use super::position::changed_input;
 use super::series::{Step, Task};
 use super::stream::Stream;
-use super::{Chunk, Position};
+use super::{DecodedBlock, Position};
 use crate::format::{Target, TextDecoder, count_lines};
 use crate::value::MAX_RECORD_BYTES;
 use crate::{Error, ErrorKind, Result};
@@ -143,7 +143,7 @@ impl Blocks {
         let (origin, end, keeps_positions) = (Arc::clone(&self.stream.name), self.position, self.keeps_positions);
         Task::Block(Box::new(move || {
             let parts = decoder.decode(&block, start.lines + 1).into_iter().map(Arc::new).collect();
-            Chunk { origin, parts, start, end, text: keeps_positions.then(|| (Arc::new(block), decoder)) }
+            DecodedBlock { origin, parts, start, end, text: keeps_positions.then(|| (Arc::new(block), decoder)) }
         }))
     }
 

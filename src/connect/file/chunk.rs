@@ -6,7 +6,7 @@ use crate::runtime::Records;
 
 /// The records of one block of input.
 #[derive(Clone)]
-pub(crate) struct Chunk {
+pub(crate) struct DecodedBlock {
     /// The name of the file.
     pub(crate) origin: Arc<str>,
     /// One for each source that the file feeds. In a dump, their `lines` give the order.
@@ -17,7 +17,7 @@ pub(crate) struct Chunk {
     pub(super) text: Option<(Arc<Vec<u8>>, Arc<TextDecoder>)>,
 }
 
-impl Chunk {
+impl DecodedBlock {
     /// The place after the first `rows` rows and `rejected` rejected records of a part, and all that came before them.
     pub(crate) fn position_after(&self, part: usize, rows: usize, rejected: usize) -> Position {
         let records = &self.parts[part];

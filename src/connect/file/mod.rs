@@ -19,7 +19,7 @@ mod stream;
 mod tests;
 mod writer;
 
-pub(crate) use self::chunk::Chunk;
+pub(crate) use self::chunk::DecodedBlock;
 pub(crate) use self::infer::{infer_columns, infer_columns_as_text};
 pub(crate) use self::input::FileInput;
 pub(crate) use self::output::WriteMode;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::series::{Series, Step, Task};
-use super::{Chunk, DecodePool, FileInput, Position};
+use super::{DecodePool, DecodedBlock, FileInput, Position};
 use crate::format::{Notes, SourceSchema, Target};
 use crate::{Error, ErrorKind, Result};
 
@@ -30,7 +30,7 @@ pub(crate) struct ReadMode {
 }
 
 pub(crate) enum Next {
-    Chunk(Chunk),
+    Block(DecodedBlock),
     /// The wait ran out.
     Pending,
     /// All that a followed input has so far has been given. It comes once after each burst.
@@ -43,7 +43,7 @@ pub(crate) struct FileReader {
     /// Until the first record is asked for, so that an input which waits its turn holds no memory.
     producer: Option<Producer>,
     tickets: Receiver<Ticket>,
-    in_hand: Option<Receiver<Result<Chunk>>>,
+    in_hand: Option<Receiver<Result<DecodedBlock>>>,
     progress: Arc<AtomicU64>,
     total_bytes: Option<u64>,
     /// Never sent on. Dropping it wakes a producer that waits for a file to grow.
@@ -52,7 +52,7 @@ pub(crate) struct FileReader {
 
 /// A place in the order of results.
 enum Ticket {
-    Chunks(Receiver<Result<Chunk>>),
+    Chunks(Receiver<Result<DecodedBlock>>),
     CaughtUp,
     Failed(Error),
 }
@@ -89,7 +89,7 @@ impl FileReader {
         let deadline = wait.and_then(|wait| Instant::now().checked_add(wait));
         loop {
             match self.in_hand.as_ref().map(|chunks| receive(chunks, deadline)) {
-                Some(Ok(chunk)) => return chunk.map(Next::Chunk),
+                Some(Ok(chunk)) => return chunk.map(Next::Block),
                 Some(Err(RecvTimeoutError::Timeout)) => return Ok(Next::Pending),
                 Some(Err(RecvTimeoutError::Disconnected)) | None => self.in_hand = None,
             }
@@ -154,7 +154,7 @@ impl Producer {
         }
     }
 
-    fn start(&self, task: Task) -> Result<Receiver<Result<Chunk>>> {
+    fn start(&self, task: Task) -> Result<Receiver<Result<DecodedBlock>>> {
         let (results, receiver) = bounded(if matches!(task, Task::Block(_)) { 1 } else { ROW_GROUP_CHUNKS });
         match task {
             Task::Block(decode) => self.pool.run(move || drop(results.send(guarded(|| Ok(decode()))))),

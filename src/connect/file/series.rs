@@ -9,7 +9,7 @@ use super::blocks::Blocks;
 use super::input::Origin;
 use super::position::{changed_input, extend_stamp};
 use super::stream::{Source, Stream};
-use super::{Chunk, FileInput, Position, ReadMode};
+use super::{DecodedBlock, FileInput, Position, ReadMode};
 use crate::format::Target;
 use crate::{Error, ErrorKind, Result};
 
@@ -22,13 +22,13 @@ pub(super) enum Step {
 
 /// Decoding that another thread can do.
 pub(super) enum Task {
-    Block(Box<dyn FnOnce() -> Chunk + Send>),
+    Block(Box<dyn FnOnce() -> DecodedBlock + Send>),
     /// Gives many chunks, until the receiver returns false.
     #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     RowGroup(RowGroupTask),
 }
 
-pub(super) type RowGroupTask = Box<dyn FnOnce(&mut dyn FnMut(Chunk) -> bool) -> Result<()> + Send>;
+pub(super) type RowGroupTask = Box<dyn FnOnce(&mut dyn FnMut(DecodedBlock) -> bool) -> Result<()> + Send>;
 
 pub(super) struct Series {
     input: FileInput,

@@ -6,7 +6,12 @@ use crate::operators::Rounds;
 use crate::runtime::{Clock, Step};
 
 /// The most hopping windows that one event may fall in.
-pub(crate) const MAX_WINDOWS: i64 = 100_000;
+pub(crate) const MAX_WINDOWS: u64 = 100_000;
+
+/// The most hopping windows that hold one instant. Both lengths are positive.
+pub(crate) fn windows_per_event(size: i64, advance: i64) -> u64 {
+    size.unsigned_abs().div_ceil(advance.unsigned_abs())
+}
 
 /// Clocks change by an hour at most, so shorter hops keep their length and stay aligned.
 const HOUR: i64 = 3_600_000;

@@ -6,7 +6,7 @@ mod hops;
 mod session;
 
 pub(crate) use fixed::FixedWindows;
-pub(crate) use hops::{Hops, MAX_WINDOWS};
+pub(crate) use hops::{Hops, MAX_WINDOWS, windows_per_event};
 pub(crate) use session::{Sessions, Span};
 
 use crate::runtime::StreamTime;

@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::expr::{Expr, ExprKind, Function};
 use crate::plan::Plan;
 use crate::plan::scalar::{
-    all_of, any_of, arguments_of, as_binary, columns_in, conjuncts, is_free, mirrored, test, truth, without_widening,
+    all_of, any_of, arguments_of, as_binary, columns_in, is_free, mirrored, test, truth, without_widening,
 };
 
 /// How many filters one list may become.
@@ -50,12 +50,12 @@ fn split_negation(negated: Expr, terms: &mut Vec<Expr>) {
 
 /// Takes out what all alternatives share: `a AND b OR a AND c` is `a AND (b OR c)`.
 fn split_alternatives(alternatives: Vec<Expr>, terms: &mut Vec<Expr>) {
-    let mut shared: Vec<&Expr> = conjuncts(&alternatives[0]).into_iter().filter(|term| is_free(term)).collect();
+    let mut shared: Vec<&Expr> = alternatives[0].conjuncts().into_iter().filter(|term| is_free(term)).collect();
     for alternative in &alternatives[1..] {
         if shared.is_empty() {
             break;
         }
-        let present: HashSet<&Expr> = conjuncts(alternative).into_iter().collect();
+        let present: HashSet<&Expr> = alternative.conjuncts().into_iter().collect();
         shared.retain(|term| present.contains(term) || mirror_image(term).is_some_and(|term| present.contains(&term)));
     }
     if shared.is_empty() {
@@ -64,7 +64,7 @@ fn split_alternatives(alternatives: Vec<Expr>, terms: &mut Vec<Expr>) {
     let taken: HashSet<Expr> =
         shared.iter().flat_map(|&term| mirror_image(term).into_iter().chain([term.clone()])).collect();
     let rest = |alternative| {
-        all_of(conjuncts(alternative).into_iter().filter(|term| !taken.contains(term)).cloned().collect())
+        all_of(alternative.conjuncts().into_iter().filter(|term| !taken.contains(term)).cloned().collect())
     };
     shared.into_iter().for_each(|term| split(term.clone(), terms));
     terms.extend(alternatives.iter().map(rest).collect::<Option<Vec<Expr>>>().and_then(any_of));
@@ -92,7 +92,7 @@ pub(super) fn reads_only(term: &Expr, columns: &Range<usize>) -> bool {
 /// What a term with alternatives demands of these columns alone: from `a = 1 AND b = 2 OR a = 3`, `a = 1 OR a = 3`.
 pub(super) fn implied_for(term: &Expr, columns: &Range<usize>) -> Option<Expr> {
     let demand = |alternative| {
-        let own = conjuncts(alternative).into_iter().filter(|part| reads_only(part, columns) && is_free(part));
+        let own = alternative.conjuncts().into_iter().filter(|part| reads_only(part, columns) && is_free(part));
         all_of(own.cloned().collect())
     };
     any_of(arguments_of(term, &Function::Or)?.iter().map(demand).collect::<Option<_>>()?)

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use crate::expr::{Expr, Function};
 use crate::plan::limits::with_stack_for;
 use crate::plan::naming::name_of;
-use crate::plan::scalar::{as_binary, columns_in, conjuncts, without_widening};
+use crate::plan::scalar::{as_binary, columns_in, without_widening};
 use crate::plan::{Apply, ApplyKind, Join, JoinKind, JoinTiming, Node, Over, OverCall, Plan, Ranking, Relations, TopN};
 use crate::value::Value;
 
@@ -172,7 +172,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn equalities(&mut self, predicate: &Expr, columns: &[Fact]) -> Vec<(Fact, Fact)> {
-        let sides = conjuncts(predicate).into_iter().filter_map(as_binary);
+        let sides = predicate.conjuncts().into_iter().filter_map(as_binary);
         let equal = sides.filter(|(function, ..)| matches!(function, Function::Equal | Function::Same));
         equal.map(|(_, a, b)| (self.computed(a, columns), self.computed(b, columns))).collect()
     }
@@ -187,7 +187,7 @@ impl<'a> Analysis<'a> {
             let equal = self.equalities(predicate, &facts.columns);
             self.equate(&equal);
         }
-        for (function, column, bound) in conjuncts(predicate).into_iter().filter_map(as_binary) {
+        for (function, column, bound) in predicate.conjuncts().into_iter().filter_map(as_binary) {
             let leaves_one = matches!(
                 (function, without_widening(bound).as_literal()),
                 (Function::Equal, Some(_))

@@ -7,8 +7,7 @@ use crate::engine::Committed;
 use crate::plan::Relation;
 use crate::render::unpack_changes;
 use crate::runtime::Diff;
-use crate::sql::same_name;
-use crate::value::{Batch, Column, DataType, Field, Row, RowWriter, Values};
+use crate::value::{Batch, Column, DataType, Field, Row, RowWriter, Values, same_name};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::resume::Place;
 use crate::connect::file::FileWriter;
 use crate::engine::Delivery;
-use crate::replay::event::count;
 use crate::runtime::{Problem, ProblemKind};
+use crate::wording::{abridged, count};
 use crate::{Error, Result};
 
 pub(super) struct Problems {
@@ -44,8 +44,8 @@ impl Problems {
     pub(super) fn stop_at(&mut self, problem: Problem) -> Error {
         // The problem matters more than a failure to write it down.
         _ = self.write(&problem).and_then(|()| self.flush());
-        let record =
-            (problem.kind == ProblemKind::Expression && !problem.record.is_empty()).then(|| abridged(&problem.record));
+        let record = (problem.kind == ProblemKind::Expression && !problem.record.is_empty())
+            .then(|| abridged(&problem.record, 200));
         let error =
             Error::from(problem).with_hint("--on-error skip goes on past such records, and --rejects lists them");
         record.into_iter().fold(error, |error, record| error.with_excerpt(format!("  for {record}")))
@@ -104,9 +104,4 @@ fn duration_text(millis: i64) -> String {
     let (name, unit) =
         units.into_iter().find(|(_, unit)| millis > 0 && millis % unit == 0).unwrap_or(("MILLISECOND", 1));
     format!("{} {name}{}", millis / unit, if millis == unit { "" } else { "S" })
-}
-
-fn abridged(record: &str) -> String {
-    const LONGEST: usize = 200;
-    record.char_indices().nth(LONGEST).map_or_else(|| record.to_owned(), |(end, _)| format!("{}…", &record[..end]))
 }

@@ -7,8 +7,8 @@ use crate::error::{ErrorKind, Result};
 use crate::plan::{Definition, Relation, RelationKind, event_columns};
 use crate::sql::syntax::ast::{self, Name};
 use crate::sql::syntax::{Span, built_in_types};
-use crate::sql::{Entry, Properties, Setting, Statement, TopicLayout, same_name};
-use crate::value::{DataType, Field, MAX_NESTING};
+use crate::sql::{Entry, Properties, Setting, Statement, TopicLayout};
+use crate::value::{DataType, Field, MAX_NESTING, same_name};
 
 /// How many types one type may hold, counting those that `CREATE TYPE` named each time that they are used.
 const MAX_TYPE_SIZE: usize = 100_000;

@@ -7,7 +7,7 @@ use super::select::Spanned;
 use super::stage::{Grouped, Place, Slot, Stage, reads_input};
 use crate::error::{ErrorKind, Result};
 use crate::expr::{AggregateCall, Expr, time_zone};
-use crate::operators::window::MAX_WINDOWS;
+use crate::operators::window::{MAX_WINDOWS, windows_per_event};
 use crate::plan::{Aggregate, Node, Plan, Window, WindowShape, Windowing};
 use crate::runtime::StreamTime;
 use crate::sql::syntax::Span;
@@ -95,7 +95,7 @@ impl<'a> Binder<'a> {
         if advance > size {
             return Err(self.invalid(span, "a window cannot advance by more than its size"));
         }
-        if (size - 1) / advance >= MAX_WINDOWS {
+        if windows_per_event(size, advance) > MAX_WINDOWS {
             let message = format!("an event may fall in at most {MAX_WINDOWS} hopping windows");
             return Err(self.error(ErrorKind::Limit, span, message).with_hint("advance by more"));
         }

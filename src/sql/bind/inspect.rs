@@ -9,8 +9,8 @@ use super::scope::Scope;
 use crate::error::{ErrorKind, Result};
 use crate::plan::{Node, Plan, TopN};
 use crate::sql::syntax::ast::{self, Explained, Listing, Name};
-use crate::sql::{Entry, Properties, Query, Setting, Statement, same_name};
-use crate::value::{DataType, Field, SortOrder, Value};
+use crate::sql::{Entry, Properties, Query, Setting, Statement};
+use crate::value::{DataType, Field, SortOrder, Value, same_name};
 
 impl<'a> Binder<'a> {
     pub(super) fn show(&self, listing: Listing) -> Statement {

@@ -6,15 +6,7 @@ use super::scope::{Named, contains};
 use crate::error::Result;
 use crate::expr::{Expr, ExprKind, Function};
 use crate::plan::JoinKind;
-use crate::sql::same_name;
-
-/// The operands of a chain of `AND`s.
-pub(super) fn conjuncts(condition: &Expr) -> &[Expr] {
-    match &condition.kind {
-        ExprKind::Call { function: Function::And, arguments } => arguments,
-        _ => std::slice::from_ref(condition),
-    }
-}
+use crate::value::same_name;
 
 /// Whether an expression reads the left side, and whether it reads the right.
 pub(super) fn sides_read(expr: &Expr, left_width: usize) -> (bool, bool) {
@@ -36,7 +28,7 @@ pub(super) fn across(test: &Expr, left_width: usize) -> Option<(&Function, &Expr
 
 /// The expressions of the left side and of the right that a condition equates.
 pub(super) fn equalities(condition: &Expr, left_width: usize) -> Vec<(&Expr, &Expr)> {
-    let tests = conjuncts(condition).iter().filter_map(|test| across(test, left_width));
+    let tests = condition.conjuncts().into_iter().filter_map(|test| across(test, left_width));
     tests.filter(|(function, ..)| **function == Function::Equal).map(|(_, left, right, _)| (left, right)).collect()
 }
 

@@ -5,10 +5,9 @@ use super::stage::Slot;
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Expr, ExprKind};
 use crate::plan::ROWTIME;
-use crate::sql::same_name;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Name};
-use crate::value::DataType;
+use crate::value::{DataType, same_name};
 
 /// The columns of a `FROM` clause.
 #[derive(Clone, Default)]

@@ -3,7 +3,7 @@
 use super::Binder;
 use super::from::{Marks, Rows};
 use super::join::Pair;
-use super::join_key::{across, conjuncts, sides_read};
+use super::join_key::{across, sides_read};
 use crate::error::Result;
 use crate::expr::{Expr, ExprKind, Function};
 use crate::plan::{Interval, Join, JoinKey, JoinKind, JoinTiming, Node, Plan};
@@ -84,7 +84,8 @@ impl<'a> Binder<'a> {
     /// The conjuncts of `ON`. The last column of `USING` is the time.
     fn as_of_tests(&mut self, pair: &mut Pair, join: &'a ast::Join) -> Result<Vec<Expr>> {
         if let Constraint::On(tree) = &join.constraint {
-            return Ok(conjuncts(&self.join_condition(&pair.scope, tree, "the ON of an ASOF join")?).to_vec());
+            let condition = self.join_condition(&pair.scope, tree, "the ON of an ASOF join")?;
+            return Ok(condition.conjuncts().into_iter().cloned().collect());
         }
         let columns = self.merge_columns(pair, &join.constraint)?.into_iter().rev();
         let functions = [Function::GreaterOrEqual].into_iter().chain(std::iter::repeat(Function::Equal));

@@ -9,8 +9,8 @@ use crate::error::{ErrorKind, Result};
 use crate::expr::{Expr, Function};
 use crate::plan::{ChangeTime, Changelog, Definition, Node, Plan, Relation, RelationId, RelationKind, event_columns};
 use crate::sql::syntax::{Span, ast};
-use crate::sql::{Entry, Properties, TopicLayout, same_name};
-use crate::value::DataType;
+use crate::sql::{Entry, Properties, TopicLayout};
+use crate::value::{DataType, same_name};
 
 const DELETED: &str = "__deleted";
 

@@ -5,8 +5,8 @@ use std::fmt;
 use super::Span;
 use crate::expr::Function;
 use crate::plan::{JoinKind, RelationKind, SetOperator, WindowShape};
-use crate::sql::{CopyOptions, same_name};
-use crate::value::{DataType, SortOrder};
+use crate::sql::CopyOptions;
+use crate::value::{DataType, SortOrder, same_name};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Name {

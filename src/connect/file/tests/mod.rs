@@ -11,7 +11,7 @@ mod writing;
 
 use std::io::{self, Cursor, Read};
 
-use super::{Chunk, DecodePool, FileInput, FileReader, Next, ReadMode};
+use super::{DecodePool, DecodedBlock, FileInput, FileReader, Next, ReadMode};
 use crate::Result;
 use crate::format::{Options, SourceSchema};
 use crate::plan::Relation;
@@ -55,9 +55,9 @@ fn open(input: &FileInput, schema: SourceSchema, mode: ReadMode) -> Result<FileR
 }
 
 /// The chunks up to the end, or up to the last that a followed file has so far.
-fn chunks(reader: &mut FileReader) -> Result<Vec<Chunk>> {
+fn chunks(reader: &mut FileReader) -> Result<Vec<DecodedBlock>> {
     let mut chunks = Vec::new();
-    while let Next::Chunk(chunk) = reader.next(None)? {
+    while let Next::Block(chunk) = reader.next(None)? {
         chunks.push(chunk);
     }
     Ok(chunks)
@@ -83,7 +83,7 @@ fn show(records: &Records) -> Vec<String> {
     lines
 }
 
-fn show_all(chunks: &[Chunk]) -> Vec<String> {
+fn show_all(chunks: &[DecodedBlock]) -> Vec<String> {
     chunks.iter().flat_map(|chunk| show(&chunk.parts[0])).collect()
 }
 

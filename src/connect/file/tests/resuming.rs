@@ -10,7 +10,7 @@ use crate::ErrorKind;
 
 const SOURCE: &str = "STREAM s (id INT, name VARCHAR)";
 
-fn chunks_from(path: &Path, resume: Option<Position>) -> Result<Vec<Chunk>> {
+fn chunks_from(path: &Path, resume: Option<Position>) -> Result<Vec<DecodedBlock>> {
     let resume = resume.map(|position| Position::from_text(&position.to_text()).unwrap());
     chunks(&mut open(&FileInput::path(path), schema(SOURCE), ReadMode { positions: true, resume, follow: false })?)
 }
@@ -26,8 +26,8 @@ fn gzip(text: &str) -> Vec<u8> {
 }
 
 /// The position after each record, rejected ones too.
-fn positions(chunks: &[Chunk]) -> Vec<Position> {
-    let of_chunk = |chunk: &Chunk| {
+fn positions(chunks: &[DecodedBlock]) -> Vec<Position> {
+    let of_chunk = |chunk: &DecodedBlock| {
         let (mut rows, mut rejected) = (0, 0);
         let after = |line: &String| {
             *(if line.contains('!') { &mut rejected } else { &mut rows }) += 1;

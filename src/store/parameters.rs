@@ -2,9 +2,7 @@
 
 use serde::Serialize;
 
-use super::conform;
-use super::serialize::to_untyped;
-use crate::value::{DataType, Decimal, Value};
+use crate::value::{DataType, Decimal, Value, conform, to_untyped};
 use crate::{Error, ErrorKind, Result};
 
 /// One value of each type, from a tuple, a sequence, or a single value.

@@ -9,7 +9,7 @@ use crate::value::Row;
 
 impl Tree {
     /// Adds and removes copies. `changes` are sorted.
-    pub(in crate::engine::read) fn apply(&mut self, changes: &[Entry<'_>]) {
+    pub(in crate::store) fn apply(&mut self, changes: &[Entry<'_>]) {
         let mut siblings = Editor::default().edit(&mut self.0, changes);
         while !siblings.is_empty() {
             siblings.insert(0, Child { start: Row::EMPTY, node: take(&mut self.0) });

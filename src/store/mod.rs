@@ -7,16 +7,13 @@
 //! A pull query is planned once and cached. Its reads of tables become [`scan`]s, which use the key where the query
 //! allows. Filters and projections over one scan run directly, and anything else runs as a short-lived dataflow.
 
-mod conform;
 mod constant;
-mod deserialize;
 mod execution;
 mod guard;
 mod parameters;
 mod prepared;
 mod rows;
 mod scan;
-mod serialize;
 mod snapshot;
 mod store;
 mod subscription;
@@ -24,7 +21,7 @@ mod table;
 mod text;
 mod tree;
 
-pub(crate) use conform::{conform, to_values};
+pub(crate) use constant::evaluate as evaluate_constant;
 pub(crate) use guard::Guard;
 pub(crate) use parameters::{own_types, to_parameters};
 pub use prepared::Prepared;

@@ -12,7 +12,7 @@ impl ser::Error for Error {
 }
 
 /// A map in the result keeps the order that its entries came in.
-pub(super) fn to_untyped<T: Serialize + ?Sized>(source: &T) -> Result<Value> {
+pub(crate) fn to_untyped<T: Serialize + ?Sized>(source: &T) -> Result<Value> {
     source.serialize(Serializer)
 }
 

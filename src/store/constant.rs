@@ -1,6 +1,5 @@
 //! Expressions that read no row, and the parameters in them.
 
-use crate::engine::write::fill_parameter;
 use crate::expr::{Evaluator, Expr, ExprKind, Functions};
 use crate::value::{Batch, Column, Value};
 use crate::{Error, ErrorKind, Result};
@@ -12,19 +11,14 @@ pub(super) fn is_constant(expr: &Expr) -> bool {
     !reads_row && !expr.is_volatile()
 }
 
-/// Replaces each parameter with its value.
-pub(super) fn substitute(expr: &mut Expr, parameters: &[Value]) {
-    expr.rewrite(&mut |node| fill_parameter(node, parameters));
-}
-
 /// The value of an expression that reads no row.
-pub(super) fn evaluate(expr: &Expr, parameters: &[Value], functions: &Functions) -> Result<Value> {
+pub(crate) fn evaluate(expr: &Expr, parameters: &[Value], functions: &Functions) -> Result<Value> {
     match &expr.kind {
         ExprKind::Literal(value) => Ok(value.clone()),
         ExprKind::Parameter(index) => Ok(parameters.get(*index).cloned().unwrap_or_default()),
         _ => {
             let mut expr = expr.clone();
-            substitute(&mut expr, parameters);
+            expr.fill_parameters(parameters);
             Ok(evaluate_all(&Evaluator::new(&expr, functions), &Batch::new(Vec::new(), 1))?.get(0))
         }
     }

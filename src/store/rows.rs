@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::deserialize::from_row;
 use super::table::Table;
 use super::tree::Entry;
 use crate::Result;
 use crate::plan::Relation;
 use crate::runtime::Diff;
-use crate::value::{Batch, Field, Row, RowReader, Value};
+use crate::value::{Batch, Field, Row, RowReader, Value, from_row};
 
 /// Packed rows with their copies. A whole table is shared with the store, not copied.
 #[derive(Clone)]

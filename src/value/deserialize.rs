@@ -13,7 +13,7 @@ impl de::Error for Error {
     }
 }
 
-pub(super) fn from_row<T: DeserializeOwned>(values: Vec<Value>, columns: &[Field]) -> Result<T> {
+pub(crate) fn from_row<T: DeserializeOwned>(values: Vec<Value>, columns: &[Field]) -> Result<T> {
     T::deserialize(Record::new(values, columns))
 }
 

@@ -7,7 +7,7 @@ use crate::operators::state::prefetch_all;
 use crate::runtime::Diff;
 
 /// Some bytes, and how many copies of them there are.
-pub(in crate::engine::read) type Entry<'a> = (&'a [u8], Diff);
+pub(in crate::store) type Entry<'a> = (&'a [u8], Diff);
 
 const OFFSET: usize = size_of::<u32>();
 const COPIES: usize = size_of::<Diff>();

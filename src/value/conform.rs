@@ -4,8 +4,7 @@ use serde::Serialize;
 
 use super::serialize::to_untyped;
 use crate::expr::cast_value;
-use crate::sql::same_name;
-use crate::value::{DataType, Decimal, Field, Value};
+use crate::value::{DataType, Decimal, Field, Value, same_name};
 use crate::{Error, ErrorKind, Result};
 
 /// One value for each column. A struct or a map gives them by name, and a tuple or a sequence by position.

@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 
-use super::constant::{evaluate_all, substitute};
+use super::constant::evaluate_all;
 use super::scan::Scan;
 use super::{Guard, Snapshot};
-use crate::expr::{Evaluator, Expr, ExprKind, Function, Functions};
+use crate::expr::{Evaluator, Expr, Functions};
 use crate::plan::{Node, Plan, RelationId, Relations, optimize, with_stack_for};
 use crate::runtime::Diff;
 use crate::sql::Catalog;
@@ -53,7 +53,7 @@ impl Execution {
             return scan.gather(snapshot.table(scan.relation)?, parameters, functions, enough);
         }
         let mut plan = self.plan.clone();
-        plan.for_each_mut(|plan| plan.node.expressions_mut().into_iter().for_each(|expr| substitute(expr, parameters)));
+        plan.fill_parameters(parameters);
         let (source, stages) = Stage::peel(&plan, functions);
         let run_stages =
             |input: &mut dyn Iterator<Item = _>| run_stages(&stages, &source.types(), input, enough, guard);
@@ -84,7 +84,7 @@ fn extract_scans(plan: &mut Plan, catalog: &Catalog, scans: &mut Vec<Scan>) {
         }
         Node::Filter { input, predicate } => {
             let Some(number) = scan_number(input) else { return };
-            let mut conditions = conjuncts(predicate);
+            let mut conditions: Vec<Expr> = predicate.conjuncts().into_iter().cloned().collect();
             scans[number].narrow(&mut conditions);
             if !conditions.is_empty() {
                 *predicate = Expr::call(Function::And, conditions, DataType::Boolean);
@@ -101,13 +101,6 @@ fn extract_scans(plan: &mut Plan, catalog: &Catalog, scans: &mut Vec<Scan>) {
         _ => return,
     };
     *plan.node = Node::Get { relation: number as RelationId, columns: (0..plan.columns.len()).collect() };
-}
-
-fn conjuncts(predicate: &Expr) -> Vec<Expr> {
-    match &predicate.kind {
-        ExprKind::Call { function: Function::And, arguments } => arguments.iter().flat_map(conjuncts).collect(),
-        _ => vec![predicate.clone()],
-    }
 }
 
 /// An operator that needs no dataflow, because it looks at one row at a time.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::engine::stats::size_text;
+use crate::wording::size_text;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Default)]
