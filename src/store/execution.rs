@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use super::constant::evaluate_all;
 use super::scan::Scan;
 use super::{Guard, Snapshot};
-use crate::expr::{Evaluator, Expr, Functions};
+use crate::expr::{Evaluator, Expr, Function, Functions};
 use crate::plan::{Node, Plan, RelationId, Relations, optimize, with_stack_for};
 use crate::runtime::Diff;
 use crate::sql::Catalog;

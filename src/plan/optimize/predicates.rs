@@ -63,7 +63,7 @@ fn split_alternatives(alternatives: Vec<Expr>, terms: &mut Vec<Expr>) {
     }
     let taken: HashSet<Expr> =
         shared.iter().flat_map(|&term| mirror_image(term).into_iter().chain([term.clone()])).collect();
-    let rest = |alternative| {
+    let rest = |alternative: &Expr| {
         all_of(alternative.conjuncts().into_iter().filter(|term| !taken.contains(term)).cloned().collect())
     };
     shared.into_iter().for_each(|term| split(term.clone(), terms));
@@ -91,7 +91,7 @@ pub(super) fn reads_only(term: &Expr, columns: &Range<usize>) -> bool {
 
 /// What a term with alternatives demands of these columns alone: from `a = 1 AND b = 2 OR a = 3`, `a = 1 OR a = 3`.
 pub(super) fn implied_for(term: &Expr, columns: &Range<usize>) -> Option<Expr> {
-    let demand = |alternative| {
+    let demand = |alternative: &Expr| {
         let own = alternative.conjuncts().into_iter().filter(|part| reads_only(part, columns) && is_free(part));
         all_of(own.cloned().collect())
     };

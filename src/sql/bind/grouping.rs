@@ -95,7 +95,7 @@ impl<'a> Binder<'a> {
         if advance > size {
             return Err(self.invalid(span, "a window cannot advance by more than its size"));
         }
-        if windows_per_event(size, advance) > MAX_WINDOWS {
+        if windows_per_event(*size, *advance) > MAX_WINDOWS {
             let message = format!("an event may fall in at most {MAX_WINDOWS} hopping windows");
             return Err(self.error(ErrorKind::Limit, span, message).with_hint("advance by more"));
         }

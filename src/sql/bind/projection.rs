@@ -165,7 +165,7 @@ impl<'a> Binder<'a> {
         let (mut names, mut synonyms, mut generated) = (Vec::new(), Vec::new(), self.first_generated_number());
         for (at, item) in items.iter().enumerate() {
             let wanted = match &item.label {
-                Label::Alias(name) if !names.iter().any(|earlier: &String| crate::sql::same_name(earlier, name)) => {
+                Label::Alias(name) if !names.iter().any(|earlier: &String| crate::value::same_name(earlier, name)) => {
                     names.push(name.clone());
                     continue;
                 }
