@@ -39,11 +39,9 @@ impl Expr {
         if let Some(value) = self.as_literal() {
             return Ok(value.clone());
         }
-        let mut reads_input = false;
-        self.visit(&mut |expr| {
-            reads_input |= matches!(expr.kind, ExprKind::Column(_) | ExprKind::Outer { .. } | ExprKind::Parameter(_));
-        });
-        if reads_input {
+        let reads_input =
+            |expr: &Expr| matches!(expr.kind, ExprKind::Column(_) | ExprKind::Outer { .. } | ExprKind::Parameter(_));
+        if self.contains(reads_input) {
             return Err(Error::new(ErrorKind::Invalid, "expected a constant"));
         }
         Evaluator::new(self, functions).eval_once().map_err(|message| Error::new(ErrorKind::Expression, message))
@@ -52,27 +50,10 @@ impl Expr {
     /// Drops the arguments of `AND`, `OR` and `CASE` that literals make pointless.
     fn prune_branches(&mut self) {
         let ExprKind::Call { function, arguments } = &mut self.kind else { return };
-        let truth = |expr: &Expr| expr.as_literal().and_then(Value::as_bool);
         match function {
-            Function::And | Function::Or => {
-                let decisive = *function == Function::Or;
-                arguments.retain(|argument| truth(argument) != Some(!decisive));
-                if let Some(at) = arguments.iter().position(|argument| truth(argument) == Some(decisive)) {
-                    arguments.truncate(at + 1);
-                    if !arguments.iter().any(Self::can_fail) {
-                        arguments.drain(..at);
-                    }
-                }
-            }
-            Function::Case => {
-                while arguments.len() > 1 && arguments[0].as_literal().is_some() {
-                    if truth(&arguments[0]) == Some(true) {
-                        *arguments = vec![arguments.swap_remove(1)];
-                    } else {
-                        arguments.drain(..2);
-                    }
-                }
-            }
+            Function::And => prune_logic(arguments, false),
+            Function::Or => prune_logic(arguments, true),
+            Function::Case => prune_case(arguments),
             _ => return,
         }
         if arguments.len() == 1 {
@@ -94,13 +75,42 @@ impl Expr {
         match function {
             Function::Add | Function::Subtract | Function::Multiply | Function::Negate => may_overflow,
             Function::Divide | Function::Remainder => {
-                arguments[1].as_literal().and_then(Value::as_f64).is_none_or(|divisor| [0.0, -1.0].contains(&divisor))
+                // The lowest integer overflows when it is divided by -1.
+                let divisor = arguments[1].as_literal().and_then(Value::as_f64);
+                divisor.is_none_or(|divisor| divisor == 0.0 || divisor == -1.0)
             }
             Function::Cast => !cast_is_safe(&arguments[0].data_type, &self.data_type),
+            // Only an escape character can make a pattern malformed, and constants have been checked.
             Function::Like => arguments.len() > 2 && arguments[1..].iter().any(|text| text.as_literal().is_none()),
             Function::Fail | Function::MakeMap => true,
             Function::Named(name) => Functions::can_fail(name),
             _ => false,
+        }
+    }
+}
+
+fn truth(expr: &Expr) -> Option<bool> {
+    expr.as_literal()?.as_bool()
+}
+
+/// `decisive` is the value of one argument that settles the result: true for `OR`, and false for `AND`.
+fn prune_logic(arguments: &mut Vec<Expr>, decisive: bool) {
+    arguments.retain(|argument| truth(argument) != Some(!decisive));
+    let Some(at) = arguments.iter().position(|argument| truth(argument) == Some(decisive)) else { return };
+    arguments.truncate(at + 1);
+    // Those before it no longer matter to the result, but their failures must still be reported.
+    if !arguments.iter().any(Expr::can_fail) {
+        arguments.drain(..at);
+    }
+}
+
+/// Settles the leading branches whose conditions are literals.
+fn prune_case(arguments: &mut Vec<Expr>) {
+    while arguments.len() > 1 && arguments[0].as_literal().is_some() {
+        if truth(&arguments[0]) == Some(true) {
+            *arguments = vec![arguments.swap_remove(1)];
+        } else {
+            arguments.drain(..2);
         }
     }
 }

@@ -149,15 +149,26 @@ impl Expr {
         });
     }
 
+    /// Whether any node passes the test.
+    pub(crate) fn contains(&self, test: impl Fn(&Expr) -> bool) -> bool {
+        let mut found = false;
+        self.visit(&mut |node| found |= test(node));
+        found
+    }
+
     /// Visits every node, children first.
     pub(crate) fn visit<'a>(&'a self, visitor: &mut dyn FnMut(&'a Expr)) {
-        self.children().iter().for_each(|child| child.visit(visitor));
+        for child in self.children() {
+            child.visit(visitor);
+        }
         visitor(self);
     }
 
     /// Rewrites every node, children first.
     pub(crate) fn rewrite(&mut self, rewriter: &mut dyn FnMut(&mut Expr)) {
-        self.children_mut().iter_mut().for_each(|child| child.rewrite(rewriter));
+        for child in self.children_mut() {
+            child.rewrite(rewriter);
+        }
         rewriter(self);
     }
 }

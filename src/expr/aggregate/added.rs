@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::Fold;
+use super::fold::merge_counted;
 use super::recipe::Recipe;
-use super::sorted::{Sorted, restore};
+use super::sorted::Sorted;
 use crate::expr::convert::conform;
 use crate::expr::{AggregateCall, InvertibleAggregate, Outcome};
 use crate::operators::Size;
@@ -46,16 +47,16 @@ struct Invertible<A> {
 }
 
 /// A state that could not be saved or read back has lost rows for good, so from then on it only gives that error.
-struct Guarded<S>(Outcome<S>);
+struct Fallible<S>(Outcome<S>);
 
-impl<S: Default> Default for Guarded<S> {
+impl<S: Default> Default for Fallible<S> {
     fn default() -> Self {
         Self(Ok(S::default()))
     }
 }
 
 impl<A: InvertibleAggregate> Fold for Invertible<A> {
-    type State = Guarded<A::State>;
+    type State = Fallible<A::State>;
 
     fn add(&self, state: &mut Self::State, inputs: &mut RowReader<'_>, diff: Diff) {
         let arguments: Vec<_> = self.types.parameters.iter().map(|data_type| inputs.value(data_type)).collect();
@@ -65,6 +66,7 @@ impl<A: InvertibleAggregate> Fold for Invertible<A> {
     }
 
     fn save(&self, state: &Self::State, writer: &mut RowWriter) {
+        // A state that cannot be saved is saved as that error.
         let bytes =
             bincode::serialize(&state.0).or_else(|why| bincode::serialize(&Outcome::<()>::Err(why.to_string())));
         writer.value(&Value::Bytes(bytes.unwrap_or_default()));
@@ -102,7 +104,7 @@ impl<F: Fn(&[(Vec<Value>, i64)]) -> Outcome<Value> + 'static> Fold for Recompute
     }
 
     fn merge(&self, rows: &mut Sorted, saved: &mut RowReader<'_>) {
-        restore(saved, |inputs, copies| self.add(rows, inputs, copies));
+        merge_counted(self, rows, saved);
     }
 
     fn result(&self, rows: &mut Sorted, writer: &mut RowWriter) -> Outcome<()> {
@@ -112,27 +114,5 @@ impl<F: Fn(&[(Vec<Value>, i64)]) -> Outcome<Value> + 'static> Fold for Recompute
 
     fn size(&self, rows: &Sorted) -> Size {
         rows.size()
-    }
-}
-
-/// Stands in for an aggregate that another process of the cluster has and this one lacks. It always fails.
-pub(super) struct Missing {
-    pub(super) name: String,
-    pub(super) width: usize,
-}
-
-impl Fold for Missing {
-    type State = ();
-
-    fn add(&self, (): &mut (), inputs: &mut RowReader<'_>, _: Diff) {
-        inputs.packed_values(self.width);
-    }
-
-    fn save(&self, (): &(), _: &mut RowWriter) {}
-
-    fn merge(&self, (): &mut (), _: &mut RowReader<'_>) {}
-
-    fn result(&self, (): &mut (), _: &mut RowWriter) -> Outcome<()> {
-        Err(format!("this process has no function {}", self.name))
     }
 }

@@ -24,7 +24,9 @@ pub(super) struct Ones {
 
 impl Ones {
     fn add(&mut self, bit: usize, count: Diff) {
-        self.by_bit.resize(self.by_bit.len().max(bit + 1), 0);
+        if self.by_bit.len() <= bit {
+            self.by_bit.resize(bit + 1, 0);
+        }
         self.by_bit[bit] += count;
     }
 }
@@ -33,30 +35,40 @@ impl Fold for Bits {
     type State = Ones;
 
     fn add(&self, ones: &mut Ones, inputs: &mut RowReader<'_>, diff: Diff) {
-        let Some(mut bits) = (if self.of_booleans { inputs.boolean().map(i64::from) } else { inputs.int() }) else {
-            return;
-        };
+        let value = if self.of_booleans { inputs.boolean().map(i64::from) } else { inputs.int() };
+        let Some(mut bits) = value else { return };
         ones.values += diff;
         while bits != 0 {
             ones.add(bits.trailing_zeros() as usize, diff);
+            // Clears the lowest bit that is set.
             bits &= bits.wrapping_sub(1);
         }
     }
 
     fn save(&self, ones: &Ones, writer: &mut RowWriter) {
         writer.int(ones.values);
-        ones.by_bit.iter().for_each(|&count| writer.int(count));
+        for &count in &ones.by_bit {
+            writer.int(count);
+        }
         writer.null();
     }
 
     fn merge(&self, ones: &mut Ones, saved: &mut RowReader<'_>) {
         ones.values += saved.int().unwrap_or_default();
-        std::iter::from_fn(|| saved.int()).enumerate().for_each(|(bit, count)| ones.add(bit, count));
+        let mut bit = 0;
+        while let Some(count) = saved.int() {
+            ones.add(bit, count);
+            bit += 1;
+        }
     }
 
     fn result(&self, ones: &mut Ones, writer: &mut RowWriter) -> Outcome<()> {
-        let bit = |(bit, &count): (usize, &Diff)| i64::from((self.is_set)(count, ones.values)) << bit;
-        let bits = ones.by_bit.iter().enumerate().map(bit).fold(0, |bits, bit| bits | bit);
+        let mut bits = 0_i64;
+        for (bit, &count) in ones.by_bit.iter().enumerate() {
+            if (self.is_set)(count, ones.values) {
+                bits |= 1 << bit;
+            }
+        }
         writer.value(&match ones.values {
             0 => Value::Null,
             _ if self.of_booleans => Value::Boolean(bits != 0),

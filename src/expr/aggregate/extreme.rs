@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Fold;
-use super::fold::{add_packed, for_each_present};
+use super::fold::{add_packed, for_each_present, merge_counted, read_present};
 use crate::expr::Outcome;
 use crate::operators::Size;
 use crate::operators::state::Extremes;
@@ -26,7 +26,9 @@ impl Best {
     ) {
         let mut bests: Vec<Option<T>> = vec![None; states.len()];
         for_each_present(&mut bests, groups, numbers, diffs, |best, number, _| {
-            *best = Some(best.filter(|best| compare(number, *best) != self.wins).unwrap_or(number));
+            if best.is_none_or(|best| compare(number, best) == self.wins) {
+                *best = Some(number);
+            }
         });
         let mut writer = RowWriter::default();
         for (state, best) in states.iter_mut().zip(bests) {
@@ -40,8 +42,8 @@ impl Fold for Best {
     type State = Option<Row>;
 
     fn add(&self, best: &mut Option<Row>, inputs: &mut RowReader<'_>, _: Diff) {
-        let (is_null, value) = (inputs.is_null(), inputs.packed());
-        if !is_null && best.as_ref().is_none_or(|best| value.cmp(best.bytes()) == self.wins) {
+        let Some(value) = read_present(inputs) else { return };
+        if best.as_ref().is_none_or(|best| value.cmp(best.bytes()) == self.wins) {
             *best = Some(Row::from_bytes(value));
         }
     }
@@ -76,8 +78,11 @@ impl Fold for Best {
     }
 }
 
-/// The multiset strategy: all live values, as sort keys in the order that puts the result last.
-pub(super) struct LiveBest(pub(super) SortOrder);
+/// The multiset strategy: all live values, as sort keys.
+pub(super) struct LiveBest {
+    /// It puts the result last. Writing a sort key in this order again gives back its value.
+    pub(super) order: SortOrder,
+}
 
 #[derive(Default)]
 pub(super) struct Live {
@@ -89,34 +94,29 @@ impl Fold for LiveBest {
     type State = Live;
 
     fn add(&self, live: &mut Live, inputs: &mut RowReader<'_>, diff: Diff) {
-        let (is_null, value) = (inputs.is_null(), inputs.packed());
-        if !is_null {
-            let mut writer = RowWriter::default();
-            // Reversing an order is its own inverse.
-            writer.sorted_value(value, self.0);
-            let key = writer.finish();
-            live.key_bytes += key.heap_bytes() as isize * diff.signum() as isize;
-            live.keys.update(key, diff);
-        }
+        let Some(value) = read_present(inputs) else { return };
+        let mut writer = RowWriter::default();
+        writer.sorted_value(value, self.order);
+        let key = writer.finish();
+        live.key_bytes += key.heap_bytes() as isize * diff.signum() as isize;
+        live.keys.update(key, diff);
     }
 
     fn save(&self, live: &Live, writer: &mut RowWriter) {
         for (key, diff) in live.keys.updates() {
             writer.int(*diff);
-            writer.sorted_value(key.bytes(), self.0);
+            writer.sorted_value(key.bytes(), self.order);
         }
         writer.null();
     }
 
     fn merge(&self, live: &mut Live, saved: &mut RowReader<'_>) {
-        while let Some(diff) = saved.int() {
-            self.add(live, saved, diff);
-        }
+        merge_counted(self, live, saved);
     }
 
     fn result(&self, live: &mut Live, writer: &mut RowWriter) -> Outcome<()> {
         match live.keys.greatest() {
-            Some(key) => writer.sorted_value(key.bytes(), self.0),
+            Some(key) => writer.sorted_value(key.bytes(), self.order),
             None => writer.null(),
         }
         Ok(())

@@ -1,7 +1,13 @@
+//! The trait that every aggregate implements, and the states of one call for many groups.
+
 use crate::expr::Outcome;
 use crate::operators::Size;
 use crate::runtime::Diff;
-use crate::value::{Column, RowReader, RowWriter};
+use crate::value::{Column, Row, RowReader, RowWriter};
+
+/// States can be most of a view's memory, so their vector grows by only a quarter at a time.
+const GROWTH_DIVISOR: usize = 4;
+const MIN_GROWTH: usize = 4;
 
 /// One aggregate function, for one call's types. No result may depend on the order of `add`s and `merge`s.
 pub(super) trait Fold: Sized + 'static {
@@ -73,6 +79,7 @@ pub(crate) trait Accumulators {
 struct States<F: Fold> {
     fold: F,
     states: Vec<F::State>,
+    /// The sum of what the states own, kept current so that it needs no scan.
     owned: Size,
 }
 
@@ -90,7 +97,7 @@ impl<F: Fold> States<F> {
 impl<F: Fold> Accumulators for States<F> {
     fn push(&mut self) {
         if self.states.len() == self.states.capacity() {
-            self.states.reserve_exact((self.states.len() / 4).max(4));
+            self.states.reserve_exact((self.states.len() / GROWTH_DIVISOR).max(MIN_GROWTH));
         }
         self.states.push(F::State::default());
         self.owned += self.fold.size(&self.states[self.states.len() - 1]);
@@ -125,6 +132,30 @@ impl<F: Fold> Accumulators for States<F> {
 
     fn size(&self) -> Size {
         Size { rows: self.owned.rows, bytes: self.owned.bytes + self.states.capacity() * size_of::<F::State>() }
+    }
+}
+
+/// Reads one packed value. `None` if it is NULL.
+#[inline]
+pub(super) fn read_present<'a>(inputs: &mut RowReader<'a>) -> Option<&'a [u8]> {
+    let is_null = inputs.is_null();
+    let value = inputs.packed();
+    if is_null { None } else { Some(value) }
+}
+
+/// Saves a multiset: each count and its row, and then NULL.
+pub(super) fn save_counted<'a>(entries: impl Iterator<Item = (&'a Row, Diff)>, writer: &mut RowWriter) {
+    for (row, copies) in entries {
+        writer.int(copies);
+        writer.packed(row.bytes());
+    }
+    writer.null();
+}
+
+/// Adds to a state the rows that [`save_counted`] wrote.
+pub(super) fn merge_counted<F: Fold>(fold: &F, state: &mut F::State, saved: &mut RowReader<'_>) {
+    while let Some(copies) = saved.int() {
+        fold.add(state, saved, copies);
     }
 }
 

@@ -6,9 +6,10 @@
 mod added;
 mod bits;
 mod call;
-mod catalog;
+mod definitions;
 mod extreme;
 mod fold;
+mod missing;
 mod moments;
 mod multiset;
 mod ordered;
@@ -20,7 +21,7 @@ mod tally;
 
 pub(super) use added::{invertible_recipe, multiset_recipe};
 pub(crate) use call::{AggregateCall, AggregateFunction, Strategy};
-pub(super) use catalog::{collections, statistics, totals};
+pub(super) use definitions::{collections, statistics, totals};
 pub(crate) use fold::Accumulators;
 use fold::Fold;
 pub(super) use recipe::Recipe;

@@ -19,12 +19,17 @@ fn add_product([rounded, lost]: &mut Products, a: f64, b: f64, copies: Diff) {
 
 /// Doubles that add up to exactly this sum.
 fn terms(sum: &ExactSum) -> impl Iterator<Item = f64> + use<> {
-    let mut rest = Some(sum.clone());
+    let mut rest = sum.clone();
+    let mut has_ended = false;
     std::iter::from_fn(move || {
-        let term = rest.as_ref()?.value();
-        rest.as_mut()?.add(term, -1);
-        rest = rest.take().filter(|_| term.is_finite());
-        (term != 0.0).then_some(term)
+        let term = rest.value();
+        if has_ended || term == 0.0 {
+            return None;
+        }
+        rest.add(term, -1);
+        // Whatever is finite in such a sum makes no difference to it.
+        has_ended = !term.is_finite();
+        Some(term)
     })
 }
 
@@ -32,10 +37,14 @@ fn terms(sum: &ExactSum) -> impl Iterator<Item = f64> + use<> {
 fn co_deviation(count: Diff, x: &ExactSum, y: &ExactSum, products: &Products) -> f64 {
     let mut scaled = Products::default();
     for (total, sum) in scaled.iter_mut().zip(products) {
-        terms(sum).for_each(|term| total.add(term, count));
+        for term in terms(sum) {
+            total.add(term, count);
+        }
     }
     for a in terms(x) {
-        terms(y).for_each(|b| add_product(&mut scaled, a, b, -1));
+        for b in terms(y) {
+            add_product(&mut scaled, a, b, -1);
+        }
     }
     let [mut total, lost] = scaled;
     total.merge(&lost);
@@ -64,12 +73,18 @@ impl Sums {
 
     fn save(&self, writer: &mut RowWriter) {
         writer.int(self.count);
-        self.squares.iter().chain([&self.values]).for_each(|sum| sum.write(writer));
+        for sum in &self.squares {
+            sum.write(writer);
+        }
+        self.values.write(writer);
     }
 
     fn merge(&mut self, saved: &mut RowReader<'_>) {
         self.count += saved.int().unwrap_or_default();
-        self.squares.iter_mut().chain([&mut self.values]).for_each(|sum| sum.merge(&ExactSum::read(saved)));
+        for sum in &mut self.squares {
+            sum.merge(&ExactSum::read(saved));
+        }
+        self.values.merge(&ExactSum::read(saved));
     }
 
     fn heap_bytes(&self) -> usize {
@@ -132,7 +147,10 @@ impl Fold for Paired {
     type State = PairedSums;
 
     fn add(&self, sums: &mut PairedSums, inputs: &mut RowReader<'_>, diff: Diff) {
-        if let (Some(y), Some(x)) = (inputs.double(), inputs.double()) {
+        // Both are read, even if the first is NULL.
+        let y = inputs.double();
+        let x = inputs.double();
+        if let (Some(y), Some(x)) = (y, x) {
             sums.x.add(x, diff);
             sums.y.add(y, diff);
             add_product(&mut sums.products, x, y, diff);
@@ -142,20 +160,30 @@ impl Fold for Paired {
     fn save(&self, sums: &PairedSums, writer: &mut RowWriter) {
         sums.x.save(writer);
         sums.y.save(writer);
-        sums.products.iter().for_each(|sum| sum.write(writer));
+        for sum in &sums.products {
+            sum.write(writer);
+        }
     }
 
     fn merge(&self, sums: &mut PairedSums, saved: &mut RowReader<'_>) {
         sums.x.merge(saved);
         sums.y.merge(saved);
-        sums.products.iter_mut().for_each(|sum| sum.merge(&ExactSum::read(saved)));
+        for sum in &mut sums.products {
+            sum.merge(&ExactSum::read(saved));
+        }
     }
 
     fn result(&self, PairedSums { x, y, products }: &mut PairedSums, writer: &mut RowWriter) -> Outcome<()> {
         let count = x.count as f64;
-        let (mean_x, mean_y) = (x.values.value() / count, y.values.value() / count);
-        let xy = co_deviation(x.count, &x.values, &y.values, products);
-        writer.value(&self.0(Deviations { count, mean_x, mean_y, xx: x.deviation(), yy: y.deviation(), xy }).into());
+        let deviations = Deviations {
+            count,
+            mean_x: x.values.value() / count,
+            mean_y: y.values.value() / count,
+            xx: x.deviation(),
+            yy: y.deviation(),
+            xy: co_deviation(x.count, &x.values, &y.values, products),
+        };
+        writer.value(&self.0(deviations).into());
         Ok(())
     }
 

@@ -1,4 +1,7 @@
+//! The multiset strategy for a fold that does not keep its values itself.
+
 use super::Fold;
+use super::fold::{merge_counted, save_counted};
 use crate::expr::Outcome;
 use crate::operators::Size;
 use crate::operators::state::Bag;
@@ -24,8 +27,10 @@ impl<F: Fold> Fold for Multiset<F> {
     type State = Live<F::State>;
 
     fn add(&self, live: &mut Self::State, inputs: &mut RowReader<'_>, diff: Diff) {
-        let (mut again, rows_before) = (*inputs, live.size.rows);
+        let mut again = *inputs;
+        let rows_before = live.size.rows;
         live.inputs.update(Row::from_bytes(inputs.packed_values(self.width)), diff, (), &mut live.size);
+        // The number of different rows changes just when a row's first copy comes or its last goes.
         let diff = if self.distinct { live.size.rows as Diff - rows_before as Diff } else { diff };
         if diff != 0 {
             self.fold.add(&mut live.inner, &mut again, diff);
@@ -33,17 +38,11 @@ impl<F: Fold> Fold for Multiset<F> {
     }
 
     fn save(&self, live: &Self::State, writer: &mut RowWriter) {
-        for (inputs, copies) in live.inputs.iter() {
-            writer.int(copies);
-            writer.packed(inputs.bytes());
-        }
-        writer.null();
+        save_counted(live.inputs.iter(), writer);
     }
 
     fn merge(&self, live: &mut Self::State, saved: &mut RowReader<'_>) {
-        while let Some(copies) = saved.int() {
-            self.add(live, saved, copies);
-        }
+        merge_counted(self, live, saved);
     }
 
     fn result(&self, live: &mut Self::State, writer: &mut RowWriter) -> Outcome<()> {
@@ -51,6 +50,8 @@ impl<F: Fold> Fold for Multiset<F> {
     }
 
     fn size(&self, live: &Self::State) -> Size {
-        [live.size, self.fold.size(&live.inner)].into_iter().sum()
+        let mut size = live.size;
+        size += self.fold.size(&live.inner);
+        size
     }
 }

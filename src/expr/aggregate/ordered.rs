@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use super::sorted::{Entries, Sorted, restore};
+use super::fold::{merge_counted, read_present, save_counted};
+use super::sorted::{Entries, Sorted};
 use super::{Accumulators, AggregateCall, Fold, Strategy};
 use crate::expr::Outcome;
 use crate::expr::eval::check_size;
@@ -42,7 +43,8 @@ pub(super) struct Selection {
 impl Selection {
     /// Every value that is not NULL, in ascending order, or only the first if the output is one value.
     pub(super) fn new(call: &AggregateCall, output: Output) -> Self {
-        let (keys, value_type) = (call.inputs().len() - 1, call.arguments[0].data_type.clone());
+        let keys = call.inputs().len() - 1;
+        let value_type = call.arguments[0].data_type.clone();
         let limit = if output == Output::Value { 1 } else { usize::MAX };
         Self { keys, value_type, output, limit, descending: false, distinct: call.distinct, required: 1 }
     }
@@ -61,7 +63,10 @@ impl Selection {
         let mut last = *inputs;
         let all = inputs.packed_values(self.keys + 1);
         last.packed_values(self.keys + 1 - self.required);
-        (0..self.required).all(|_| !last.is_null() && !last.packed().is_empty()).then_some(all)
+        for _ in 0..self.required {
+            read_present(&mut last)?;
+        }
+        Some(all)
     }
 
     fn value<'a>(&self, entry: &'a Row) -> RowReader<'a> {
@@ -70,21 +75,31 @@ impl Selection {
         reader
     }
 
+    /// The values that the result shows, from the entries in ascending order.
+    fn take(&self, entries: Entries<'_>) -> Outcome<Vec<Value>> {
+        let entries: Entries = if self.descending { Box::new(entries.rev()) } else { entries };
+        let separator_bytes = if let Output::Joined(separator) = &self.output { separator.len() } else { 0 };
+        let mut seen = HashSet::default();
+        let mut values = Vec::new();
+        let mut bytes = 0;
+        for (entry, copies) in entries {
+            let packed = self.value(entry).packed();
+            let copies = if self.distinct { Diff::from(seen.insert(packed)) } else { copies };
+            for _ in 0..copies {
+                bytes += packed.len() + separator_bytes;
+                check_size(bytes)?;
+                values.push(self.value(entry).value(&self.value_type));
+                if values.len() == self.limit {
+                    return Ok(values);
+                }
+            }
+        }
+        Ok(values)
+    }
+
     /// Writes the result, from the entries in ascending order.
     fn write(&self, entries: Entries<'_>, writer: &mut RowWriter) -> Outcome<()> {
-        let entries: Entries = if self.descending { Box::new(entries.rev()) } else { entries };
-        let mut seen = HashSet::default();
-        let copies = entries.flat_map(|(entry, copies)| {
-            let copies = if self.distinct { seen.insert(self.value(entry).packed()).into() } else { copies.max(0) };
-            std::iter::repeat_n(self.value(entry), copies as usize)
-        });
-        let (mut values, mut bytes) = (Vec::new(), 0);
-        for mut value in copies.take(self.limit) {
-            bytes += { value }.packed().len()
-                + if let Output::Joined(separator) = &self.output { separator.len() } else { 0 };
-            check_size(bytes)?;
-            values.push(value.value(&self.value_type));
-        }
+        let mut values = self.take(entries)?;
         writer.value(&match &self.output {
             Output::Value => values.pop().into(),
             Output::ArrayOrNull | Output::Joined(_) if values.is_empty() => Value::Null,
@@ -109,10 +124,13 @@ impl Ranking {
         let Selection { limit, descending, distinct, .. } = self.selection;
         loop {
             let held = if distinct { entries.len() } else { entries.copies() as usize };
-            let Some(excess) = held.checked_sub(limit).filter(|&excess| excess > 0) else { return };
+            if held <= limit {
+                return;
+            }
             let worst = if descending { entries.iter().next() } else { entries.iter().next_back() };
-            let Some((entry, copies)) = worst.map(|(entry, copies)| (entry.clone(), copies)) else { return };
-            entries.update(entry, -if distinct { copies } else { copies.min(excess as Diff) });
+            let Some((entry, copies)) = worst else { return };
+            let removed = if distinct { copies } else { copies.min((held - limit) as Diff) };
+            entries.update(entry.clone(), -removed);
         }
     }
 }
@@ -134,7 +152,7 @@ impl Fold for Ranking {
     }
 
     fn merge(&self, entries: &mut Sorted, saved: &mut RowReader<'_>) {
-        restore(saved, |inputs, copies| self.add(entries, inputs, copies));
+        merge_counted(self, entries, saved);
     }
 
     fn result(&self, entries: &mut Sorted, writer: &mut RowWriter) -> Outcome<()> {
@@ -154,18 +172,19 @@ impl Fold for Winner {
 
     #[inline]
     fn add(&self, winner: &mut Option<Row>, inputs: &mut RowReader<'_>, _: Diff) {
-        let beats = |entry: &&[u8]| winner.as_ref().is_none_or(|best| (*entry > best.bytes()) == self.0.descending);
-        if let Some(entry) = self.0.read(inputs).filter(beats) {
+        let Some(entry) = self.0.read(inputs) else { return };
+        let beats = |best: &Row| if self.0.descending { entry > best.bytes() } else { entry <= best.bytes() };
+        if winner.as_ref().is_none_or(beats) {
             *winner = Some(Row::from_bytes(entry));
         }
     }
 
     fn save(&self, winner: &Option<Row>, writer: &mut RowWriter) {
-        save_each(winner.iter(), writer);
+        save_counted(winner.iter().map(|entry| (entry, 1)), writer);
     }
 
     fn merge(&self, winner: &mut Option<Row>, saved: &mut RowReader<'_>) {
-        restore(saved, |inputs, copies| self.add(winner, inputs, copies));
+        merge_counted(self, winner, saved);
     }
 
     fn result(&self, winner: &mut Option<Row>, writer: &mut RowWriter) -> Outcome<()> {
@@ -210,11 +229,11 @@ impl Fold for FirstSeen {
     }
 
     fn save(&self, firsts: &Firsts, writer: &mut RowWriter) {
-        save_each(firsts.by_value.values(), writer);
+        save_counted(firsts.by_value.values().map(|entry| (entry, 1)), writer);
     }
 
     fn merge(&self, firsts: &mut Firsts, saved: &mut RowReader<'_>) {
-        restore(saved, |inputs, copies| self.add(firsts, inputs, copies));
+        merge_counted(self, firsts, saved);
     }
 
     fn result(&self, firsts: &mut Firsts, writer: &mut RowWriter) -> Outcome<()> {
@@ -224,16 +243,10 @@ impl Fold for FirstSeen {
     }
 
     fn size(&self, firsts: &Firsts) -> Size {
-        // A tree's nodes have 11 slots, and are about two thirds full.
+        const SLOTS_PER_NODE: usize = 11;
+        const USUAL_ENTRIES_PER_NODE: usize = 7;
         let rows = firsts.by_value.len();
-        Size { rows, bytes: rows.div_ceil(7) * 11 * size_of::<(Row, Row)>() + firsts.row_bytes }
+        let slots = rows.div_ceil(USUAL_ENTRIES_PER_NODE) * SLOTS_PER_NODE;
+        Size { rows, bytes: slots * size_of::<(Row, Row)>() + firsts.row_bytes }
     }
-}
-
-fn save_each<'a>(entries: impl Iterator<Item = &'a Row>, writer: &mut RowWriter) {
-    for entry in entries {
-        writer.int(1);
-        writer.packed(entry.bytes());
-    }
-    writer.null();
 }

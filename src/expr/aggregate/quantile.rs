@@ -3,7 +3,8 @@
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use super::Fold;
-use super::sorted::{Sorted, restore};
+use super::fold::{merge_counted, read_present};
+use super::sorted::Sorted;
 use crate::expr::Outcome;
 use crate::operators::Size;
 use crate::runtime::Diff;
@@ -21,11 +22,16 @@ pub(super) type Interpolation = fn(&Row, &Row, f64, &mut RowWriter);
 
 pub(super) fn between_doubles(low: &Row, high: &Row, share: f64, writer: &mut RowWriter) {
     let [low, high] = [low, high].map(|row| row.reader().double().unwrap_or_default());
-    writer.double(match high - low {
-        _ if low == high => low,
-        gap if gap.is_finite() => low + gap * share,
-        _ => low * (1.0 - share) + high * share,
-    });
+    let gap = high - low;
+    let between = if low == high {
+        low
+    } else if gap.is_finite() {
+        low + gap * share
+    } else {
+        // This form is less exact, but does not overflow.
+        low * (1.0 - share) + high * share
+    };
+    writer.double(between);
 }
 
 pub(super) fn between_integers(low: &Row, high: &Row, share: f64, writer: &mut RowWriter) {
@@ -36,9 +42,9 @@ pub(super) fn between_integers(low: &Row, high: &Row, share: f64, writer: &mut R
 /// The result keeps the scale, and is cut towards zero.
 pub(super) fn between_decimals(low: &Row, high: &Row, share: f64, writer: &mut RowWriter) {
     let [low, high] = [low, high].map(|row| row.reader().decimal().unwrap_or_default());
-    let way = high.abs_diff(low) as f64 * share;
-    let way = if low as f64 + way < 0.0 { way.ceil() } else { way };
-    writer.decimal(low.saturating_add_unsigned(way as u128).min(high));
+    let distance = high.abs_diff(low) as f64 * share;
+    let distance = if low as f64 + distance < 0.0 { distance.ceil() } else { distance };
+    writer.decimal(low.saturating_add_unsigned(distance as u128).min(high));
 }
 
 /// The live values, with a cursor at the last result. One change moves the next result by a place at most.
@@ -53,21 +59,34 @@ pub(super) struct Ranked {
 impl Ranked {
     /// Moves the cursor to the value with this many before it.
     fn seek(&mut self, rank: Diff) -> Option<&Row> {
-        let mut below = self.below;
-        let found = if rank < below {
-            self.values.range((Unbounded, Excluded(&self.cursor))).rfind(|(_, copies)| {
-                below -= copies;
-                below <= rank
-            })
-        } else {
-            self.values.range((Included(&self.cursor), Unbounded)).find(|(_, copies)| {
-                let is_past = below + copies <= rank;
-                below += if is_past { *copies } else { 0 };
-                !is_past
-            })
-        };
-        (self.cursor, self.below) = (found?.0.clone(), below);
+        let (value, below) = if rank < self.below { self.find_backwards(rank)? } else { self.find_forwards(rank)? };
+        self.cursor = value.clone();
+        self.below = below;
         Some(&self.cursor)
+    }
+
+    /// The value of a rank before the cursor, and the copies below it.
+    fn find_backwards(&self, rank: Diff) -> Option<(&Row, Diff)> {
+        let mut below = self.below;
+        for (value, copies) in self.values.range((Unbounded, Excluded(&self.cursor))).rev() {
+            below -= copies;
+            if below <= rank {
+                return Some((value, below));
+            }
+        }
+        None
+    }
+
+    /// The value of a rank at or after the cursor, and the copies below it.
+    fn find_forwards(&self, rank: Diff) -> Option<(&Row, Diff)> {
+        let mut below = self.below;
+        for (value, copies) in self.values.range((Included(&self.cursor), Unbounded)) {
+            if below + copies > rank {
+                return Some((value, below));
+            }
+            below += copies;
+        }
+        None
     }
 }
 
@@ -86,7 +105,8 @@ impl Quantile {
     /// The first value with at least the fraction of all values at or before it.
     fn nearest<'a>(&self, ranked: &'a mut Ranked) -> Option<&'a Row> {
         let count = ranked.values.copies();
-        let place = (count - (count as f64 - count as f64 * self.fraction) as Diff).max(1);
+        let after = (count as f64 - count as f64 * self.fraction) as Diff;
+        let place = (count - after).max(1);
         ranked.seek(if self.descending { count - place } else { place - 1 })
     }
 }
@@ -95,11 +115,11 @@ impl Fold for Quantile {
     type State = Ranked;
 
     fn add(&self, ranked: &mut Ranked, inputs: &mut RowReader<'_>, diff: Diff) {
-        let (is_null, value) = (inputs.is_null(), Row::from_bytes(inputs.packed()));
-        if !is_null {
-            ranked.below += if value < ranked.cursor { diff } else { 0 };
-            ranked.values.update(value, diff);
+        let Some(value) = read_present(inputs).map(Row::from_bytes) else { return };
+        if value < ranked.cursor {
+            ranked.below += diff;
         }
+        ranked.values.update(value, diff);
     }
 
     fn save(&self, ranked: &Ranked, writer: &mut RowWriter) {
@@ -107,15 +127,20 @@ impl Fold for Quantile {
     }
 
     fn merge(&self, ranked: &mut Ranked, saved: &mut RowReader<'_>) {
-        restore(saved, |inputs, copies| self.add(ranked, inputs, copies));
+        merge_counted(self, ranked, saved);
     }
 
     fn result(&self, ranked: &mut Ranked, writer: &mut RowWriter) -> Outcome<()> {
-        let written = match self.interpolation {
-            Some(between) => self.around(ranked).map(|(low, high, share)| between(low, high, share, writer)),
-            None => self.nearest(ranked).map(|value| writer.packed(value.bytes())),
-        };
-        written.unwrap_or_else(|| writer.null());
+        match self.interpolation {
+            Some(between) => match self.around(ranked) {
+                Some((low, high, share)) => between(low, high, share, writer),
+                None => writer.null(),
+            },
+            None => match self.nearest(ranked) {
+                Some(value) => writer.packed(value.bytes()),
+                None => writer.null(),
+            },
+        }
         Ok(())
     }
 

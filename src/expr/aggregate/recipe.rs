@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::missing::Missing;
 use super::multiset::Multiset;
 use super::{Accumulators, AggregateCall, AggregateFunction, Fold, Strategy};
 use crate::error::{Error, ErrorKind, Result};
@@ -159,14 +160,17 @@ impl AggregateCall {
         let recipe = self.built_in();
         let mut inputs = Vec::new();
         if self.follows_event_order() {
-            let key =
-                |(key, order): &(Expr, SortOrder)| (key.clone(), (*order != SortOrder::default()).then_some(*order));
-            inputs.extend(self.order.iter().map(key));
+            for (key, order) in &self.order {
+                // Packed values sort in the default order already.
+                let order = if *order == SortOrder::default() { None } else { Some(*order) };
+                inputs.push((key.clone(), order));
+            }
         }
         let keys = inputs.len();
         let arguments = self.arguments.iter().take(recipe.map_or(usize::MAX, |recipe| recipe.inputs));
         inputs.extend(arguments.map(|argument| (argument.clone(), None)));
         if self.class() == Class::Selective {
+            // In `ARG_MAX(value, key)` the key ranks the value.
             inputs[keys..].reverse();
         }
         inputs
@@ -176,7 +180,7 @@ impl AggregateCall {
     pub(crate) fn accumulators(&self, functions: &Functions) -> Box<dyn Accumulators> {
         match functions.recipe(self) {
             Some(recipe) => (recipe.build)(self),
-            None => super::added::Missing { name: self.function.0.clone(), width: self.arguments.len() }.accumulators(),
+            None => Missing { name: self.function.0.clone(), width: self.arguments.len() }.accumulators(),
         }
     }
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ops::{Bound, RangeBounds};
 
+use super::fold::save_counted;
 use crate::operators::Size;
 use crate::runtime::Diff;
-use crate::value::{Row, RowReader, RowWriter};
+use crate::value::{Row, RowWriter};
 
 /// Up to this many rows are kept in a vector, which is smaller than one node of a tree.
 const FEW: usize = 24;
@@ -46,7 +47,13 @@ impl Sorted {
             self.rows = Rows::Many(rows.drain(..).collect());
         }
         self.copies += diff;
-        self.row_bytes = self.row_bytes + bytes * usize::from(now != 0) - bytes * usize::from(now != diff);
+        let before = now - diff;
+        if now != 0 {
+            self.row_bytes += bytes;
+        }
+        if before != 0 {
+            self.row_bytes -= bytes;
+        }
         now
     }
 
@@ -76,46 +83,59 @@ impl Sorted {
         self.range((Bound::Unbounded, Bound::Unbounded))
     }
 
-    /// Writes each count and its row, and then NULL.
     pub(super) fn save(&self, writer: &mut RowWriter) {
-        for (row, copies) in self.iter() {
-            writer.int(copies);
-            writer.packed(row.bytes());
-        }
-        writer.null();
+        save_counted(self.iter(), writer);
     }
 
     pub(super) fn size(&self) -> Size {
         let slots = match &self.rows {
             Rows::Few(rows) => rows.capacity(),
-            // A tree's nodes are about two thirds full.
-            Rows::Many(rows) => rows.len() * 8 / 5,
+            Rows::Many(rows) => tree_slots(rows.len()),
         };
         Size { rows: self.len(), bytes: slots * size_of::<(Row, Diff)>() + self.row_bytes }
     }
 }
 
-/// Reads what [`Sorted::save`] wrote. `add` must read exactly one row.
-pub(super) fn restore(saved: &mut RowReader<'_>, mut add: impl FnMut(&mut RowReader<'_>, Diff)) {
-    while let Some(copies) = saved.int() {
-        add(saved, copies);
-    }
-}
-
 fn update_few(rows: &mut Vec<(Row, Diff)>, row: Row, diff: Diff) -> Diff {
-    let at = rows.binary_search_by(|(known, _)| known.cmp(&row)).unwrap_or_else(|at| {
-        rows.reserve_exact(usize::from(rows.is_empty()));
-        rows.insert(at, (row, 0));
-        at
-    });
+    let at = match rows.binary_search_by(|(known, _)| known.cmp(&row)) {
+        Ok(at) => at,
+        Err(at) => {
+            // Many groups only ever have one row, and a vector would start with room for four.
+            if rows.is_empty() {
+                rows.reserve_exact(1);
+            }
+            rows.insert(at, (row, 0));
+            at
+        }
+    };
     rows[at].1 += diff;
-    if rows[at].1 == 0 { rows.remove(at).1 } else { rows[at].1 }
+    let now = rows[at].1;
+    if now == 0 {
+        rows.remove(at);
+    }
+    now
 }
 
 fn update_many(rows: &mut BTreeMap<Row, Diff>, row: Row, diff: Diff) -> Diff {
     match rows.entry(row) {
-        Entry::Vacant(_) if diff == 0 => 0,
-        Entry::Occupied(entry) if *entry.get() + diff == 0 => entry.remove() + diff,
-        entry => *entry.and_modify(|copies| *copies += diff).or_insert(diff),
+        Entry::Vacant(entry) => {
+            if diff != 0 {
+                entry.insert(diff);
+            }
+            diff
+        }
+        Entry::Occupied(mut entry) => {
+            *entry.get_mut() += diff;
+            let now = *entry.get();
+            if now == 0 {
+                entry.remove();
+            }
+            now
+        }
     }
+}
+
+/// About how many slots a `BTreeMap` of this many entries has, whose nodes are a little under two thirds full.
+fn tree_slots(entries: usize) -> usize {
+    entries * 8 / 5
 }

@@ -1,25 +1,28 @@
 //! The invertible aggregates: `COUNT`, `SUM` and `AVG`. Sums are exact, and only a result can overflow.
 
 use super::Fold;
-use super::fold::for_each_present;
+use super::fold::{for_each_present, read_present};
 use crate::expr::Outcome;
 use crate::operators::{ExactSum, Size};
 use crate::runtime::Diff;
 use crate::value::{Column, Decimal, RowReader, RowWriter, Values};
 
-/// The rows in which none of this many inputs is NULL.
-pub(super) struct Count(pub(super) usize);
+/// The rows in which no input is NULL.
+pub(super) struct Count {
+    pub(super) inputs: usize,
+}
 
 impl Fold for Count {
     type State = Diff;
 
     fn add(&self, count: &mut Diff, inputs: &mut RowReader<'_>, diff: Diff) {
         let mut is_present = true;
-        for _ in 0..self.0 {
-            is_present &= !inputs.is_null();
-            inputs.packed();
+        for _ in 0..self.inputs {
+            is_present &= read_present(inputs).is_some();
         }
-        *count += if is_present { diff } else { 0 };
+        if is_present {
+            *count += diff;
+        }
     }
 
     fn add_columns(&self, counts: &mut [Diff], groups: &[u32], inputs: &[Column], diffs: &[Diff]) {
@@ -84,9 +87,10 @@ impl<T: Total> Fold for Sum<T> {
     }
 
     fn add_columns(&self, states: &mut [(Diff, T)], groups: &[u32], inputs: &[Column], diffs: &[Diff]) {
-        for_each_present(states, groups, (T::numbers(&inputs[0]), inputs[0].nulls()), diffs, |state, number, diff| {
-            state.0 += diff;
-            state.1.add(number, diff);
+        let numbers = (T::numbers(&inputs[0]), inputs[0].nulls());
+        for_each_present(states, groups, numbers, diffs, |(count, total), number, diff| {
+            *count += diff;
+            total.add(number, diff);
         });
     }
 
@@ -101,10 +105,12 @@ impl<T: Total> Fold for Sum<T> {
     }
 
     fn result(&self, (count, total): &mut (Diff, T), writer: &mut RowWriter) -> Outcome<()> {
-        match (*count, self.averages) {
-            (0, _) => writer.null(),
-            (count, true) => writer.double(total.to_f64(self.scale) / count as f64),
-            (_, false) => total.write_sum(writer)?,
+        if *count == 0 {
+            writer.null();
+        } else if self.averages {
+            writer.double(total.to_f64(self.scale) / *count as f64);
+        } else {
+            total.write_sum(writer)?;
         }
         Ok(())
     }
@@ -183,8 +189,11 @@ impl Total for DecimalTotal {
 
     #[inline]
     fn add(&mut self, units: i128, diff: Diff) {
-        self.low.add(units as i64, diff);
-        self.high.add(((units - i128::from(units as i64)) >> 64) as i64, diff);
+        // The low half is signed, so the high half makes up for a negative one.
+        let low = units as i64;
+        let high = ((units - i128::from(low)) >> 64) as i64;
+        self.low.add(low, diff);
+        self.high.add(high, diff);
     }
 
     fn save(&self, writer: &mut RowWriter) {
@@ -204,8 +213,12 @@ impl Total for DecimalTotal {
     }
 
     fn to_f64(&self, scale: u8) -> f64 {
-        let beyond_128_bits = || self.carried().0 as f64 * 2_f64.powi(64) / 10_f64.powi(scale.into());
-        self.units().map_or_else(beyond_128_bits, |units| Decimal::new(units, scale).to_f64())
+        if let Some(units) = self.units() {
+            return Decimal::new(units, scale).to_f64();
+        }
+        // Past 128 bits, the low half is far below a double's precision.
+        let (high, _) = self.carried();
+        high as f64 * 2_f64.powi(64) / 10_f64.powi(scale.into())
     }
 }
 

@@ -1,7 +1,8 @@
 //! Aggregates of how often each value occurs.
 
 use super::Fold;
-use super::sorted::{Sorted, restore};
+use super::fold::{merge_counted, read_present};
+use super::sorted::Sorted;
 use crate::expr::Outcome;
 use crate::expr::eval::{check_size, record_size};
 use crate::operators::Size;
@@ -15,8 +16,7 @@ impl Fold for Histogram {
     type State = Sorted;
 
     fn add(&self, counts: &mut Sorted, inputs: &mut RowReader<'_>, diff: Diff) {
-        let (is_null, value) = (inputs.is_null(), inputs.packed());
-        if !is_null {
+        if let Some(value) = read_present(inputs) {
             counts.update(Row::from_bytes(value), diff);
         }
     }
@@ -26,7 +26,7 @@ impl Fold for Histogram {
     }
 
     fn merge(&self, counts: &mut Sorted, saved: &mut RowReader<'_>) {
-        restore(saved, |inputs, copies| self.add(counts, inputs, copies));
+        merge_counted(self, counts, saved);
     }
 
     fn result(&self, counts: &mut Sorted, writer: &mut RowWriter) -> Outcome<()> {
@@ -52,19 +52,25 @@ pub(super) struct Frequencies {
     by_count: Sorted,
 }
 
+fn by_count_entry(count: Diff, value: &[u8]) -> Row {
+    let mut writer = RowWriter::default();
+    writer.int(-count);
+    writer.packed(value);
+    writer.finish()
+}
+
 impl Fold for Mode {
     type State = Frequencies;
 
     fn add(&self, state: &mut Frequencies, inputs: &mut RowReader<'_>, diff: Diff) {
-        let (is_null, value) = (inputs.is_null(), inputs.packed());
-        if is_null {
-            return;
+        let Some(value) = read_present(inputs) else { return };
+        let now = state.counts.update(Row::from_bytes(value), diff);
+        let before = now - diff;
+        if before > 0 {
+            state.by_count.update(by_count_entry(before, value), -1);
         }
-        let (now, mut writer) = (state.counts.update(Row::from_bytes(value), diff), RowWriter::default());
-        for (count, change) in [(now - diff, -1), (now, 1)].into_iter().filter(|(count, _)| *count > 0) {
-            writer.int(-count);
-            writer.packed(value);
-            state.by_count.update(writer.finish(), change);
+        if now > 0 {
+            state.by_count.update(by_count_entry(now, value), 1);
         }
     }
 
@@ -73,13 +79,13 @@ impl Fold for Mode {
     }
 
     fn merge(&self, state: &mut Frequencies, saved: &mut RowReader<'_>) {
-        restore(saved, |inputs, copies| self.add(state, inputs, copies));
+        merge_counted(self, state, saved);
     }
 
     fn result(&self, state: &mut Frequencies, writer: &mut RowWriter) -> Outcome<()> {
         match state.by_count.iter().next().map(|(entry, _)| entry.reader()) {
             Some(mut entry) => {
-                entry.int();
+                let _negated_count = entry.int();
                 writer.packed(entry.packed());
             }
             None => writer.null(),

@@ -13,7 +13,9 @@ pub(super) fn arithmetic(function: &Function, arguments: &[Expr], result: &DataT
     match *result {
         DataType::Double => double(function),
         DataType::Decimal { precision, scale } => {
-            let shift = (scale + arguments[arguments.len() - 1].data_type.scale()) - arguments[0].data_type.scale();
+            // It matters only to a quotient. `Negate` has no second operand.
+            let divisor = &arguments[arguments.len() - 1];
+            let shift = (scale + divisor.data_type.scale()) - arguments[0].data_type.scale();
             decimal(function, power_of_ten(precision) - 1, shift)
         }
         DataType::Int => integer(function, i32::MIN.into()..=i32::MAX.into()),
@@ -63,6 +65,7 @@ fn double(function: &Function) -> Kernel {
         Function::Multiply => kernel(|call| call.zip(|a: f64, b| a * b)),
         Function::Divide => checked(function, |a: f64, b| (b != 0.0).then(|| a / b)),
         Function::Remainder => checked(function, |a: f64, b| (b != 0.0).then(|| a % b)),
+        // Unlike `-a`, this never gives a negative zero.
         _ => kernel(|call| call.map(|a: f64| 0.0 - a)),
     }
 }
@@ -72,6 +75,7 @@ fn within<T: Primitive + PartialOrd + Send + Sync + 'static>(
     (low, high): (T, T),
     operate: impl Fn(T, T) -> Option<T> + Send + Sync + 'static,
 ) -> Kernel {
+    // `&` and not `&&`, which would put a branch in the loop.
     checked(function, move |a, b| operate(a, b).filter(|&value| (low <= value) & (value <= high)))
 }
 

@@ -6,10 +6,11 @@ use super::operand::{Lane, Operand, Primitive, drop_marked, keep_marked, mark_al
 use super::{Failure, Node, Scope};
 use crate::value::{Column, DataType, Values};
 
-/// `AND` or `OR`, in three-valued logic.
+/// `AND` or `OR`, in three-valued logic. A row is *open* until some argument has the `decisive` value on it.
 pub(super) fn logic(decisive: bool, arguments: &[Node], scope: Scope, failures: &mut Vec<Failure>) -> Column {
     let len = scope.batch.len();
-    let (mut open, mut unknown) = (scope.reached_rows(), Vec::new());
+    let mut open = scope.reached_rows();
+    let mut unknown = Vec::new();
     for argument in arguments {
         let operand = argument.eval(Scope { reach: &open, ..scope }, failures);
         let mut still_open = operand.lane::<bool>().map(len, |truth| truth != decisive);
@@ -22,8 +23,12 @@ pub(super) fn logic(decisive: bool, arguments: &[Node], scope: Scope, failures: 
         }
     }
     keep_marked(&mut unknown, &open);
-    open.iter_mut().for_each(|open| *open ^= decisive);
-    Column::new(DataType::Boolean, Values::Boolean(open), unknown)
+    let mut truths = open;
+    for truth in &mut truths {
+        // A row that is still open gets the opposite of the decisive value.
+        *truth ^= decisive;
+    }
+    Column::new(DataType::Boolean, Values::Boolean(truths), unknown)
 }
 
 pub(super) fn case(arguments: &[Node], result: &DataType, scope: Scope, failures: &mut Vec<Failure>) -> Column {
@@ -88,11 +93,11 @@ impl Merge {
 
     fn add(&mut self, source: Operand<'static>, rows: &[bool]) {
         let number = self.sources.len() as u32;
+        // Every row starts with the first source.
         if number > 0 {
-            self.choices
-                .iter_mut()
-                .zip(rows)
-                .for_each(|(choice, &is_row)| *choice = if is_row { number } else { *choice });
+            for (choice, &is_chosen) in self.choices.iter_mut().zip(rows) {
+                *choice = if is_chosen { number } else { *choice };
+            }
         }
         self.sources.push(source);
     }
@@ -121,9 +126,14 @@ impl Merge {
 
     fn gather<T: Primitive>(&self) -> Values {
         let blank = [T::default()];
-        let slices: Vec<(&[T], usize)> = (self.sources.iter())
-            .map(|source| T::slice(source.column.values()).map_or((&blank[..], 0), |values| (values, source.mask)))
-            .collect();
+        let mut slices: Vec<(&[T], usize)> = Vec::with_capacity(self.sources.len());
+        for source in &self.sources {
+            slices.push(match T::slice(source.column.values()) {
+                Some(values) => (values, source.mask),
+                // It is all NULL, so any value will do.
+                None => (&blank, 0),
+            });
+        }
         let pick = |(row, &choice): (usize, &u32)| {
             let (values, mask) = slices[choice as usize];
             values[row & mask]

@@ -50,7 +50,9 @@ impl<'a> Call<'a> {
     /// True where any argument is NULL. Empty if none is.
     pub(super) fn nulls(&self) -> Vec<bool> {
         let mut nulls = Vec::new();
-        self.arguments.iter().for_each(|argument| mark_all(&mut nulls, argument.column.nulls()));
+        for argument in self.arguments {
+            mark_all(&mut nulls, argument.column.nulls());
+        }
         nulls
     }
 
@@ -63,7 +65,9 @@ impl<'a> Call<'a> {
     pub(in crate::expr) fn wanted(&self) -> Vec<bool> {
         let mut wanted = self.scope.reached_rows();
         if self.is_strict {
-            self.arguments.iter().for_each(|argument| drop_marked(&mut wanted, argument.column.nulls()));
+            for argument in self.arguments {
+                drop_marked(&mut wanted, argument.column.nulls());
+            }
         }
         wanted
     }
@@ -87,7 +91,8 @@ impl<'a> Call<'a> {
         f: impl Fn(A, A) -> Option<O>,
         why: impl Fn(Args) -> String,
     ) -> Column {
-        let (left, right) = (self.arguments[0].lane(), self.arguments[self.arguments.len() - 1].lane());
+        let left = self.arguments[0].lane();
+        let right = self.arguments[self.arguments.len() - 1].lane();
         let mut all_succeeded = true;
         let values = left.zip(right, self.len(), |left, right| {
             let value = f(left, right);
@@ -110,10 +115,13 @@ impl<'a> Call<'a> {
     /// Runs `f` on one row. `None` is NULL.
     #[inline]
     fn attempt<T>(&mut self, row: usize, f: impl FnOnce(Args<'a>) -> Outcome<Option<T>>) -> Option<T> {
-        f(self.args(row)).unwrap_or_else(|message| {
-            self.failures.push(Failure { row, message });
-            None
-        })
+        match f(self.args(row)) {
+            Ok(value) => value,
+            Err(message) => {
+                self.failures.push(Failure { row, message });
+                None
+            }
+        }
     }
 
     /// A loop over the wanted rows, for numbers, times and truth values.
@@ -122,10 +130,12 @@ impl<'a> Call<'a> {
         &mut self,
         mut f: impl FnMut(Args<'a>) -> Outcome<Option<T>>,
     ) -> Column {
-        let (mut values, mut nulls) = (vec![T::default(); self.len()], vec![true; self.len()]);
+        let mut values = vec![T::default(); self.len()];
+        let mut nulls = vec![true; self.len()];
         for row in marked(self.wanted()) {
             if let Some(value) = self.attempt(row, &mut f) {
-                (values[row], nulls[row]) = (value, false);
+                values[row] = value;
+                nulls[row] = false;
             }
         }
         Column::new(self.result.clone(), T::wrap(values), nulls)
@@ -135,12 +145,15 @@ impl<'a> Call<'a> {
     #[inline]
     pub(in crate::expr) fn texts(&mut self, mut f: impl FnMut(Args<'a>, &mut String) -> Outcome<Option<()>>) -> Column {
         let len = self.len();
-        let (mut text, mut ends, mut nulls) = (String::new(), Vec::with_capacity(len), Vec::with_capacity(len));
+        let mut text = String::new();
+        let mut ends = Vec::with_capacity(len);
+        let mut nulls = Vec::with_capacity(len);
         for (row, is_wanted) in self.wanted().into_iter().enumerate() {
             let start = text.len();
             let write = |args| {
                 let written = f(args, &mut text)?;
-                check_size(text.len() - start).map(|()| written)
+                check_size(text.len() - start)?;
+                Ok(written)
             };
             let written = if is_wanted { self.attempt(row, write) } else { None };
             if written.is_none() {
@@ -156,7 +169,11 @@ impl<'a> Call<'a> {
     pub(in crate::expr) fn values(&mut self, f: &mut dyn FnMut(Args<'a>) -> Outcome<Value>) -> Column {
         let mut builder = ColumnBuilder::new(self.result);
         for (row, is_wanted) in self.wanted().into_iter().enumerate() {
-            let compute = |args| f(args).and_then(|value| check_size(record_size(&value)).map(|()| Some(value)));
+            let compute = |args| {
+                let value = f(args)?;
+                check_size(record_size(&value))?;
+                Ok(Some(value))
+            };
             builder.push(if is_wanted { self.attempt(row, compute).unwrap_or_default() } else { Value::Null });
         }
         builder.finish()
@@ -236,7 +253,7 @@ impl<'a> Args<'a> {
 
 /// The rows that are marked.
 pub(in crate::expr) fn marked(marks: Vec<bool>) -> impl Iterator<Item = usize> {
-    marks.into_iter().enumerate().filter_map(|(row, is_marked)| is_marked.then_some(row))
+    marks.into_iter().enumerate().filter(|&(_, is_marked)| is_marked).map(|(row, _)| row)
 }
 
 /// Refuses a value of this many bytes, if it is larger than a record may be.

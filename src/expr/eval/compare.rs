@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::hash::Hash;
 
 use foldhash::HashSet;
 
@@ -27,7 +26,9 @@ pub(super) fn comparison(function: &Function) -> Kernel {
             let negated = *function == Function::NotEqual;
             kernel(move |call| {
                 let mut equal = equal(&call.arguments[0], &call.arguments[1], call.len());
-                equal.iter_mut().for_each(|equal| *equal ^= negated);
+                for equal in &mut equal {
+                    *equal ^= negated;
+                }
                 call.finish(equal)
             })
         }
@@ -73,8 +74,9 @@ pub(super) fn same() -> Kernel {
         let mut same = equal(left, right, call.len());
         if left.column.has_nulls() || right.column.has_nulls() {
             for (row, same) in same.iter_mut().enumerate() {
-                let (left, right) = (left.is_null(row), right.is_null(row));
-                *same = (left & right) | (*same & !left & !right);
+                let left_is_null = left.is_null(row);
+                let right_is_null = right.is_null(row);
+                *same = (left_is_null & right_is_null) | (*same & !left_is_null & !right_is_null);
             }
         }
         booleans(same, Vec::new())
@@ -92,7 +94,9 @@ pub(super) fn is_null() -> Kernel {
 }
 
 pub(in crate::expr) fn null_if(call: &mut Call) -> Column {
-    let (value, unwanted, len) = (&call.arguments[0], &call.arguments[1], call.len());
+    let value = &call.arguments[0];
+    let unwanted = &call.arguments[1];
+    let len = call.len();
     let mut nulls = equal(value, unwanted, len);
     drop_marked(&mut nulls, &unwanted.nulls(len));
     mark_all(&mut nulls, &value.nulls(len));
@@ -110,20 +114,20 @@ pub(super) fn membership(arguments: &[Expr]) -> (Kernel, &[Expr]) {
     let values = list.into_iter();
     let lookup = match arguments[0].data_type {
         DataType::Varchar => {
-            let set = set_of(values.filter_map(Value::as_str).map(str::to_owned));
+            let set: HashSet<String> = values.filter_map(Value::as_str).map(str::to_owned).collect();
             kernel(move |call| {
                 let found = (0..call.len()).map(|row| set.contains(call.arguments[0].text(row))).collect();
                 found_or_unknown(call, found, has_null)
             })
         }
         DataType::Int | DataType::BigInt | DataType::Date | DataType::Time | DataType::Timestamp => {
-            let set = set_of(values.filter_map(Value::as_i64));
+            let set: HashSet<i64> = values.filter_map(Value::as_i64).collect();
             kernel(move |call| {
                 found_or_unknown(call, call.arguments[0].lane().map(call.len(), |n| set.contains(&n)), has_null)
             })
         }
         _ => {
-            let set = set_of(values.cloned());
+            let set: HashSet<Value> = values.cloned().collect();
             kernel(move |call| {
                 let found = (0..call.len()).map(|row| set.contains(&*call.arguments[0].value(row))).collect();
                 found_or_unknown(call, found, has_null)
@@ -133,10 +137,7 @@ pub(super) fn membership(arguments: &[Expr]) -> (Kernel, &[Expr]) {
     (lookup, &arguments[..1])
 }
 
-fn set_of<T: Hash + Eq>(values: impl Iterator<Item = T>) -> HashSet<T> {
-    values.collect()
-}
-
+/// A value that is not in a list with a NULL may be that NULL, so the answer is unknown.
 fn found_or_unknown(call: &Call, found: Vec<bool>, list_has_null: bool) -> Column {
     let mut nulls = if list_has_null { found.iter().map(|found| !found).collect() } else { Vec::new() };
     mark_all(&mut nulls, call.arguments[0].column.nulls());
@@ -144,10 +145,13 @@ fn found_or_unknown(call: &Call, found: Vec<bool>, list_has_null: bool) -> Colum
 }
 
 fn compare_each(call: &mut Call) -> Column {
-    let (value, len) = (&call.arguments[0], call.len());
-    let (mut found, mut unknown) = (vec![false; len], Vec::new());
+    let value = &call.arguments[0];
+    let len = call.len();
+    let mut found = vec![false; len];
+    let mut unknown = Vec::new();
     for item in &call.arguments[1..] {
-        let (mut equal, nulls) = (equal(value, item, len), item.nulls(len));
+        let mut equal = equal(value, item, len);
+        let nulls = item.nulls(len);
         drop_marked(&mut equal, &nulls);
         mark_all(&mut found, &equal);
         mark_all(&mut unknown, &nulls);

@@ -34,8 +34,8 @@ fn call(function: &Function, mut arguments: &[Expr], result: DataType, functions
         Same => compare::same(),
         IsNull => compare::is_null(),
         In => {
-            let lookup;
-            (lookup, arguments) = compare::membership(arguments);
+            let (lookup, needed) = compare::membership(arguments);
+            arguments = needed;
             lookup
         }
         Like => like(arguments, false),
@@ -59,6 +59,10 @@ fn failing(message: String) -> Kernel {
 fn lambda(expr: &Expr, functions: &Functions) -> Option<Lambda> {
     let ExprKind::Lambda { parameters, body } = &expr.kind else { return None };
     let mut reads = Vec::new();
-    body.visit(&mut |part| reads.extend(part.as_column()));
+    body.visit(&mut |part| {
+        if let Some(column) = part.as_column() {
+            reads.push(column);
+        }
+    });
     Some(Lambda { parameters: parameters.clone(), body: node(body, functions), result: body.data_type.clone(), reads })
 }

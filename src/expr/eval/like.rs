@@ -1,7 +1,5 @@
 //! `LIKE` and `ILIKE`.
 
-use std::borrow::Cow;
-
 use memchr::memmem::Finder;
 use regex::{Regex, RegexBuilder};
 
@@ -13,17 +11,23 @@ use crate::expr::{Expr, Outcome};
 pub(in crate::expr) fn like(arguments: &[Expr], ignore_case: bool) -> Kernel {
     if let Some(Ok(matcher)) = constant(arguments, ignore_case) {
         return kernel(move |call| {
-            let (texts, scope) = (&call.arguments[0], call.scope);
+            let texts = &call.arguments[0];
+            let scope = call.scope;
             call.finish((0..call.len()).map(|row| scope.reaches(row) && matcher.matches(texts.text(row))).collect())
         });
     }
     kernel(move |call| {
+        // Neighbouring rows often have the same pattern.
         let mut last = None;
         call.primitives(|args| {
-            let key = (args.text(1), args.optional(2, Args::text));
+            let pattern = args.text(1);
+            let escape = args.optional(2, Args::text);
             let matcher = match &last {
-                Some((known, matcher)) if *known == key => matcher,
-                _ => &last.insert((key, Matcher::new(key.0, key.1, ignore_case)?)).1,
+                Some((known, matcher)) if *known == (pattern, escape) => matcher,
+                _ => {
+                    let matcher = Matcher::new(pattern, escape, ignore_case)?;
+                    &last.insert(((pattern, escape), matcher)).1
+                }
             };
             Ok(Some(matcher.matches(args.text(0))))
         })
@@ -32,7 +36,10 @@ pub(in crate::expr) fn like(arguments: &[Expr], ignore_case: bool) -> Kernel {
 
 /// Refuses a constant pattern that is malformed.
 pub(in crate::expr) fn check_like(arguments: &[Expr]) -> Outcome<()> {
-    constant(arguments, false).transpose().map(drop)
+    match constant(arguments, false) {
+        Some(Err(why)) => Err(why),
+        _ => Ok(()),
+    }
 }
 
 fn constant(arguments: &[Expr], ignore_case: bool) -> Option<Outcome<Matcher>> {
@@ -73,17 +80,29 @@ impl Matcher {
     fn matches(&self, text: &str) -> bool {
         match self {
             Self::Exact(wanted) => text == wanted,
-            Self::Parts { prefix, middle, suffix } => {
-                let rest = if prefix.is_empty() { Some(text) } else { text.strip_prefix(prefix) };
-                let rest = if suffix.is_empty() { rest } else { rest.and_then(|rest| rest.strip_suffix(suffix)) };
-                let after = |rest: &'_ [u8], part: &Finder| Some(part.find(rest)? + part.needle().len());
-                rest.map(str::as_bytes)
-                    .and_then(|rest| middle.iter().try_fold(rest, |rest, part| Some(&rest[after(rest, part)?..])))
-                    .is_some()
-            }
+            Self::Parts { prefix, middle, suffix } => has_parts(text, prefix, middle, suffix),
             Self::Regex(regex) => regex.is_match(text),
         }
     }
+}
+
+#[inline]
+fn has_parts(mut text: &str, prefix: &str, middle: &[Finder<'_>], suffix: &str) -> bool {
+    // Most patterns lack one end or the other, and testing for that spares a call of `memcmp`.
+    if !prefix.is_empty() {
+        let Some(rest) = text.strip_prefix(prefix) else { return false };
+        text = rest;
+    }
+    if !suffix.is_empty() {
+        let Some(rest) = text.strip_suffix(suffix) else { return false };
+        text = rest;
+    }
+    let mut rest = text.as_bytes();
+    for part in middle {
+        let Some(at) = part.find(rest) else { return false };
+        rest = &rest[at + part.needle().len()..];
+    }
+    true
 }
 
 /// The stretches between `%` signs. In each, `None` stands for `_`.
@@ -91,7 +110,9 @@ fn split(pattern: &str, escape: &str) -> Outcome<Vec<Vec<Option<char>>>> {
     if escape.chars().count() > 1 {
         return Err(format!("ESCAPE takes one character, not {}", quoted_text(escape)));
     }
-    let (mut parts, mut part, mut characters) = (Vec::new(), Vec::new(), pattern.chars());
+    let mut parts = Vec::new();
+    let mut part = Vec::new();
+    let mut characters = pattern.chars();
     while let Some(character) = characters.next() {
         match character {
             _ if escape.starts_with(character) => {
@@ -108,7 +129,10 @@ fn split(pattern: &str, escape: &str) -> Outcome<Vec<Vec<Option<char>>>> {
 }
 
 fn to_regex(parts: &[Vec<Option<char>>], ignore_case: bool) -> Outcome<Regex> {
-    let piece = |piece: &Option<char>| piece.map_or(Cow::Borrowed("."), |c| regex::escape(&c.to_string()).into());
+    let piece = |piece: &Option<char>| match piece {
+        Some(character) => regex::escape(&character.to_string()),
+        None => ".".to_owned(),
+    };
     let parts: Vec<String> = parts.iter().map(|part| part.iter().map(piece).collect()).collect();
     RegexBuilder::new(&format!("^{}$", parts.join(".*")))
         .dot_matches_new_line(true)

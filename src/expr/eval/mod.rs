@@ -1,7 +1,7 @@
 //! Evaluation of expressions over batches.
 //!
 //! Every node is computed for the whole batch, together with the rows that *reach* it: those that no enclosing
-//! `CASE`, `COALESCE`, `AND` or `OR` has already decided. Cheap kernels ignore that and run branch-free. Dear ones
+//! `CASE`, `COALESCE`, `AND` or `OR` has already decided. Cheap kernels ignore that and run branch-free. Costly ones
 //! skip the other rows, and none reports a failure on them.
 
 mod arithmetic;
@@ -23,7 +23,6 @@ use smallvec::SmallVec;
 pub(super) use call::{Args, Call, Kernel, check_size, kernel, marked, record_size};
 pub(super) use cast::changes_nothing;
 pub(super) use compare::null_if;
-use lambda::Lambda;
 pub(super) use like::{check_like, like};
 pub(super) use nested::map_of;
 use operand::Operand;
@@ -67,7 +66,10 @@ impl Evaluator {
     pub(super) fn eval_once(&self) -> Outcome<Value> {
         let mut failures = Vec::new();
         let column = self.eval(&Batch::new(Vec::new(), 1), &mut failures);
-        failures.into_iter().next().map_or_else(|| Ok(column.get(0)), |failure| Err(failure.message))
+        match failures.into_iter().next() {
+            Some(failure) => Err(failure.message),
+            None => Ok(column.get(0)),
+        }
     }
 }
 
@@ -116,6 +118,15 @@ enum Node {
         lambdas: Vec<Lambda>,
         result: DataType,
     },
+}
+
+/// A lambda among a call's arguments.
+struct Lambda {
+    parameters: Vec<DataType>,
+    body: Node,
+    result: DataType,
+    /// The batch's columns that the body reads.
+    reads: Vec<usize>,
 }
 
 impl Node {

@@ -14,8 +14,12 @@ pub(super) fn subscript(collection: &DataType) -> Kernel {
     }
     kernel(|call| {
         call.values(&mut |args| {
-            let (entries, wanted) = (args.entries(0), args.value(1));
-            Ok(entries.binary_search_by(|(key, _)| key.cmp(&wanted)).ok().map(|at| entries[at].1.clone()).into())
+            let entries = args.entries(0);
+            let wanted = args.value(1);
+            Ok(match entries.binary_search_by(|(key, _)| key.cmp(&wanted)) {
+                Ok(at) => entries[at].1.clone(),
+                Err(_) => Value::Null,
+            })
         })
     })
 }
@@ -32,7 +36,13 @@ pub(super) fn constructor(make: fn(Args) -> Outcome<Value>) -> Kernel {
 
 pub(super) fn make_map(args: Args) -> Outcome<Value> {
     let mut values = args.values();
-    map_of(std::iter::from_fn(|| values.next().zip(values.next())).collect())
+    let mut entries = Vec::new();
+    while let Some(key) = values.next()
+        && let Some(value) = values.next()
+    {
+        entries.push((key, value));
+    }
+    map_of(entries)
 }
 
 pub(in crate::expr) fn map_of(entries: Vec<(Value, Value)>) -> Outcome<Value> {

@@ -139,14 +139,22 @@ pub(super) fn mark_all(marks: &mut Vec<bool>, more: &[bool]) {
     if marks.is_empty() {
         marks.extend_from_slice(more);
     } else {
-        marks.iter_mut().zip(more).for_each(|(mark, more)| *mark |= more);
+        for (mark, more) in marks.iter_mut().zip(more) {
+            *mark |= more;
+        }
     }
 }
 
+/// Unmarks the rows that `kept` does not mark.
 pub(super) fn keep_marked(marks: &mut [bool], kept: &[bool]) {
-    marks.iter_mut().zip(kept).for_each(|(mark, kept)| *mark &= kept);
+    for (mark, kept) in marks.iter_mut().zip(kept) {
+        *mark &= kept;
+    }
 }
 
+/// Unmarks the rows that `dropped` marks. It may be empty, for none.
 pub(super) fn drop_marked(marks: &mut [bool], dropped: &[bool]) {
-    marks.iter_mut().zip(dropped).for_each(|(mark, dropped)| *mark &= !dropped);
+    for (mark, dropped) in marks.iter_mut().zip(dropped) {
+        *mark &= !dropped;
+    }
 }

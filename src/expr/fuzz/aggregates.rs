@@ -3,14 +3,16 @@
 use fastrand::Rng;
 
 use super::values::{parameters, type_for, types, value};
-use super::{for_seeds, pick};
+use super::{for_seeds, pick, vary_by};
 use crate::expr::aggregate::Accumulators;
 use crate::expr::{AggregateCall, Evaluator, Expr, Functions, Outcome, Strategy};
 use crate::value::{Batch, DataType, Row, RowWriter, SortOrder, Value};
 
 /// A call of the signature, and packed inputs for it.
 fn draw(rng: &mut Rng, name: &str, signature: &str) -> (AggregateCall, Vec<Row>) {
-    let (generic, mut types) = (pick(rng, &types()[1..]), vec![DataType::Int]);
+    let generic = pick(rng, &types()[1..]);
+    // The first column is there to order by.
+    let mut types = vec![DataType::Int];
     let argument = |parameter: &str| match parameter.split(' ').next() {
         Some("count") => Expr::integer(rng.i64(1..4)),
         Some("fraction") => Expr::literal(pick(rng, &[0.0, 0.3, 0.9, 1.0]), DataType::Double),
@@ -38,7 +40,9 @@ fn draw(rng: &mut Rng, name: &str, signature: &str) -> (AggregateCall, Vec<Row>)
 
 fn states(call: &AggregateCall, strategy: Strategy, groups: usize) -> Box<dyn Accumulators> {
     let mut states = AggregateCall { strategy, ..call.clone() }.accumulators(&Functions::new());
-    (0..groups).for_each(|_| states.push());
+    for _ in 0..groups {
+        states.push();
+    }
     states
 }
 
@@ -50,7 +54,9 @@ fn result(call: &AggregateCall, states: &mut dyn Accumulators) -> Outcome<Value>
 
 fn afresh(call: &AggregateCall, rows: &[Row]) -> Outcome<Value> {
     let mut states = states(call, Strategy::Multiset, 1);
-    rows.iter().for_each(|row| states.add(0, &mut row.reader(), 1));
+    for row in rows {
+        states.add(0, &mut row.reader(), 1);
+    }
     result(call, &mut *states)
 }
 
@@ -58,7 +64,7 @@ fn for_every_call(check: impl Fn(&mut Rng, &AggregateCall, Vec<Row>)) {
     for function in Functions::new().list().iter().filter(|function| function.kind == "AGGREGATE") {
         for signature in &function.signatures {
             for_seeds(4, |rng| {
-                rng.seed(rng.get_seed() ^ u64::from(crc32fast::hash(signature.as_bytes())) << 32);
+                vary_by(rng, signature);
                 let (call, rows) = draw(rng, &function.name, signature);
                 check(rng, &call, rows);
             });
@@ -72,12 +78,17 @@ fn states_that_are_saved_and_merged_give_the_same_result() {
         let expected = afresh(call, &rows);
         let mut states = states(call, call.cheapest_strategy(true), 3);
         rng.shuffle(&mut rows);
-        rows.iter().for_each(|row| states.add(rng.usize(..3), &mut row.reader(), 1));
+        for row in &rows {
+            states.add(rng.usize(..3), &mut row.reader(), 1);
+        }
+
         let mut writer = RowWriter::default();
-        (1..3).for_each(|group| states.save(group, &mut writer));
+        states.save(1, &mut writer);
+        states.save(2, &mut writer);
         let saved = writer.finish();
         let mut reader = saved.reader();
-        (1..3).for_each(|_| states.merge(0, &mut reader));
+        states.merge(0, &mut reader);
+        states.merge(0, &mut reader);
         assert_eq!(result(call, &mut *states), expected, "{call:?}");
     });
 }
@@ -86,7 +97,9 @@ fn states_that_are_saved_and_merged_give_the_same_result() {
 fn retracting_rows_gives_the_result_of_those_that_remain() {
     for_every_call(|rng, call, mut rows| {
         let mut states = states(call, call.cheapest_strategy(false), 1);
-        rows.iter().for_each(|row| states.add(0, &mut row.reader(), 1));
+        for row in &rows {
+            states.add(0, &mut row.reader(), 1);
+        }
         while !rows.is_empty() {
             // Within a step, a row may be retracted before it is inserted.
             let passing = pick(rng, &rows);

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::values::{parameters, type_for, types, value};
-use super::{for_seeds, pick};
+use super::{for_seeds, pick, vary_by};
 use crate::expr::convert::{cast_value, conform};
 use crate::expr::{Evaluator, Expr, ExprKind, Function, Functions};
 use crate::value::{Batch, DataType, Value};
@@ -24,7 +24,8 @@ fn results(expr: &Expr, batch: &Batch) -> Vec<(Value, bool)> {
 }
 
 fn check(rng: &mut Rng, expr: &Expr, batch: &Batch) {
-    let (together, row) = (results(expr, batch), rng.usize(..ROWS));
+    let together = results(expr, batch);
+    let row = rng.usize(..ROWS);
     let context = format!("{} on {:?}", expr.display(&[]), batch.row_values(row));
     for (value, failed) in &together {
         assert_eq!(conform(value.clone(), &expr.data_type).as_ref(), Ok(value), "{context}");
@@ -32,7 +33,9 @@ fn check(rng: &mut Rng, expr: &Expr, batch: &Batch) {
     }
     let mut with_constants = expr.clone();
     with_constants.rewrite(&mut |part| {
-        if let Some(at) = part.as_column().filter(|_| rng.bool()) {
+        if let Some(at) = part.as_column()
+            && rng.bool()
+        {
             part.kind = ExprKind::Literal(batch.column(at).get(row));
         }
     });
@@ -50,7 +53,7 @@ fn every_function_takes_edge_values() {
     let callable = list.iter().filter(|function| function.kind != "AGGREGATE");
     for (function, signature) in callable.flat_map(|f| f.signatures.iter().map(move |signature| (f, signature))) {
         for_seeds(4, |rng| {
-            rng.seed(rng.get_seed() ^ u64::from(crc32fast::hash(signature.as_bytes())) << 32);
+            vary_by(rng, signature);
             let generic = pick(rng, &types());
             let types: Vec<_> = parameters(rng, signature).iter().map(|one| type_for(rng, one, &generic)).collect();
             let columns = types.iter().enumerate().map(|(at, of)| Expr::column(at, of.clone())).collect();
@@ -74,7 +77,8 @@ fn operator(rng: &mut Rng, pool: &[Expr]) -> Option<Expr> {
     use Function::*;
     let first = pick(rng, pool);
     let of_type = |wanted: &DataType| pool.iter().filter(|expr| expr.data_type == *wanted).cloned().collect::<Vec<_>>();
-    let (alike, truths) = (of_type(&first.data_type), of_type(&DataType::Boolean));
+    let alike = of_type(&first.data_type);
+    let truths = of_type(&DataType::Boolean);
     let second = if rng.bool() { pick(rng, pool) } else { pick(rng, &alike) };
     let binary = [Equal, NotEqual, Less, GreaterOrEqual, Same, Like, Coalesce, Subscript, MakeArray, MakeMap];
     let (function, arguments) = match rng.u8(..9) {

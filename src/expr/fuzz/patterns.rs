@@ -22,8 +22,10 @@ fn no_pattern_or_text_causes_a_panic() {
             let mut characters: Vec<_> = text.chars().collect();
             for _ in 0..3 {
                 let text = String::from_iter(&characters);
-                let read = pattern.parse_timestamp(&text, &zone).ok().into_iter().chain(parse_timestamp(&text));
-                read.for_each(|millis| assert!(millis.abs() < 1 << 49, "{text} in {source} gave {millis}"));
+                for millis in [pattern.parse_timestamp(&text, &zone).ok(), parse_timestamp(&text)].into_iter().flatten()
+                {
+                    assert!(millis.abs() < 1 << 49, "{text} in {source} gave {millis}");
+                }
                 characters.insert(rng.usize(..=characters.len()), pick(rng, &['9', '0', '-', '+', 'é', ' ', ':']));
             }
         }
@@ -36,7 +38,8 @@ fn a_pattern_that_shows_everything_reads_back_what_it_wrote() {
     let times = ["HH:mm:ss.SSS", "HHmmssSSSSSS", "h:m:s n a", "k:mm[:ss[.SSS]]", "A"];
     for_seeds(500, |rng| {
         let source = format!("{} {} {}", pick(rng, &dates), pick(rng, &times), pick(rng, &["XXX", "xx", "O", "ZZZZ"]));
-        let (pattern, millis) = (Pattern::java(&source).unwrap(), rng.i64(0..4_000_000_000_000));
+        let pattern = Pattern::java(&source).unwrap();
+        let millis = rng.i64(0..4_000_000_000_000);
         let mut text = String::new();
         pattern.write(millis, &time_zone(pick(rng, &ZONES)).unwrap(), &mut text);
         assert_eq!(pattern.parse_timestamp(&text, &TimeZone::UTC), Ok(millis), "{text} in {source}");

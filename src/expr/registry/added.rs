@@ -145,8 +145,10 @@ impl Functions {
             return Err(Error::new(ErrorKind::Usage, format!("{name} cannot use the type {invalid}")));
         }
         let signature = Signature::exact(parameters, result);
-        let fresh = || Definition { kind, ..scalar(&name, "A function that this program added.") };
-        let mut definition = self.added.get(&name).map_or_else(fresh, |known| Definition::clone(known));
+        let mut definition = match self.added.get(&name) {
+            Some(known) => Definition::clone(known),
+            None => Definition { kind, ..scalar(&name, "A function that this program added.") },
+        };
         let is_taken = definition.overloads.iter().any(|overload| overload.signature.takes_the_same_as(&signature));
         if BUILT_IN.contains_key(&name) || definition.kind != kind || is_taken {
             return Err(Error::new(ErrorKind::AlreadyExists, format!("there is already a function {name}")));

@@ -167,7 +167,7 @@ pub(in crate::expr) fn rows<T: Into<Value>>(f: impl Fn(Args) -> Outcome<T> + Sen
     columns(move |call| call.values(&mut |args| f(args).map(Into::into)))
 }
 
-/// Any value for each row, from a text argument that is dear to read, such as a pattern.
+/// Any value for each row, from a text argument that is costly to read, such as a pattern.
 pub(in crate::expr) fn compiles<P: Clone + Send + Sync + 'static, T: Into<Value> + 'static>(
     at: usize,
     compile: fn(&str) -> Outcome<P>,
@@ -206,7 +206,10 @@ impl<P> Setting<P> {
             return Ok(constant);
         }
         let text = args.text(self.at);
-        let known = last.take().filter(|(known, _)| *known == text);
-        Ok(&last.insert(known.map_or_else(|| (self.compile)(text).map(|fresh| (text, fresh)), Ok)?).1)
+        let entry = match last.take() {
+            Some((known, compiled)) if known == text => (known, compiled),
+            _ => (text, (self.compile)(text)?),
+        };
+        Ok(&last.insert(entry).1)
     }
 }

@@ -28,8 +28,16 @@ use crate::value::DataType;
 type Definitions = BTreeMap<String, Arc<Definition>>;
 
 static BUILT_IN: LazyLock<Definitions> = LazyLock::new(|| {
-    let definitions = library::FAMILIES.iter().flat_map(|(_, definitions)| definitions()).map(Arc::new);
-    definitions.flat_map(|entry| entry.names.clone().into_iter().map(move |name| (name, entry.clone()))).collect()
+    let mut by_name = Definitions::new();
+    for (_, family) in library::FAMILIES {
+        for definition in family() {
+            let definition = Arc::new(definition);
+            for name in &definition.names {
+                by_name.insert(name.clone(), definition.clone());
+            }
+        }
+    }
+    by_name
 });
 
 /// The functions that an engine's SQL can call: the built-in ones, and any that you add.
@@ -104,6 +112,7 @@ impl Functions {
 
     /// Every function, by name.
     pub(crate) fn list(&self) -> Vec<FunctionInfo> {
+        // The rest are operators, such as `||`.
         let named = BUILT_IN.iter().chain(&*self.added).filter(|(name, _)| name.starts_with(char::is_alphabetic));
         let mut list: Vec<_> = named.map(|(name, definition)| definition.describe(name)).collect();
         list.sort_by(|a, b| a.name.cmp(&b.name));
@@ -120,8 +129,8 @@ impl Functions {
 
     /// The kernel of a call that [`Self::call`] made.
     pub(super) fn kernel(&self, name: &str, arguments: &[Expr]) -> Outcome<Kernel> {
-        let (body, _) =
-            self.find(name).and_then(|found| found.resolve(arguments)).map_err(|e| e.message().to_owned())?;
+        let resolved = self.find(name).and_then(|definition| definition.resolve(arguments));
+        let (body, _) = resolved.map_err(|error| error.message().to_owned())?;
         match &body.method {
             Method::Prepare(prepare) if body.sees_nulls => prepare(arguments).map(Kernel::seeing_nulls),
             Method::Prepare(prepare) => prepare(arguments),
@@ -142,7 +151,8 @@ impl Functions {
     }
 
     fn find_of_kind(&self, name: &str, kind: Kind) -> Result<&Definition> {
-        self.find(name).and_then(|found| if found.kind == kind { Ok(found) } else { Err(found.misplaced()) })
+        let definition = self.find(name)?;
+        if definition.kind == kind { Ok(definition) } else { Err(definition.misplaced()) }
     }
 
     fn bind(&self, definition: &Definition, arguments: &[Expr]) -> Result<Expr> {
@@ -162,17 +172,10 @@ impl Functions {
 
 impl Definition {
     fn resolve(&self, arguments: &[Expr]) -> Result<(&Body, Fit)> {
-        let fits = self.overloads.iter().filter_map(|each| Some((&each.body, each.signature.fit(arguments)?)));
-        fits.min_by_key(|(_, fit)| fit.cost).ok_or_else(|| {
-            let describe = |argument: &Expr| match &argument.kind {
-                ExprKind::Lambda { parameters, body } => {
-                    let parameters: Vec<_> = parameters.iter().map(DataType::to_string).collect();
-                    format!("({}) => {}", parameters.join(", "), body.data_type)
-                }
-                _ => argument.data_type.to_string(),
-            };
-            self.mismatch(arguments.iter().map(describe).collect())
-        })
+        let fits =
+            self.overloads.iter().filter_map(|overload| Some((&overload.body, overload.signature.fit(arguments)?)));
+        let cheapest = fits.min_by_key(|(_, fit)| fit.cost);
+        cheapest.ok_or_else(|| self.mismatch(arguments.iter().map(describe_argument).collect()))
     }
 
     fn misplaced(&self) -> Error {
@@ -202,6 +205,13 @@ impl Definition {
             description: self.description.clone(),
         }
     }
+}
+
+/// An argument's type, as a signature would show it.
+fn describe_argument(argument: &Expr) -> String {
+    let ExprKind::Lambda { parameters, body } = &argument.kind else { return argument.data_type.to_string() };
+    let parameters: Vec<_> = parameters.iter().map(DataType::to_string).collect();
+    format!("({}) => {}", parameters.join(", "), body.data_type)
 }
 
 impl fmt::Debug for Functions {

@@ -50,16 +50,22 @@ pub(super) struct Fit {
 impl Signature {
     /// Reads the signature of a built-in function.
     pub(super) fn parse(text: &str) -> Self {
-        let mut reader = Reader(text);
-        let (mut count, mut required, mut repeated) = (0, 0, None);
-        let parameters = reader.list("(", ")", |reader| {
-            reader.word();
-            let shape = reader.shape();
-            required += usize::from(!reader.eat("?"));
-            repeated = repeated.or(reader.eat("...").then_some(count));
-            count += 1;
-            shape
-        });
+        let mut reader = Reader { rest: text };
+        let mut parameters = Vec::new();
+        let mut required = 0;
+        let mut repeated = None;
+        reader.expect("(");
+        while !reader.eat(")") {
+            let _name = reader.word();
+            parameters.push(reader.shape());
+            if !reader.eat("?") {
+                required += 1;
+            }
+            if reader.eat("...") {
+                repeated = Some(parameters.len() - 1);
+            }
+            reader.eat(",");
+        }
         reader.expect("->");
         Self { text: text.to_owned(), parameters, required, repeated, result: reader.shape() }
     }
@@ -83,24 +89,10 @@ impl Signature {
         if arguments.len() < self.required || (arguments.len() > self.parameters.len() && self.repeated.is_none()) {
             return None;
         }
-        let copies = |at| {
-            if self.repeated == Some(at) { (arguments.len() + 1).saturating_sub(self.parameters.len()) } else { 1 }
-        };
-        let shapes = || self.parameters.iter().enumerate().flat_map(|(at, shape)| repeat_n(shape, copies(at)));
-        let pairs = || arguments.iter().zip(shapes());
-        let mut bindings = Bindings::new();
-        // Text literals go last: they can be read as the type that the other arguments settle on.
-        for (argument, shape) in pairs().filter(|(argument, _)| argument.as_text().is_none()) {
-            shape.bind(&argument.data_type, &mut bindings)?;
-            if let (Shape::Lambda(shapes, _), ExprKind::Lambda { parameters, .. }) = (shape, &argument.kind) {
-                shapes.iter().zip(parameters).try_for_each(|(shape, given)| shape.bind(given, &mut bindings))?;
-            }
-        }
-        for (argument, shape) in pairs().filter(|(argument, _)| argument.as_text().is_some()) {
-            shape.bind(&argument.data_type, &mut bindings);
-        }
+        let shapes = self.shapes_for(arguments.len());
+        let bindings = bind_variables(&shapes, arguments)?;
         let mut fit = Fit { arguments: Vec::new(), result: self.result.fill(&DataType::Null, &bindings), cost: 0 };
-        for (argument, shape) in pairs() {
+        for (argument, shape) in arguments.iter().zip(shapes) {
             let converted = shape.convert(argument, &bindings)?;
             fit.cost += shape.cost(&argument.data_type, &converted.data_type);
             fit.arguments.push(converted);
@@ -108,11 +100,23 @@ impl Signature {
         Some(fit)
     }
 
+    /// The parameters, with the one that repeats written out for this many arguments.
+    fn shapes_for(&self, count: usize) -> Vec<&Shape> {
+        let mut shapes = Vec::new();
+        for (at, shape) in self.parameters.iter().enumerate() {
+            let copies = if self.repeated == Some(at) { (count + 1).saturating_sub(self.parameters.len()) } else { 1 };
+            shapes.extend(repeat_n(shape, copies));
+        }
+        shapes
+    }
+
     /// The parameter types of the lambda at `index`, given the types of the arguments before it.
     pub(super) fn lambda_parameters(&self, index: usize, earlier: &[DataType]) -> Option<Vec<DataType>> {
         let Shape::Lambda(parameters, result) = self.parameters.get(index)? else { return None };
         let mut bindings = Bindings::new();
-        self.parameters.iter().zip(earlier).try_for_each(|(shape, given)| shape.bind(given, &mut bindings))?;
+        for (shape, given) in self.parameters.iter().zip(earlier) {
+            shape.bind(given, &mut bindings)?;
+        }
         // A result that is also a parameter is a running total, which needs all the digits that there are.
         if let Shape::Variable(name) = **result
             && let Some(DataType::Decimal { precision, .. }) = bindings.get_mut(&name)
@@ -123,16 +127,49 @@ impl Signature {
     }
 }
 
+/// The types that the arguments give to a signature's variables. `None` if they disagree.
+fn bind_variables(shapes: &[&Shape], arguments: &[Expr]) -> Option<Bindings> {
+    let mut bindings = Bindings::new();
+    let pairs = || arguments.iter().zip(shapes.iter().copied());
+    for (argument, shape) in pairs().filter(|(argument, _)| argument.as_text().is_none()) {
+        shape.bind(&argument.data_type, &mut bindings)?;
+        if let (Shape::Lambda(shapes, _), ExprKind::Lambda { parameters, .. }) = (shape, &argument.kind) {
+            for (shape, given) in shapes.iter().zip(parameters) {
+                shape.bind(given, &mut bindings)?;
+            }
+        }
+    }
+    // Text literals go last, and may disagree: they can be read as the type that the other arguments settle on.
+    for (argument, shape) in pairs().filter(|(argument, _)| argument.as_text().is_some()) {
+        shape.bind(&argument.data_type, &mut bindings);
+    }
+    Some(bindings)
+}
+
+/// What each way of making an argument fit a parameter costs. The costs of a call's arguments add up.
+mod cost {
+    pub(super) const EXACT: usize = 0;
+    /// From NULL, or from `INT` to `BIGINT`.
+    pub(super) const SAME_VALUES: usize = 1;
+    pub(super) const WIDENING: usize = 2;
+    /// More than `WIDENING`, so that an integer becomes a `DOUBLE` sooner than a `DECIMAL`.
+    pub(super) const TO_DECIMAL: usize = 3;
+    pub(super) const TO_ANY: usize = 4;
+    /// Reading text is the last resort, and a timestamp keeps more of it than a date or a time does.
+    pub(super) const TEXT_TO_TIMESTAMP: usize = 10;
+    pub(super) const TEXT_TO_OTHER: usize = 11;
+}
+
 impl Shape {
     fn cost(&self, from: &DataType, to: &DataType) -> usize {
         match (from, to) {
-            _ if matches!(self, Self::Any) => 4,
-            _ if from == to => 0,
-            (DataType::Null, _) | (DataType::Int, DataType::BigInt) => 1,
-            (DataType::Varchar, DataType::Timestamp) => 10,
-            (DataType::Varchar, _) => 11,
-            (_, DataType::Decimal { .. }) => 3,
-            _ => 2,
+            _ if matches!(self, Self::Any) => cost::TO_ANY,
+            _ if from == to => cost::EXACT,
+            (DataType::Null, _) | (DataType::Int, DataType::BigInt) => cost::SAME_VALUES,
+            (DataType::Varchar, DataType::Timestamp) => cost::TEXT_TO_TIMESTAMP,
+            (DataType::Varchar, _) => cost::TEXT_TO_OTHER,
+            (_, DataType::Decimal { .. }) => cost::TO_DECIMAL,
+            _ => cost::WIDENING,
         }
     }
 
@@ -149,7 +186,7 @@ impl Shape {
             (Self::Map(key, value), DataType::Map(given_key, given)) => {
                 key.bind(given_key, bindings).and(value.bind(given, bindings))
             }
-            (Self::Array(_) | Self::Map(..), _) => (*given == DataType::Null).then_some(()),
+            (Self::Array(_) | Self::Map(..), _) if *given != DataType::Null => None,
             _ => Some(()),
         }
     }
@@ -183,7 +220,9 @@ impl Shape {
                 let passed: Vec<_> = shapes.iter().map(|shape| shape.fill(&DataType::Null, bindings)).collect();
                 // The body is already typed, so it can only be passed values that are stored as it expects.
                 let is_readable = |(expected, passed)| changes_nothing(expected, passed);
-                parameters.iter().zip(&passed).all(is_readable).then_some(())?;
+                if !parameters.iter().zip(&passed).all(is_readable) {
+                    return None;
+                }
                 let body = Box::new(body.clone().coerce(&wanted).ok()?);
                 Some(Expr { kind: ExprKind::Lambda { parameters: passed, body }, data_type: wanted })
             }
@@ -196,21 +235,26 @@ impl Shape {
 }
 
 /// The rest of a signature's text. It is written in this crate, so a mistake in it is a bug.
-struct Reader<'a>(&'a str);
+struct Reader<'a> {
+    rest: &'a str,
+}
 
 impl<'a> Reader<'a> {
     fn eat(&mut self, token: &str) -> bool {
-        self.0.trim_start().strip_prefix(token).map(|rest| self.0 = rest).is_some()
+        let Some(rest) = self.rest.trim_start().strip_prefix(token) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn expect(&mut self, token: &str) {
-        assert!(self.eat(token), "a signature lacks {token} before {}", self.0);
+        assert!(self.eat(token), "a signature lacks {token} before {}", self.rest);
     }
 
     fn word(&mut self) -> &'a str {
-        let text = self.0.trim_start();
-        let word;
-        (word, self.0) = text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()));
+        let text = self.rest.trim_start();
+        let end = text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
+        let (word, rest) = text.split_at(end);
+        self.rest = rest;
         word
     }
 

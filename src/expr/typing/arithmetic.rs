@@ -29,6 +29,7 @@ pub(super) fn arithmetic(function: Function, left: Expr, right: Expr) -> Result<
 }
 
 fn numeric(function: Function, mut left: Expr, mut right: Expr) -> Result<Expr> {
+    // Text beside a number is read as one, except under `+`, where it could as well mean joining.
     if function != Function::Add && left.data_type.is_numeric() != right.data_type.is_numeric() {
         left = left.adapt(&right.data_type, Literals::Text)?;
         right = right.adapt(&left.data_type, Literals::Text)?;
@@ -37,8 +38,9 @@ fn numeric(function: Function, mut left: Expr, mut right: Expr) -> Result<Expr> 
         Some(DataType::Null) => DataType::Int,
         Some(common) if common.is_numeric() => common,
         _ => {
-            let (left, symbol, right) = (&left.data_type, function.symbol().unwrap_or_default(), &right.data_type);
-            return Err(type_error(format!("cannot compute {left} {symbol} {right}")).with_hint("add a CAST"));
+            let symbol = function.symbol().unwrap_or_default();
+            let message = format!("cannot compute {} {symbol} {}", left.data_type, right.data_type);
+            return Err(type_error(message).with_hint("add a CAST"));
         }
     };
     if matches!(common, DataType::Decimal { .. }) {
@@ -50,7 +52,8 @@ fn numeric(function: Function, mut left: Expr, mut right: Expr) -> Result<Expr> 
 /// Products and quotients take operands at their own scales. The others take them at the result's.
 fn decimal(function: Function, left: Expr, right: Expr, common: &DataType) -> Result<Expr> {
     let digits = |expr: &Expr| digits_of(&expr.data_type).map_or((1, 0), |(all, scale)| (all - scale, scale));
-    let ((left_whole, left_scale), (right_whole, right_scale)) = (digits(&left), digits(&right));
+    let (left_whole, left_scale) = digits(&left);
+    let (right_whole, right_scale) = digits(&right);
     let own = [decimal_type(left_whole, left_scale), decimal_type(right_whole, right_scale)];
     let shared = [common.clone(), common.clone()];
     let quotient_scale = MIN_QUOTIENT_SCALE.max(left_scale + right_whole + right_scale + 1);

@@ -21,7 +21,8 @@ pub(crate) fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
         (Map(a_key, a), Map(b_key, b)) => DataType::map(common_type(a_key, b_key)?, common_type(a, b)?),
         (Struct(a), Struct(b)) => Struct(merge_fields(a, b)?.into()),
         _ => {
-            let ((a_precision, a_scale), (b_precision, b_scale)) = (digits_of(a)?, digits_of(b)?);
+            let (a_precision, a_scale) = digits_of(a)?;
+            let (b_precision, b_scale) = digits_of(b)?;
             decimal_type((a_precision - a_scale).max(b_precision - b_scale), a_scale.max(b_scale))
         }
     })
@@ -55,19 +56,28 @@ pub(in crate::expr) enum Literals {
 
 /// Brings `exprs` to one type. `what` names them in the error.
 pub(in crate::expr) fn unify(exprs: Vec<Expr>, literals: Literals, what: &str) -> Result<(Vec<Expr>, DataType)> {
+    let anchor = anchor_type(&exprs, literals);
+    let exprs = exprs.into_iter().map(|expr| expr.adapt(&anchor, literals)).collect::<Result<Vec<_>>>()?;
+    let mut common = anchor;
+    for expr in &exprs {
+        let Some(wider) = common_type(&common, &expr.data_type) else {
+            return Err(
+                type_error(format!("{what} cannot mix {common} and {}", expr.data_type)).with_hint("add a CAST")
+            );
+        };
+        common = wider;
+    }
+    Ok((exprs.into_iter().map(|expr| expr.converted(&common)).collect(), common))
+}
+
+/// The type that literals are read as: that of the first expression that is no literal, or else of a literal.
+fn anchor_type(exprs: &[Expr], literals: Literals) -> DataType {
     let typed = || exprs.iter().filter(|expr| expr.data_type != DataType::Null);
     let anchor = typed().find(|expr| expr.as_literal().is_none()).or_else(|| match literals {
         Literals::Text => typed().find(|expr| expr.as_text().is_none()),
         Literals::All => typed().next(),
     });
-    let anchor = anchor.map_or(DataType::Null, |expr| expr.data_type.clone());
-    let exprs = exprs.into_iter().map(|expr| expr.adapt(&anchor, literals)).collect::<Result<Vec<_>>>()?;
-    let common = exprs.iter().try_fold(anchor, |common, expr| {
-        common_type(&common, &expr.data_type).ok_or_else(|| {
-            type_error(format!("{what} cannot mix {common} and {}", expr.data_type)).with_hint("add a CAST")
-        })
-    })?;
-    Ok((exprs.into_iter().map(|expr| expr.converted(&common)).collect(), common))
+    anchor.map_or(DataType::Null, |expr| expr.data_type.clone())
 }
 
 impl Expr {
@@ -117,7 +127,8 @@ impl Expr {
         common_type(&self.data_type, to)?;
         let value = self.as_literal()?;
         let narrow = cast_value(value, &self.data_type, to).ok()?;
-        (cast_value(&narrow, to, &self.data_type).ok()? == *value).then(|| Self::literal(narrow, to.clone()))
+        let widened_again = cast_value(&narrow, to, &self.data_type).ok()?;
+        if widened_again == *value { Some(Self::literal(narrow, to.clone())) } else { None }
     }
 
     fn check_cast(&self, to: &DataType) -> Result<()> {

@@ -93,6 +93,7 @@ fn comparable(sides: Vec<Expr>, literals: Literals) -> Result<Vec<Expr>> {
     let column_type = sides.iter().find(|side| side.as_literal().is_none()).map(|side| side.data_type.clone());
     let has_big_int = sides.iter().any(|side| side.data_type == DataType::BigInt);
     let prepare = |side: Expr| match (&side.data_type, &temporal, &column_type) {
+        // Beside a `BIGINT` such as `ROWTIME`, a time is its epoch milliseconds.
         (DataType::Timestamp | DataType::Date, ..) if has_big_int => {
             side.converted(&DataType::Timestamp).converted(&DataType::BigInt)
         }
@@ -100,7 +101,8 @@ fn comparable(sides: Vec<Expr>, literals: Literals) -> Result<Vec<Expr>> {
         (_, _, Some(column_type)) => side.narrowed(column_type).unwrap_or(side),
         _ => side,
     };
-    Ok(unify(sides.into_iter().map(prepare).collect(), literals, "a comparison")?.0)
+    let (sides, _) = unify(sides.into_iter().map(prepare).collect(), literals, "a comparison")?;
+    Ok(sides)
 }
 
 fn like(arguments: Vec<Expr>) -> Result<Expr> {
@@ -120,13 +122,15 @@ fn negate(arguments: Vec<Expr>) -> Result<Expr> {
     }
 }
 
+/// The arguments are conditions and results in turn, and then the `ELSE` result.
 fn case(mut arguments: Vec<Expr>) -> Result<Expr> {
-    let otherwise = arguments.pop();
+    let otherwise = arguments.split_off(arguments.len() - 1);
     let (conditions, mut results) = alternate(arguments);
     results.extend(otherwise);
-    let conditions = conditions.into_iter().map(|condition| condition.coerce(&DataType::Boolean));
     let (mut results, data_type) = unify(results, Literals::Text, "the results of CASE")?;
-    let otherwise = results.pop();
+    let otherwise = results.split_off(conditions.len());
+
+    let conditions = conditions.into_iter().map(|condition| condition.coerce(&DataType::Boolean));
     let mut arguments = interleave(conditions.collect::<Result<_>>()?, results);
     arguments.extend(otherwise);
     Ok(Expr::call(Function::Case, arguments, data_type))
@@ -136,12 +140,8 @@ fn subscript([collection, index]: [Expr; 2]) -> Result<Expr> {
     let (index, element) = match &collection.data_type {
         DataType::Array(element) => (index.coerce(&DataType::BigInt)?, DataType::clone(element)),
         DataType::Map(key, value) => (index.coerce(key)?, DataType::clone(value)),
-        other => {
-            return match (other, index.as_text()) {
-                (DataType::Struct(_), Some(name)) => collection.field(name),
-                _ => Err(type_error(format!("[…] needs an array or a map, not {other}"))),
-            };
-        }
+        DataType::Struct(_) if let Some(name) = index.as_text() => return collection.field(name),
+        other => return Err(type_error(format!("[…] needs an array or a map, not {other}"))),
     };
     Ok(Expr::call(Function::Subscript, vec![collection, index], element))
 }
@@ -156,9 +156,17 @@ fn make_map(arguments: Vec<Expr>) -> Result<Expr> {
 /// The first, third and so on, and then the rest.
 fn alternate(items: Vec<Expr>) -> (Vec<Expr>, Vec<Expr>) {
     let mut items = items.into_iter();
-    std::iter::from_fn(|| items.next().zip(items.next())).unzip()
+    let mut firsts = Vec::new();
+    let mut seconds = Vec::new();
+    while let Some(first) = items.next()
+        && let Some(second) = items.next()
+    {
+        firsts.push(first);
+        seconds.push(second);
+    }
+    (firsts, seconds)
 }
 
 fn interleave(first: Vec<Expr>, second: Vec<Expr>) -> Vec<Expr> {
-    first.into_iter().zip(second).flat_map(<[Expr; 2]>::from).collect()
+    first.into_iter().zip(second).flat_map(|(first, second)| [first, second]).collect()
 }

@@ -34,7 +34,7 @@ pub(in crate::expr) fn totals() -> Vec<Definition> {
     });
     vec![
         aggregate("COUNT", "The rows in which no argument is NULL. `COUNT(*)` and `COUNT()` count all rows.")
-            .with("(value ANY?...) -> BIGINT", Recipe::invertible(|call| Count(call.arguments.len()))),
+            .with("(value ANY?...) -> BIGINT", Recipe::invertible(|call| Count { inputs: call.arguments.len() })),
         aggregate("COUNT_DISTINCT APPROX_COUNT_DISTINCT", "The same as `COUNT(DISTINCT …)`, and so exact.")
             .with("(value ANY) -> BIGINT", count_distinct),
         aggregate("COUNT_IF COUNTIF", "`COUNT` of the rows in which the condition is true.")
@@ -65,7 +65,7 @@ pub(in crate::expr) fn totals() -> Vec<Definition> {
 fn extreme(wins: Ordering) -> Recipe {
     let order = SortOrder { descending: wins == Ordering::Less, nulls_first: true };
     Recipe::new(Class::Extreme(order), move |call| match call.strategy {
-        Strategy::Multiset => LiveBest(order).accumulators(),
+        Strategy::Multiset => LiveBest { order }.accumulators(),
         _ => Best { wins }.accumulators(),
     })
 }
@@ -102,7 +102,8 @@ pub(in crate::expr) fn statistics() -> Vec<Definition> {
         }),
         aggregate(
             "MEDIAN",
-            "The middle value. For an even count, the mean of the middle two numbers, or else the lower value. A decimal keeps its scale.",
+            "The middle value. For an even count, the mean of the middle two numbers, or else the lower value. \
+             A decimal keeps its scale.",
         )
         .with("(x BIGINT) -> DOUBLE", quantile(Some(between_integers)))
         .with("(x DECIMAL) -> DECIMAL", of_first_type(quantile(Some(between_decimals))))
@@ -149,6 +150,7 @@ fn of_first_type(recipe: Recipe) -> Body {
 
 fn quantile(interpolation: Option<Interpolation>) -> Recipe {
     let fold = move |call: &AggregateCall| Quantile {
+        // `MEDIAN` has no such argument.
         fraction: call.constant(1, Value::as_f64).unwrap_or(0.5),
         descending: call.order.first().is_some_and(|(_, order)| order.descending),
         interpolation,
@@ -253,7 +255,8 @@ fn in_event_order(descending: bool, output: Output) -> Recipe {
     let select = move |call: &AggregateCall| Selection {
         limit: limit(call, 1),
         descending,
-        required: call.constant(1, Value::as_bool).unwrap_or(true).into(),
+        // This is `ignore_nulls`.
+        required: usize::from(call.constant(1, Value::as_bool).unwrap_or(true)),
         ..Selection::new(call, output.clone())
     };
     selects(Class::Selective, select).in_order(Order::Needed).constants_from(1)
@@ -263,6 +266,7 @@ fn ranked_by(descending: bool, output: Output) -> Recipe {
     let select = move |call: &AggregateCall| Selection {
         limit: limit(call, 2),
         descending,
+        // Neither the key nor the value may be NULL.
         required: 2,
         ..Selection::new(call, output.clone())
     };
@@ -281,10 +285,10 @@ fn top(distinct: bool) -> Recipe {
 
 /// `TOPK` with other columns is `TOPK` of structs, which sort by their first field.
 fn top_rows(mut arguments: Vec<Expr>, functions: &Functions) -> Result<AggregateCall> {
-    let count = arguments.pop();
+    let count = arguments.split_off(arguments.len() - 1);
     let is_missing = Expr::operator(Function::IsNull, vec![arguments[0].clone()])?;
     let names = std::iter::once("sort_col".to_owned()).chain((0..).map(|at| format!("col{at}")));
     let row = Expr::make_struct(names.zip(arguments).collect())?;
     let row = Expr::operator(Function::Case, vec![is_missing, Expr::null(), row])?;
-    functions.aggregate("TOPK", [row].into_iter().chain(count).collect())
+    functions.aggregate("TOPK", [vec![row], count].concat())
 }
