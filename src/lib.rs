@@ -47,6 +47,7 @@ pub use expr::{Functions, InvertibleAggregate};
 pub use format::Format;
 pub use replay::{Compaction, Difference, Event, OnError, Replay, Report, Running};
 pub use runtime::{Cluster, Problem, ProblemKind};
+pub use sql::ConnectionCommand;
 pub use store::{Changes, Prepared, Reader, RelationInfo, Rows, Snapshot, Subscription, TextOptions};
 pub use value::{DataType, Decimal, Field, Value};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::explain::plan_columns;
 use super::{Rows, Subscription};
 use crate::Result;
-use crate::sql::{self, Bound, Parsed};
+use crate::sql::{self, Bound, ConnectionCommand, Parsed};
 use crate::value::{DataType, Field};
 
 /// One parsed statement, which can be run any number of times.
@@ -44,6 +44,23 @@ impl Statement {
     pub fn command(&self) -> &'static str {
         self.0.command()
     }
+
+    /// What it asks of a client's connection, if that is its purpose.
+    ///
+    /// A front end that has connections carries these out itself. An engine that is given one begins or ends its
+    /// transaction, keeps a plain `SET` as a property, and refuses what only a connection can answer.
+    ///
+    /// ```
+    /// use millpond::{ConnectionCommand, Statement};
+    ///
+    /// let statements = Statement::parse("BEGIN READ ONLY; SELECT 1;")?;
+    /// assert!(matches!(statements[0].connection_command(), Some(ConnectionCommand::Begin { read_only: true, .. })));
+    /// assert_eq!(statements[1].connection_command(), None);
+    /// # Ok::<(), millpond::Error>(())
+    /// ```
+    pub fn connection_command(&self) -> Option<ConnectionCommand> {
+        self.0.connection_command()
+    }
 }
 
 /// What a statement takes and gives.
@@ -60,13 +77,15 @@ pub struct Signature {
 
 impl Signature {
     pub(super) fn of(Bound { statement, parameters }: Bound) -> Self {
-        let (columns, is_stream) = match &statement {
-            sql::Statement::Select(query) => (query.columns().to_vec(), None),
+        let mut is_stream = None;
+        let columns = match &statement {
+            sql::Statement::Select(query) => query.columns().to_vec(),
             sql::Statement::Push { view, .. } => {
-                (view.relation.visible_columns().to_vec(), Some(view.relation.is_stream()))
+                is_stream = Some(view.relation.is_stream());
+                view.relation.visible_columns().to_vec()
             }
-            sql::Statement::Explain { .. } => (plan_columns(), None),
-            _ => (Vec::new(), None),
+            sql::Statement::Explain { .. } => plan_columns(),
+            _ => Vec::new(),
         };
         Self { parameters, columns, is_stream }
     }

@@ -29,9 +29,9 @@ impl Acceptor {
         let failure = |cause| Error::new(ErrorKind::Io, format!("cannot start the server: {cause}"));
         let address = listener.local_addr().map_err(failure)?;
         let stopping = Arc::new(AtomicBool::new(false));
-        let flag = stopping.clone();
-        let thread = thread::Builder::new().name("millpond-accept".into());
-        let thread = thread.spawn(move || accept(&listener, limit, &flag, task)).map_err(failure)?;
+        let thread_stopping = stopping.clone();
+        let builder = thread::Builder::new().name("millpond-accept".into());
+        let thread = builder.spawn(move || accept(&listener, limit, &thread_stopping, task)).map_err(failure)?;
         Ok(Self { address, stopping, thread: Some(thread) })
     }
 
@@ -47,21 +47,36 @@ fn accept<Task: FnOnce() + Send + 'static>(
     mut task: impl FnMut(Arc<TcpStream>) -> Task,
 ) {
     let mut open: Vec<(Weak<TcpStream>, JoinHandle<()>)> = Vec::new();
-    for socket in listener.incoming().take_while(|_| !stopping.load(Ordering::SeqCst)) {
+    for socket in listener.incoming() {
+        if stopping.load(Ordering::SeqCst) {
+            break;
+        }
         open.retain(|(_, thread)| !thread.is_finished());
-        match socket.map(Arc::new) {
-            Ok(socket) if open.len() < limit => {
-                let handle = Arc::downgrade(&socket);
-                let thread = thread::Builder::new().name("millpond-client".into()).stack_size(STACK_BYTES);
-                open.extend(thread.spawn(task(socket)).map(|thread| (handle, thread)));
-            }
-            Ok(_) => {}
+        let Ok(socket) = socket else {
             // Most likely there are no file descriptors left, until some connection closes.
-            Err(_) => thread::sleep(PAUSE_AFTER_FAILURE),
+            thread::sleep(PAUSE_AFTER_FAILURE);
+            continue;
+        };
+        if open.len() >= limit {
+            continue;
+        }
+        // Only the task owns the socket, so that it closes as soon as the task ends, or if no thread can start.
+        let socket = Arc::new(socket);
+        let handle = Arc::downgrade(&socket);
+        let builder = thread::Builder::new().name("millpond-client".into()).stack_size(STACK_BYTES);
+        if let Ok(thread) = builder.spawn(task(socket)) {
+            open.push((handle, thread));
         }
     }
-    open.iter().filter_map(|(socket, _)| socket.upgrade()).for_each(|socket| _ = socket.shutdown(Shutdown::Both));
-    open.into_iter().for_each(|(_, thread)| _ = thread.join());
+
+    for (socket, _) in &open {
+        if let Some(socket) = socket.upgrade() {
+            _ = socket.shutdown(Shutdown::Both);
+        }
+    }
+    for (_, thread) in open {
+        _ = thread.join();
+    }
 }
 
 impl Drop for Acceptor {
@@ -72,7 +87,9 @@ impl Drop for Acceptor {
             own.set_ip(if own.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
         // Only a connection wakes a thread that waits in `accept`.
-        if let (Ok(_), Some(thread)) = (TcpStream::connect(own), self.thread.take()) {
+        if let Ok(_waker) = TcpStream::connect(own)
+            && let Some(thread) = self.thread.take()
+        {
             _ = thread.join();
         }
     }

@@ -5,12 +5,12 @@
 
 use pgwire::messages::response::{NoticeResponse, TransactionStatus};
 
-use super::command::{Command, Modes};
+use super::command::Command;
 use super::cursor::{Cursor, change_columns};
 use super::failure::{Answer, Failure, notice, state, warning};
 use super::memory::{Account, Hold};
 use super::settings::Settings;
-use crate::{CopyOptions, DataType, Engine, Field, Outcome, Reader, Snapshot, Statement, Value};
+use crate::{ConnectionCommand, CopyOptions, DataType, Engine, Field, Outcome, Reader, Snapshot, Statement, Value};
 
 /// More problems than these in one commit are only counted.
 const MAX_WARNINGS: usize = 10;
@@ -32,7 +32,7 @@ pub(super) struct Backend {
 /// Where the client stands with `BEGIN`.
 enum Block {
     Outside,
-    Open { modes: Modes, pinned: Option<Snapshot> },
+    Open { read_only: bool, repeatable_read: bool, pinned: Option<Snapshot> },
     Failed,
 }
 
@@ -55,15 +55,14 @@ pub(super) struct Arguments<'a> {
 
 impl Backend {
     pub(super) fn new(engine: Engine, settings: Settings, account: Account) -> Self {
-        let (reader, written) = (engine.reader(), account.empty_hold());
         Self {
+            reader: engine.reader(),
+            written: account.empty_hold(),
             engine,
-            reader,
             settings,
             block: Block::Outside,
             has_defined: false,
             account,
-            written,
             notices: Vec::new(),
         }
     }
@@ -79,11 +78,9 @@ impl Backend {
     /// The types of a command's parameters, and the columns of its result.
     pub(super) fn describe(&self, command: &Command, declared: &[DataType]) -> Answer<(Vec<DataType>, Vec<Field>)> {
         self.check_not_failed(command)?;
-        let text_column = |name: &str| vec![Field::new(name, DataType::Varchar)];
         let columns = match command {
             Command::Sql(statement) => return self.describe_sql(statement, declared),
-            Command::Show(name) => text_column(name),
-            Command::Identity(name) => text_column(name),
+            Command::Connection(ConnectionCommand::Show(name) | ConnectionCommand::Identity(name)) => text_column(name),
             Command::Catalog(query) => query.columns(),
             _ => Vec::new(),
         };
@@ -92,6 +89,7 @@ impl Backend {
 
     fn describe_sql(&self, statement: &Statement, declared: &[DataType]) -> Answer<(Vec<DataType>, Vec<Field>)> {
         let signature = self.engine.describe(statement, declared)?;
+        // A `COPY` sends its rows as data, which has no description.
         let mut columns = if statement.command() == "COPY" { Vec::new() } else { signature.columns };
         if signature.is_stream == Some(false) && !columns.is_empty() {
             columns.extend(change_columns());
@@ -102,35 +100,57 @@ impl Backend {
     /// `is_last` says that no command follows before [`end_request`](Self::end_request).
     pub(super) fn execute(&mut self, command: &Command, arguments: Arguments<'_>, is_last: bool) -> Answer<Response> {
         self.check_not_failed(command)?;
+        match command {
+            Command::Empty => Ok(Response::Empty),
+            Command::Sql(statement) => self.run(statement, arguments, is_last),
+            Command::Connection(command) => self.run_on_connection(command),
+            Command::Catalog(query) => Ok(Response::Rows(query.answer(self.engine.relations(), &self.settings))),
+        }
+    }
+
+    fn run_on_connection(&mut self, command: &ConnectionCommand) -> Answer<Response> {
         let tag = match command {
-            Command::Empty => return Ok(Response::Empty),
-            Command::Sql(statement) => return self.run(statement, arguments, is_last),
-            Command::Show(name) => return Ok(single_text(name, self.settings.get(name))),
-            Command::Identity(name) => return Ok(single_text(name, &self.identity(name))),
-            Command::Catalog(query) => {
-                return Ok(Response::Rows(query.answer(self.engine.relations(), &self.settings)));
+            ConnectionCommand::Show(name) => return Ok(single_text(name, self.settings.get(name))),
+            ConnectionCommand::Identity(function) => return Ok(single_text(function, &self.identity(function))),
+            &ConnectionCommand::Begin { read_only, repeatable_read } => {
+                self.begin_block(Block::Open { read_only, repeatable_read, pinned: None });
+                "BEGIN"
             }
-            Command::Begin(modes) => self.begin(*modes),
-            Command::Commit | Command::Rollback => self.end_block(matches!(command, Command::Commit))?,
-            Command::Set(name, value) => {
-                if !self.settings.set(name, value.as_deref())? {
+            ConnectionCommand::Commit if !matches!(self.block, Block::Failed) => {
+                self.leave_block();
+                self.end_request()?;
+                "COMMIT"
+            }
+            ConnectionCommand::Commit | ConnectionCommand::Rollback => {
+                self.leave_block();
+                self.roll_back();
+                "ROLLBACK"
+            }
+            ConnectionCommand::Set { name, value } => {
+                let exists = self.settings.set(name, value.as_deref())?;
+                if !exists {
                     self.notices.push(notice(&format!("{name} has no effect in millpond")));
                 }
                 "SET"
             }
-            Command::ResetAll | Command::DiscardAll => {
+            ConnectionCommand::ResetAll => {
                 self.settings.reset();
-                if matches!(command, Command::ResetAll) { "RESET" } else { "DISCARD ALL" }
+                "RESET"
             }
-            Command::Deallocate(Some(_)) => "DEALLOCATE",
-            Command::Deallocate(None) => "DEALLOCATE ALL",
+            // Prepared statements are the session's, which drops them.
+            ConnectionCommand::DiscardAll => {
+                self.settings.reset();
+                "DISCARD ALL"
+            }
+            ConnectionCommand::Deallocate(Some(_)) => "DEALLOCATE",
+            ConnectionCommand::Deallocate(None) => "DEALLOCATE ALL",
         };
         Ok(Response::Done(tag.to_owned()))
     }
 
     /// Makes what a request did visible, unless it is part of a transaction block.
     pub(super) fn end_request(&mut self) -> Answer<()> {
-        self.commit_loose_writes()?;
+        self.commit_implicit_transaction()?;
         self.read_new_files()
     }
 
@@ -142,11 +162,12 @@ impl Backend {
         Ok(())
     }
 
-    fn commit_loose_writes(&mut self) -> Answer<()> {
+    /// Commits the writes that were made outside any `BEGIN`.
+    fn commit_implicit_transaction(&mut self) -> Answer<()> {
         if matches!(self.block, Block::Outside) && self.engine.in_transaction() {
             self.written.release();
             self.engine.execute("COMMIT")?;
-            self.settle()?;
+            self.await_commit()?;
         }
         Ok(())
     }
@@ -173,9 +194,11 @@ impl Backend {
     }
 
     fn check_not_failed(&self, command: &Command) -> Answer<()> {
-        if matches!(self.block, Block::Failed)
-            && !matches!(command, Command::Commit | Command::Rollback | Command::Empty)
-        {
+        let is_allowed = matches!(
+            command,
+            Command::Empty | Command::Connection(ConnectionCommand::Commit | ConnectionCommand::Rollback)
+        );
+        if matches!(self.block, Block::Failed) && !is_allowed {
             let message = "current transaction is aborted, commands ignored until end of transaction block";
             return Err(Failure::new(state::IN_FAILED_SQL_TRANSACTION, message));
         }
@@ -184,10 +207,10 @@ impl Backend {
 
     fn check_writable(&self) -> Answer<()> {
         match self.block {
-            Block::Open { modes: Modes { read_only: true, .. }, .. } => {
+            Block::Open { read_only: true, .. } => {
                 Err(Failure::new(state::READ_ONLY_SQL_TRANSACTION, "a READ ONLY transaction cannot write"))
             }
-            Block::Open { modes: Modes { repeatable: true, .. }, .. } => {
+            Block::Open { repeatable_read: true, .. } => {
                 let message = "a REPEATABLE READ or SERIALIZABLE transaction can only read";
                 Err(Failure::new(state::FEATURE_NOT_SUPPORTED, message).with_hint("write under READ COMMITTED"))
             }
@@ -195,24 +218,18 @@ impl Backend {
         }
     }
 
-    fn begin(&mut self, modes: Modes) -> &'static str {
+    fn begin_block(&mut self, block: Block) {
         match self.block {
-            Block::Outside => self.block = Block::Open { modes, pinned: None },
+            Block::Outside => self.block = block,
             _ => self.notices.push(warning("there is already a transaction in progress")),
         }
-        "BEGIN"
     }
 
-    fn end_block(&mut self, commit: bool) -> Answer<&'static str> {
-        let block = std::mem::replace(&mut self.block, Block::Outside);
-        if matches!(block, Block::Outside) {
+    fn leave_block(&mut self) {
+        if matches!(self.block, Block::Outside) {
             self.notices.push(warning("there is no transaction in progress"));
         }
-        if commit && !matches!(block, Block::Failed) {
-            return self.end_request().map(|()| "COMMIT");
-        }
-        self.roll_back();
-        Ok("ROLLBACK")
+        self.block = Block::Outside;
     }
 
     fn roll_back(&mut self) {
@@ -229,7 +246,7 @@ impl Backend {
     }
 
     /// Waits until the session's writes are visible.
-    fn settle(&mut self) -> Answer<()> {
+    fn await_commit(&mut self) -> Answer<()> {
         let problems = self.engine.commit()?.problems;
         self.notices.extend(problems.iter().take(MAX_WARNINGS).map(|problem| warning(&problem.to_string())));
         if problems.len() > MAX_WARNINGS {
@@ -246,12 +263,13 @@ impl Backend {
                 self.begin_writing(statement.text().len() + arguments.bytes)?;
             }
         } else {
-            self.commit_loose_writes()?;
+            self.commit_implicit_transaction()?;
             if ["CREATE", "DROP", "ALTER"].iter().any(|verb| command.starts_with(verb)) {
                 self.check_writable()?;
                 self.has_defined = true;
             }
         }
+
         if command == "SELECT" && !self.engine.in_transaction() {
             self.read_new_files()?;
             let snapshot = self.snapshot();
@@ -260,9 +278,10 @@ impl Backend {
                 return Ok(Response::Rows(Cursor::pull(snapshot.run(&prepared, arguments.values)?, &self.account)?));
             }
         }
+
         let outcome = self.engine.run(statement, arguments.values)?;
         if matches!(outcome, Outcome::Done { .. }) && !self.engine.in_transaction() {
-            self.settle()?;
+            self.await_commit()?;
         } else if is_last {
             self.end_request()?;
         }
@@ -271,7 +290,7 @@ impl Backend {
 
     fn snapshot(&mut self) -> Snapshot {
         match &mut self.block {
-            Block::Open { modes, pinned } if modes.repeatable => {
+            Block::Open { repeatable_read: true, pinned, .. } => {
                 pinned.get_or_insert_with(|| self.reader.snapshot()).clone()
             }
             _ => self.reader.snapshot(),
@@ -313,5 +332,9 @@ impl Backend {
 }
 
 fn single_text(column: &str, text: &str) -> Response {
-    Response::Rows(Cursor::listed(vec![Field::new(column, DataType::Varchar)], vec![vec![text.into()]]))
+    Response::Rows(Cursor::listed(text_column(column), vec![vec![text.into()]]))
+}
+
+fn text_column(name: &str) -> Vec<Field> {
+    vec![Field::new(name, DataType::Varchar)]
 }

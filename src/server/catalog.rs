@@ -50,21 +50,26 @@ pub(super) struct CatalogQuery {
 impl CatalogQuery {
     pub(super) fn recognise(text: &str) -> Option<Self> {
         // Newer versions start with a comment that says what the query is for.
-        let text = text.strip_prefix("/*").and_then(|rest| rest.split_once("*/")).map_or(text, |(_, rest)| rest.trim());
-        let (.., subject) =
+        let text = match text.split_once("*/") {
+            Some((_, rest)) if text.starts_with("/*") => rest.trim(),
+            _ => text,
+        };
+        let &(_, _, subject) =
             QUESTIONS.iter().find(|(start, table, _)| text.starts_with(start) && text.contains(table))?;
-        Some(Self { subject: *subject, text: text.to_owned() })
+        Some(Self { subject, text: text.to_owned() })
     }
 
     pub(super) fn columns(&self) -> Vec<Field> {
-        self.items()
-            .iter()
-            .map(|item| Field::new(item.rsplit('"').nth(1).unwrap_or("?column?"), DataType::Varchar))
-            .collect()
+        let column = |item: &str| {
+            let quoted_alias = item.rsplit('"').nth(1);
+            Field::new(quoted_alias.unwrap_or("?column?"), DataType::Varchar)
+        };
+        self.items().into_iter().map(column).collect()
     }
 
     pub(super) fn answer(&self, mut relations: Vec<RelationInfo>, settings: &Settings) -> Cursor {
-        relations.retain(self.selector());
+        let filter = RelationFilter::of(&self.text);
+        relations.retain(|relation| filter.accepts(relation));
         relations.sort_by(|a, b| a.name.cmp(&b.name));
         let owner = || ("pg_get_userbyid", settings.user.clone());
         let objects: Vec<Attributes> = match self.subject {
@@ -80,47 +85,101 @@ impl CatalogQuery {
             Subject::Nothing => Vec::new(),
         };
         let items = self.items();
-        let row = |attributes: &Attributes| {
-            let value = |item: &&str| attributes.iter().find(|(mention, _)| item.contains(mention));
-            items.iter().map(|item| Value::from(value(item).map(|(_, value)| value.as_str()))).collect()
-        };
-        Cursor::listed(self.columns(), objects.iter().map(row).collect())
+        let rows = objects.iter().map(|object| items.iter().map(|item| attribute(object, item)).collect());
+        Cursor::listed(self.columns(), rows.collect())
     }
 
     /// The select list, split at the commas that are outside parentheses and quotes.
     fn items(&self) -> Vec<&str> {
         let list = self.text.split("\nFROM ").next().unwrap_or_default();
-        let (mut depth, mut is_quoted) = (0, false);
-        let separates = move |c: char| {
-            is_quoted ^= c == '\'';
-            depth += if is_quoted { 0 } else { i32::from(c == '(') - i32::from(c == ')') };
-            c == ',' && depth == 0 && !is_quoted
-        };
-        list.split(separates).collect()
+        let mut items = Vec::new();
+        let mut start = 0;
+        let mut depth = 0;
+        let mut is_quoted = false;
+        for (at, character) in list.char_indices() {
+            match character {
+                '\'' => is_quoted = !is_quoted,
+                _ if is_quoted => {}
+                '(' => depth += 1,
+                ')' => depth -= 1,
+                ',' if depth == 0 => {
+                    items.push(&list[start..at]);
+                    start = at + 1;
+                }
+                _ => {}
+            }
+        }
+        items.push(&list[start..]);
+        items
     }
+}
 
-    /// What the `WHERE` clause asks of a relation.
-    fn selector(&self) -> impl Fn(&RelationInfo) -> bool {
-        let between = |start: &str, end: char| Some(self.text.split_once(start)?.1.split(end).next()?.to_owned());
-        let pattern = |column: &str| -> Option<Option<Regex>> {
-            let pattern = between(&format!("{column} OPERATOR(pg_catalog.~) "), '\n')?;
-            let pattern = pattern.split('\'').nth(1)?.replace(r"\\", r"\");
-            Some(RegexBuilder::new(&pattern).case_insensitive(true).build().ok())
-        };
-        let (name, schema) = (pattern("c.relname"), pattern("n.nspname"));
-        let wanted_oid = between("c.oid = '", '\'').or(between("a.attrelid = '", '\''));
-        let kinds = between("c.relkind IN (", ')');
-        move |relation| {
-            let matches =
-                |pattern: &Option<Option<Regex>>, text| pattern.iter().all(|p| p.iter().any(|p| p.is_match(text)));
-            // Views are tables too, and `\dt` is where people look for everything.
-            let has_kind = |kinds: &String| kinds.contains("'r'") || (relation.is_view && kinds.contains(['v', 'm']));
-            matches(&name, &relation.name)
-                && matches(&schema, "public")
-                && wanted_oid.iter().all(|wanted| *wanted == oid(relation))
-                && kinds.iter().all(has_kind)
+/// The value that an item of the select list asks for, or NULL.
+fn attribute(object: &Attributes, item: &str) -> Value {
+    match object.iter().find(|(mention, _)| item.contains(mention)) {
+        Some((_, value)) => value.as_str().into(),
+        None => Value::Null,
+    }
+}
+
+/// What a `WHERE` clause asks of a relation.
+struct RelationFilter<'a> {
+    name: Pattern,
+    schema: Pattern,
+    oid: Option<&'a str>,
+    /// PostgreSQL's letters for kinds of relation.
+    kinds: Option<&'a str>,
+}
+
+impl<'a> RelationFilter<'a> {
+    fn of(query: &'a str) -> Self {
+        Self {
+            name: Pattern::on("c.relname", query),
+            schema: Pattern::on("n.nspname", query),
+            oid: between(query, "c.oid = '", '\'').or(between(query, "a.attrelid = '", '\'')),
+            kinds: between(query, "c.relkind IN (", ')'),
         }
     }
+
+    fn accepts(&self, relation: &RelationInfo) -> bool {
+        // Views are tables too, and `\dt` is where people look for everything.
+        let has_kind = |kinds: &str| kinds.contains("'r'") || (relation.is_view && kinds.contains(['v', 'm']));
+        self.name.matches(&relation.name)
+            && self.schema.matches("public")
+            && self.oid.is_none_or(|wanted| wanted == oid(relation))
+            && self.kinds.is_none_or(has_kind)
+    }
+}
+
+/// What a query asks of a name.
+enum Pattern {
+    Anything,
+    Regex(Regex),
+    Malformed,
+}
+
+impl Pattern {
+    fn on(column: &str, query: &str) -> Self {
+        let line = between(query, &format!("{column} OPERATOR(pg_catalog.~) "), '\n');
+        let Some(quoted) = line.and_then(|line| line.split('\'').nth(1)) else { return Self::Anything };
+        match RegexBuilder::new(&quoted.replace(r"\\", r"\")).case_insensitive(true).build() {
+            Ok(regex) => Self::Regex(regex),
+            Err(_) => Self::Malformed,
+        }
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        match self {
+            Self::Anything => true,
+            Self::Regex(regex) => regex.is_match(name),
+            Self::Malformed => false,
+        }
+    }
+}
+
+fn between<'a>(text: &'a str, start: &str, end: char) -> Option<&'a str> {
+    let (_, rest) = text.split_once(start)?;
+    rest.split(end).next()
 }
 
 /// psql only hands it back, so it may be wider than a real one and need no registry.

@@ -9,58 +9,66 @@ use super::interruption::Interruption;
 use super::memory::Pool;
 use super::security::random;
 
-/// A number that stands for a process, and the secret that allows cancelling its statements.
-pub(super) type Key = (i32, i32);
+/// What a client must show to cancel a connection's statement.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct CancelKey {
+    /// It stands where PostgreSQL gives the id of the connection's process.
+    pub(super) number: i32,
+    pub(super) secret: i32,
+}
 
 pub(super) struct Clients {
     limit: usize,
     last_number: AtomicI32,
-    seats: Mutex<HashMap<Key, Arc<Interruption>>>,
+    connected: Mutex<HashMap<CancelKey, Arc<Interruption>>>,
     pub(super) memory: Pool,
 }
 
-/// One client's place among them, until it is dropped.
-pub(super) struct Seat<'a> {
+/// Counts a client as connected until it is dropped.
+pub(super) struct Registration<'a> {
     clients: &'a Clients,
-    pub(super) key: Key,
+    pub(super) key: CancelKey,
     pub(super) interruption: Arc<Interruption>,
 }
 
 impl Clients {
     pub(super) fn new(limit: usize) -> Self {
-        Self { limit, last_number: AtomicI32::new(0), seats: Mutex::default(), memory: Pool::default() }
+        Self { limit, last_number: AtomicI32::new(0), connected: Mutex::default(), memory: Pool::default() }
     }
 
     pub(super) fn len(&self) -> usize {
         self.lock().len()
     }
 
-    pub(super) fn admit(&self) -> Answer<Seat<'_>> {
-        let key = (self.last_number.fetch_add(1, Ordering::Relaxed).wrapping_add(1), i32::from_be_bytes(random()?));
-        let mut seats = self.lock();
-        if seats.len() >= self.limit {
+    pub(super) fn admit(&self) -> Answer<Registration<'_>> {
+        let number = self.last_number.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
+        let key = CancelKey { number, secret: i32::from_be_bytes(random()?) };
+        let mut connected = self.lock();
+        if connected.len() >= self.limit {
             let message = format!("the server already has its limit of {} connections", self.limit);
             return Err(Failure::fatal(state::TOO_MANY_CONNECTIONS, message));
         }
-        Ok(Seat { clients: self, key, interruption: seats.entry(key).or_default().clone() })
+        Ok(Registration { clients: self, key, interruption: connected.entry(key).or_default().clone() })
     }
 
-    pub(super) fn cancel(&self, key: Key) {
+    pub(super) fn cancel(&self, key: CancelKey) {
         if let Some(interruption) = self.lock().get(&key) {
             interruption.request();
         }
     }
 
     pub(super) fn cancel_all(&self) {
-        self.lock().values().for_each(|interruption| interruption.request());
+        for interruption in self.lock().values() {
+            interruption.request();
+        }
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<Key, Arc<Interruption>>> {
-        self.seats.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, HashMap<CancelKey, Arc<Interruption>>> {
+        self.connected.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Registration<'_> {
     fn drop(&mut self) {
         self.clients.lock().remove(&self.key);
     }

@@ -45,16 +45,17 @@ impl Cursor {
     /// The next row, or `Pending` if a push query has none within `wait`.
     pub(super) fn next(&mut self, wait: Duration) -> Answer<Poll<Option<Vec<Value>>>> {
         loop {
-            let row = self.ready.next();
-            let Some(subscription) = self.subscription.as_mut().filter(|_| row.is_none()) else {
-                return Ok(Poll::Ready(row));
-            };
+            if let Some(row) = self.ready.next() {
+                return Ok(Poll::Ready(Some(row)));
+            }
+            let Some(subscription) = &mut self.subscription else { return Ok(Poll::Ready(None)) };
             let changes = match subscription.next_timeout(wait) {
                 Poll::Ready(Some(changes)) => changes?,
                 Poll::Ready(None) => return Ok(Poll::Ready(None)),
                 Poll::Pending => return Ok(Poll::Pending),
             };
-            let (commit, is_stream) = (changes.commit() as i64, changes.is_stream());
+            let commit = changes.commit() as i64;
+            let is_stream = changes.is_stream();
             self.ready = Box::new(changes.into_iter().map(move |(mut row, diff)| {
                 if !is_stream {
                     row.extend([Value::Int(commit), Value::Int(diff)]);

@@ -1,4 +1,4 @@
-//! The extended protocol: prepared statements, and the portals that run them.
+//! The messages of the extended protocol.
 
 use std::rc::Rc;
 
@@ -11,35 +11,18 @@ use pgwire::messages::extendedquery::{
 use super::backend::{Arguments, Response};
 use super::command::Command;
 use super::failure::{Answer, Failure, state};
-use super::memory::Hold;
+use super::prepared::{Portal, Prepared};
 use super::session::Session;
 use super::values::{Formats, Oid, declared_type, oid_of};
-use crate::{DataType, Field, Value};
+use crate::{DataType, Field};
 
 /// What a statement or a portal is taken to hold besides its text and its values.
 const OVERHEAD_BYTES: usize = 1024;
 /// Each can be a push query, with a view of its own.
 const MAX_PORTALS: usize = 64;
 
-pub(super) struct Prepared {
-    command: Command,
-    /// The types that the client gave.
-    declared: Vec<DataType>,
-    /// Each parameter's type on the wire, and in the statement.
-    parameters: Vec<(Oid, DataType)>,
-    columns: Vec<Field>,
-    _hold: Hold,
-}
-
-pub(super) struct Portal {
-    statement: Rc<Prepared>,
-    values: Vec<Value>,
-    bytes: usize,
-    formats: Formats,
-    /// Set once it has started.
-    response: Option<Response>,
-    _hold: Hold,
-}
+/// What a client declares for a parameter whose type it leaves to the server.
+const UNSPECIFIED_OID: Oid = 0;
 
 impl Session<'_> {
     pub(super) fn parse(&mut self, Parse { name, query, type_oids, .. }: Parse) -> Answer<()> {
@@ -57,16 +40,22 @@ impl Session<'_> {
         let (mut types, columns) = self.backend.describe(&command, &declared)?;
         // A client may declare parameters that the text never uses.
         types.resize(types.len().max(declared.len()), DataType::Varchar);
-        let on_wire = |index: usize| type_oids.get(index).copied().filter(|oid| *oid != 0);
-        let with_oid = |(index, data_type)| (on_wire(index).unwrap_or_else(|| oid_of(&data_type)), data_type);
-        let parameters = types.into_iter().enumerate().map(with_oid).collect();
+        let mut parameters = Vec::new();
+        for (index, data_type) in types.into_iter().enumerate() {
+            let oid = match type_oids.get(index) {
+                None | Some(&UNSPECIFIED_OID) => oid_of(&data_type),
+                Some(&declared) => declared,
+            };
+            parameters.push((oid, data_type));
+        }
         self.statements.insert(name, Rc::new(Prepared { command, declared, parameters, columns, _hold: hold }));
         self.wire.send(ParseComplete::new())
     }
 
     pub(super) fn bind(&mut self, bind: Bind) -> Answer<()> {
         let statement = self.statement(bind.statement_name)?;
-        let (given, needed) = (bind.parameters.len(), statement.parameters.len());
+        let given = bind.parameters.len();
+        let needed = statement.parameters.len();
         if given != needed {
             let message = format!("the statement has {needed} parameters, but was given {given}");
             return Err(Failure::new(state::PROTOCOL_VIOLATION, message));
@@ -78,8 +67,8 @@ impl Session<'_> {
         }
         let bytes = bind.parameters.iter().flatten().map(|bytes| bytes.len()).sum();
         let hold = self.account.hold(OVERHEAD_BYTES + name.len() + bytes)?;
-        let values =
-            Formats::new(bind.parameter_format_codes, needed)?.decode(&bind.parameters, &statement.parameters)?;
+        let parameter_formats = Formats::new(bind.parameter_format_codes, needed)?;
+        let values = parameter_formats.decode(&bind.parameters, &statement.parameters)?;
         let formats = Formats::new(bind.result_column_format_codes, statement.columns.len())?;
         self.portals.insert(name, Portal { statement, values, bytes, formats, response: None, _hold: hold });
         self.begin_statement();
@@ -112,13 +101,15 @@ impl Session<'_> {
         let mut response = match portal.response.take() {
             Some(response) => response,
             None => {
-                let response = self.start(&portal, self.wire.next_tag() == Some(MESSAGE_TYPE_BYTE_SYNC))?;
+                let is_last = self.wire.next_tag() == Some(MESSAGE_TYPE_BYTE_SYNC);
+                let response = self.start(&portal, is_last)?;
                 portal.statement.check_columns(&response)?;
                 response
             }
         };
         let limit = u64::try_from(max_rows).ok().filter(|limit| *limit > 0);
-        if !self.send_response(&mut response, &portal.formats, limit)? {
+        let is_complete = self.send_response(&mut response, &portal.formats, limit)?;
+        if !is_complete {
             self.wire.send(PortalSuspended::new())?;
             self.begin_statement();
         }
@@ -155,18 +146,5 @@ impl Session<'_> {
         let name = name.unwrap_or_default();
         let missing = || Failure::new(state::INVALID_CURSOR_NAME, format!("portal \"{name}\" does not exist"));
         self.portals.remove_entry(&name).ok_or_else(missing)
-    }
-}
-
-impl Prepared {
-    /// A client that has only the statement's description would misread rows of other types.
-    fn check_columns(&self, response: &Response) -> Answer<()> {
-        let oid = |column: &Field| oid_of(&column.data_type);
-        match response {
-            Response::Rows(cursor) if !cursor.columns.iter().map(oid).eq(self.columns.iter().map(oid)) => {
-                Err(Failure::new(state::FEATURE_NOT_SUPPORTED, "cached plan must not change result type"))
-            }
-            _ => Ok(()),
-        }
     }
 }

@@ -50,6 +50,8 @@ pub(super) mod state {
 }
 
 /// The tags of a report's fields.
+const SEVERITY_FOR_PEOPLE: u8 = b'S';
+const SEVERITY_FOR_PROGRAMS: u8 = b'V';
 const CODE: u8 = b'C';
 const MESSAGE: u8 = b'M';
 const DETAIL: u8 = b'D';
@@ -92,15 +94,17 @@ impl Failure {
 
     fn with(mut self, tag: u8, text: &str) -> Self {
         if !text.is_empty() {
-            self.fields.retain(|field| field.0 != tag);
+            self.fields.retain(|(known, _)| *known != tag);
             self.fields.push((tag, without_nul(text)));
         }
         self
     }
 
     fn into_fields(self) -> Vec<(u8, String)> {
-        // The severity goes twice: once for people, and once for programs.
-        [b'S', b'V'].map(|tag| (tag, self.severity.to_owned())).into_iter().chain(self.fields).collect()
+        let mut fields =
+            vec![(SEVERITY_FOR_PEOPLE, self.severity.to_owned()), (SEVERITY_FOR_PROGRAMS, self.severity.to_owned())];
+        fields.extend(self.fields);
+        fields
     }
 
     pub(super) fn into_response(self) -> ErrorResponse {
@@ -124,16 +128,24 @@ pub(super) fn without_nul(text: &str) -> String {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let whole = error.to_string();
-        let after_message = whole.split_once(&format!("{}\n", error.message())).map_or("", |(_, rest)| rest);
-        let excerpt = after_message.lines().take_while(|line| !line.starts_with("hint: "));
-        // Each line is indented alike, so the caret stays under its place only if the first starts a line too.
-        let excerpt: String = excerpt.map(|line| format!("\n{line}")).collect();
-        Self::new(code_of(&error), error.message())
+        let failure = Self::new(code_of(&error), error.message());
+        let excerpt = excerpt_of(&error);
+        // An excerpt shows the place better than a line and column do.
+        let location = if excerpt.is_empty() { error.location() } else { None };
+        failure
             .with(DETAIL, &excerpt)
             .with(HINT, error.hint().unwrap_or_default())
-            .with(CONTEXT, error.location().filter(|_| excerpt.is_empty()).unwrap_or_default())
+            .with(CONTEXT, location.unwrap_or_default())
     }
+}
+
+/// The lines that an error shows between its message and its hint.
+fn excerpt_of(error: &Error) -> String {
+    let whole = error.to_string();
+    let Some((_, after_message)) = whole.split_once(&format!("{}\n", error.message())) else { return String::new() };
+    let lines = after_message.lines().take_while(|line| !line.starts_with("hint: "));
+    // Each line is indented alike, so the caret stays under its place only if the first starts a line too.
+    lines.map(|line| format!("\n{line}")).collect()
 }
 
 fn code_of(error: &Error) -> &'static str {

@@ -27,10 +27,13 @@ impl Interruption {
     }
 
     pub(super) fn check(&self) -> Answer<()> {
-        let cause = match *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) {
-            _ if self.is_requested.load(Ordering::Relaxed) => "user request",
-            Some(deadline) if Instant::now() > deadline => "statement timeout",
-            _ => return Ok(()),
+        let deadline = *self.deadline.lock().unwrap_or_else(PoisonError::into_inner);
+        let cause = if self.is_requested.load(Ordering::Relaxed) {
+            "user request"
+        } else if deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            "statement timeout"
+        } else {
+            return Ok(());
         };
         Err(Failure::new(state::QUERY_CANCELED, format!("canceling statement due to {cause}")))
     }

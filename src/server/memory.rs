@@ -20,11 +20,24 @@ impl Pool {
     pub(super) fn borrowed(&self) -> usize {
         self.0.load(Ordering::Relaxed)
     }
+
+    /// Takes bytes, if the pool has that many left.
+    fn try_borrow(&self, bytes: usize) -> bool {
+        let add = |borrowed: usize| Some(borrowed + bytes).filter(|total| *total <= POOL_BYTES);
+        self.0.try_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
+    }
+
+    fn give_back(&self, bytes: usize) {
+        self.0.fetch_sub(bytes, Ordering::Relaxed);
+    }
 }
 
 /// The bytes that one connection holds.
 #[derive(Clone)]
-pub(super) struct Account(Rc<(Cell<usize>, Pool)>);
+pub(super) struct Account {
+    held: Rc<Cell<usize>>,
+    pool: Pool,
+}
 
 /// Some of an account's bytes, given back when it is dropped.
 pub(super) struct Hold {
@@ -34,7 +47,7 @@ pub(super) struct Hold {
 
 impl Account {
     pub(super) fn new(pool: Pool) -> Self {
-        Self(Rc::new((Cell::new(0), pool)))
+        Self { held: Rc::default(), pool }
     }
 
     pub(super) fn empty_hold(&self) -> Hold {
@@ -54,10 +67,9 @@ fn beyond_own(bytes: usize) -> usize {
 
 impl Hold {
     pub(super) fn grow(&mut self, bytes: usize) -> Answer<()> {
-        let (held, Pool(pool)) = &*self.account.0;
+        let Account { held, pool } = &self.account;
         let needed = beyond_own(held.get() + bytes) - beyond_own(held.get());
-        let borrow = |borrowed: usize| Some(borrowed + needed).filter(|borrowed| *borrowed <= POOL_BYTES);
-        if needed > 0 && pool.try_update(Ordering::Relaxed, Ordering::Relaxed, borrow).is_err() {
+        if needed > 0 && !pool.try_borrow(needed) {
             let message = format!("clients' statements, transactions and results would pass {} MiB", POOL_BYTES >> 20);
             return Err(Failure::new(state::OUT_OF_MEMORY, message).with_hint("ask for less at once, or try again"));
         }
@@ -67,10 +79,13 @@ impl Hold {
     }
 
     pub(super) fn release(&mut self) {
-        let (held, Pool(pool)) = &*self.account.0;
-        let before = held.replace(held.get() - std::mem::take(&mut self.bytes));
+        let Account { held, pool } = &self.account;
+        let before = held.get();
+        let after = before - self.bytes;
+        held.set(after);
+        self.bytes = 0;
         if before > OWN_BYTES {
-            pool.fetch_sub(beyond_own(before) - beyond_own(held.get()), Ordering::Relaxed);
+            pool.give_back(beyond_own(before) - beyond_own(after));
         }
     }
 }
@@ -88,7 +103,8 @@ mod tests {
     #[test]
     fn a_greedy_connection_leaves_others_their_own_share() {
         let pool = Pool::default();
-        let (greedy, modest) = (Account::new(pool.clone()), Account::new(pool.clone()));
+        let greedy = Account::new(pool.clone());
+        let modest = Account::new(pool.clone());
         let everything = greedy.hold(OWN_BYTES + POOL_BYTES).unwrap();
         let own = modest.hold(OWN_BYTES).unwrap();
         assert!(modest.hold(1).is_err());

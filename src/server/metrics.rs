@@ -13,27 +13,41 @@ use crate::{Engine, OperatorStats, Result, Stats};
 
 const MAX_SCRAPERS: usize = 16;
 const MAX_REQUEST_BYTES: u64 = 8 << 10;
-const PATIENCE: Duration = Duration::from_secs(5);
+const SOCKET_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn serve(listener: TcpListener, engine: Engine, clients: Arc<Clients>) -> Result<Acceptor> {
     Acceptor::start(listener, MAX_SCRAPERS, move |socket| {
-        let (engine, clients) = (engine.session(), clients.clone());
+        let engine = engine.session();
+        let clients = clients.clone();
         move || _ = answer(&socket, || report(&engine.stats(), &clients))
     })
 }
 
 fn answer(mut socket: &TcpStream, report: impl FnOnce() -> String) -> io::Result<()> {
-    socket.set_read_timeout(Some(PATIENCE))?;
-    socket.set_write_timeout(Some(PATIENCE))?;
-    let lines = BufReader::new(socket.take(MAX_REQUEST_BYTES)).lines();
-    let head: Vec<String> =
-        lines.take_while(|line| !line.as_ref().is_ok_and(String::is_empty)).collect::<io::Result<_>>()?;
-    let (status, body) = match head.first().map(|line| line.split([' ', '?']).take(2).collect::<Vec<_>>()).as_deref() {
-        Some(["GET", "/metrics"]) => ("200 OK", report()),
-        _ => ("404 Not Found", "Only GET /metrics is served here.\n".to_owned()),
+    socket.set_read_timeout(Some(SOCKET_TIMEOUT))?;
+    socket.set_write_timeout(Some(SOCKET_TIMEOUT))?;
+    let (status, body) = if asks_for_metrics(socket)? {
+        ("200 OK", report())
+    } else {
+        ("404 Not Found", "Only GET /metrics is served here.\n".to_owned())
     };
     let headers = format!("Content-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: {}", body.len());
     socket.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\nConnection: close\r\n\r\n{body}").as_bytes())
+}
+
+/// Reads the head of a request, up to its empty line.
+fn asks_for_metrics(socket: &TcpStream) -> io::Result<bool> {
+    let mut head = Vec::new();
+    for line in BufReader::new(socket.take(MAX_REQUEST_BYTES)).lines() {
+        let line = line?;
+        if line.is_empty() {
+            break;
+        }
+        head.push(line);
+    }
+    let Some(request_line) = head.first() else { return Ok(false) };
+    let mut words = request_line.split([' ', '?']);
+    Ok(words.next() == Some("GET") && words.next() == Some("/metrics"))
 }
 
 fn report(stats: &Stats, clients: &Clients) -> String {
@@ -42,7 +56,9 @@ fn report(stats: &Stats, clients: &Clients) -> String {
     let problems = [("rejected", stats.rejected), ("late", stats.late)];
     let by_view = |measure: fn(&OperatorStats) -> u64| {
         let mut totals: BTreeMap<&str, u64> = BTreeMap::new();
-        stats.operators.iter().for_each(|operator| *totals.entry(&operator.view).or_default() += measure(operator));
+        for operator in &stats.operators {
+            *totals.entry(&operator.view).or_default() += measure(operator);
+        }
         totals
     };
     [
@@ -85,8 +101,10 @@ fn labelled<'a>(
     label: &str,
     samples: impl IntoIterator<Item = (&'a str, impl Display)>,
 ) -> String {
-    let escape = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-    let lines =
-        samples.into_iter().map(|(text, value)| format!("millpond_{name}{{{label}=\"{}\"}} {value}\n", escape(text)));
-    heading(name, help) + &lines.collect::<String>()
+    let mut text = heading(name, help);
+    for (label_value, sample) in samples {
+        let escaped = label_value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        text += &format!("millpond_{name}{{{label}=\"{escaped}\"}} {sample}\n");
+    }
+    text
 }

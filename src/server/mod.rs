@@ -20,6 +20,7 @@ mod backend;
 mod catalog;
 mod clients;
 mod command;
+mod connection;
 mod copy;
 mod cursor;
 mod extended;
@@ -27,6 +28,7 @@ mod failure;
 mod interruption;
 mod memory;
 mod metrics;
+mod prepared;
 mod security;
 mod session;
 mod settings;
@@ -46,6 +48,9 @@ use crate::{Engine, Error, ErrorKind, Result};
 
 const DEFAULT_MAX_CONNECTIONS: usize = 500;
 const DEFAULT_MAX_QUERY_MEMORY: u64 = 2 << 30;
+
+/// Sockets beyond the limit of connections. They carry cancellations, and the refusal that a full server gives.
+const SPARE_SOCKETS: usize = 64;
 
 /// A running server. Dropping it closes its connections and rolls back their open transactions.
 pub struct Server {
@@ -163,17 +168,23 @@ impl Listener {
     /// Starts to answer clients from the engine's data, on threads of its own.
     pub fn serve(self, engine: &Engine) -> Result<Server> {
         let clients = Arc::new(Clients::new(self.max_connections));
-        let metrics = self.metrics.map(|listener| metrics::serve(listener, engine.session(), clients.clone()));
-        let (mut root, security, served) = (engine.session(), Arc::new(self.security), clients.clone());
+        let metrics = match self.metrics {
+            Some(listener) => Some(metrics::serve(listener, engine.session(), clients.clone())?),
+            None => None,
+        };
+
+        let mut root = engine.session();
         root.set_max_query_memory(self.max_query_memory);
-        // The spare sockets carry cancellations, and the refusal that a full server gives.
-        let sockets = self.max_connections.saturating_add(64);
-        let postgres = Acceptor::start(self.postgres, sockets, move |socket| {
+        let security = Arc::new(self.security);
+        let shared_clients = clients.clone();
+        let max_sockets = self.max_connections.saturating_add(SPARE_SOCKETS);
+        let postgres = Acceptor::start(self.postgres, max_sockets, move |socket| {
             let engine = if self.allow_external { root.session() } else { root.restricted_session() };
-            let (security, clients) = (security.clone(), served.clone());
-            move || session::serve(socket, engine, &security, &clients)
+            let security = security.clone();
+            let clients = shared_clients.clone();
+            move || connection::serve(socket, engine, &security, &clients)
         })?;
-        Ok(Server { postgres, metrics: metrics.transpose()?, clients })
+        Ok(Server { postgres, metrics, clients })
     }
 }
 

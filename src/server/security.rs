@@ -12,6 +12,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::{Error, ErrorKind, Result};
 
+const SALT_BYTES: usize = 16;
+
 pub(super) struct Security {
     /// Salted and hashed.
     pub(super) password: Option<Password>,
@@ -36,14 +38,15 @@ fn salt(password: &str) -> Result<Password> {
     if password.is_empty() {
         return Err(Error::new(ErrorKind::Usage, "the password is empty"));
     }
-    let salt = random::<16>()?;
+    let salt = random::<SALT_BYTES>()?;
     Ok(Password::new(Some(salt.to_vec()), gen_salted_password(password, &salt, SCRAM_ITERATIONS)))
 }
 
 /// Bytes that nobody can guess.
 pub(super) fn random<const N: usize>() -> Result<[u8; N]> {
-    let bytes = ring::rand::generate::<[u8; N]>(&ring::rand::SystemRandom::new());
-    Ok(bytes.map_err(|_| Error::new(ErrorKind::Io, "the system gives no random numbers"))?.expose())
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(|_| Error::new(ErrorKind::Io, "the system gives no random numbers"))?;
+    Ok(bytes)
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is a large C build")]

@@ -21,7 +21,7 @@ const FIXED: [(&str, &str); 9] = [
 ];
 
 /// Settings that a client can change, with their defaults. Only the timeout has an effect.
-const FREE: [(&str, &str); 5] = [
+const CHANGEABLE: [(&str, &str); 5] = [
     ("statement_timeout", "0"),
     ("application_name", ""),
     ("client_min_messages", "notice"),
@@ -46,12 +46,14 @@ impl Settings {
         let database = startup.get("database").unwrap_or(&user).clone();
         let mut settings = Self { user, database, statement_timeout: None, changed: BTreeMap::new() };
         // Drivers ask for their machine's zone and encoding here, and then follow what is reported.
-        startup.iter().for_each(|(name, value)| _ = settings.set(name, Some(value)));
+        for (name, value) in startup {
+            _ = settings.set(name, Some(value));
+        }
         settings
     }
 
     pub(super) fn exists(name: &str) -> bool {
-        find(&FIXED, name).or(find(&FREE, name)).is_some()
+        find(&FIXED, name).or(find(&CHANGEABLE, name)).is_some()
     }
 
     pub(super) fn reported(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -59,20 +61,23 @@ impl Settings {
     }
 
     pub(super) fn get(&self, name: &str) -> &str {
-        let (name, default) = find(&FIXED, name).or(find(&FREE, name)).unwrap_or_default();
+        let (name, default) = find(&FIXED, name).or(find(&CHANGEABLE, name)).unwrap_or_default();
         self.changed.get(name).map_or(default, String::as_str)
     }
 
     /// Sets one, or with no value resets it. Returns whether there is such a setting.
     pub(super) fn set(&mut self, name: &str, value: Option<&str>) -> Answer<bool> {
         if let Some((name, fixed)) = find(&FIXED, name) {
-            let refusal = || Failure::new(state::FEATURE_NOT_SUPPORTED, format!("{name} is always {fixed}"));
-            return value.is_none_or(|value| means(value, fixed)).then_some(true).ok_or_else(refusal);
+            if value.is_some_and(|value| !means(value, fixed)) {
+                return Err(Failure::new(state::FEATURE_NOT_SUPPORTED, format!("{name} is always {fixed}")));
+            }
+            return Ok(true);
         }
-        let Some((name, default)) = find(&FREE, name) else { return Ok(false) };
+        let Some((name, default)) = find(&CHANGEABLE, name) else { return Ok(false) };
         let value = value.unwrap_or(default);
         if name == "statement_timeout" {
-            self.statement_timeout = Some(duration(value)?).filter(|timeout| !timeout.is_zero());
+            let timeout = duration(value)?;
+            self.statement_timeout = if timeout.is_zero() { None } else { Some(timeout) };
         }
         self.changed.insert(name, value.to_owned());
         Ok(true)
@@ -86,15 +91,26 @@ impl Settings {
 
 /// Whether `value` is a spelling of `fixed`.
 fn means(value: &str, fixed: &str) -> bool {
-    let plain = |text: &str| text.split(',').next().unwrap_or_default().replace('-', "").trim().to_lowercase();
-    let synonyms = [("unicode", "UTF8"), ("gmt", "UTC"), ("etc/utc", "UTC"), ("true", "on")];
-    plain(value) == plain(fixed) || synonyms.contains(&(&plain(value), fixed))
+    const SYNONYMS: [(&str, &str); 4] = [("unicode", "UTF8"), ("gmt", "UTC"), ("etc/utc", "UTC"), ("true", "on")];
+    let value = normalized(value);
+    value == normalized(fixed) || SYNONYMS.contains(&(&value, fixed))
 }
 
+/// Only the first item of a list counts: the rest of `DateStyle` orders the fields of dates that are not ISO.
+fn normalized(value: &str) -> String {
+    let first = value.split(',').next().unwrap_or_default();
+    first.replace('-', "").trim().to_lowercase()
+}
+
+/// A time with its unit, or else a number of milliseconds.
 fn duration(value: &str) -> Answer<Duration> {
-    match value.parse() {
-        Ok(millis) => Some(Duration::from_millis(millis)),
-        Err(_) => value.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok()),
+    if let Ok(millis) = value.parse() {
+        return Ok(Duration::from_millis(millis));
     }
-    .ok_or_else(|| Failure::new(state::INVALID_PARAMETER_VALUE, format!("{value} is not a time such as 500ms or 5s")))
+    if let Ok(signed) = value.parse::<jiff::SignedDuration>()
+        && let Ok(duration) = signed.try_into()
+    {
+        return Ok(duration);
+    }
+    Err(Failure::new(state::INVALID_PARAMETER_VALUE, format!("{value} is not a time such as 500ms or 5s")))
 }

@@ -9,7 +9,7 @@ use pgwire::messages::startup::{
 };
 use pgwire::messages::{PgWireFrontendMessage as Incoming, ProtocolVersion, SslNegotiationMetaMessage as Negotiation};
 
-use super::clients::{Clients, Seat};
+use super::clients::{CancelKey, Clients, Registration};
 use super::failure::{Answer, Failure, state};
 use super::security::Security;
 use super::settings::Settings;
@@ -20,13 +20,15 @@ pub(super) fn greet<'a>(
     wire: &mut Wire,
     security: &Security,
     clients: &'a Clients,
-) -> Answer<Option<(Seat<'a>, Settings)>> {
+) -> Answer<Option<(Registration<'a>, Settings)>> {
     negotiate_encryption(wire, security)?;
     wire.enter(Phase::Starting)?;
     let startup = match wire.receive()? {
         Incoming::Startup(startup) => startup,
         Incoming::CancelRequest(request) => {
-            request.secret_key.as_i32().into_iter().for_each(|secret| clients.cancel((request.pid, secret)));
+            if let Some(secret) = request.secret_key.as_i32() {
+                clients.cancel(CancelKey { number: request.pid, secret });
+            }
             return Ok(None);
         }
         _ => return Err(unexpected()),
@@ -39,15 +41,15 @@ pub(super) fn greet<'a>(
     if let Some(password) = &security.password {
         authenticate(wire, security, password.clone())?;
     }
-    let seat = clients.admit()?;
+    let registration = clients.admit()?;
     let settings = Settings::new(&startup.parameters);
     wire.send(Authentication::Ok)?;
     for (name, value) in settings.reported() {
         wire.send(ParameterStatus::new(name.to_owned(), value.to_owned()))?;
     }
-    wire.send(BackendKeyData::new(seat.key.0, SecretKey::I32(seat.key.1)))?;
+    wire.send(BackendKeyData::new(registration.key.number, SecretKey::I32(registration.key.secret)))?;
     wire.enter(Phase::Ready)?;
-    Ok(Some((seat, settings)))
+    Ok(Some((registration, settings)))
 }
 
 fn negotiate_encryption(wire: &mut Wire, security: &Security) -> Answer<()> {
@@ -78,11 +80,18 @@ fn negotiate_version(wire: &mut Wire, startup: &Startup) -> Answer<()> {
 }
 
 fn authenticate(wire: &mut Wire, security: &Security, password: Password) -> Answer<()> {
-    let binds_channel = security.scram.supports_channel_binding().then_some(SCRAM_SHA_256_PLUS_METHOD);
-    let methods: Vec<String> = binds_channel.into_iter().chain([SCRAM_SHA_256_METHOD]).map(str::to_owned).collect();
+    let mut methods = Vec::new();
+    if security.scram.supports_channel_binding() {
+        methods.push(SCRAM_SHA_256_PLUS_METHOD.to_owned());
+    }
+    methods.push(SCRAM_SHA_256_METHOD.to_owned());
     wire.send(Authentication::SASL(methods.clone()))?;
+
     let first = receive_secret(wire)?.into_sasl_initial_response()?;
-    let first = first.data.filter(|_| methods.contains(&first.auth_method)).ok_or_else(unexpected)?;
+    if !methods.contains(&first.auth_method) {
+        return Err(unexpected());
+    }
+    let first = first.data.ok_or_else(unexpected)?;
     let (challenge, exchange) = security.scram.on_client_first_message(&first, password)?;
     wire.send(Authentication::SASLContinue(challenge.into()))?;
     let proof = receive_secret(wire)?.into_sasl_response()?;

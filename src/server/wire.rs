@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
+use pgwire::messages::extendedquery::MESSAGE_TYPE_BYTE_PARSE;
+use pgwire::messages::simplequery::MESSAGE_TYPE_BYTE_QUERY;
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage, ProtocolVersion};
 use rustls::{ServerConfig, ServerConnection};
 use socket2::{SockRef, TcpKeepalive};
@@ -22,6 +24,10 @@ const STUCK_TIME: Duration = Duration::from_secs(60);
 /// After this long a silence, the system checks that the client's machine is still there.
 const KEEPALIVE_TIME: Duration = Duration::from_secs(60);
 const BUFFER_BYTES: usize = 32 << 10;
+/// An output buffer that a large row has grown beyond this is freed.
+const MAX_KEPT_OUTPUT_BYTES: usize = 4 * BUFFER_BYTES;
+/// A message's length counts these bytes of its own, but not the tag before them.
+const LENGTH_BYTES: usize = 4;
 
 /// How far the conversation has come, which decides how a message is framed.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,25 +103,29 @@ impl Wire {
     pub(super) fn receive(&mut self) -> Answer<PgWireFrontendMessage> {
         self.input_hold.release();
         let is_tagged = matches!(self.phase, Phase::Authenticating | Phase::Ready);
-        let header = if is_tagged { 5 } else { 4 };
+        let tag_bytes = if is_tagged { 1 } else { 0 };
+        let header = tag_bytes + LENGTH_BYTES;
         self.fill(header)?;
-        let len = u32::from_be_bytes(std::array::from_fn(|index| self.input[header - 4 + index])) as usize;
+        let len = u32::from_be_bytes(std::array::from_fn(|index| self.input[tag_bytes + index])) as usize;
         let limit = if self.phase == Phase::Ready { MAX_MESSAGE_BYTES } else { MAX_STARTUP_BYTES };
-        if !(4..=limit).contains(&len) {
+        if !(LENGTH_BYTES..=limit).contains(&len) {
             let message = format!("a message has {len} bytes, and the limit is {limit}");
             return Err(Failure::fatal(state::PROGRAM_LIMIT_EXCEEDED, message));
         }
+
         self.input_hold.grow(len).map_err(Failure::into_fatal)?;
-        let end = header - 4 + len;
+        let end = tag_bytes + len;
         self.fill(end)?;
         if is_tagged && !has_valid_text(self.input[0], &self.input[header..end]) {
             return Err(Failure::fatal(state::CHARACTER_NOT_IN_REPERTOIRE, "the statement is not valid UTF-8"));
         }
+
         let mut context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         context.awaiting_frontend_ssl = self.phase == Phase::Negotiating;
         context.awaiting_frontend_startup = !is_tagged;
         let message = PgWireFrontendMessage::decode(&mut self.input, &context)?;
         if len > BUFFER_BYTES {
+            // A copy of what is left lets go of the large allocation.
             self.input = BytesMut::from(&self.input[..]);
         }
         message.ok_or_else(|| Failure::fatal(state::PROTOCOL_VIOLATION, "a message is cut short"))
@@ -152,7 +162,10 @@ impl Wire {
         self.socket.stream.set_nonblocking(true)?;
         let read = self.read();
         self.socket.stream.set_nonblocking(false)?;
-        read.or_else(|cause| if cause.kind() == io::ErrorKind::WouldBlock { Ok(()) } else { Err(cause) })
+        match read {
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Ok(()),
+            other => other,
+        }
     }
 
     pub(super) fn send(&mut self, message: impl Message) -> Answer<()> {
@@ -175,11 +188,14 @@ impl Wire {
             None => self.socket.write_all(&self.output),
         };
         self.output.clear();
-        if self.output.capacity() > 4 * BUFFER_BYTES {
+        if self.output.capacity() > MAX_KEPT_OUTPUT_BYTES {
             self.output = BytesMut::new();
         }
-        // Part of a message may have gone, so nothing can follow it.
-        written.inspect_err(|_| _ = self.socket.stream.shutdown(std::net::Shutdown::Both))
+        if written.is_err() {
+            // Part of a message may have gone, so nothing can follow it.
+            _ = self.socket.stream.shutdown(std::net::Shutdown::Both);
+        }
+        written
     }
 }
 
@@ -187,8 +203,8 @@ impl Wire {
 fn has_valid_text(tag: u8, body: &[u8]) -> bool {
     let mut strings = body.split(|byte| *byte == 0);
     let sql = match tag {
-        b'Q' => strings.next(),
-        b'P' => strings.nth(1),
+        MESSAGE_TYPE_BYTE_QUERY => strings.next(),
+        MESSAGE_TYPE_BYTE_PARSE => strings.nth(1),
         _ => None,
     };
     sql.is_none_or(|sql| str::from_utf8(sql).is_ok())

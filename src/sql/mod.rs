@@ -16,4 +16,5 @@ pub(crate) use bind::bind;
 pub(crate) use catalog::{Catalog, Entry, TopicLayout, quote_name};
 pub(crate) use properties::Properties;
 pub(crate) use statement::{BindOptions, Bound, CopyOptions, Query, Setting, Statement};
+pub use syntax::ConnectionCommand;
 pub(crate) use syntax::{Parsed, is_complete, parse};

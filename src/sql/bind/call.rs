@@ -1,13 +1,14 @@
 //! Calls of scalar, table and aggregate functions.
 
 use super::Binder;
-use super::scope::contains;
-use super::stage::{Slot, reads_input};
+use super::over::is_window_function;
+use super::slot::{Slot, reads_input};
 use crate::error::{ErrorKind, Result};
 use crate::expr::{AggregateCall, Expr, ExprKind};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, ExprKind as Tree, Name};
 use crate::value::{DataType, SortOrder};
+use crate::wording::count;
 
 impl<'a> Binder<'a> {
     pub(super) fn call(&mut self, call: &'a ast::Call, span: Span) -> Result<Expr> {
@@ -25,7 +26,8 @@ impl<'a> Binder<'a> {
         if self.catalog.functions.is_table_function(name) {
             self.table_call(call, span)
         } else if call.name.is("GROUPING") || call.name.is("GROUPING_ID") {
-            self.exprs(&call.arguments).map(|arguments| self.slot(Slot::Grouping(arguments), span))
+            let arguments = self.exprs(&call.arguments)?;
+            Ok(self.slot(Slot::Grouping(arguments), span))
         } else {
             self.scalar_call(name, &call.arguments)
         }
@@ -33,7 +35,7 @@ impl<'a> Binder<'a> {
 
     /// Refuses what only aggregates and window functions take, and a window function with no window.
     fn check_plain(&self, call: &ast::Call) -> Result<()> {
-        if super::over::is_window_function(&call.name) {
+        if is_window_function(&call.name) {
             return Err(self.invalid(call.name.span, format!("{} needs an OVER clause", call.name)));
         }
         self.check_no_aggregate_clauses(call)
@@ -81,28 +83,11 @@ impl<'a> Binder<'a> {
         path.len() == 1 && self.catalog.functions.takes_unit(function)
     }
 
-    /// Gives each parameter of unknown type the first type that the function takes there.
-    fn guess_parameters(&mut self, function: &str, trees: &'a [ast::Expr], arguments: &mut [Expr]) -> Result<()> {
-        use DataType::{BigInt, Boolean, Double, Int, Null, Timestamp, Varchar};
-        for (at, tree) in trees.iter().enumerate().filter(|(_, tree)| matches!(*tree.kind, Tree::Parameter(_))) {
-            let neighbours = arguments.iter().map(|argument| argument.data_type.clone()).filter(|t| *t != Null);
-            let elements = arguments.iter().map(|argument| DataType::array(argument.data_type.clone()));
-            let mut guesses = neighbours.chain([Varchar, BigInt, Int, Double, Timestamp, Boolean]).chain(elements);
-            let guess = guesses.find(|guess| {
-                let mut trial = arguments.to_vec();
-                trial[at] = Expr { kind: ExprKind::Parameter(0), data_type: guess.clone() };
-                self.catalog.functions.call(function, trial).is_ok()
-            });
-            arguments[at] = self.expr_like(tree, &guess.unwrap_or(Varchar))?;
-        }
-        Ok(())
-    }
-
     fn lambda(&mut self, function: &str, names: &'a [Name], body: &'a ast::Expr, earlier: &[Expr]) -> Result<Expr> {
         let types: Vec<DataType> = earlier.iter().map(|argument| argument.data_type.clone()).collect();
         let parameters = self.catalog.functions.lambda_parameters(function, earlier.len(), &types)?;
         if parameters.len() != names.len() {
-            let message = format!("this lambda must take {}", super::counted(parameters.len(), "parameter"));
+            let message = format!("this lambda must take {}", count(parameters.len() as u64, "parameter"));
             return Err(self.error(ErrorKind::Type, names[0].span.to(body.span), message));
         }
         let enclosing = self.frame().variables.len();
@@ -114,7 +99,7 @@ impl<'a> Binder<'a> {
 
     /// What an operator computes for a whole row cannot read the parameters of a lambda around it.
     pub(super) fn forbid_variables<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>, span: Span) -> Result<()> {
-        let has_variable = |expr: &Expr| contains(expr, |node| matches!(node.kind, ExprKind::Variable(_)));
+        let has_variable = |expr: &Expr| expr.contains(|node| matches!(node.kind, ExprKind::Variable(_)));
         if !self.frame().variables.is_empty() && exprs.into_iter().any(has_variable) {
             return Err(self.invalid(span, "this cannot use the parameters of a lambda"));
         }
@@ -125,7 +110,7 @@ impl<'a> Binder<'a> {
         let was_reading_input = std::mem::replace(&mut self.frame_mut().reads_input, true);
         let mut call = self.aggregate_call(tree, span)?;
         self.frame_mut().reads_input = was_reading_input;
-        let reads_outer = |expr: &Expr| contains(expr, |node| matches!(node.kind, ExprKind::Outer { .. }));
+        let reads_outer = |expr: &Expr| expr.contains(|node| matches!(node.kind, ExprKind::Outer { .. }));
         if call.arguments.iter().any(reads_outer) && !call.expressions().any(reads_input) {
             return Err(self.unsupported(span, "an aggregate of the outer query inside a subquery"));
         }
@@ -139,13 +124,15 @@ impl<'a> Binder<'a> {
         let mut arguments = self.exprs(&tree.arguments)?;
         let order = self.sort_keys(&tree.order)?;
         // In PERCENTILE_CONT(0.5) WITHIN GROUP (ORDER BY x), x is also the value.
-        if tree.within_group && !["STRING_AGG", "LISTAGG", "ARRAY_AGG"].iter().any(|name| tree.name.is(name)) {
+        let only_sorts = ["STRING_AGG", "LISTAGG", "ARRAY_AGG"].iter().any(|name| tree.name.is(name));
+        if tree.within_group && !only_sorts {
             let [(value, _)] = &order[..] else { return Err(self.invalid(span, "WITHIN GROUP takes one key here")) };
             arguments.insert(0, self.copy(value, span)?);
         }
         let filter = tree.filter.as_ref().map(|filter| self.predicate(filter)).transpose()?;
         let mut call = self.catalog.functions.aggregate(&tree.name.text, arguments)?;
-        (call.distinct, call.filter) = (call.distinct || tree.distinct, filter);
+        call.distinct |= tree.distinct;
+        call.filter = filter;
         call.order.extend(order);
         self.forbid_variables(call.expressions(), span)?;
         Ok(call)
@@ -155,6 +142,7 @@ impl<'a> Binder<'a> {
         items.iter().map(|item| Ok((self.expr(&item.expr)?, item.order))).collect()
     }
 
+    /// The sort keys that put a stream's events in their order. A table has none.
     fn event_order(&self, call: &AggregateCall, span: Span) -> Result<Vec<(Expr, SortOrder)>> {
         match self.frame().event {
             Some(event) => Ok(vec![(event.record(), SortOrder::default()), (event.index(), SortOrder::default())]),

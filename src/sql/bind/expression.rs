@@ -1,23 +1,20 @@
 //! Scalar expressions.
 
+use super::Binder;
 use super::interval::is_interval;
-use super::stage::{Slot, Test};
-use super::{Binder, counted};
-use crate::error::{ErrorKind, Result};
-use crate::expr::{Expr, ExprKind, Function, common_type, parse_timestamp};
+use super::slot::{Slot, Test};
+use crate::error::Result;
+use crate::expr::{Expr, Function, parse_timestamp};
 use crate::plan::ROWTIME;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, ExprKind as Tree, Name};
-use crate::value::{DataType, Decimal, Value};
-
-/// A parameter that stands beside a decimal keeps this many digits after the point, so that it is not rounded to it.
-const PARAMETER_SCALE: u8 = 12;
+use crate::value::{DataType, Value};
 
 type QualifiedName = (Option<String>, String);
 
 impl<'a> Binder<'a> {
     pub(super) fn expr(&mut self, tree: &'a ast::Expr) -> Result<Expr> {
-        // Chains of operators are the deepest trees, so they take the shortest way round.
+        // Chains of operators are the deepest trees, so they stay out of the large stack frame of `other_expr`.
         match &*tree.kind {
             Tree::Operator(function, operands) => self.operator(function, operands, tree.span),
             _ => self.other_expr(tree).map_err(|error| self.source.locate(error, tree.span)),
@@ -33,7 +30,7 @@ impl<'a> Binder<'a> {
             Tree::Text(text) => Ok(Expr::text(text)),
             Tree::Bytes(bytes) => Ok(Expr::literal(bytes.clone(), DataType::Bytes)),
             Tree::Parameter(index) => self.parameter(*index, &DataType::Varchar, span),
-            Tree::Path(_) | Tree::Field(..) => self.column(tree),
+            Tree::Path(_) | Tree::Field(..) => self.named_expr(tree).map(|(expr, _)| expr),
             Tree::Operator(..) => self.expr(tree),
             Tree::Call(call) => self.call(call, span),
             Tree::Cast { value, to, lenient } => self.cast(value, to, *lenient),
@@ -73,53 +70,14 @@ impl<'a> Binder<'a> {
         self.at(span, expr.evaluate_constant(&self.catalog.functions))
     }
 
-    fn parameter(&mut self, index: usize, guess: &DataType, span: Span) -> Result<Expr> {
-        if self.is_view() {
-            return Err(self.unsupported(span, "a parameter in a view"));
-        }
-        self.parameters.resize(self.parameters.len().max(index + 1), DataType::Null);
-        if self.parameters[index] == DataType::Null {
-            self.parameters[index] = if *guess == DataType::Null { DataType::Varchar } else { guess.clone() };
-        }
-        Ok(Expr { kind: ExprKind::Parameter(index), data_type: self.parameters[index].clone() })
-    }
-
-    pub(super) fn is_untyped(&self, tree: &ast::Expr) -> bool {
-        matches!(*tree.kind, Tree::Parameter(index) if self.parameters.get(index).is_none_or(|t| *t == DataType::Null))
-    }
-
-    /// Binds expressions that stand side by side. A parameter among them takes the type of the others.
-    pub(super) fn alike(&mut self, trees: &[&'a ast::Expr]) -> Result<Vec<Expr>> {
-        let mut exprs = Vec::with_capacity(trees.len());
-        for tree in trees {
-            exprs.push(if self.is_untyped(tree) { Expr::null() } else { self.expr(tree)? });
-        }
-        self.type_parameters(trees, &mut exprs).map(|()| exprs)
-    }
-
-    fn type_parameters(&mut self, trees: &[&'a ast::Expr], exprs: &mut [Expr]) -> Result<()> {
-        let widen = |common: DataType, expr: &Expr| common_type(&common, &expr.data_type).unwrap_or(common);
-        let guess = match exprs.iter().fold(DataType::Null, widen) {
-            DataType::Decimal { scale, .. } => {
-                DataType::Decimal { precision: Decimal::MAX_PRECISION, scale: scale.max(PARAMETER_SCALE) }
-            }
-            other => other,
-        };
-        for (tree, expr) in trees.iter().zip(exprs).filter(|(tree, _)| matches!(*tree.kind, Tree::Parameter(_))) {
-            *expr = self.expr_like(tree, &guess)?;
-        }
-        Ok(())
-    }
-
-    fn column(&mut self, tree: &'a ast::Expr) -> Result<Expr> {
-        Ok(self.named_expr(tree)?.0)
-    }
-
     /// An expression, with its qualifier and name if it is a column or a field.
     pub(super) fn named_expr(&mut self, tree: &'a ast::Expr) -> Result<(Expr, Option<QualifiedName>)> {
         let named = match &*tree.kind {
             Tree::Path(path) => self.resolve(path, tree.span)?,
-            Tree::Field(owner, field) => self.expr(owner).and_then(|owner| self.field_of(owner, field))?,
+            Tree::Field(owner, field) => {
+                let owner = self.expr(owner)?;
+                self.field_of(owner, field)?
+            }
             _ => return Ok((self.expr(tree)?, None)),
         };
         Ok((named.expr, Some((named.qualifier, named.name))))
@@ -170,9 +128,11 @@ impl<'a> Binder<'a> {
         let mut bounds = self.alike(&[value, low, high])?;
         read_instants(&[value], &mut bounds);
         let subject = bounds.remove(0);
-        let tests = [Function::GreaterOrEqual, Function::LessOrEqual].into_iter().zip(bounds);
-        let tests = tests.map(|(test, bound)| Expr::operator(test, vec![self.copy(&subject, value.span)?, bound]));
-        Expr::operator(Function::And, tests.collect::<Result<_>>()?)
+        let mut tests = Vec::new();
+        for (test, bound) in [Function::GreaterOrEqual, Function::LessOrEqual].into_iter().zip(bounds) {
+            tests.push(Expr::operator(test, vec![self.copy(&subject, value.span)?, bound])?);
+        }
+        Expr::operator(Function::And, tests)
     }
 
     fn case(
@@ -182,12 +142,20 @@ impl<'a> Binder<'a> {
         otherwise: Option<&'a ast::Expr>,
     ) -> Result<Expr> {
         let subject = subject.map(|subject| self.expr(subject)).transpose()?;
-        let conditions = branches.iter().map(|(when, _)| self.case_condition(subject.as_ref(), when));
-        let conditions = conditions.collect::<Result<Vec<_>>>()?;
-        let mut results = self.alike(&branches.iter().map(|(_, then)| then).chain(otherwise).collect::<Vec<_>>())?;
-        let otherwise = otherwise.and_then(|_| results.pop()).unwrap_or_else(Expr::null);
-        let pairs = conditions.into_iter().zip(results).flat_map(<[Expr; 2]>::from);
-        Expr::operator(Function::Case, pairs.chain([otherwise]).collect())
+        let mut conditions = Vec::new();
+        for (when, _) in branches {
+            conditions.push(self.case_condition(subject.as_ref(), when)?);
+        }
+        let result_trees: Vec<&ast::Expr> = branches.iter().map(|(_, then)| then).chain(otherwise).collect();
+        let mut results = self.alike(&result_trees)?;
+        let else_result = results.split_off(branches.len()).pop().unwrap_or_else(Expr::null);
+
+        let mut arguments = Vec::new();
+        for (condition, result) in conditions.into_iter().zip(results) {
+            arguments.extend([condition, result]);
+        }
+        arguments.push(else_result);
+        Expr::operator(Function::Case, arguments)
     }
 
     fn case_condition(&mut self, subject: Option<&Expr>, when: &'a ast::Expr) -> Result<Expr> {
@@ -197,87 +165,19 @@ impl<'a> Binder<'a> {
     }
 
     fn structure(&mut self, fields: &'a [(Name, ast::Expr)]) -> Result<Expr> {
-        self.check_distinct_names(fields.iter().map(|(name, _)| (name.text.as_str(), name.span)))?;
-        let fields = fields.iter().map(|(name, value)| {
+        self.check_distinct(fields.iter().map(|(name, _)| name))?;
+        let mut named = Vec::new();
+        for (name, value) in fields {
             let spelling = *self.field_spellings.entry(name.text.to_lowercase()).or_insert(&name.text);
-            Ok((spelling.to_owned(), self.expr(value)?))
-        });
-        Expr::make_struct(fields.collect::<Result<_>>()?)
+            named.push((spelling.to_owned(), self.expr(value)?));
+        }
+        Expr::make_struct(named)
     }
 
     /// `(a, b)` as a value, as in `COUNT(DISTINCT (a, b))`.
     fn tuple(&mut self, items: &'a [ast::Expr]) -> Result<Expr> {
-        Expr::make_struct((1..).map(|number| format!("f{number}")).zip(self.exprs(items)?).collect())
-    }
-
-    /// The items of `(a, b)`, or else the expression alone.
-    fn row(&mut self, tree: &'a ast::Expr, like: &[Expr]) -> Result<Vec<Expr>> {
-        let items = if let Tree::Row(items) = &*tree.kind { items } else { std::slice::from_ref(tree) };
-        let types = like.iter().map(|expr| &expr.data_type).chain(std::iter::repeat(&DataType::Null));
-        items.iter().zip(types).map(|(item, data_type)| self.expr_like(item, data_type)).collect()
-    }
-
-    /// `(a, b) < (x, y)`, or `(a, b) IN ((x, y), …)`.
-    fn row_comparison(&mut self, function: &Function, first: &'a ast::Expr, others: &'a [ast::Expr]) -> Result<Expr> {
-        let comparison = if *function == Function::In { &Function::Equal } else { function };
-        let left = self.row(first, &[])?;
-        let mut tests = Vec::new();
-        for other in others {
-            let right = self.row(other, &left)?;
-            let left = left.iter().map(|item| self.copy(item, first.span)).collect::<Result<_>>()?;
-            tests.push(self.compare_rows(comparison.clone(), left, right, other.span)?);
-        }
-        joined_by(Function::Or, tests)
-    }
-
-    pub(super) fn compare_rows(&mut self, by: Function, left: Vec<Expr>, right: Vec<Expr>, span: Span) -> Result<Expr> {
-        if left.len() != right.len() {
-            let message = format!("cannot compare {} with {}", counted(left.len(), "value"), right.len());
-            return Err(self.error(ErrorKind::Type, span, message));
-        }
-        let pairs: Vec<[Expr; 2]> = left.into_iter().zip(right).map(Into::into).collect();
-        let each = |joiner| {
-            joined_by(
-                joiner,
-                pairs.iter().map(|pair| Expr::operator(by.clone(), pair.to_vec())).collect::<Result<_>>()?,
-            )
-        };
-        let result = match by {
-            Function::Equal | Function::Same => each(Function::And),
-            Function::NotEqual => each(Function::Or),
-            Function::Less | Function::LessOrEqual => self.order_rows(Function::Less, by, &pairs, span),
-            Function::Greater | Function::GreaterOrEqual => self.order_rows(Function::Greater, by, &pairs, span),
-            _ => Err(self.invalid(span, "a list in parentheses can only be compared with another")),
-        };
-        self.at(span, result)
-    }
-
-    /// The first pair that differs decides.
-    fn order_rows(&mut self, strict: Function, last: Function, pairs: &[[Expr; 2]], span: Span) -> Result<Expr> {
-        let mut ways = Vec::new();
-        for decisive in 0..pairs.len() {
-            let decision = if decisive + 1 == pairs.len() { &last } else { &strict };
-            let tests = std::iter::repeat_n(&Function::Equal, decisive).chain([decision]).zip(pairs);
-            let tests = tests
-                .map(|(test, [a, b])| Expr::operator(test.clone(), vec![self.copy(a, span)?, self.copy(b, span)?]));
-            ways.push(joined_by(Function::And, tests.collect::<Result<_>>()?)?);
-        }
-        joined_by(Function::Or, ways)
-    }
-
-    fn any(&mut self, value: &'a ast::Expr, comparison: &Function, query: &'a ast::Query, span: Span) -> Result<Expr> {
-        let plan = self.inner_query(query)?.into_table().plan;
-        let values = self.row(value, &(0..plan.width()).map(|column| plan.column(column)).collect::<Vec<_>>())?;
-        self.forbid_variables(&values, span)?;
-        Ok(self.slot(Slot::Subquery(plan, Test::Any(comparison.clone(), values)), span))
-    }
-
-    fn subquery(&mut self, query: &'a ast::Query, test: Test, span: Span) -> Result<Expr> {
-        let plan = self.inner_query(query)?.into_table().plan;
-        if test == Test::Value && plan.width() != 1 {
-            return Err(self.invalid(span, format!("this subquery must give one column, not {}", plan.width())));
-        }
-        Ok(self.slot(Slot::Subquery(plan, test), span))
+        let names = (1..).map(|number| format!("f{number}"));
+        Expr::make_struct(names.zip(self.exprs(items)?).collect())
     }
 }
 
@@ -288,16 +188,14 @@ fn read_instants(trees: &[&ast::Expr], operands: &mut [Expr]) {
         operand.data_type == DataType::BigInt
             && matches!(&*tree.kind, Tree::Path(path) if path.last().is_some_and(is_time))
     };
-    if trees.iter().zip(&*operands).any(is_event_time) {
-        for operand in operands {
-            if let Some(millis) = operand.as_literal().and_then(Value::as_str).and_then(parse_timestamp) {
-                *operand = Expr::literal(millis, DataType::BigInt);
-            }
+    if !trees.iter().zip(&*operands).any(is_event_time) {
+        return;
+    }
+    for operand in operands {
+        if let Some(Value::Text(text)) = operand.as_literal()
+            && let Some(millis) = parse_timestamp(text)
+        {
+            *operand = Expr::literal(millis, DataType::BigInt);
         }
     }
-}
-
-/// `AND` or `OR` of one or more conditions.
-pub(super) fn joined_by(function: Function, mut conditions: Vec<Expr>) -> Result<Expr> {
-    if conditions.len() == 1 { Ok(conditions.remove(0)) } else { Expr::operator(function, conditions) }
 }

@@ -1,10 +1,10 @@
 //! `GROUP BY`, grouping sets, and windows of event time.
 
 use super::Binder;
-use super::from::Marks;
+use super::input::Marks;
 use super::projection::{Item, Label};
-use super::select::Spanned;
-use super::stage::{Grouped, Place, Slot, Stage, reads_input};
+use super::slot::{Slot, Spanned, WINDOW_END, WINDOW_START, reads_input};
+use super::stage::{Grouped, Place, Stage};
 use crate::error::{ErrorKind, Result};
 use crate::expr::{AggregateCall, Expr, time_zone};
 use crate::operators::window::{MAX_WINDOWS, windows_per_event};
@@ -37,10 +37,10 @@ impl<'a> Binder<'a> {
         match &select.group {
             None => {}
             Some(GroupBy::All) => {
-                for item in
-                    items.iter().filter(|item| !self.is_aggregated(&item.expr) && item.expr.as_literal().is_none())
-                {
-                    grouping.add_key(item.expr.clone(), item.span);
+                for item in items {
+                    if !self.is_aggregated(&item.expr) && item.expr.as_literal().is_none() {
+                        grouping.add_key(item.expr.clone(), item.span);
+                    }
                 }
             }
             Some(GroupBy::Sets { expressions, sets }) => {
@@ -52,7 +52,9 @@ impl<'a> Binder<'a> {
                 grouping.sets = sets.iter().map(|set| set.iter().map(|&at| positions[at]).collect()).collect();
             }
         }
-        if let Some(window) = select.window.as_ref().filter(|_| grouping.sets.len() > 1) {
+        if let Some(window) = &select.window
+            && grouping.sets.len() > 1
+        {
             return Err(self.unsupported(window.span, "a WINDOW with several grouping sets"));
         }
         Ok(grouping)
@@ -64,30 +66,41 @@ impl<'a> Binder<'a> {
 
     /// A number is a position. But in ksqlDB it is a constant, which is the reading where only that makes sense.
     fn group_key(&mut self, tree: &'a ast::Expr, items: &[Item], earlier: &[Spanned]) -> Result<Expr> {
-        let Some(item) = self.item_at(tree, items).transpose() else { return self.expr(tree) };
+        let item = match self.item_at(tree, items) {
+            Ok(None) => return self.expr(tree),
+            Ok(Some(item)) => Ok(item),
+            Err(out_of_range) => Err(out_of_range),
+        };
+        let is_new_key =
+            |item: &Item| !self.is_aggregated(&item.expr) && earlier.iter().all(|(key, _)| *key != item.expr);
+        let suits_as_position = item.as_ref().is_ok_and(|item| is_new_key(item));
         let constant = self.expr(tree)?;
-        let makes_sense =
-            |item: &&Item| !self.is_aggregated(&item.expr) && earlier.iter().all(|(key, _)| *key != item.expr);
-        if !item.as_ref().is_ok_and(makes_sense) && items.iter().any(|item| item.expr == constant) {
+        if !suits_as_position && items.iter().any(|item| item.expr == constant) {
             return Ok(constant);
         }
         self.copy(&item?.expr, tree.span)
     }
 
     fn windowing(&self, tree: Option<&ast::TimeWindow>, emit: Option<(Emit, Span)>) -> Result<Option<Windowing>> {
-        let emit_final = emit.filter(|(emit, _)| *emit == Emit::Final);
         let Some(tree) = tree else {
-            return emit_final
-                .map_or(Ok(None), |(_, span)| Err(self.invalid(span, "EMIT FINAL needs a WINDOW to close")));
+            return match emit {
+                Some((Emit::Final, span)) => Err(self.invalid(span, "EMIT FINAL needs a WINDOW to close")),
+                _ => Ok(None),
+            };
         };
         let Some(event) = self.frame().event else {
             let error = self.invalid(tree.span, "a WINDOW groups the events of a stream, and this is a table");
             return Err(error.with_hint("group by DATE_TRUNC of a time column, or window the table's changelog stream"));
         };
         self.check_shape(&tree.shape, tree.span)?;
-        let (shape, grace) = (tree.shape.clone(), self.grace(tree.grace, emit_final.is_some()));
-        let window = Window { shape, grace, retention: tree.retention, stream_time: StreamTime::default() };
-        Ok(Some(Windowing { window, time: event.time(), emit_final: emit_final.is_some() }))
+        let emit_final = matches!(emit, Some((Emit::Final, _)));
+        let window = Window {
+            shape: tree.shape.clone(),
+            grace: self.grace(tree.grace, emit_final),
+            retention: tree.retention,
+            stream_time: StreamTime::default(),
+        };
+        Ok(Some(Windowing { window, time: event.time(), emit_final }))
     }
 
     fn check_shape(&self, shape: &WindowShape, span: Span) -> Result<()> {
@@ -99,23 +112,23 @@ impl<'a> Binder<'a> {
             let message = format!("an event may fall in at most {MAX_WINDOWS} hopping windows");
             return Err(self.error(ErrorKind::Limit, span, message).with_hint("advance by more"));
         }
-        zone.iter().try_for_each(|zone| time_zone(zone).map(drop).map_err(|message| self.invalid(span, message)))
+        if let Some(zone) = zone {
+            time_zone(zone).map_err(|message| self.invalid(span, message))?;
+        }
+        Ok(())
     }
 
     /// Adds the bounds that are not selected, and tells how many that is.
     pub(super) fn append_window_bounds(&mut self, items: &mut Vec<Item>, grouping: &mut Grouping, span: Span) -> usize {
         let selected = items.len();
-        let [start, end] = [(Slot::WindowStart, "windowstart"), (Slot::WindowEnd, "windowend")].map(|(slot, name)| {
-            let expr = self.slot(slot, span);
-            if items.iter().all(|item| item.expr != expr) {
-                items.push(Item {
-                    expr: expr.clone(),
-                    span,
-                    label: Label::Own { qualifier: None, name: name.to_owned() },
-                });
+        let start = self.slot(Slot::WindowStart, span);
+        let end = self.slot(Slot::WindowEnd, span);
+        for (bound, name) in [(&start, WINDOW_START), (&end, WINDOW_END)] {
+            if items.iter().all(|item| item.expr != *bound) {
+                let label = Label::Own { qualifier: None, name: name.to_owned() };
+                items.push(Item { expr: bound.clone(), span, label });
             }
-            expr
-        });
+        }
         grouping.keys.retain(|(key, _)| *key != start && *key != end);
         grouping.bounds = Some((start, end));
         items.len() - selected
@@ -132,6 +145,7 @@ impl<'a> Binder<'a> {
         let keys: Vec<Spanned> = grouping.keys.iter().filter(|(key, _)| !of_window(key)).cloned().collect();
         let expressions: Vec<Expr> = keys.iter().map(|(key, _)| key.clone()).collect();
         self.add_table_calls(stage, &expressions.iter().collect::<Vec<_>>())?;
+
         let bounds = self.slots_where(Slot::is_window_bound);
         let windowing = grouping.window.clone().map(|windowing| self.assign_windows(stage, windowing, &bounds));
         let mut group = Vec::new();
@@ -140,7 +154,9 @@ impl<'a> Binder<'a> {
             group.push(key);
         }
         let (slots, calls) = self.aggregate_calls(stage)?;
+
         let input = stage.plan.columns.to_vec();
+        // The aggregate passes on none of the columns that held slots.
         let placed = std::mem::take(&mut stage.placed);
         match windowing {
             Some(windowing) => {
@@ -150,7 +166,7 @@ impl<'a> Binder<'a> {
                 });
                 stage.fill(&[&bounds[..], &slots].concat());
             }
-            None => self.add_sets(stage, grouping, group, (slots, calls))?,
+            None => self.add_sets(stage, grouping, group, slots, calls)?,
         }
         stage.grouped = Some(Grouped { expressions, input });
         Ok(grouping.marks())
@@ -164,22 +180,29 @@ impl<'a> Binder<'a> {
         found
     }
 
+    /// Gives each event its windows. A session's bounds depend on other events, so the aggregate finds those itself.
     fn assign_windows(&self, stage: &mut Stage, windowing: Windowing, bounds: &[usize]) -> Windowing {
         if matches!(windowing.window.shape, WindowShape::Session { .. }) {
             return windowing;
         }
-        let (time, window) = (windowing.time, windowing.window.clone());
+        let time = windowing.time;
+        let window = windowing.window.clone();
         stage.push(|input| Plan::new(Node::AssignWindows { input, time, window }));
         stage.fill(bounds);
         Windowing { time: stage.plan.column(stage.plan.width() - 1), ..windowing }
     }
 
+    /// The query's aggregates over the columns of the stage, after the numbers of their slots.
     fn aggregate_calls(&mut self, stage: &mut Stage) -> Result<(Vec<usize>, Vec<AggregateCall>)> {
-        let (mut slots, mut calls) = (Vec::new(), Vec::new());
+        let mut slots = Vec::new();
+        let mut calls = Vec::new();
         for at in 0..self.frame().slots.len() {
             let (Slot::Aggregate(call), span) = &self.frame().slots[at] else { continue };
-            let (mut call, place) = (call.clone(), Place::new("an aggregate", *span));
-            call.expressions_mut().try_for_each(|expr| self.realize(stage, expr, place))?;
+            let place = Place::new("an aggregate", *span);
+            let mut call = call.clone();
+            for expr in call.expressions_mut() {
+                self.realize(stage, expr, place)?;
+            }
             slots.push(at);
             calls.push(call);
         }
@@ -192,35 +215,29 @@ impl<'a> Binder<'a> {
         stage: &mut Stage,
         grouping: &Grouping,
         group: Vec<Expr>,
-        calls: (Vec<usize>, Vec<AggregateCall>),
+        mut slots: Vec<usize>,
+        calls: Vec<AggregateCall>,
     ) -> Result<()> {
-        let (mut slots, calls) = calls;
-        let asked = self.slots_where(|slot| matches!(slot, Slot::Grouping(_)));
-        if grouping.sets.len() <= 1 && asked.is_empty() {
+        let grouping_calls = self.slots_where(|slot| matches!(slot, Slot::Grouping(_)));
+        if grouping.sets.len() <= 1 && grouping_calls.is_empty() {
             stage.push(|input| input.aggregate(group, calls));
             stage.fill(&slots);
             return Ok(());
         }
+
+        let only_set = [(0..group.len()).collect()];
+        let sets: &[Vec<usize>] = if grouping.sets.is_empty() { &only_set } else { &grouping.sets };
         let mut plans = Vec::new();
-        let all: Vec<usize> = (0..group.len()).collect();
-        for set in if grouping.sets.is_empty() { std::slice::from_ref(&all) } else { &grouping.sets } {
+        for set in sets {
             self.spend_on(&stage.plan, grouping.span)?;
-            let kept: Vec<usize> = all.iter().copied().filter(|key| set.contains(key)).collect();
-            let plan =
-                stage.plan.clone().aggregate(kept.iter().map(|&key| group[key].clone()).collect(), calls.clone());
-            let key = |key: &usize| match kept.binary_search(key) {
-                Ok(column) => plan.column(column),
-                Err(_) => Expr::literal(Value::Null, group[*key].data_type.clone()),
-            };
-            let mut columns: Vec<Expr> =
-                all.iter().map(key).chain((kept.len()..plan.width()).map(|at| plan.column(at))).collect();
-            for &slot in &asked {
+            let (plan, mut columns) = aggregate_by_set(&stage.plan, &group, set, &calls);
+            for &slot in &grouping_calls {
                 columns.push(self.grouping_bits(slot, grouping, set)?);
             }
             plans.push(plan.project(columns));
         }
         stage.plan = Plan::union(plans);
-        slots.extend(asked);
+        slots.extend(grouping_calls);
         stage.fill(&slots);
         Ok(())
     }
@@ -229,29 +246,59 @@ impl<'a> Binder<'a> {
     fn grouping_bits(&self, slot: usize, grouping: &Grouping, set: &[usize]) -> Result<Expr> {
         let (slot, span) = &self.frame().slots[slot];
         let arguments = if let Slot::Grouping(arguments) = slot { &arguments[..] } else { &[] };
-        let bits = arguments.iter().try_fold(0_i64, |bits, argument| {
-            let key = grouping.keys.iter().position(|(key, _)| key == argument)?;
-            Some(bits.checked_mul(2)? + i64::from(!set.contains(&key)))
-        });
-        let bits = bits.ok_or_else(|| self.invalid(*span, "GROUPING takes up to 63 expressions of GROUP BY"))?;
+        let refusal = || self.invalid(*span, "GROUPING takes up to 63 expressions of GROUP BY");
+        let mut bits = 0_i64;
+        for argument in arguments {
+            let key = grouping.keys.iter().position(|(key, _)| key == argument).ok_or_else(refusal)?;
+            bits = bits.checked_mul(2).ok_or_else(refusal)? + i64::from(!set.contains(&key));
+        }
         Ok(Expr::literal(bits, DataType::BigInt))
     }
 }
 
+/// The aggregate of one set, and the columns to take from it: every key, NULL if the set lacks it, and then the calls.
+fn aggregate_by_set(input: &Plan, group: &[Expr], set: &[usize], calls: &[AggregateCall]) -> (Plan, Vec<Expr>) {
+    let kept: Vec<usize> = (0..group.len()).filter(|key| set.contains(key)).collect();
+    let keys = kept.iter().map(|&key| group[key].clone()).collect();
+    let plan = input.clone().aggregate(keys, calls.to_vec());
+    let mut columns = Vec::new();
+    for (at, key) in group.iter().enumerate() {
+        columns.push(match kept.binary_search(&at) {
+            Ok(column) => plan.column(column),
+            Err(_) => Expr::literal(Value::Null, key.data_type.clone()),
+        });
+    }
+    columns.extend((kept.len()..plan.width()).map(|column| plan.column(column)));
+    (plan, columns)
+}
+
 impl Grouping {
+    /// The position of the key, which is added if it is new.
     fn add_key(&mut self, key: Expr, span: Span) -> usize {
-        self.keys.iter().position(|(known, _)| *known == key).unwrap_or_else(|| {
-            self.keys.push((key, span));
-            self.keys.len() - 1
-        })
+        if let Some(at) = self.keys.iter().position(|(known, _)| *known == key) {
+            return at;
+        }
+        self.keys.push((key, span));
+        self.keys.len() - 1
     }
 
     fn marks(&self) -> Marks {
-        let key = (self.sets.len() <= 1).then(|| self.keys.iter().map(|(key, _)| vec![key.clone()]).collect());
-        // A session ends at its last event, and other windows just before their end.
-        let offset = |windowing: &Windowing| -i64::from(matches!(windowing.window.shape, WindowShape::Hopping { .. }));
-        let offset = self.window.as_ref().filter(|windowing| windowing.emit_final).map(offset);
-        let last_instant = self.bounds.clone().map(|(_, end)| end).zip(offset);
-        Marks { key, made_key: None, window: self.bounds.clone(), last_instant }
+        let mut marks = Marks { window: self.bounds.clone(), ..Marks::default() };
+        // The rows of two sets can agree in every key.
+        if self.sets.len() <= 1 {
+            marks.key = Some(self.keys.iter().map(|(key, _)| vec![key.clone()]).collect());
+        }
+        if let Some(windowing) = &self.window
+            && windowing.emit_final
+            && let Some((_, end)) = &self.bounds
+        {
+            // A session ends at its last event, and other windows just before their end.
+            let offset = match windowing.window.shape {
+                WindowShape::Hopping { .. } => -1,
+                WindowShape::Session { .. } => 0,
+            };
+            marks.last_instant = Some((end.clone(), offset));
+        }
+        marks
     }
 }

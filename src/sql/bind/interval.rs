@@ -7,6 +7,8 @@ use crate::sql::syntax::ast::{self, ExprKind as Tree};
 use crate::sql::syntax::{Span, unit_millis};
 use crate::value::DataType;
 
+const MILLIS_PER_SECOND: f64 = 1000.0;
+
 impl<'a> Binder<'a> {
     /// An operator with an interval on one side. `a - b < interval` becomes `a < b + interval`.
     pub(super) fn with_interval(
@@ -16,14 +18,15 @@ impl<'a> Binder<'a> {
         right: &'a ast::Expr,
     ) -> Result<Expr> {
         use Function::{Add, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual, Subtract};
-        let is_last = is_interval(right);
-        let (other, interval) = if is_last { (left, right) } else { (right, left) };
+        let is_on_right = is_interval(right);
+        let (other, interval) = if is_on_right { (left, right) } else { (right, left) };
         match (function, difference(other)) {
             (Add, _) => self.shift(other, interval, function),
-            (Subtract, _) if is_last => self.shift(other, interval, function),
+            (Subtract, _) if is_on_right => self.shift(other, interval, function),
             (Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual, Some([later, earlier])) => {
-                let (later, bound) = (self.expr(later)?, self.shift(earlier, interval, &Add)?);
-                Expr::operator(function.clone(), if is_last { vec![later, bound] } else { vec![bound, later] })
+                let later = self.expr(later)?;
+                let bound = self.shift(earlier, interval, &Add)?;
+                Expr::operator(function.clone(), if is_on_right { vec![later, bound] } else { vec![bound, later] })
             }
             _ => Err(self.stray_interval(interval.span)),
         }
@@ -40,7 +43,10 @@ impl<'a> Binder<'a> {
                 self.in_steps("TIMESTAMP_SERIES", step, &[start, end])
             }
             ("EPOCH", [span]) if let Some(ends) = difference(span) => self.seconds_between(ends),
-            ("DATE_PART", [unit, span]) if let Some(ends) = difference(span).filter(|_| is_epoch(unit)) => {
+            ("DATE_PART", [unit, span])
+                if is_epoch(unit)
+                    && let Some(ends) = difference(span) =>
+            {
                 self.seconds_between(ends)
             }
             _ => return Ok(None),
@@ -68,25 +74,25 @@ impl<'a> Binder<'a> {
             return self.catalog.functions.call("EPOCH", vec![Expr::operator(Function::Subtract, ends)?]);
         }
         // Subtracting whole milliseconds first keeps the fraction exact.
-        let millis = self
-            .catalog
-            .functions
-            .call("DATE_DIFF", [Expr::text("MILLISECOND")].into_iter().chain(ends.into_iter().rev()).collect())?;
-        Expr::operator(Function::Divide, vec![millis, Expr::literal(1000.0, DataType::Double)])
+        let mut arguments = vec![Expr::text("MILLISECOND")];
+        arguments.extend(ends.into_iter().rev());
+        let millis = self.catalog.functions.call("DATE_DIFF", arguments)?;
+        Expr::operator(Function::Divide, vec![millis, Expr::literal(MILLIS_PER_SECOND, DataType::Double)])
     }
 
     /// A time plus or minus an interval.
     fn shift(&mut self, time: &'a ast::Expr, by: &'a ast::Expr, direction: &Function) -> Result<Expr> {
-        let time = match *time.kind {
+        let mut time = match *time.kind {
             Tree::Text(_) => self.expr(time)?.coerce(&DataType::Timestamp)?,
             _ => self.expr_like(time, &DataType::Timestamp)?,
         };
-        self.interval(by)?.into_iter().try_fold(time, |time, (mut amount, unit)| {
+        for (mut amount, unit) in self.interval(by)? {
             if *direction == Function::Subtract {
                 amount = Expr::operator(Function::Negate, vec![amount])?.fold_constants(&self.catalog.functions);
             }
-            time.add_interval(amount, unit, &self.catalog.functions)
-        })
+            time = time.add_interval(amount, unit, &self.catalog.functions)?;
+        }
+        Ok(time)
     }
 
     /// The amounts and units of something that `is_interval`.
@@ -97,8 +103,9 @@ impl<'a> Binder<'a> {
             }
             Tree::Operator(Function::Negate, operands) => (&operands[0], Expr::integer(-1)),
             Tree::Operator(Function::Multiply, operands) => {
-                let at = usize::from(is_interval(&operands[1]));
-                (&operands[at], self.expr_like(&operands[1 - at], &DataType::BigInt)?)
+                let (interval, factor) =
+                    if is_interval(&operands[1]) { (&operands[1], &operands[0]) } else { (&operands[0], &operands[1]) };
+                (interval, self.expr_like(factor, &DataType::BigInt)?)
             }
             _ => return Err(self.invalid(tree.span, "expected an interval")),
         };
@@ -111,15 +118,17 @@ impl<'a> Binder<'a> {
 
     /// The length of a constant interval that the calendar does not change.
     pub(super) fn interval_millis(&mut self, tree: &'a ast::Expr) -> Result<Expr> {
-        let mut total = Some(0_i64);
-        for (amount, unit) in self.interval(tree)? {
-            let millis =
-                unit_millis(unit).ok_or_else(|| self.invalid(tree.span, format!("a {unit} has no fixed length")))?;
+        let parts = self.interval(tree)?;
+        let misfit = || self.invalid(tree.span, "this is not a whole number of milliseconds that fits");
+        let mut total = 0_i64;
+        for (amount, unit) in parts {
+            let Some(unit_length) = unit_millis(unit) else {
+                return Err(self.invalid(tree.span, format!("a {unit} has no fixed length")));
+            };
             let amount = self.constant(&amount, tree.span)?.as_i64();
-            total = total.zip(amount).and_then(|(total, amount)| total.checked_add(amount.checked_mul(millis)?));
+            let millis = amount.and_then(|amount| amount.checked_mul(unit_length));
+            total = millis.and_then(|millis| total.checked_add(millis)).ok_or_else(misfit)?;
         }
-        let total =
-            total.ok_or_else(|| self.invalid(tree.span, "this is not a whole number of milliseconds that fits"))?;
         Ok(Expr::literal(total, DataType::BigInt))
     }
 

@@ -1,48 +1,23 @@
-//! Joins: which kind the two sides call for, and the names that they leave in scope.
+//! Joins: which kind the two sides call for, and the events that they give.
 
 use super::Binder;
-use super::expression::joined_by;
-use super::from::{Rows, reads_left};
+use super::from::reads_left;
+use super::input::Input;
 use super::join_key::{equalities, join_marks};
-use super::scope::{Event, Named, Scope, shifted};
-use super::stage::{Place, Slot, Stage};
-use crate::error::{ErrorKind, Result};
+use super::pair::Pair;
+use super::row::joined_by;
+use super::scope::{Event, Scope};
+use super::slot::Slot;
+use super::stage::{Place, Stage};
+use crate::error::Result;
 use crate::expr::{Expr, Function};
-use crate::plan::{JoinKind, JoinTiming, Plan, ROWTIME};
+use crate::plan::{JoinKind, JoinTiming, ROWTIME};
 use crate::sql::syntax::Span;
-use crate::sql::syntax::ast::{self, Constraint, Name};
+use crate::sql::syntax::ast::{self, Constraint};
 use crate::value::DataType;
 
-/// Two sides about to be joined. Expressions read the left plan's columns and then the right's.
-pub(super) struct Pair {
-    pub(super) left: Side,
-    pub(super) right: Side,
-    pub(super) scope: Scope,
-    pub(super) kind: JoinKind,
-    /// How many of the scope's columns come from the side that was written first.
-    written_first: usize,
-    pub(super) span: Span,
-}
-
-pub(super) struct Side {
-    pub(super) plan: Plan,
-    pub(super) event: Option<Event>,
-    pub(super) key: Option<Vec<Vec<Expr>>>,
-}
-
-impl Side {
-    fn of(rows: Rows, offset: usize) -> (Self, Scope) {
-        let Rows { plan, mut scope, event, marks } = rows;
-        scope.columns =
-            scope.columns.into_iter().map(|named| Named { expr: shifted(named.expr, offset), ..named }).collect();
-        let shift = |part: Vec<Expr>| part.into_iter().map(|expr| shifted(expr, offset)).collect();
-        let key = marks.key.map(|key| key.into_iter().map(shift).collect());
-        (Self { event: event.filter(|_| plan.is_stream()).map(|event| event.shifted(offset)), plan, key }, scope)
-    }
-}
-
 impl<'a> Binder<'a> {
-    pub(super) fn join(&mut self, left: Rows, join: &'a ast::Join) -> Result<Rows> {
+    pub(super) fn join(&mut self, left: Input, join: &'a ast::Join) -> Result<Input> {
         if !reads_left(&join.right) {
             let right = self.item(&join.right)?;
             return self.join_rows(left, right, join);
@@ -53,13 +28,13 @@ impl<'a> Binder<'a> {
         self.lateral_join(left, &join.right, join.kind, &join.constraint)
     }
 
-    pub(super) fn cross_join(&mut self, left: Rows, right: Rows, span: Span) -> Result<Rows> {
+    pub(super) fn cross_join(&mut self, left: Input, right: Input, span: Span) -> Result<Input> {
         let pair = self.pair(left, right, JoinKind::Inner, true, span)?;
         let timing = self.timing(&pair)?;
         self.finish_join(pair, None, timing)
     }
 
-    fn join_rows(&mut self, left: Rows, right: Rows, join: &'a ast::Join) -> Result<Rows> {
+    fn join_rows(&mut self, left: Input, right: Input, join: &'a ast::Join) -> Result<Input> {
         let mut pair = self.pair(left, right, join.kind, !join.as_of, join.span)?;
         if join.as_of {
             return self.as_of_join(pair, join);
@@ -69,17 +44,17 @@ impl<'a> Binder<'a> {
             None => self.timing(&pair)?,
         };
         let Constraint::On(tree) = &join.constraint else {
-            let tests = self.merge_columns(&mut pair, &join.constraint)?;
-            let tests =
-                tests.into_iter().map(|sides| self.at(join.span, Expr::operator(Function::Equal, sides.into())));
-            let tests = tests.collect::<Result<Vec<_>>>()?;
+            let mut tests = Vec::new();
+            for sides in self.merge_columns(&mut pair, &join.constraint)? {
+                tests.push(self.at(join.span, Expr::operator(Function::Equal, sides.into()))?);
+            }
             let condition = if tests.is_empty() { None } else { Some(joined_by(Function::And, tests)?) };
             return self.finish_join(pair, condition, timing);
         };
         self.in_scope(&pair.scope.clone(), |binder| binder.join_on(pair, tree, timing))
     }
 
-    fn join_on(&mut self, pair: Pair, tree: &'a ast::Expr, timing: JoinTiming) -> Result<Rows> {
+    fn join_on(&mut self, pair: Pair, tree: &'a ast::Expr, timing: JoinTiming) -> Result<Input> {
         let condition = self.predicate(tree)?;
         let has_subquery = self.has_slot(&condition, |slot| matches!(slot, Slot::Subquery(..)));
         match (pair.kind, &timing) {
@@ -97,33 +72,11 @@ impl<'a> Binder<'a> {
         }
     }
 
-    pub(super) fn filtered(&mut self, rows: Rows, condition: Expr, span: Span) -> Result<Rows> {
-        let (was_stream, mut stage) = (rows.plan.is_stream(), Stage::new(rows.plan));
+    pub(super) fn filtered(&mut self, rows: Input, condition: Expr, span: Span) -> Result<Input> {
+        let was_stream = rows.plan.is_stream();
+        let mut stage = Stage::new(rows.plan);
         self.filter(&mut stage, condition, Place::new("ON", span))?;
-        Ok(Rows { marks: rows.marks.unless_gathered(was_stream, &stage.plan), plan: stage.plan, ..rows })
-    }
-
-    /// Lays two sides next to each other. A lookup needs its stream on the left, so `may_swap` puts it there.
-    pub(super) fn pair(&self, first: Rows, second: Rows, kind: JoinKind, may_swap: bool, span: Span) -> Result<Pair> {
-        let is_taken = |name: &&String| first.scope.has_qualifier(&Name { text: (*name).clone(), span });
-        if let Some(name) = second.scope.qualifiers.iter().find(is_taken) {
-            return Err(self
-                .invalid(span, format!("{name} is in FROM twice"))
-                .with_hint("give each an alias of its own"));
-        }
-        let swap = may_swap && kind.shows_right() && !first.plan.is_stream() && second.plan.is_stream();
-        let offsets = if swap { (second.plan.width(), 0) } else { (0, first.plan.width()) };
-        let ((first, mut scope), (second, rest)) = (Side::of(first, offsets.0), Side::of(second, offsets.1));
-        let written_first = scope.columns.len();
-        scope.columns.extend(rest.columns);
-        scope.qualifiers.extend(rest.qualifiers);
-        let (left, right, kind) = match (swap, kind) {
-            (false, _) => (first, second, kind),
-            (true, JoinKind::Left) => (second, first, JoinKind::Right),
-            (true, JoinKind::Right) => (second, first, JoinKind::Left),
-            (true, _) => (second, first, kind),
-        };
-        Ok(Pair { left, right, scope, kind, written_first, span })
+        Ok(Input { marks: rows.marks.unless_gathered(was_stream, &stage.plan), plan: stage.plan, ..rows })
     }
 
     fn timing(&self, pair: &Pair) -> Result<JoinTiming> {
@@ -139,75 +92,32 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// The columns that `USING` or `NATURAL` equates. Each pair becomes one column of the scope.
-    pub(super) fn merge_columns(&self, pair: &mut Pair, constraint: &Constraint) -> Result<Vec<[Expr; 2]>> {
-        let mut second = Scope { columns: pair.scope.columns.split_off(pair.written_first), qualifiers: Vec::new() };
-        let names = match constraint {
-            Constraint::Using(names) => names.clone(),
-            Constraint::Natural => self.shared_names(&pair.scope, &second, pair.span)?,
-            Constraint::On(_) | Constraint::None => Vec::new(),
+    pub(super) fn finish_join(&self, mut pair: Pair, condition: Option<Expr>, timing: JoinTiming) -> Result<Input> {
+        let equal = match &condition {
+            Some(condition) => equalities(condition, pair.left.plan.width()),
+            None => Vec::new(),
         };
-        let mut equated = Vec::new();
-        for name in &names {
-            let ((at, a), (_, b)) = (self.take_column(&mut pair.scope, name)?, self.take_column(&mut second, name)?);
-            let is_left = a.as_column().is_none_or(|column| column < pair.left.plan.width());
-            let merged = match pair.kind {
-                JoinKind::Full => self.at(name.span, Expr::operator(Function::Coalesce, vec![a.clone(), b.clone()]))?,
-                JoinKind::Right => b.clone(),
-                JoinKind::Left if !is_left => b.clone(),
-                _ => a.clone(),
-            };
-            pair.scope.columns.insert(at, Named::new(None, &pair.scope.columns[at].name, merged));
-            equated.push([a, b]);
-        }
-        pair.written_first = pair.scope.columns.len();
-        pair.scope.columns.extend(second.columns);
-        Ok(equated)
-    }
-
-    fn shared_names(&self, first: &Scope, second: &Scope, span: Span) -> Result<Vec<Name>> {
-        let shown = |scope: &Scope| -> Vec<Name> {
-            let columns = scope.columns.iter().filter(|column| !column.hidden && !column.needs_qualifier);
-            columns.map(|column| Name { text: column.name.clone(), span }).collect()
-        };
-        let (mut names, others) = (shown(first), shown(second));
-        names.retain(|name| others.iter().any(|other| name.is(&other.text)));
-        if names.is_empty() {
-            Err(self.invalid(span, "the two sides have no column name in common"))
-        } else {
-            Ok(names)
-        }
-    }
-
-    /// Finds a column of one side, and leaves it to be reached only through its qualifier.
-    fn take_column(&self, side: &mut Scope, name: &Name) -> Result<(usize, Expr)> {
-        let at = self.at(name.span, side.find(None, &name.text))?.ok_or_else(|| {
-            let error =
-                self.error(ErrorKind::UnknownColumn, name.span, format!("{name} must be a column of both sides"));
-            error.suggest(&name.text, side.columns.iter().map(|column| column.name.as_str()))
-        })?;
-        side.columns[at].needs_qualifier = true;
-        Ok((at, side.columns[at].expr.clone()))
-    }
-
-    pub(super) fn finish_join(&self, mut pair: Pair, condition: Option<Expr>, timing: JoinTiming) -> Result<Rows> {
-        let equal = condition.as_ref().map_or_else(Vec::new, |condition| equalities(condition, pair.left.plan.width()));
         let marks = join_marks(&pair, &equal)?;
         if !pair.kind.shows_right() {
             pair.scope.columns.truncate(pair.written_first);
         }
+
         let Pair { left, right, mut scope, kind, span, .. } = pair;
-        let (has_step, was_stream) = (matches!(timing, JoinTiming::Within(_)), left.plan.is_stream());
+        let has_step = matches!(timing, JoinTiming::Within(_));
+        let was_stream = left.plan.is_stream();
         let mut plan = left.plan.join(right.plan, kind, condition, timing);
         let event = match (left.event, right.event) {
             _ if !plan.is_stream() => None,
             (Some(left), Some(right)) => {
-                let (width, step) = (plan.width(), has_step.then(|| plan.column(plan.width() - 1)));
+                let width = plan.width();
+                // A `WITHIN` join's last column is the step that emitted the row.
+                let step = if has_step { Some(plan.column(width - 1)) } else { None };
                 plan = plan.extend(later_event(left, right, step));
                 Some(Event::at(width))
             }
             (left, _) => left,
         };
+
         if let Some(event) = event {
             scope.override_hidden(ROWTIME, event.time());
         }
@@ -215,30 +125,41 @@ impl<'a> Binder<'a> {
             scope.override_hidden(&key.name, key.expr.clone());
         }
         self.check_height(&plan, span)?;
-        Ok(Rows { marks: marks.unless_gathered(was_stream, &plan), plan, scope, event })
+        Ok(Input { marks: marks.unless_gathered(was_stream, &plan), plan, scope, event })
     }
 
     /// A condition that the join itself evaluates.
     pub(super) fn join_condition(&mut self, scope: &Scope, tree: &'a ast::Expr, place: &str) -> Result<Expr> {
         self.in_scope(scope, |binder| {
             let condition = binder.predicate(tree)?;
-            binder.forbid_slots(&condition, place).map(|()| condition)
+            binder.forbid_slots(&condition, place)?;
+            Ok(condition)
         })
     }
 }
 
 /// The hidden columns of a pair of events, of which an outer join may lack one. `step` is the step that emitted it.
-fn later_event(left: Event, right: Event, step: Option<Expr>) -> [Expr; 3] {
-    let test = |function, arguments| Expr::call(function, arguments, DataType::Boolean);
-    let is_later = |a: Expr, b: Expr| {
-        test(Function::Or, vec![test(Function::IsNull, vec![b.clone()]), test(Function::Greater, vec![a, b])])
-    };
-    let later =
-        |a: Expr, b: Expr| Expr::call(Function::Case, vec![is_later(a.clone(), b.clone()), a, b], DataType::BigInt);
-    let record = step.into_iter().fold(later(left.record(), right.record()), later);
+fn later_event(left: Event, right: Event, step: Option<Expr>) -> [Expr; Event::WIDTH] {
+    let mut record = later(left.record(), right.record());
+    if let Some(step) = step {
+        record = later(record, step);
+    }
+    // Two events of one record, as in a join of a stream with itself, are told apart by both indexes.
     let both = Expr::call(Function::Named("||".to_owned()), vec![left.index(), right.index()], DataType::Varchar);
-    let (left_later, right_later) = (is_later(left.record(), right.record()), is_later(right.record(), left.record()));
-    let index =
-        Expr::call(Function::Case, vec![left_later, left.index(), right_later, right.index(), both], DataType::Varchar);
+    let left_is_later = is_later(left.record(), right.record());
+    let right_is_later = is_later(right.record(), left.record());
+    let branches = vec![left_is_later, left.index(), right_is_later, right.index(), both];
+    let index = Expr::call(Function::Case, branches, DataType::Varchar);
     [later(left.time(), right.time()), record, index]
+}
+
+fn later(a: Expr, b: Expr) -> Expr {
+    Expr::call(Function::Case, vec![is_later(a.clone(), b.clone()), a, b], DataType::BigInt)
+}
+
+/// `b IS NULL OR a > b`.
+fn is_later(a: Expr, b: Expr) -> Expr {
+    let is_missing = Expr::call(Function::IsNull, vec![b.clone()], DataType::Boolean);
+    let is_greater = Expr::call(Function::Greater, vec![a, b], DataType::Boolean);
+    Expr::call(Function::Or, vec![is_missing, is_greater], DataType::Boolean)
 }

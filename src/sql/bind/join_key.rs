@@ -1,43 +1,59 @@
 //! The topic key of a join, by ksqlDB's rules.
 
-use super::from::Marks;
-use super::join::{Pair, Side};
-use super::scope::{Named, contains};
+use super::input::Marks;
+use super::pair::{Pair, Side};
+use super::scope::NamedColumn;
 use crate::error::Result;
 use crate::expr::{Expr, ExprKind, Function};
 use crate::plan::JoinKind;
 use crate::value::same_name;
 
-/// Whether an expression reads the left side, and whether it reads the right.
-pub(super) fn sides_read(expr: &Expr, left_width: usize) -> (bool, bool) {
-    let reads =
-        |left: bool| contains(expr, |node| node.as_column().is_some_and(|column| (column < left_width) == left));
-    (reads(true), reads(false))
+pub(super) fn reads_left_side(expr: &Expr, left_width: usize) -> bool {
+    expr.contains(|node| node.as_column().is_some_and(|column| column < left_width))
 }
 
-/// A comparison of one side with the other: its function, the left operand, the right, and whether that reverses them.
-pub(super) fn across(test: &Expr, left_width: usize) -> Option<(&Function, &Expr, &Expr, bool)> {
-    let ExprKind::Call { function, arguments } = &test.kind else { return None };
-    let [a, b] = &arguments[..] else { return None };
-    match (sides_read(a, left_width), sides_read(b, left_width)) {
-        ((true, false), (false, true)) => Some((function, a, b, false)),
-        ((false, true), (true, false)) => Some((function, b, a, true)),
-        _ => None,
+fn reads_right_side(expr: &Expr, left_width: usize) -> bool {
+    expr.contains(|node| node.as_column().is_some_and(|column| column >= left_width))
+}
+
+/// A comparison of one side of a join with the other.
+pub(super) struct Across<'a> {
+    pub(super) function: &'a Function,
+    pub(super) left: &'a Expr,
+    pub(super) right: &'a Expr,
+    /// Whether the right side's operand is written first.
+    pub(super) is_reversed: bool,
+}
+
+impl<'a> Across<'a> {
+    pub(super) fn of(test: &'a Expr, left_width: usize) -> Option<Self> {
+        let ExprKind::Call { function, arguments } = &test.kind else { return None };
+        let [a, b] = &arguments[..] else { return None };
+        let is_left = |expr| reads_left_side(expr, left_width) && !reads_right_side(expr, left_width);
+        let is_right = |expr| reads_right_side(expr, left_width) && !reads_left_side(expr, left_width);
+        if is_left(a) && is_right(b) {
+            Some(Self { function, left: a, right: b, is_reversed: false })
+        } else if is_right(a) && is_left(b) {
+            Some(Self { function, left: b, right: a, is_reversed: true })
+        } else {
+            None
+        }
     }
 }
 
 /// The expressions of the left side and of the right that a condition equates.
 pub(super) fn equalities(condition: &Expr, left_width: usize) -> Vec<(&Expr, &Expr)> {
-    let tests = condition.conjuncts().into_iter().filter_map(|test| across(test, left_width));
-    tests.filter(|(function, ..)| **function == Function::Equal).map(|(_, left, right, _)| (left, right)).collect()
+    let tests = condition.conjuncts().into_iter().filter_map(|test| Across::of(test, left_width));
+    tests.filter(|test| *test.function == Function::Equal).map(|test| (test.left, test.right)).collect()
 }
 
 /// Streams are keyed by what they were last joined on. Tables keep the key of the many side.
 pub(super) fn join_marks(pair: &Pair, equal: &[(&Expr, &Expr)]) -> Result<Marks> {
     let keyed_by = |key| Ok(Marks { key, ..Marks::default() });
     let (lefts, rights): (Vec<&Expr>, Vec<&Expr>) = equal.iter().copied().unzip();
-    let (left_is_one, right_is_one) = (is_key(&pair.left, &lefts), is_key(&pair.right, &rights));
-    let are_tables = !pair.left.plan.is_stream() && !pair.right.plan.is_stream();
+    let left_is_one = is_key(&pair.left, &lefts);
+    let right_is_one = is_key(&pair.right, &rights);
+    let are_tables = pair.are_tables();
     if !pair.kind.shows_right() || (equal.is_empty() && !are_tables) {
         return keyed_by(pair.left.key.clone());
     }
@@ -49,8 +65,10 @@ pub(super) fn join_marks(pair: &Pair, equal: &[(&Expr, &Expr)]) -> Result<Marks>
         });
     }
     let parts: Vec<Vec<Expr>> = equal.iter().map(|(left, right)| key_columns(pair, left, right)).collect();
+    if parts.iter().all(|part| !part.is_empty()) {
+        return keyed_by(Some(parts));
+    }
     match equal {
-        _ if parts.iter().all(|part| !part.is_empty()) => keyed_by(Some(parts)),
         [(left, right)] => made_key(pair, left, right),
         _ => keyed_by(None),
     }
@@ -70,18 +88,21 @@ fn stands_for(expr: &Expr, key: &Expr) -> bool {
 
 /// The columns that hold the value of one equality. A full join has none, since either side may be missing.
 fn key_columns(pair: &Pair, left: &Expr, right: &Expr) -> Vec<Expr> {
-    let equals = |side: &Side, expr: &Expr| {
-        let part = side.key.iter().flatten().find(|part| part.contains(expr));
-        part.cloned().unwrap_or_else(|| expr.as_column().map(|_| expr.clone()).into_iter().collect())
-    };
-    let is_table = !pair.left.plan.is_stream() && !pair.right.plan.is_stream();
     match pair.kind {
         JoinKind::Full => Vec::new(),
         // A padded side's NULLs would give many rows of a table one key.
-        JoinKind::Left if is_table => key_part(&pair.left, left).to_vec(),
-        JoinKind::Right if is_table => key_part(&pair.right, right).to_vec(),
+        JoinKind::Left if pair.are_tables() => key_part(&pair.left, left).to_vec(),
+        JoinKind::Right if pair.are_tables() => key_part(&pair.right, right).to_vec(),
+        _ => [equal_columns(&pair.left, left), equal_columns(&pair.right, right)].concat(),
+    }
+}
 
-        _ => [equals(&pair.left, left), equals(&pair.right, right)].concat(),
+/// The part of a side's key that has this expression, or else the expression if it is a column.
+fn equal_columns(side: &Side, expr: &Expr) -> Vec<Expr> {
+    match side.key.iter().flatten().find(|part| part.contains(expr)) {
+        Some(part) => part.clone(),
+        None if expr.as_column().is_some() => vec![expr.clone()],
+        None => Vec::new(),
     }
 }
 
@@ -91,7 +112,7 @@ fn key_part<'a>(side: &'a Side, expr: &'a Expr) -> &'a [Expr] {
     part.map_or(std::slice::from_ref(expr), Vec::as_slice)
 }
 
-/// A key that is no column is called `ROWKEY`, or `ROWKEY_1` and so on if a column is.
+/// The key of a join on one equality whose value is in no column.
 fn made_key(pair: &Pair, left: &Expr, right: &Expr) -> Result<Marks> {
     let expr = match pair.kind {
         JoinKind::Full => {
@@ -103,12 +124,22 @@ fn made_key(pair: &Pair, left: &Expr, right: &Expr) -> Result<Marks> {
         JoinKind::Right => right.clone(),
         _ => left.clone(),
     };
-    let is_free =
-        |name: &String| pair.scope.columns.iter().all(|column| column.hidden || !same_name(&column.name, name));
-    let mut names = (0_usize..).map(|n| if n == 0 { "ROWKEY".to_owned() } else { format!("ROWKEY_{n}") });
-    let made_key = names.find(is_free).map(|name| Named::new(None, &name, expr.clone()));
+    let made_key = Some(NamedColumn::new(None, &free_key_name(pair), expr.clone()));
     // The rows that an earlier full join padded match nothing here, so two rows of a table may share this value.
     let is_exact = |side: &Side, expr: &Expr| key_part(side, expr).contains(expr);
     let is_key = pair.left.plan.is_stream() || (is_exact(&pair.left, left) && is_exact(&pair.right, right));
-    Ok(Marks { key: is_key.then(|| vec![vec![expr]]), made_key, ..Marks::default() })
+    let key = if is_key { Some(vec![vec![expr]]) } else { None };
+    Ok(Marks { key, made_key, ..Marks::default() })
+}
+
+/// `ROWKEY`, or `ROWKEY_1` and so on if a column has that name.
+fn free_key_name(pair: &Pair) -> String {
+    let is_taken = |name: &str| pair.scope.columns.iter().any(|column| !column.hidden && same_name(&column.name, name));
+    let mut name = "ROWKEY".to_owned();
+    let mut number = 0;
+    while is_taken(&name) {
+        number += 1;
+        name = format!("ROWKEY_{number}");
+    }
+    name
 }

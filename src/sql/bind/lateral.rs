@@ -1,9 +1,11 @@
 //! Joins whose right side is worked out for each left row.
 
 use super::Binder;
-use super::from::{Marks, Rows};
-use super::join::Pair;
-use super::stage::{Place, Slot, Stage, Test, for_each_outer, slot_of};
+use super::correlation::for_each_outer;
+use super::input::{Input, Marks};
+use super::pair::Pair;
+use super::slot::{Slot, Test, slot_of};
+use super::stage::{Place, Stage};
 use crate::error::Result;
 use crate::expr::{Expr, ExprKind};
 use crate::plan::{ApplyKind, JoinKind, ROWTIME};
@@ -13,47 +15,50 @@ impl<'a> Binder<'a> {
     /// A join with `LATERAL (query)` or a function.
     pub(super) fn lateral_join(
         &mut self,
-        left: Rows,
+        left: Input,
         item: &'a ast::FromItem,
         kind: JoinKind,
         constraint: &'a Constraint,
-    ) -> Result<Rows> {
+    ) -> Result<Input> {
         let on = match (constraint, kind) {
             (Constraint::On(tree), JoinKind::Inner | JoinKind::Left) => Some(tree),
             (Constraint::None, JoinKind::Inner) => None,
             _ => {
-                return Err(self
-                    .unsupported(item.span, "this kind of lateral join")
-                    .with_hint("use CROSS JOIN, or [LEFT] JOIN … ON"));
+                let error = self.unsupported(item.span, "this kind of lateral join");
+                return Err(error.with_hint("use CROSS JOIN, or [LEFT] JOIN … ON"));
             }
         };
-        let (ast::Rows::Function(name, arguments), JoinKind::Inner) = (&item.rows, kind) else {
-            let right = self.in_scope(&left.scope, |binder| binder.item(item))?;
-            let pair = self.pair(left, right, kind, false, item.span)?;
-            return self.in_scope(&pair.scope.clone(), |binder| {
-                let condition = on.map(|tree| binder.predicate(tree)).transpose()?;
-                binder.apply_to_rows(pair, condition)
+        if kind == JoinKind::Inner
+            && let ast::Rows::Function(name, arguments) = &item.rows
+        {
+            let rows = self.explode(left, item, name, arguments)?;
+            let Some(tree) = on else { return Ok(rows) };
+            return self.in_scope(&rows.scope.clone(), |binder| {
+                let condition = binder.predicate(tree)?;
+                binder.filtered(rows, condition, tree.span)
             });
-        };
-        let rows = self.explode(left, item, name, arguments)?;
-        let Some(tree) = on else { return Ok(rows) };
-        self.in_scope(&rows.scope.clone(), |binder| {
-            let condition = binder.predicate(tree)?;
-            binder.filtered(rows, condition, tree.span)
+        }
+        let right = self.in_scope(&left.scope, |binder| binder.item(item))?;
+        let pair = self.pair(left, right, kind, false, item.span)?;
+        self.in_scope(&pair.scope.clone(), |binder| {
+            let condition = on.map(|tree| binder.predicate(tree)).transpose()?;
+            binder.apply_to_rows(pair, condition)
         })
     }
 
     /// A left join whose condition has subqueries, which can only be added to a filter.
-    pub(super) fn left_join_by_row(&mut self, mut pair: Pair, condition: Expr) -> Result<Rows> {
+    pub(super) fn left_join_by_row(&mut self, mut pair: Pair, condition: Expr) -> Result<Input> {
+        // The right side moves inside an `Apply`, so the queries around it are one level further out.
         for_each_outer(&mut pair.right.plan, &mut |depth, _| *depth += 1);
         if pair.right.plan.is_stream() {
-            (pair.left.plan, pair.left.event) = (pair.left.plan.collect(), None);
+            pair.left.plan = pair.left.plan.collect();
+            pair.left.event = None;
         }
         self.apply_to_rows(pair, Some(condition))
     }
 
     /// The right side's rows that meet the condition, for each left row.
-    fn apply_to_rows(&mut self, pair: Pair, condition: Option<Expr>) -> Result<Rows> {
+    fn apply_to_rows(&mut self, pair: Pair, condition: Option<Expr>) -> Result<Input> {
         let Pair { left, right, mut scope, kind, span, .. } = pair;
         let mut inner = Stage::new(right.plan.collect());
         if let Some(mut condition) = condition {
@@ -66,8 +71,9 @@ impl<'a> Binder<'a> {
             scope.override_hidden(ROWTIME, event.time());
         }
         self.check_height(&plan, span)?;
-        let marks = Marks { key: left.key.filter(|_| plan.is_stream()), ..Marks::default() };
-        Ok(Rows { plan, scope, event: left.event, marks })
+        let key = if plan.is_stream() { left.key } else { None };
+        let marks = Marks { key, ..Marks::default() };
+        Ok(Input { plan, scope, event: left.event, marks })
     }
 
     /// Rewrites a condition on both sides, and its subqueries, to stand inside the right side of an `Apply`.
@@ -87,7 +93,9 @@ impl<'a> Binder<'a> {
                 _ => *depth += 1,
             });
             if let Test::Any(_, values) = test {
-                values.iter_mut().for_each(|value| value.rewrite(&mut rewrite));
+                for value in values {
+                    value.rewrite(&mut rewrite);
+                }
             }
         }
     }

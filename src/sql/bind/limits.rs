@@ -7,6 +7,7 @@ use crate::plan::{Node, Plan};
 use crate::sql::syntax::{MAX_HEIGHT, Span};
 
 const MAX_PLAN_HEIGHT: usize = 500;
+/// How many nodes of expressions one statement may duplicate.
 const MAX_COPIED: usize = 1_000_000;
 /// An operator costs later stages as much as this many nodes of an expression.
 const OPERATOR_SIZE: usize = 50;
@@ -26,13 +27,11 @@ impl Binder<'_> {
     pub(super) fn copy(&mut self, expr: &Expr, span: Span) -> Result<Expr> {
         let Measures { size, height } = measure(expr);
         if height > MAX_HEIGHT {
-            return Err(self.error(
-                ErrorKind::Limit,
-                span,
-                format!("an expression may chain at most {MAX_HEIGHT} operators"),
-            ));
+            let message = format!("an expression may chain at most {MAX_HEIGHT} operators");
+            return Err(self.error(ErrorKind::Limit, span, message));
         }
-        self.spend(size, span).map(|()| expr.clone())
+        self.spend(size, span)?;
+        Ok(expr.clone())
     }
 
     /// Accounts for a duplicate of a plan.
@@ -44,6 +43,7 @@ impl Binder<'_> {
         self.spend(plan.descendants().map(|plan| OPERATOR_SIZE + size(plan)).sum(), span)
     }
 
+    /// Accounts for duplicates of this many nodes.
     pub(super) fn spend(&mut self, size: usize, span: Span) -> Result<()> {
         self.copied += size;
         if self.copied <= MAX_COPIED {
@@ -64,7 +64,8 @@ fn measure(root: &Expr) -> Measures {
     let mut measures = Measures { size: 0, height: 0 };
     let mut pending = vec![(root, 1)];
     while let Some((node, depth)) = pending.pop() {
-        measures = Measures { size: measures.size + 1, height: measures.height.max(depth) };
+        measures.size += 1;
+        measures.height = measures.height.max(depth);
         pending.extend(node.children().iter().map(|child| (child, depth + 1)));
     }
     measures

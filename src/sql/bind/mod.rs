@@ -1,36 +1,54 @@
 //! Syntax trees to statements and plans. Plans mirror the text, and the planner improves them.
+//!
+//! One [`Binder`] serves one statement, and each file adds the methods for one part of the language. The data that
+//! they hand to each other is in `scope` (names), `input` (a `FROM` clause), `slot` and `stage` (a `SELECT` while it
+//! is built) and `output` (a finished query).
 
+mod assert;
 mod call;
+mod correlation;
 mod define;
 mod expression;
 mod from;
 mod grouping;
+mod input;
+mod insert;
 mod inspect;
 mod interval;
 mod join;
 mod join_key;
 mod lateral;
 mod limits;
+mod output;
 mod over;
+mod pair;
+mod parameter;
 mod projection;
 mod query;
 mod read;
 mod recursion;
 mod replace;
+mod resolve;
+mod row;
 mod scope;
 mod select;
 mod set_operation;
+mod slot;
 mod stage;
+mod subquery;
 mod timed_join;
+mod types;
+mod values;
 mod view;
+mod window_frame;
 mod write;
 
 use std::collections::HashMap;
 
 use self::query::CommonTable;
-use self::scope::Frame;
-use super::syntax::{Expanded, Source, Span, ast};
-use super::{BindOptions, Bound, Catalog, Entry, Parsed, Setting, Statement};
+use self::scope::QueryFrame;
+use super::syntax::{Expanded, Source, Span, ast, unknown_listing};
+use super::{BindOptions, Bound, Catalog, ConnectionCommand, Entry, Parsed, Setting, Statement};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::with_stack_for;
 use crate::value::DataType;
@@ -66,8 +84,12 @@ fn bind_expanded(expanded: &Expanded, catalog: &Catalog, options: BindOptions<'_
         field_spellings: HashMap::new(),
     };
     let statement = binder.statement(&expanded.tree.root)?;
-    let known = |data_type| if data_type == DataType::Null { DataType::Varchar } else { data_type };
-    Ok(Bound { statement, parameters: binder.parameters.into_iter().map(known).collect() })
+    Ok(Bound { statement, parameters: binder.parameters.into_iter().map(text_if_untyped).collect() })
+}
+
+/// A parameter or a column that nothing has given a type is text.
+fn text_if_untyped(data_type: DataType) -> DataType {
+    if data_type == DataType::Null { DataType::Varchar } else { data_type }
 }
 
 struct Binder<'a> {
@@ -78,11 +100,13 @@ struct Binder<'a> {
     span: Span,
     purpose: Purpose,
     /// The query being bound comes last, after those whose rows it can read.
-    frames: Vec<Frame<'a>>,
+    frames: Vec<QueryFrame<'a>>,
     common_tables: Vec<CommonTable<'a>>,
     /// `Null` where a type is not known yet.
     parameters: Vec<DataType>,
+    /// How many recursive queries have been bound, which numbers them.
     recursions: u32,
+    /// Whether the further rows of a recursive query are being bound.
     in_recursion: bool,
     /// The size of all that was duplicated, which a short text can make exponential.
     copied: usize,
@@ -114,19 +138,20 @@ impl<'a> Binder<'a> {
             Tree::DropType { name, if_exists } => self.drop_type(name, *if_exists),
             Tree::Terminate(name) => self.terminate(name),
             Tree::Insert { target, columns, options, rows } => self.insert(target, columns, options, rows),
-            Tree::Update { target, alias, assignments, filter } => self.update(target, alias, assignments, filter),
-            Tree::Delete { target, alias, filter } => self.delete(target, alias, filter),
-            Tree::Begin => Ok(Statement::Begin),
-            Tree::Commit => Ok(Statement::Commit),
-            Tree::Rollback => Ok(Statement::Rollback),
-            Tree::Query(query) => self.read(query),
+            Tree::Update { target, alias, assignments, filter } => {
+                self.update(target, alias.as_ref(), assignments, filter.as_ref())
+            }
+            Tree::Delete { target, alias, filter } => self.delete(target, alias.as_ref(), filter.as_ref()),
+            Tree::Connection(command) => self.connection_command(command),
+            Tree::ShowSetting(name) => Err(unknown_listing(self.source, name)),
+            Tree::Query(query) | Tree::Identity { query, .. } => self.read(query),
             Tree::Show(listing) => Ok(self.show(*listing)),
             Tree::Describe(name) => self.describe(name),
             Tree::DescribeQuery(query) => self.describe_query(query),
             Tree::DescribeFunction(name) => self.describe_function(name),
             Tree::Explain { subject, analyze } => self.explain(subject, *analyze),
             Tree::Variable { name, value } => Ok(Statement::Set(Setting::Variable(name.text.clone(), value.clone()))),
-            Tree::Setting { name, value } => Ok(Statement::Set(Setting::Property(name.clone(), value.clone()))),
+            Tree::Setting { name, value, .. } => Ok(Statement::Set(Setting::Property(name.clone(), value.clone()))),
             Tree::AssertValues { target, columns, values, tombstone } => {
                 self.assert_values(target, columns, values, *tombstone)
             }
@@ -135,6 +160,16 @@ impl<'a> Binder<'a> {
             Tree::CopyOut { query, options } => {
                 Ok(Statement::CopyOut { query: self.read(query)?.into(), options: options.clone() })
             }
+        }
+    }
+
+    /// An engine has transactions, but no connection. It ignores a transaction's modes.
+    fn connection_command(&self, command: &ConnectionCommand) -> Result<Statement> {
+        match command {
+            ConnectionCommand::Begin { .. } => Ok(Statement::Begin),
+            ConnectionCommand::Commit => Ok(Statement::Commit),
+            ConnectionCommand::Rollback => Ok(Statement::Rollback),
+            _ => Err(self.error(ErrorKind::Unsupported, self.span, "only a client of the server can send this")),
         }
     }
 
@@ -158,9 +193,4 @@ impl<'a> Binder<'a> {
     fn at<T>(&self, span: Span, result: Result<T>) -> Result<T> {
         result.map_err(|error| self.source.locate(error, span))
     }
-}
-
-/// `1 column`, `2 columns`.
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

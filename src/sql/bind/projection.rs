@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Binder;
-use super::scope::Named;
+use super::scope::NamedColumn;
 use crate::error::{ErrorKind, Result};
 use crate::expr::Expr;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, ExprKind as Tree, Name, SelectItem};
-use crate::value::DataType;
+use crate::value::{DataType, same_name};
+use crate::wording::count;
 
 /// ksqlDB's name for a column that has none.
 const GENERATED: &str = "KSQL_COL_";
@@ -34,7 +35,7 @@ pub(super) enum Label {
 type Synonym = (String, usize);
 
 impl Item {
-    pub(super) fn of(column: &Named, span: Span) -> Self {
+    pub(super) fn of(column: &NamedColumn, span: Span) -> Self {
         let label = Label::Own { qualifier: column.qualifier.clone(), name: column.name.clone() };
         Self { expr: column.expr.clone(), span, label }
     }
@@ -58,15 +59,19 @@ impl Item {
 }
 
 impl<'a> Binder<'a> {
-    pub(super) fn items(&mut self, trees: &'a [SelectItem], made_key: Option<&Named>) -> Result<Vec<Item>> {
+    pub(super) fn items(&mut self, trees: &'a [SelectItem], made_key: Option<&NamedColumn>) -> Result<Vec<Item>> {
         let mut items = Vec::new();
         for tree in trees {
             match tree {
                 SelectItem::Expr { expr, alias } => items.push(self.select_item(expr, alias.as_ref())?),
                 SelectItem::Fields(owner) => items.extend(self.fields(owner)?),
                 SelectItem::Star { qualifier, except, span } => {
-                    let shown = made_key.filter(|_| qualifier.is_none() && self.is_topic_view());
-                    items.extend(shown.map(|key| Item::of(key, *span)));
+                    if let Some(key) = made_key
+                        && qualifier.is_none()
+                        && self.is_topic_view()
+                    {
+                        items.push(Item::of(key, *span));
+                    }
                     items.extend(self.star(qualifier.as_ref(), except, *span)?);
                 }
             }
@@ -76,7 +81,9 @@ impl<'a> Binder<'a> {
 
     fn select_item(&mut self, tree: &'a ast::Expr, alias: Option<&'a Name>) -> Result<Item> {
         let (expr, own) = self.named_expr(tree)?;
-        self.frame_mut().aliases.extend(alias.map(|alias| (alias, expr.clone())));
+        if let Some(alias) = alias {
+            self.frame_mut().aliases.push((alias, expr.clone()));
+        }
         let label = match (alias, own) {
             (Some(alias), _) => Label::Alias(alias.text.clone()),
             (None, Some((qualifier, name))) => Label::Own { qualifier, name },
@@ -92,8 +99,10 @@ impl<'a> Binder<'a> {
 
     pub(super) fn star(&mut self, qualifier: Option<&Name>, except: &[Name], span: Span) -> Result<Vec<Item>> {
         let scope = &self.frame().scope;
-        if let Some(unknown) = qualifier.filter(|qualifier| !scope.has_qualifier(qualifier)) {
-            return Err(self.unknown_qualifier(unknown));
+        if let Some(qualifier) = qualifier
+            && !scope.has_qualifier(qualifier)
+        {
+            return Err(self.unknown_qualifier(qualifier));
         }
         let columns = scope.columns.iter().filter(|column| !column.hidden && column.is_under(qualifier));
         let mut items: Vec<Item> = columns.map(|column| Item::of(column, span)).collect();
@@ -106,7 +115,8 @@ impl<'a> Binder<'a> {
         if items.is_empty() {
             return Err(self.invalid(span, "* stands for no column here"));
         }
-        self.spend(items.len(), span).map(|()| items)
+        self.spend(items.len(), span)?;
+        Ok(items)
     }
 
     /// `struct->*`.
@@ -116,19 +126,23 @@ impl<'a> Binder<'a> {
             DataType::Struct(fields) if !fields.is_empty() => fields,
             other => return Err(self.error(ErrorKind::Type, tree.span, format!("{other} has no fields"))),
         };
-        let item = |name: &String| {
-            let expr = self.copy(&owner, tree.span)?.field(name)?;
-            Ok(Item { expr, span: tree.span, label: Label::Own { qualifier: None, name: name.clone() } })
-        };
-        fields.iter().map(|field| &field.name).map(item).collect()
+        let mut items = Vec::new();
+        for field in fields.iter() {
+            let expr = self.copy(&owner, tree.span)?.field(&field.name)?;
+            let label = Label::Own { qualifier: None, name: field.name.clone() };
+            items.push(Item { expr, span: tree.span, label });
+        }
+        Ok(items)
     }
 
     /// The item that a whole number points at, as in `ORDER BY 2`.
     pub(super) fn item_at<'i>(&self, tree: &ast::Expr, items: &'i [Item]) -> Result<Option<&'i Item>> {
         let Tree::Number(digits) = &*tree.kind else { return Ok(None) };
         let Ok(position) = digits.parse::<usize>() else { return Ok(None) };
-        let message = || format!("the select list has {}", super::counted(items.len(), "column"));
-        position.checked_sub(1).and_then(|at| items.get(at)).map(Some).ok_or_else(|| self.invalid(tree.span, message()))
+        if position == 0 || position > items.len() {
+            return Err(self.invalid(tree.span, format!("the select list has {}", count(items.len() as u64, "column"))));
+        }
+        Ok(Some(&items[position - 1]))
     }
 
     /// The key of `PARTITION BY`. A `*` selects it too.
@@ -157,29 +171,33 @@ impl<'a> Binder<'a> {
 
     /// A different name for each item, and the further names that ksqlDB would have given to the columns of a join.
     pub(super) fn name_items(&self, items: &[Item]) -> Result<(Vec<String>, Vec<Synonym>)> {
-        let mut rivals: HashMap<String, HashSet<Option<String>>> = HashMap::new();
-        for (item, name) in items.iter().filter_map(|item| Some((item, item.name()?))) {
-            rivals.entry(name.to_lowercase()).or_default().insert(item.qualified_name());
-        }
+        let contested = contested_names(items);
+        let is_join = self.frame().scope.qualifiers.len() > 1;
         let mut taken = self.aliases_of(items)?;
-        let (mut names, mut synonyms, mut generated) = (Vec::new(), Vec::new(), self.first_generated_number());
+        let mut next_generated = self.first_generated_number();
+        let mut names: Vec<String> = Vec::new();
+        let mut synonyms = Vec::new();
         for (at, item) in items.iter().enumerate() {
             let wanted = match &item.label {
-                Label::Alias(name) if !names.iter().any(|earlier: &String| crate::value::same_name(earlier, name)) => {
+                // The first item with an alias has it already.
+                Label::Alias(name) if !names.iter().any(|earlier| same_name(earlier, name)) => {
                     names.push(name.clone());
                     continue;
                 }
                 Label::Alias(name) => name.clone(),
                 Label::Own { name, .. } => match item.qualified_name() {
-                    Some(qualified) if rivals[&name.to_lowercase()].len() > 1 => qualified,
-                    qualified => {
-                        synonyms.extend(
-                            qualified.filter(|_| self.frame().scope.qualifiers.len() > 1).map(|name| (name, at)),
-                        );
+                    Some(qualified) if contested.contains(&name.to_lowercase()) => qualified,
+                    Some(qualified) if is_join => {
+                        synonyms.push((qualified, at));
                         name.clone()
                     }
+                    _ => name.clone(),
                 },
-                Label::None if self.is_view() => format!("{GENERATED}{}", generated.next().unwrap_or_default()),
+                Label::None if self.is_view() => {
+                    let name = format!("{GENERATED}{next_generated}");
+                    next_generated += 1;
+                    name
+                }
                 Label::None => self.source.slice(item.span).split_whitespace().collect::<Vec<_>>().join(" "),
             };
             names.push(claim(&mut taken, wanted));
@@ -202,11 +220,22 @@ impl<'a> Binder<'a> {
     }
 
     /// Generated names go on from those that the input has already.
-    fn first_generated_number(&self) -> std::ops::RangeFrom<u64> {
+    fn first_generated_number(&self) -> u64 {
         let number = |name: &str| name.to_uppercase().strip_prefix(GENERATED)?.parse::<u32>().ok();
         let highest = self.frame().scope.columns.iter().filter_map(|column| number(&column.name)).max();
-        highest.map_or(0, |highest| u64::from(highest) + 1)..
+        highest.map_or(0, |highest| u64::from(highest) + 1)
     }
+}
+
+/// The names, in lower case, that items of different origins would both have.
+fn contested_names(items: &[Item]) -> HashSet<String> {
+    let mut origins: HashMap<String, HashSet<Option<String>>> = HashMap::new();
+    for item in items {
+        if let Some(name) = item.name() {
+            origins.entry(name.to_lowercase()).or_default().insert(item.qualified_name());
+        }
+    }
+    origins.into_iter().filter(|(_, origins)| origins.len() > 1).map(|(name, _)| name).collect()
 }
 
 /// Takes a name, with a number after it if it is taken. `taken` holds the last number given after each name.

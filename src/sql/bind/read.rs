@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::query::{Output, top};
+use super::output::{Output, top};
 use super::{Binder, Purpose};
 use crate::error::Result;
 use crate::expr::Expr;
@@ -19,9 +19,13 @@ impl<'a> Binder<'a> {
     /// As in ksqlDB, `LIMIT` counts changes. With `ORDER BY` it keeps the first rows instead.
     fn push_query(&mut self, query: &'a ast::Query) -> Result<Statement> {
         self.purpose = Purpose::Push;
-        let (output, limit) = match query.order.is_empty() && query.offset.is_none() {
-            true => (self.sorted_query(query)?.unsorted(), self.constant_count(&query.limit)?),
-            false => (self.inner_query(query)?, None),
+        let mut limit = None;
+        let output = if query.order.is_empty() && query.offset.is_none() {
+            let output = self.sorted_query(query)?.unsorted();
+            limit = self.constant_count(query.limit.as_ref())?;
+            output
+        } else {
+            self.inner_query(query)?
         };
         let name = format!("query_{}", self.catalog.push_queries + 1);
         Ok(Statement::Push { view: self.view_entry(name, output, Properties::default())?.into(), limit })
@@ -32,7 +36,9 @@ impl<'a> Binder<'a> {
         let offset = tree.offset.as_ref().map(|offset| self.count(offset)).transpose()?;
         let mut limit = tree.limit.as_ref().map(|limit| self.count(limit)).transpose()?;
         if tree.with_ties {
-            (output, limit) = (self.limited(output, tree)?, None);
+            // Only an operator can tell how many rows tie with the last.
+            output = self.limited(output, tree)?;
+            limit = None;
         }
         let order = output.full_order();
         let mut query = Query { plan: output.plan, visible: output.visible, order, offset, limit, history: None };
@@ -54,7 +60,8 @@ impl<'a> Binder<'a> {
             }
             None => query.plan.clone().collect(),
         };
-        let (name, width) = (format!("select_{}", self.catalog.next_id), plan.width());
+        let name = format!("select_{}", self.catalog.next_id);
+        let width = plan.width();
         let view = self.view_entry(name, Output::new(plan, width), Properties::default())?;
         query.plan = Plan::get(&view.relation);
         query.history = Some(Arc::new(view));

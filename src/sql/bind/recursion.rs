@@ -1,8 +1,8 @@
 //! `WITH RECURSIVE`.
 
 use super::Binder;
-use super::query::{CommonTable, Output};
-
+use super::output::Output;
+use super::query::CommonTable;
 use crate::error::{ErrorKind, Result};
 use crate::plan::{Node, Plan};
 use crate::sql::syntax::ast::{self, Body};
@@ -18,7 +18,8 @@ impl<'a> Binder<'a> {
             return Err(self.unsupported(query.span, "LIMIT or OFFSET in a recursive query"));
         }
         let enclosing = self.define_common_tables(&query.with)?;
-        let base = self.body(first, query.span).and_then(|first| self.set_operations(first, earlier))?;
+        let first = self.body(first, query.span)?;
+        let base = self.set_operations(first, earlier)?;
         let base = self.renamed(base.into_table(), &table.columns)?.plan;
         let id = self.recursions;
         self.recursions += 1;
@@ -48,26 +49,31 @@ impl<'a> Binder<'a> {
         self.in_recursion = was_in_recursion;
         self.check_same_width(base.width(), &step, last.span)?;
         self.check_linear(&step.plan, id, last)?;
-        let columns = base.columns.iter().enumerate().map(|(at, field)| {
+        let mut columns = Vec::new();
+        for (at, field) in base.columns.iter().enumerate() {
             let hint = format!("the first rows decide the types: cast {} there", field.name);
-            step.plan.column(at).assign(&field.data_type).map_err(|error| error.with_hint(hint))
-        });
-        let columns = self.at(last.span, columns.collect())?;
+            let column = step.plan.column(at).assign(&field.data_type).map_err(|error| error.with_hint(hint));
+            columns.push(self.at(last.span, column)?);
+        }
         Ok(step.plan.project(columns))
     }
 
     /// SQL runs the step on the newest rows alone, and the plan on all. They agree if no rows of it meet each other.
     fn check_linear(&self, step: &Plan, id: u32, last: &ast::SetStep) -> Result<()> {
         let recurs = |plan: &Plan| plan.descendants().any(|plan| *plan.node == Node::RecursiveRows { id });
-        step.descendants().try_for_each(|plan| match &*plan.node {
-            Node::Join(join) if recurs(&join.left) && recurs(&join.right) => {
-                Err(self.unsupported(last.span, "joining a recursive query with itself"))
-            }
-            Node::Distinct { input } if last.all && recurs(input) => {
-                Err(self.unsupported(last.span, "DISTINCT in the further rows of a recursive UNION ALL"))
-            }
-            _ => Ok(()),
-        })
+        for plan in step.descendants() {
+            let refused = match &*plan.node {
+                Node::Join(join) if recurs(&join.left) && recurs(&join.right) => {
+                    "joining a recursive query with itself"
+                }
+                Node::Distinct { input } if last.all && recurs(input) => {
+                    "DISTINCT in the further rows of a recursive UNION ALL"
+                }
+                _ => continue,
+            };
+            return Err(self.unsupported(last.span, refused));
+        }
+        Ok(())
     }
 }
 

@@ -20,16 +20,20 @@ impl Binder<'_> {
         cascade: bool,
     ) -> Result<Statement> {
         let mut named = BTreeSet::new();
-        for name in names.iter().filter(|name| !if_exists || self.catalog.get(&name.text).is_some()) {
+        for name in names {
+            if if_exists && self.catalog.get(&name.text).is_none() {
+                continue;
+            }
             let entry = self.entry(name)?;
             self.check_kind(entry, kind, name.span)?;
             named.insert(entry.relation.id);
         }
         let dropped = self.catalog.downstream(named.clone());
         // A standing insert goes with its target.
-        let is_bystander = |entry: &&Arc<Entry>| !named.contains(&entry.feeds.unwrap_or(entry.relation.id));
-        if let Some(reader) = dropped.iter().find(is_bystander).filter(|_| !cascade) {
-            let (verb, name) = (if reader.feeds.is_some() { "TERMINATE" } else { "drop" }, &reader.relation.name);
+        let is_unnamed = |entry: &&Arc<Entry>| !named.contains(&entry.feeds.unwrap_or(entry.relation.id));
+        if !cascade && let Some(reader) = dropped.iter().find(is_unnamed) {
+            let verb = if reader.feeds.is_some() { "TERMINATE" } else { "drop" };
+            let name = &reader.relation.name;
             let error = self.invalid(names[0].span, format!("{name} depends on this"));
             return Err(error.with_hint(format!("{verb} {name} first, or add CASCADE")));
         }
@@ -71,11 +75,12 @@ impl Binder<'_> {
             return Err(self.invalid(name.span, format!("{name} is a view")).with_hint("use CREATE OR REPLACE"));
         }
         let mut columns = old.relation.visible_columns().to_vec();
-        let names = columns.iter().map(|column| (column.name.as_str(), name.span));
-        self.check_distinct_names(
-            names.chain(added.iter().map(|column| (column.name.text.as_str(), column.name.span))),
-        )?;
-        columns.extend(added.iter().map(|column| self.declared_column(column, None)).collect::<Result<Vec<_>>>()?);
+        let old_names = columns.iter().map(|column| (column.name.as_str(), name.span));
+        let new_names = added.iter().map(|column| (column.name.text.as_str(), column.name.span));
+        self.check_distinct_names(old_names.chain(new_names))?;
+        for column in added {
+            columns.push(self.declared_column(column, None)?);
+        }
         let relation =
             Relation { id: self.catalog.next_id, visible: columns.len(), columns, ..Relation::clone(&old.relation) };
         let entry = Entry { read_only: old.read_only, ..self.source_entry(relation, old.properties.clone()) };
@@ -89,28 +94,36 @@ impl Binder<'_> {
         if same_id == *old.relation && new.properties == old.properties && new.read_only == old.read_only {
             return Ok(Statement::Define { dropped: Vec::new(), created: Vec::new() });
         }
+
         let affected = self.catalog.downstream([old.relation.id]);
         if affected.iter().any(|entry| new.reads.contains(&entry.relation.id)) {
             return Err(self.invalid(span, format!("{} would read itself", old.relation.name)));
         }
+        // A view that is itself replaced starts like a new one.
         let loses_rows = |entry: &&Arc<Entry>| holds_history(entry) && (entry.is_source() || !Arc::ptr_eq(entry, old));
-        if let Some(loser) = affected.iter().find(loses_rows).filter(|_| self.options.started) {
+        if self.options.started
+            && let Some(loser) = affected.iter().find(loses_rows)
+        {
             let error = self.invalid(span, format!("this would lose what {} has gathered", loser.relation.name));
             return Err(error.with_hint("if that is what you want, use DROP … CASCADE and create them again"));
         }
+
         let mut catalog = self.catalog.clone();
-        let (dropped, mut created) = (affected.iter().rev().cloned().collect::<Vec<_>>(), vec![Arc::new(new)]);
+        let dropped: Vec<_> = affected.iter().rev().cloned().collect();
+        let mut created = vec![Arc::new(new)];
         catalog.apply(&Statement::Define { dropped: dropped.clone(), created: created.clone() });
         for reader in affected.iter().filter(|entry| !Arc::ptr_eq(entry, old)) {
-            created.extend(self.bind_again(reader, &mut catalog).map_err(|cause| {
+            let rebound = self.bind_again(reader, &mut catalog).map_err(|cause| {
                 self.invalid(span, format!("{} would no longer be valid: {}", reader.relation.name, cause.message()))
-            })?);
+            })?;
+            created.extend(rebound);
         }
         Ok(Statement::Define { dropped, created })
     }
 
     fn bind_again(&self, view: &Entry, catalog: &mut Catalog) -> Result<Vec<Arc<Entry>>> {
         let mut entries = Vec::new();
+        // Its variables have been replaced already, so whatever looks like one now is text.
         for parsed in parse(&view.text.replace("${", "$${"), None)? {
             let statement = bind(&parsed, catalog, self.options)?.statement;
             catalog.apply(&statement);

@@ -1,21 +1,19 @@
 //! One `SELECT`: first every clause is bound over the columns of `FROM`, and then the plan is built up.
 
 use super::Binder;
-use super::from::{Marks, Rows};
 use super::grouping::Grouping;
+use super::input::{Input, Marks};
+use super::output::{Output, top};
 use super::projection::Item;
-use super::query::{Output, top};
-use super::scope::Frame;
-use super::stage::{Place, Slot, Stage};
+use super::scope::QueryFrame;
+use super::slot::{Slot, Spanned, WINDOW_END, WINDOW_START};
+use super::stage::{Place, Stage};
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::plan::{Node, Plan, TopN};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Emit, ExprKind as Tree};
 use crate::value::SortOrder;
-
-/// An expression with its place in the text.
-pub(super) type Spanned = (Expr, Span);
 
 #[derive(Default)]
 struct Clauses {
@@ -46,26 +44,29 @@ impl<'a> Binder<'a> {
 
     fn select_from(
         &mut self,
-        rows: Rows,
+        rows: Input,
         select: &'a ast::Select,
         order: &'a [ast::OrderItem],
         emit: Option<(Emit, Span)>,
     ) -> Result<Output> {
-        let Rows { plan, scope, event, marks } = rows;
-        let (named_windows, is_windowed) = (&select.named_windows[..], select.window.is_some());
-        self.frames.push(Frame { scope, event, named_windows, is_windowed, ..Frame::default() });
+        let Input { plan, scope, event, marks } = rows;
+        let named_windows = &select.named_windows;
+        let is_windowed = select.window.is_some();
+        self.frames.push(QueryFrame { scope, event, named_windows, is_windowed, ..QueryFrame::default() });
+        // Subqueries recurse through here, so the clauses are kept off the stack.
         let mut clauses = Box::<Clauses>::default();
         let keeps_key = select.partition.is_empty() && select.group.is_none();
-        clauses.items = self.items(&select.items, marks.made_key.as_ref().filter(|_| keeps_key))?;
+        let made_key = if keeps_key { marks.made_key.as_ref() } else { None };
+        clauses.items = self.items(&select.items, made_key)?;
         self.bind_filter(select, &mut clauses)?;
         self.bind_later_clauses(select, order, emit, &mut clauses)?;
         self.build(plan, clauses, marks)
     }
 
     /// `SELECT * … ORDER BY`.
-    pub(super) fn select_all(&mut self, rows: Rows, order: &'a [ast::OrderItem]) -> Result<Output> {
-        let Rows { plan, scope, event, marks } = rows;
-        self.frames.push(Frame { scope, event, ..Frame::default() });
+    pub(super) fn select_all(&mut self, rows: Input, order: &'a [ast::OrderItem]) -> Result<Output> {
+        let Input { plan, scope, event, marks } = rows;
+        self.frames.push(QueryFrame { scope, event, ..QueryFrame::default() });
         let items = self.star(None, &[], order[0].expr.span)?;
         let order = self.order_by(order, &items)?;
         self.build(plan, Clauses { items, order, ..Clauses::default() }.into(), marks)
@@ -93,8 +94,11 @@ impl<'a> Binder<'a> {
         clauses.qualify = self.condition(&select.qualify)?;
         clauses.order = self.order_by(order, &clauses.items)?;
         clauses.distinct = select.distinct;
-        clauses.distinct_on =
-            select.distinct_on.iter().map(|tree| self.output_key(tree, &clauses.items)).collect::<Result<_>>()?;
+        for tree in &select.distinct_on {
+            clauses.distinct_on.push(self.output_key(tree, &clauses.items)?);
+        }
+
+        // Only now is every aggregate known, since one may stand in any of those clauses.
         let has_aggregate = self.frame().slots.iter().any(|(slot, _)| matches!(slot, Slot::Aggregate(_)));
         let is_grouped = has_aggregate || self.frame().groups.is_some();
         if let Some(window) = &select.window {
@@ -103,12 +107,14 @@ impl<'a> Binder<'a> {
             }
             clauses.appended = self.append_window_bounds(&mut clauses.items, &mut grouping, window.span);
         }
-        clauses.grouping = is_grouped.then_some(grouping);
+        if is_grouped {
+            clauses.grouping = Some(grouping);
+        }
+
         if let Some(first) = select.partition.first() {
             if is_grouped || self.frame().event.is_none() {
-                return Err(
-                    self.invalid(first.span, "PARTITION BY sets the key of a stream, and this query gives a table")
-                );
+                let message = "PARTITION BY sets the key of a stream, and this query gives a table";
+                return Err(self.invalid(first.span, message));
             }
             clauses.key = Some(self.partition_by(select, &mut clauses.items)?);
         }
@@ -116,12 +122,19 @@ impl<'a> Binder<'a> {
     }
 
     fn condition(&mut self, tree: &'a Option<ast::Expr>) -> Result<Option<Spanned>> {
-        tree.as_ref().map(|tree| Ok((self.predicate(tree)?, tree.span))).transpose()
+        let Some(tree) = tree else { return Ok(None) };
+        Ok(Some((self.predicate(tree)?, tree.span)))
+    }
+
+    /// Whether this is the word `ALL`, with no quotes.
+    fn is_all(&self, tree: &ast::Expr) -> bool {
+        let Tree::Path(path) = &*tree.kind else { return false };
+        path.len() == 1 && self.source.slice(path[0].span).eq_ignore_ascii_case("ALL")
     }
 
     fn order_by(&mut self, order: &'a [ast::OrderItem], items: &[Item]) -> Result<Vec<(Spanned, SortOrder)>> {
         if let [only] = order
-            && matches!(&*only.expr.kind, Tree::Path(path) if path.len() == 1 && self.source.slice(path[0].span).eq_ignore_ascii_case("ALL"))
+            && self.is_all(&only.expr)
         {
             return Ok(items.iter().map(|item| ((item.expr.clone(), item.span), only.order)).collect());
         }
@@ -154,16 +167,19 @@ impl<'a> Binder<'a> {
         self.add_filter(&mut stage, clauses.having.take(), "HAVING")?;
         self.add_window_functions(&mut stage)?;
         self.add_filter(&mut stage, clauses.qualify.take(), "QUALIFY")?;
+
         let before_explode = stage.plan.width();
         self.add_table_calls(&mut stage, &clauses.items.iter().map(|item| &item.expr).collect::<Vec<_>>())?;
         let is_exploded = stage.plan.width() > before_explode;
+
         let mut output = self.project(stage, &clauses)?;
         if let Some(key) = clauses.key {
             marks.key = Some(key.into_iter().map(|part| vec![part]).collect());
         }
         let is_grouped = clauses.grouping.is_some();
         // A stream's key does not identify the rows of a table, and no key survives EXPLODE in one.
-        if output.plan.is_stream() || !(is_exploded || (from_stream && !is_grouped)) {
+        let loses_key = !output.plan.is_stream() && (is_exploded || (from_stream && !is_grouped));
+        if !loses_key {
             output.mark(&marks, &clauses.items, is_grouped);
         }
         self.frames.pop();
@@ -171,7 +187,10 @@ impl<'a> Binder<'a> {
     }
 
     fn add_filter(&mut self, stage: &mut Stage, condition: Option<Spanned>, clause: &'static str) -> Result<()> {
-        condition.map_or(Ok(()), |(predicate, span)| self.filter(stage, predicate, Place::new(clause, span)))
+        match condition {
+            Some((predicate, span)) => self.filter(stage, predicate, Place::new(clause, span)),
+            None => Ok(()),
+        }
     }
 
     /// The select list, a stream's hidden columns, and what else `ORDER BY` and `DISTINCT ON` need.
@@ -186,19 +205,28 @@ impl<'a> Binder<'a> {
         for (key, span) in &mut keys {
             self.realize(&mut stage, key, Place::new("ORDER BY", *span))?;
         }
-        if let Some(event) = self.frame().event.filter(|_| stage.plan.is_stream() && !clauses.distinct) {
+        if let Some(event) = self.frame().event
+            && stage.plan.is_stream()
+            && !clauses.distinct
+        {
             columns.extend(event.columns());
         }
+
+        // A key that is not among those columns is added after them.
         let mut positions = Vec::new();
         for (key, span) in keys {
-            positions.push(columns.iter().position(|column| *column == key).unwrap_or(columns.len()));
-            if positions.last() == Some(&columns.len()) {
-                columns.push(key);
-            }
-            if clauses.distinct && columns.len() > visible {
-                return Err(self.invalid(span, "with DISTINCT, ORDER BY can use only what is selected"));
+            match columns.iter().position(|column| *column == key) {
+                Some(position) => positions.push(position),
+                None if clauses.distinct => {
+                    return Err(self.invalid(span, "with DISTINCT, ORDER BY can use only what is selected"));
+                }
+                None => {
+                    positions.push(columns.len());
+                    columns.push(key);
+                }
             }
         }
+
         let (names, synonyms) = self.name_items(&clauses.items)?;
         let mut output = Output::new(stage.plan.project(columns).named(names), visible);
         let distinct_on = positions.split_off(clauses.order.len());
@@ -206,7 +234,8 @@ impl<'a> Binder<'a> {
         if clauses.distinct {
             output.plan = output.plan.distinct();
         } else if !distinct_on.is_empty() {
-            let (group, order) = (distinct_on.iter().map(|&at| output.plan.column(at)).collect(), output.full_order());
+            let group = distinct_on.iter().map(|&at| output.plan.column(at)).collect();
+            let order = output.full_order();
             output.plan = Plan::new(Node::TopN(TopN { group, ..top(output.plan, &order, Some(1)) }));
         }
         Ok(Output { appended: clauses.appended, synonyms, ..output })
@@ -217,17 +246,31 @@ impl Output {
     /// Finds the marked columns among those that are selected.
     fn mark(&mut self, marks: &Marks, items: &[Item], is_grouped: bool) {
         let position = |expr: &Expr| items.iter().position(|item| item.expr == *expr);
-        let part = |choices: &Vec<Expr>| choices.iter().find_map(position);
-        self.window = marks.window.as_ref().and_then(|(start, end)| position(start).zip(position(end)));
-        if let Some((start, end)) = self.window {
-            self.synonyms.extend([("windowstart".to_owned(), start), ("windowend".to_owned(), end)]);
+        if let Some((start, end)) = &marks.window
+            && let Some(start) = position(start)
+            && let Some(end) = position(end)
+        {
+            self.window = Some((start, end));
+            self.synonyms.extend([(WINDOW_START.to_owned(), start), (WINDOW_END.to_owned(), end)]);
         }
-        self.last_instant = marks.last_instant.as_ref().and_then(|(end, offset)| Some((position(end)?, *offset)));
-        let has_whole_key = self.window.is_some() == marks.window.is_some();
-        self.topic_key = marks.key.as_ref().filter(|_| has_whole_key).and_then(|key| key.iter().map(part).collect());
-        if is_grouped {
-            let bounds = self.window.into_iter().flat_map(<[usize; 2]>::from);
-            self.group_key = self.topic_key.as_ref().map(|key| key.iter().copied().chain(bounds).collect());
+        if let Some((end, offset)) = &marks.last_instant
+            && let Some(end) = position(end)
+        {
+            self.last_instant = Some((end, *offset));
+        }
+
+        // A window is part of the key, so a key without its bounds is none.
+        let lacks_window = marks.window.is_some() && self.window.is_none();
+        if let Some(key) = &marks.key
+            && !lacks_window
+        {
+            self.topic_key = key.iter().map(|choices| choices.iter().find_map(position)).collect();
+        }
+        if is_grouped && let Some(mut key) = self.topic_key.clone() {
+            if let Some((start, end)) = self.window {
+                key.extend([start, end]);
+            }
+            self.group_key = Some(key);
         }
     }
 }

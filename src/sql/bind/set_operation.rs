@@ -1,13 +1,14 @@
 //! `UNION`, `INTERSECT` and `EXCEPT`.
 
-use super::query::Output;
-use super::{Binder, counted};
+use super::Binder;
+use super::output::Output;
 use crate::error::{ErrorKind, Result};
 use crate::expr::common_type;
 use crate::plan::{Node, Plan};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::SetStep;
 use crate::value::DataType;
+use crate::wording::count;
 
 impl<'a> Binder<'a> {
     pub(super) fn set_operations(&mut self, mut result: Output, steps: &'a [SetStep]) -> Result<Output> {
@@ -40,28 +41,32 @@ impl<'a> Binder<'a> {
         if left == right.visible {
             return Ok(());
         }
-        Err(self.invalid(
-            span,
-            format!("the left side has {}, and the right has {}", counted(left, "column"), right.visible),
-        ))
+        let message =
+            format!("the left side has {}, and the right has {}", count(left as u64, "column"), right.visible);
+        Err(self.invalid(span, message))
     }
 
     fn combine(&self, inputs: Vec<Output>, types: &[DataType], step: &SetStep) -> Result<Output> {
         let is_stream = step.operator.is_none() && step.all && inputs.iter().all(|input| input.plan.is_stream());
-        let shared_key =
-            inputs[0].topic_key.clone().filter(|key| inputs.iter().all(|input| input.topic_key.as_ref() == Some(key)));
-        let plans = inputs.into_iter().map(|input| if is_stream { input.plan } else { input.into_table().plan });
-        let mut plans = plans.map(|plan| cast_columns(plan, types)).collect::<Result<Vec<_>>>()?;
+        let shares_key = inputs.iter().all(|input| input.topic_key == inputs[0].topic_key);
+        let topic_key = if is_stream && shares_key { inputs[0].topic_key.clone() } else { None };
+        let mut plans = Vec::new();
+        for input in inputs {
+            let plan = if is_stream { input.plan } else { input.into_table().plan };
+            plans.push(cast_columns(plan, types)?);
+        }
         let plan = match step.operator {
             Some(operator) => {
-                let (right, left) = (plans.remove(1), plans.remove(0));
+                // Only unions come in runs, so there are two inputs.
+                let right = plans.remove(1);
+                let left = plans.remove(0);
                 Plan::new(Node::SetOperation { left, right, operator, all: step.all })
             }
             None if step.all => Plan::union(plans),
             None => Plan::union(plans).distinct(),
         };
         self.check_height(&plan, step.span)?;
-        Ok(Output { topic_key: shared_key.filter(|_| is_stream), ..Output::new(plan, types.len()) })
+        Ok(Output { topic_key, ..Output::new(plan, types.len()) })
     }
 }
 
@@ -71,6 +76,7 @@ pub(super) fn cast_columns(plan: Plan, types: &[DataType]) -> Result<Plan> {
         return Ok(plan);
     }
     let cast = |column: usize| plan.column(column).cast(types.get(column).unwrap_or(&plan.columns[column].data_type));
-    let (expressions, columns) = ((0..plan.width()).map(cast).collect::<Result<_>>()?, plan.columns.clone());
+    let expressions = (0..plan.width()).map(cast).collect::<Result<_>>()?;
+    let columns = plan.columns.clone();
     Ok(plan.project(expressions).named(columns.iter().map(|column| &column.name)))
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::query::Output;
+use super::output::Output;
 use super::set_operation::cast_columns;
-use super::{Binder, Purpose};
+use super::{Binder, Purpose, text_if_untyped};
 use crate::error::{ErrorKind, Result};
 use crate::expr::{Expr, Function};
 use crate::plan::{ChangeTime, Changelog, Definition, Node, Plan, Relation, RelationId, RelationKind, event_columns};
@@ -23,7 +23,8 @@ impl<'a> Binder<'a> {
         self.purpose = if create.kind == Some(RelationKind::Stream) { Purpose::Stream } else { Purpose::View };
         let properties = self.properties(&create.options, true)?;
         let names: Vec<ast::Name> = create.columns.iter().map(|column| column.name.clone()).collect();
-        let output = self.inner_query(query).and_then(|output| self.renamed(output, &names))?;
+        let output = self.inner_query(query)?;
+        let output = self.renamed(output, &names)?;
         self.check_distinct_names(output.columns().iter().map(|field| (field.name.as_str(), create.name.span)))?;
         let mut output = match create.kind {
             Some(RelationKind::Table) => output.into_table(),
@@ -53,12 +54,15 @@ impl<'a> Binder<'a> {
         };
         let topic = output.topic_layout(key.as_deref());
         let Output { plan, visible, last_instant, synonyms, .. } = output;
-        let typed = |data_type| if data_type == DataType::Null { DataType::Varchar } else { data_type };
-        let types: Vec<DataType> = plan.types().into_iter().map(typed).collect();
+
+        let types: Vec<DataType> = plan.types().into_iter().map(text_if_untyped).collect();
         let plan = cast_columns(plan, &types)?;
         let mut columns = plan.columns[..visible].to_vec();
-        columns.extend(event_columns().into_iter().filter(|_| plan.is_stream()));
+        if plan.is_stream() {
+            columns.extend(event_columns());
+        }
         let plan = plan.named(columns.iter().map(|column| &column.name));
+
         let reads = plan.relations_read();
         properties.resolve_formats(self.first_read.map(|entry| &entry.properties));
         let relation = Relation {
@@ -93,9 +97,8 @@ impl<'a> Binder<'a> {
     fn changelog(&self, table: Output, span: Span) -> Result<Output> {
         let Some(key) = self.table_key(&table) else {
             let error = self.invalid(span, "a stream over a table is its changelog, and this table has no key");
-            return Err(
-                error.with_hint("select its primary key, or its grouping columns and window; or use CREATE TABLE")
-            );
+            let hint = "select its primary key, or its grouping columns and window; or use CREATE TABLE";
+            return Err(error.with_hint(hint));
         };
         if table.columns().iter().any(|column| same_name(&column.name, DELETED)) {
             let error = self.error(ErrorKind::AlreadyExists, span, "a changelog adds the column __deleted");
@@ -135,14 +138,14 @@ impl<'a> Binder<'a> {
 
 impl Output {
     fn topic_layout(&self, key: Option<&[usize]>) -> TopicLayout {
-        let window = self.window.filter(|_| !self.plan.is_stream());
-        let is_bound = |column: &usize| window.is_some_and(|(start, end)| [start, end].contains(column));
-        let key: Vec<usize> =
-            self.topic_key.as_deref().or(key).unwrap_or_default().iter().copied().filter(|at| !is_bound(at)).collect();
-        TopicLayout {
-            value: (0..self.visible - self.appended).filter(|column| !key.contains(column)).collect(),
-            key,
-            window,
+        let window = if self.plan.is_stream() { None } else { self.window };
+        let mut key = self.topic_key.as_deref().or(key).unwrap_or_default().to_vec();
+        // A record's key holds the window apart from its columns.
+        if let Some((start, end)) = window {
+            key.retain(|&column| column != start && column != end);
         }
+        let selected = self.visible - self.appended;
+        let value = (0..selected).filter(|column| !key.contains(column)).collect();
+        TopicLayout { key, value, window }
     }
 }

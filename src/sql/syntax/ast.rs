@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Span;
+use super::{ConnectionCommand, Span};
 use crate::expr::Function;
 use crate::plan::{JoinKind, RelationKind, SetOperator, WindowShape};
 use crate::sql::CopyOptions;
@@ -68,9 +68,15 @@ pub(crate) enum Statement {
         alias: Option<Name>,
         filter: Option<Expr>,
     },
-    Begin,
-    Commit,
-    Rollback,
+    /// Of these an engine takes only the ends of a transaction.
+    Connection(ConnectionCommand),
+    /// `SHOW` of something that is no listing.
+    ShowSetting(Name),
+    /// A query that a server answers about its connection. To an engine it is like any other.
+    Identity {
+        function: String,
+        query: Box<Query>,
+    },
     Query(Box<Query>),
     Show(Listing),
     Describe(Name),
@@ -84,9 +90,12 @@ pub(crate) enum Statement {
         name: Name,
         value: Option<String>,
     },
+    /// `SET`, `RESET` or `UNSET` of one of the engine's properties.
     Setting {
         name: String,
         value: Option<String>,
+        /// What a server does instead.
+        for_connection: Option<ConnectionCommand>,
     },
     AssertValues {
         target: Name,
@@ -398,4 +407,29 @@ pub(crate) enum FrameBound {
     Preceding(Expr),
     CurrentRow,
     Following(Expr),
+}
+
+impl Query {
+    pub(super) fn of(body: Body, span: Span) -> Self {
+        Self {
+            with: Vec::new(),
+            body,
+            order: Vec::new(),
+            limit: None,
+            with_ties: false,
+            offset: None,
+            emit: None,
+            span,
+        }
+    }
+}
+
+impl Expr {
+    /// The items of `(a, b)`, or else the expression alone.
+    pub(super) fn into_row(self) -> Vec<Expr> {
+        match *self.kind {
+            ExprKind::Row(items) => items,
+            _ => vec![self],
+        }
+    }
 }

@@ -2,7 +2,6 @@
 
 use super::Span;
 use super::ast::{Call, Expr, ExprKind, Frame, FrameBound, Name, Over};
-use super::lexer::TokenKind;
 use super::parser::Parser;
 use crate::error::Result;
 
@@ -20,15 +19,17 @@ impl Parser<'_> {
     }
 
     fn ordinary_call(&mut self, name: Name) -> Result<Expr> {
-        let distinct = self.choose(&[("DISTINCT", true), ("ALL", false)]) == Some(true);
+        let distinct = self.eat_or_default("DISTINCT", "ALL");
         let is_empty = self.at(")") || (name.is("COUNT") && !distinct && self.eat("*"));
         let mut arguments = if is_empty { Vec::new() } else { self.list(Self::argument)? };
         if name.is("SUBSTRING") && arguments.len() == 1 {
             arguments.extend(self.substring_bounds()?);
         }
         let order = self.order_by()?;
-        let (within_group, ignore_nulls, filter, over) = (false, self.ignores_nulls(), None, None);
-        self.call_clauses(Call { name, arguments, distinct, order, within_group, ignore_nulls, filter, over }.into())
+        let ignore_nulls = self.ignores_nulls();
+        let call =
+            Call { name, arguments, distinct, order, within_group: false, ignore_nulls, filter: None, over: None };
+        self.call_clauses(Box::new(call))
     }
 
     /// What follows a call's arguments.
@@ -37,7 +38,8 @@ impl Parser<'_> {
             return Err(self.expected("a comma or )"));
         }
         if self.eat("WITHIN GROUP (") {
-            (call.order, call.within_group) = (self.order_by()?, true);
+            call.order = self.order_by()?;
+            call.within_group = true;
             self.expect(")")?;
         }
         if self.eat("FILTER (") {
@@ -51,7 +53,7 @@ impl Parser<'_> {
     }
 
     fn ignores_nulls(&mut self) -> bool {
-        self.choose(&[("IGNORE NULLS", true), ("RESPECT NULLS", false)]) == Some(true)
+        self.eat_or_default("IGNORE NULLS", "RESPECT NULLS")
     }
 
     fn argument(&mut self) -> Result<Expr> {
@@ -79,13 +81,18 @@ impl Parser<'_> {
 
     /// `[FROM start] [FOR length]`.
     fn substring_bounds(&mut self) -> Result<Vec<Expr>> {
-        let (start, length) = (self.after("FROM", Self::expr)?, self.after("FOR", Self::expr)?);
-        let start = start.or_else(|| Some(self.node(length.as_ref()?.span, ExprKind::Number("1".to_owned()))));
-        Ok(start.into_iter().chain(length).collect())
+        let start = self.after("FROM", Self::expr)?;
+        let length = self.after("FOR", Self::expr)?;
+        Ok(match (start, length) {
+            (None, None) => Vec::new(),
+            (Some(start), None) => vec![start],
+            (Some(start), Some(length)) => vec![start, length],
+            (None, Some(length)) => vec![self.node(length.span, ExprKind::Number("1".to_owned())), length],
+        })
     }
 
     fn extract(&mut self, start: Span) -> Result<Expr> {
-        let unit = if self.kind() == TokenKind::Text { self.string()? } else { self.label()?.text };
+        let unit = self.label_or_string()?.text;
         let unit = self.node(start, ExprKind::Text(unit));
         self.expect("FROM")?;
         let value = self.expr()?;
@@ -129,26 +136,30 @@ impl Parser<'_> {
         let Some(is_range) = self.choose(&[("ROWS", false), ("RANGE", true)]) else { return Ok(None) };
         let has_end = self.eat("BETWEEN");
         let start = self.frame_bound("PRECEDING")?;
-        let end = match has_end {
-            true => self.expect("AND").and_then(|()| self.frame_bound("FOLLOWING"))?,
-            false => FrameBound::CurrentRow,
-        };
+        let mut end = FrameBound::CurrentRow;
+        if has_end {
+            self.expect("AND")?;
+            end = self.frame_bound("FOLLOWING")?;
+        }
         self.refuse(&["EXCLUDE"])?;
         Ok(Some(Frame { is_range, start, end }))
     }
 
     fn frame_bound(&mut self, unbounded_side: &str) -> Result<FrameBound> {
         if self.eat("UNBOUNDED") {
-            return self.expect(unbounded_side).map(|()| FrameBound::Unbounded);
+            self.expect(unbounded_side)?;
+            return Ok(FrameBound::Unbounded);
         }
         if self.eat("CURRENT ROW") {
             return Ok(FrameBound::CurrentRow);
         }
         let distance = self.operand()?;
-        match self.choose(&[("PRECEDING", true), ("FOLLOWING", false)]) {
-            Some(true) => Ok(FrameBound::Preceding(distance)),
-            Some(false) => Ok(FrameBound::Following(distance)),
-            None => Err(self.expected("PRECEDING or FOLLOWING")),
+        if self.eat("PRECEDING") {
+            Ok(FrameBound::Preceding(distance))
+        } else if self.eat("FOLLOWING") {
+            Ok(FrameBound::Following(distance))
+        } else {
+            Err(self.expected("PRECEDING or FOLLOWING"))
         }
     }
 }

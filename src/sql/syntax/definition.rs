@@ -13,7 +13,8 @@ impl Parser<'_> {
     pub(super) fn create(&mut self) -> Result<Statement> {
         let or_replace = self.eat("OR REPLACE");
         if self.eat("TYPE") {
-            let (if_not_exists, name) = (self.eat("IF NOT EXISTS"), self.name()?);
+            let if_not_exists = self.eat("IF NOT EXISTS");
+            let name = self.name()?;
             self.expect("AS")?;
             return Ok(Statement::CreateType { name, definition: self.data_type()?, if_not_exists });
         }
@@ -32,8 +33,13 @@ impl Parser<'_> {
     fn relation_kind(&mut self, verb: &str) -> Result<Option<RelationKind>> {
         const OTHERS: &str =
             "CONNECTOR SINK INDEX UNIQUE SCHEMA DATABASE FUNCTION MACRO SEQUENCE TRIGGER TEMP TEMPORARY";
-        let (stream, table) = (Some(RelationKind::Stream), Some(RelationKind::Table));
-        match self.choose(&[("STREAM", stream), ("TABLE", table), ("VIEW", None), ("MATERIALIZED VIEW", None)]) {
+        let kinds = [
+            ("STREAM", Some(RelationKind::Stream)),
+            ("TABLE", Some(RelationKind::Table)),
+            ("VIEW", None),
+            ("MATERIALIZED VIEW", None),
+        ];
+        match self.choose(&kinds) {
             Some(kind) => Ok(kind),
             None if self.is_any(0, OTHERS) => Err(self.unsupported(&format!("{verb} {}", self.text(0).to_uppercase()))),
             None => Err(self.expected_among("STREAM, TABLE, VIEW or TYPE", "STREAM TABLE VIEW MATERIALIZED TYPE")),
@@ -44,10 +50,23 @@ impl Parser<'_> {
     pub(super) fn declaration(&mut self, kind: Option<RelationKind>) -> Result<Create> {
         let name = self.relation_name()?;
         let mut key = Vec::new();
-        let elements = if self.at("(") { self.parenthesized(|parser| parser.element(kind, &mut key))? } else { vec![] };
-        let (columns, options) = (elements.into_iter().flatten().collect(), self.options()?);
-        let (or_replace, if_not_exists, read_only) = (false, false, false);
-        Ok(Create { name, kind, or_replace, if_not_exists, read_only, columns, key, options, query: None })
+        let mut columns = Vec::new();
+        if self.at("(") {
+            let elements = self.parenthesized(|parser| parser.element(kind, &mut key))?;
+            columns = elements.into_iter().flatten().collect();
+        }
+        let options = self.options()?;
+        Ok(Create {
+            name,
+            kind,
+            or_replace: false,
+            if_not_exists: false,
+            read_only: false,
+            columns,
+            key,
+            options,
+            query: None,
+        })
     }
 
     /// A column, or `PRIMARY KEY (…)`. Either may add to the key.
@@ -61,8 +80,9 @@ impl Parser<'_> {
             key.extend(self.parenthesized(Self::label)?);
             return Ok(None);
         }
-        if self.at("FOREIGN KEY") || self.at("WATERMARK FOR") || (self.is_any(0, "UNIQUE CHECK") && self.is(1, "(")) {
-            return Err(self.unsupported(&self.text(0).to_uppercase().replace("FOREIGN", "FOREIGN KEY")));
+        self.refuse(&["FOREIGN KEY"])?;
+        if self.at("WATERMARK FOR") || (self.is_any(0, "UNIQUE CHECK") && self.is(1, "(")) {
+            return Err(self.unsupported(&self.text(0).to_uppercase()));
         }
         let column = self.column_definition()?;
         if self.key_marker(kind)? {
@@ -83,14 +103,21 @@ impl Parser<'_> {
     /// Takes `KEY` or `PRIMARY KEY`, and checks that it suits the relation.
     fn key_marker(&mut self, kind: Option<RelationKind>) -> Result<bool> {
         let start = self.span();
-        let (message, hint) = match (self.choose(&[("PRIMARY KEY", true), ("KEY", false)]), kind) {
-            (Some(true), Some(RelationKind::Stream)) => {
-                ("a stream has no primary key", "write KEY, or declare a TABLE if later records replace earlier ones")
+        let is_primary = self.eat("PRIMARY KEY");
+        if !is_primary && !self.eat("KEY") {
+            return Ok(false);
+        }
+        let invalid = |message| self.error(ErrorKind::Invalid, self.since(start), message);
+        match kind {
+            Some(RelationKind::Stream) if is_primary => {
+                let hint = "write KEY, or declare a TABLE if later records replace earlier ones";
+                Err(invalid("a stream has no primary key").with_hint(hint))
             }
-            (Some(false), Some(RelationKind::Table)) => ("a table's key is a primary key", "write PRIMARY KEY"),
-            (marker, _) => return Ok(marker.is_some()),
-        };
-        Err(self.error(ErrorKind::Invalid, self.since(start), message).with_hint(hint))
+            Some(RelationKind::Table) if !is_primary => {
+                Err(invalid("a table's key is a primary key").with_hint("write PRIMARY KEY"))
+            }
+            _ => Ok(true),
+        }
     }
 
     /// `WITH (name = value, …)`, if it comes next.
@@ -100,7 +127,7 @@ impl Parser<'_> {
 
     fn property(&mut self) -> Result<Property> {
         let span = self.span();
-        let name = if self.kind() == TokenKind::Text { Name { text: self.string()?, span } } else { self.label()? };
+        let name = self.label_or_string()?;
         self.expect("=")?;
         Ok(Property { name, value: self.plain_value()?, span: self.since(span) })
     }
@@ -111,9 +138,7 @@ impl Parser<'_> {
             TokenKind::Text => self.string(),
             TokenKind::Number => Ok(self.advance().to_owned()),
             TokenKind::Word | TokenKind::Quoted => Ok(self.label()?.text),
-            _ if self.at("-") && self.peek(1).kind == TokenKind::Number => {
-                Ok([self.advance(), self.advance()].concat())
-            }
+            _ if self.at("-") && self.peek(1).kind == TokenKind::Number => Ok(self.negative_number()),
             _ => Err(self.expected("a value")),
         }
     }
@@ -135,10 +160,11 @@ impl Parser<'_> {
         if self.eat("TYPE") {
             return Ok(Statement::DropType { if_exists: self.eat("IF EXISTS"), name: self.name()? });
         }
-        let (kind, if_exists) = (self.relation_kind("DROP")?, self.eat("IF EXISTS"));
+        let kind = self.relation_kind("DROP")?;
+        let if_exists = self.eat("IF EXISTS");
         let names = self.list(Self::relation_name)?;
         self.eat("DELETE TOPIC");
-        let cascade = self.choose(&[("CASCADE", true), ("RESTRICT", false)]) == Some(true);
+        let cascade = self.eat_or_default("CASCADE", "RESTRICT");
         Ok(Statement::Drop { names, kind, if_exists, cascade })
     }
 }

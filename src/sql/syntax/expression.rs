@@ -40,9 +40,11 @@ impl Parser<'_> {
 
     /// An expression whose operators all bind more tightly than `floor`.
     fn above(&mut self, floor: Level) -> Result<Expr> {
-        let around = std::mem::take(&mut self.height);
+        let sibling_height = std::mem::take(&mut self.height);
         let mut left = self.prefixed()?;
-        while let Some(level) = self.next_level().filter(|level| *level > floor) {
+        while let Some(level) = self.next_level()
+            && level > floor
+        {
             left = self.infix(left, level)?;
             self.height += 1;
             if self.height > MAX_HEIGHT {
@@ -50,7 +52,7 @@ impl Parser<'_> {
                 return Err(self.error(ErrorKind::Limit, self.span(), message));
             }
         }
-        self.height = self.height.max(around);
+        self.height = self.height.max(sibling_height);
         Ok(left)
     }
 
@@ -75,19 +77,22 @@ impl Parser<'_> {
         let start = self.span();
         // The sign is part of a number, so that the lowest BIGINT can be written.
         if self.at("-") && self.peek(1).kind == TokenKind::Number && !self.is(2, "::") {
-            let number = [self.advance(), self.advance()].concat();
+            let number = self.negative_number();
             return Ok(self.node(start, ExprKind::Number(number)));
         }
-        if !self.is_any(0, "NOT - +") {
+        let (floor, function) = if self.eat("NOT") {
+            (Level::Not, Some(Function::Not))
+        } else if self.eat("-") {
+            (Level::Sign, Some(Function::Negate))
+        } else if self.eat("+") {
+            (Level::Sign, None)
+        } else {
             return self.primary();
-        }
-        let sign = self.advance();
-        let floor = if sign.len() == 1 { Level::Sign } else { Level::Not };
+        };
         let operand = self.nested(|parser| parser.above(floor))?;
-        Ok(match sign {
-            "+" => operand,
-            "-" => self.operator(start, Function::Negate, vec![operand]),
-            _ => self.operator(start, Function::Not, vec![operand]),
+        Ok(match function {
+            Some(function) => self.operator(start, function, vec![operand]),
+            None => operand,
         })
     }
 
@@ -106,16 +111,22 @@ impl Parser<'_> {
                 _ => None,
             };
         }
-        match () {
-            () if self.at("OR") => Some(Level::Or),
-            () if self.at("AND") => Some(Level::And),
-            () if self.is_any(0, "IS ISNULL NOTNULL") => Some(Level::Is),
-            () if self.is_any(usize::from(self.at("NOT")), MEMBERSHIP) => Some(Level::Membership),
-            () if self.at("AT TIME ZONE") || self.at("COLLATE") => Some(Level::TimeZone),
-            () => None,
+        if self.at("OR") {
+            Some(Level::Or)
+        } else if self.at("AND") {
+            Some(Level::And)
+        } else if self.is_any(0, "IS ISNULL NOTNULL") {
+            Some(Level::Is)
+        } else if self.is_any(0, MEMBERSHIP) || (self.at("NOT") && self.is_any(1, MEMBERSHIP)) {
+            Some(Level::Membership)
+        } else if self.at("AT TIME ZONE") || self.at("COLLATE") {
+            Some(Level::TimeZone)
+        } else {
+            None
         }
     }
 
+    /// The lexer gives `>>` as two tokens, because it also closes two types.
     fn is_shift_right(&self) -> bool {
         self.at("> >") && self.span().end == self.peek(1).span.start
     }
@@ -169,12 +180,15 @@ impl Parser<'_> {
         if self.eat("NULL") || self.eat("UNKNOWN") {
             return Ok(self.negated(negate, self.operator(start, Function::IsNull, vec![value])));
         }
-        let distinct = self.eat("DISTINCT FROM");
-        if !distinct && !self.is_any(0, "TRUE FALSE") {
+        if self.eat("DISTINCT FROM") {
+            let other = self.above(Level::Is)?;
+            return Ok(self.negated(!negate, self.operator(start, Function::Same, vec![value, other])));
+        }
+        if !self.is_any(0, "TRUE FALSE") {
             return Err(self.expected("NULL, TRUE, FALSE or DISTINCT FROM"));
         }
-        let other = if distinct { self.above(Level::Is)? } else { self.primary()? };
-        Ok(self.negated(negate != distinct, self.operator(start, Function::Same, vec![value, other])))
+        let truth = self.primary()?;
+        Ok(self.negated(negate, self.operator(start, Function::Same, vec![value, truth])))
     }
 
     fn comparison(&mut self, left: Expr) -> Result<Expr> {
@@ -186,16 +200,16 @@ impl Parser<'_> {
             "<>" | "!=" => (Function::NotEqual, Function::Equal),
             _ => (Function::Equal, Function::NotEqual),
         };
-        match self.choose(&[("ANY (", false), ("SOME (", false), ("ALL (", true)]) {
-            Some(all) => {
-                let any = self.nested(|parser| parser.any(left, if all { opposite } else { comparison }))?;
-                Ok(self.negated(all, any))
-            }
-            None => {
-                let right = self.above(Level::Comparison)?;
-                Ok(self.operator(left.span, comparison, vec![left, right]))
-            }
+        if self.eat_any(&["ANY (", "SOME ("]) {
+            return self.nested(|parser| parser.any(left, comparison));
         }
+        if self.eat("ALL (") {
+            // It holds for all if its opposite holds for none.
+            let any = self.nested(|parser| parser.any(left, opposite))?;
+            return Ok(self.negated(true, any));
+        }
+        let right = self.above(Level::Comparison)?;
+        Ok(self.operator(left.span, comparison, vec![left, right]))
     }
 
     /// What follows `ANY (`: a query, or an array to look in.
@@ -256,10 +270,15 @@ impl Parser<'_> {
         let start = value.span;
         let function = match self.choose(&[("ILIKE", "ILIKE"), ("SIMILAR TO", "REGEXP_FULL_MATCH")]) {
             Some(name) => Function::Named(name.to_owned()),
-            None => self.expect("LIKE").map(|()| Function::Like)?,
+            None => {
+                self.expect("LIKE")?;
+                Function::Like
+            }
         };
         let mut arguments = vec![value, self.operand()?];
-        arguments.extend(self.after("ESCAPE", Self::operand)?);
+        if self.eat("ESCAPE") {
+            arguments.push(self.operand()?);
+        }
         Ok(self.operator(start, function, arguments))
     }
 

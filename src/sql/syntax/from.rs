@@ -30,11 +30,13 @@ impl Parser<'_> {
     fn rows(&mut self) -> Result<Rows> {
         let lateral = self.eat("LATERAL");
         if self.at("(") && self.is_query(1) {
-            return self.nested(Self::query_in_parentheses).map(if lateral { Rows::Lateral } else { Rows::Query });
+            let query = self.nested(Self::query_in_parentheses)?;
+            return Ok(if lateral { Rows::Lateral(query) } else { Rows::Query(query) });
         }
         if self.eat("(") {
             let joined = self.nested(|parser| parser.joined().map(Box::new))?;
-            return self.expect(")").map(|()| Rows::Joined(joined));
+            self.expect(")")?;
+            return Ok(Rows::Joined(joined));
         }
         if self.kind() == TokenKind::Text {
             return Err(self.unsupported("a file in FROM").with_hint("declare it: CREATE TABLE t WITH (PATH='…')"));
@@ -49,18 +51,24 @@ impl Parser<'_> {
 
     fn join(&mut self) -> Result<Join> {
         let start = self.span();
-        let (natural, as_of, cross) = (self.eat("NATURAL"), self.eat("ASOF"), self.eat("CROSS"));
+        let natural = self.eat("NATURAL");
+        let as_of = self.eat("ASOF");
+        let cross = self.eat("CROSS");
         let kind = if cross { JoinKind::Inner } else { self.join_kind() };
         self.expect("JOIN")?;
         let span = self.since(start);
         let right = self.table_reference()?;
         let mut within = self.after("WITHIN", Self::within)?;
-        let constraint = match (natural, cross) {
-            (true, _) => Constraint::Natural,
-            (_, true) => Constraint::None,
-            _ if self.eat("USING") => Constraint::Using(self.parenthesized(Self::label)?),
-            _ if self.eat("ON") => Constraint::On(self.expr()?),
-            _ => return Err(self.expected_among("ON or USING", "WITHIN USING")),
+        let constraint = if natural {
+            Constraint::Natural
+        } else if cross {
+            Constraint::None
+        } else if self.eat("USING") {
+            Constraint::Using(self.parenthesized(Self::label)?)
+        } else if self.eat("ON") {
+            Constraint::On(self.expr()?)
+        } else {
+            return Err(self.expected_among("ON or USING", "WITHIN USING"));
         };
         if within.is_none() {
             within = self.after("WITHIN", Self::within)?;
@@ -125,7 +133,11 @@ impl Parser<'_> {
         let hopping = self.advance().eq_ignore_ascii_case("HOPPING");
         self.expect("( SIZE")?;
         let size = self.positive_duration()?;
-        let advance = if hopping { self.expect(", ADVANCE BY").and_then(|()| self.positive_duration())? } else { size };
+        let mut advance = size;
+        if hopping {
+            self.expect(", ADVANCE BY")?;
+            advance = self.positive_duration()?;
+        }
         Ok(WindowShape::Hopping { size, advance, time_zone: None })
     }
 
@@ -136,7 +148,7 @@ impl Parser<'_> {
         } else if window.retention.is_none() && self.eat("RETENTION") {
             window.retention = Some(self.duration()?);
         } else if let WindowShape::Hopping { time_zone: zone @ None, .. } = &mut window.shape
-            && (self.eat("TIMEZONE") || self.eat("TIME ZONE"))
+            && self.eat_any(&["TIMEZONE", "TIME ZONE"])
         {
             *zone = Some(self.string()?);
         } else {

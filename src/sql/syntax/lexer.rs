@@ -32,6 +32,8 @@ pub(super) struct Token {
 const PAIRS: &[&str] = &["->", "=>", ":=", "::", "<>", "!=", "==", "<=", ">=", "||", "//", "**", "<<", "!~"];
 const SINGLES: &str = "()[]{},;.:+-*/%^<>=&|~?";
 
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
 /// A script's tokens, without spaces and comments.
 pub(super) struct Lexer<'a> {
     source: &'a Source,
@@ -47,10 +49,12 @@ impl Iterator for Lexer<'_> {
         }
         let start = self.position;
         let first = self.rest().chars().next()?;
-        Some(self.measure(first).map(|(kind, length)| {
-            self.position += length;
-            Token { kind, span: Span { start, end: self.position } }
-        }))
+        let (kind, length) = match self.measure(first) {
+            Ok(measured) => measured,
+            Err(error) => return Some(Err(error)),
+        };
+        self.position += length;
+        Some(Ok(Token { kind, span: Span { start, end: self.position } }))
     }
 }
 
@@ -75,11 +79,13 @@ impl<'a> Lexer<'a> {
 
     fn skip_blanks(&mut self) -> Result<()> {
         loop {
-            self.position += prefix_length(self.rest(), |c| c.is_whitespace() || c == '\u{feff}');
+            self.position += prefix_length(self.rest(), |c| c.is_whitespace() || c == BYTE_ORDER_MARK);
             if self.rest().starts_with("--") {
                 self.position += prefix_length(self.rest(), |c| c != '\n' && c != '\r');
             } else if let Some(comment) = self.rest().strip_prefix("/*") {
-                self.position += comment.find("*/").ok_or_else(|| self.error(2, "this comment is never closed"))? + 4;
+                let length =
+                    comment.find("*/").ok_or_else(|| self.error("/*".len(), "this comment is never closed"))?;
+                self.position += "/*".len() + length + "*/".len();
             } else {
                 return Ok(());
             }
@@ -114,14 +120,18 @@ impl<'a> Lexer<'a> {
     /// The length of a token whose opening quote is at `open`. A doubled quote stands for itself.
     fn quoted(&self, open: usize, backslashes: bool) -> Result<usize> {
         let bytes = self.rest().as_bytes();
+        let quote = bytes[open];
         let mut at = open + 1;
         while let Some(&byte) = bytes.get(at) {
-            at += match byte {
-                b'\\' if backslashes => 2,
-                _ if byte != bytes[open] => 1,
-                _ if bytes.get(at + 1) == Some(&byte) => 2,
-                _ => return Ok(at + 1),
-            };
+            let is_escape = backslashes && byte == b'\\';
+            let is_doubled_quote = byte == quote && bytes.get(at + 1) == Some(&quote);
+            if is_escape || is_doubled_quote {
+                at += 2;
+            } else if byte == quote {
+                return Ok(at + 1);
+            } else {
+                at += 1;
+            }
         }
         Err(self.error(open + 1, "this quote is never closed"))
     }
@@ -129,13 +139,14 @@ impl<'a> Lexer<'a> {
     /// A number, or a name that begins with digits, as ksqlDB allows.
     fn number(&self) -> Result<(TokenKind, usize)> {
         let rest = self.rest();
-        let digits_from = |at: usize| at + prefix_length(&rest[at..], |c| c.is_ascii_digit());
-        let whole = digits_from(0);
-        let mut length = if rest[whole..].starts_with('.') { digits_from(whole + 1) } else { whole };
+        let end_of_digits = |at: usize| at + prefix_length(&rest[at..], |c| c.is_ascii_digit());
+        let whole = end_of_digits(0);
+        let mut length = if rest[whole..].starts_with('.') { end_of_digits(whole + 1) } else { whole };
         if let Some(exponent) = rest[length..].strip_prefix(['e', 'E']) {
-            let digits = length + 1 + usize::from(exponent.starts_with(['+', '-']));
-            if digits_from(digits) > digits {
-                length = digits_from(digits);
+            let sign_length = usize::from(exponent.starts_with(['+', '-']));
+            let first_digit = length + 1 + sign_length;
+            if end_of_digits(first_digit) > first_digit {
+                length = end_of_digits(first_digit);
             }
         }
         match prefix_length(&rest[length..], is_word_character) {
@@ -173,9 +184,10 @@ pub(super) fn unquote(token: &str) -> Option<String> {
 
 /// The character that follows a backslash, and the bytes that it takes.
 fn escaped(text: &str) -> Option<(char, usize)> {
-    let code = |skip: usize, most: usize, radix: u32| {
-        let end = skip + prefix_length(&text[skip..], |c| c.is_digit(radix)).min(most);
-        Some((char::from_u32(u32::from_str_radix(&text[skip..end], radix).ok()?)?, end))
+    let code = |skip: usize, max_digits: usize, radix: u32| {
+        let end = skip + prefix_length(&text[skip..], |c| c.is_digit(radix)).min(max_digits);
+        let code_point = u32::from_str_radix(&text[skip..end], radix).ok()?;
+        Some((char::from_u32(code_point)?, end))
     };
     match text.chars().next()? {
         'n' => Some(('\n', 1)),

@@ -44,7 +44,8 @@ impl Parser<'_> {
             TokenKind::Hex => ExprKind::Bytes(self.hex()?),
             TokenKind::Parameter => ExprKind::Parameter(self.parameter()?),
             TokenKind::Word if self.eat("NULL") => ExprKind::Null,
-            TokenKind::Word if self.is_any(0, "TRUE FALSE") => ExprKind::Boolean(self.advance().len() == "TRUE".len()),
+            TokenKind::Word if self.eat("TRUE") => ExprKind::Boolean(true),
+            TokenKind::Word if self.eat("FALSE") => ExprKind::Boolean(false),
             TokenKind::Word if self.is_interval() => return self.nested(Self::interval).map(Some),
             TokenKind::Word if self.is_typed_literal() => {
                 let to = self.data_type()?;
@@ -64,10 +65,11 @@ impl Parser<'_> {
     fn hex(&mut self) -> Result<Vec<u8>> {
         let span = self.span();
         let token = self.advance();
-        let digits: Option<Vec<u32>> = token[2..token.len() - 1].chars().map(|digit| digit.to_digit(16)).collect();
+        let between_quotes = &token["X'".len()..token.len() - 1];
+        let digits: Option<Vec<u32>> = between_quotes.chars().map(|digit| digit.to_digit(16)).collect();
         match digits {
             Some(digits) if digits.len() % 2 == 0 => {
-                Ok(digits.chunks(2).map(|two| (two[0] << 4 | two[1]) as u8).collect())
+                Ok(digits.chunks(2).map(|pair| (pair[0] * 16 + pair[1]) as u8).collect())
             }
             _ => Err(self.error(ErrorKind::Syntax, span, "expected pairs of hexadecimal digits")),
         }
@@ -95,6 +97,7 @@ impl Parser<'_> {
             let mut words = if self.kind() == TokenKind::Text { self.string()? } else { self.advance().to_owned() };
             if words.trim().parse::<f64>().is_ok() {
                 words = format!("{words} {}", self.unit()?);
+                // The standard's precision, as in `DAY (3)`, changes nothing.
                 if self.at("(") {
                     self.parenthesized(Self::whole_number)?;
                 }
@@ -112,7 +115,8 @@ impl Parser<'_> {
             return Err(error.with_hint("write it like INTERVAL '1 day 2 hours'"));
         };
         let number = |amount: i64| self.node(start, ExprKind::Number(amount.to_string()));
-        Ok(self.node(start, ExprKind::Interval(parts.into_iter().map(|(n, unit)| (number(n), unit)).collect())))
+        let parts = parts.into_iter().map(|(amount, unit)| (number(amount), unit)).collect();
+        Ok(self.node(start, ExprKind::Interval(parts)))
     }
 
     fn unit(&mut self) -> Result<&'static str> {
@@ -132,10 +136,10 @@ impl Parser<'_> {
             let error = self.error(ErrorKind::Unsupported, self.since(start), format!("a {unit} has no fixed length"));
             return Err(error.with_hint("give it in DAYS, or group by DATE_TRUNC"));
         };
-        let duration = i64::try_from(amount).ok().and_then(|amount| amount.checked_mul(millis));
-        duration
-            .filter(|duration| *duration <= MAX_DURATION)
-            .ok_or_else(|| self.error(ErrorKind::Limit, self.since(start), "this length of time is too long"))
+        match i64::try_from(amount).ok().and_then(|amount| amount.checked_mul(millis)) {
+            Some(duration @ ..=MAX_DURATION) => Ok(duration),
+            _ => Err(self.error(ErrorKind::Limit, self.since(start), "this length of time is too long")),
+        }
     }
 }
 
@@ -150,13 +154,17 @@ fn interval_parts(words: &str) -> Option<Vec<(i64, &'static str)>> {
             for (unit, amount) in ["HOUR", "MINUTE", "SECOND"].into_iter().zip(&mut amounts) {
                 parts.push(whole_units(&format!("{sign}{amount}"), unit)?);
             }
-            amounts.next().is_none().then_some(())?;
+            if amounts.next().is_some() {
+                return None;
+            }
         } else {
             let (amount, unit) = word.split_at(word.find(char::is_alphabetic).unwrap_or(word.len()));
-            parts.push(whole_units(amount, unit_named(if unit.is_empty() { words.next()? } else { unit })?)?);
+            let unit = if unit.is_empty() { words.next()? } else { unit };
+            parts.push(whole_units(amount, unit_named(unit)?)?);
         }
     }
-    (1..=UNITS.len()).contains(&parts.len()).then_some(parts)
+    // Each part adds a level to the bound expression, so their number needs a limit.
+    if parts.is_empty() || parts.len() > UNITS.len() { None } else { Some(parts) }
 }
 
 /// A fraction of a unit becomes milliseconds.
@@ -165,5 +173,5 @@ fn whole_units(amount: &str, unit: &'static str) -> Option<(i64, &'static str)> 
         return Some((whole, unit));
     }
     let millis = amount.parse::<f64>().ok()? * unit_millis(unit)? as f64;
-    (millis.abs() < MAX_DURATION as f64).then(|| (millis.round() as i64, "MILLISECOND"))
+    if millis.abs() < MAX_DURATION as f64 { Some((millis.round() as i64, "MILLISECOND")) } else { None }
 }

@@ -2,9 +2,13 @@
 
 pub(super) mod ast;
 mod call;
+mod connection;
+mod connection_command;
+mod copy;
 mod definition;
 mod expression;
 mod from;
+mod grouping;
 mod lexer;
 mod literal;
 mod parser;
@@ -15,9 +19,11 @@ mod source;
 mod statement;
 mod types;
 
+pub use connection_command::ConnectionCommand;
 pub(super) use expression::MAX_HEIGHT;
 pub(super) use literal::unit_millis;
 pub(super) use script::Expanded;
 pub(crate) use script::{Parsed, is_complete, parse};
 pub(super) use source::{Source, Span};
+pub(super) use statement::unknown_listing;
 pub(super) use types::built_in_types;

@@ -13,6 +13,9 @@ const RESERVED: &str = "AND AS ELSE FROM HAVING INTERSECT JOIN ON OR SELECT THEN
 const CLAUSES: &str = "ANTI ASOF CROSS EMIT END EXCEPT FETCH FOR FULL GROUP INNER INTO LEFT LIMIT NATURAL OFFSET ORDER \
     OUTER PARTITION PIVOT QUALIFY RETURNING RIGHT SEMI SET TABLESAMPLE UNPIVOT USING WINDOW WITH WITHIN";
 
+/// How much of an unexpected token an error quotes.
+const MAX_QUOTED_CHARACTERS: usize = 40;
+
 pub(super) struct Parser<'a> {
     source: &'a Source,
     /// Ends with `TokenKind::End`.
@@ -50,13 +53,21 @@ impl<'a> Parser<'a> {
     }
 
     /// The last token that was taken.
-    pub(super) fn previous(&self) -> &'a str {
-        self.source.slice(self.tokens[self.position.saturating_sub(1)].span)
+    fn previous(&self) -> Span {
+        self.tokens[self.position.saturating_sub(1)].span
+    }
+
+    pub(super) fn previous_text(&self) -> &'a str {
+        self.source.slice(self.previous())
     }
 
     /// From `start` to the last token that was taken.
     pub(super) fn since(&self, start: Span) -> Span {
-        start.to(self.tokens[self.position.saturating_sub(1)].span)
+        start.to(self.previous())
+    }
+
+    pub(super) fn text_since(&self, start: Span) -> &'a str {
+        self.source.slice(self.since(start))
     }
 
     pub(super) fn advance(&mut self) -> &'a str {
@@ -90,13 +101,37 @@ impl<'a> Parser<'a> {
         found
     }
 
+    /// Takes the first of these phrases that comes next, if any does.
+    pub(super) fn eat_any(&mut self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.eat(phrase))
+    }
+
+    /// Takes a phrase, or else the one that spells out the default. Tells whether it was the first.
+    pub(super) fn eat_or_default(&mut self, phrase: &str, default: &str) -> bool {
+        if self.eat(phrase) {
+            return true;
+        }
+        self.eat(default);
+        false
+    }
+
     /// Takes the first of these phrases that comes next, and gives its meaning.
     pub(super) fn choose<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
-        choices.iter().find(|(phrase, _)| self.eat(phrase)).map(|(_, meaning)| *meaning)
+        for &(phrase, meaning) in choices {
+            if self.eat(phrase) {
+                return Some(meaning);
+            }
+        }
+        None
     }
 
     pub(super) fn expect(&mut self, phrase: &str) -> Result<()> {
-        phrase.split(' ').try_for_each(|word| if self.eat(word) { Ok(()) } else { Err(self.expected(word)) })
+        for word in phrase.split(' ') {
+            if !self.eat(word) {
+                return Err(self.expected(word));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn error(&self, kind: ErrorKind, span: Span, message: impl Into<String>) -> Error {
@@ -106,7 +141,7 @@ impl<'a> Parser<'a> {
     pub(super) fn expected(&self, what: &str) -> Error {
         let found: String = match self.kind() {
             TokenKind::End => "the end of the statement".to_owned(),
-            _ => self.text(0).chars().take_while(|c| !c.is_control()).take(40).collect(),
+            _ => self.text(0).chars().take_while(|c| !c.is_control()).take(MAX_QUOTED_CHARACTERS).collect(),
         };
         self.error(ErrorKind::Syntax, self.span(), format!("expected {what}, found {found}"))
     }
@@ -127,17 +162,17 @@ impl<'a> Parser<'a> {
 
     /// Refuses by name any of these phrases, if it comes next.
     pub(super) fn refuse(&self, phrases: &[&str]) -> Result<()> {
-        phrases.iter().find(|phrase| self.at(phrase)).map_or(Ok(()), |phrase| Err(self.unsupported(phrase)))
+        match phrases.iter().find(|phrase| self.at(phrase)) {
+            Some(phrase) => Err(self.unsupported(phrase)),
+            None => Ok(()),
+        }
     }
 
     /// Runs a rule one level deeper. Every cycle of rules passes through here, which bounds the stack.
     pub(super) fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == MAX_NESTING {
-            return Err(self.error(
-                ErrorKind::Limit,
-                self.span(),
-                format!("SQL may nest at most {MAX_NESTING} levels"),
-            ));
+            let message = format!("SQL may nest at most {MAX_NESTING} levels");
+            return Err(self.error(ErrorKind::Limit, self.span(), message));
         }
         self.depth += 1;
         let result = rule(self);
@@ -176,8 +211,10 @@ impl<'a> Parser<'a> {
 
     pub(super) fn is_name(&self, ahead: usize) -> bool {
         match self.peek(ahead).kind {
+            // The word before `BY` begins a clause, which spares reserving `GROUP`, `ORDER` and `PARTITION`.
             TokenKind::Word => !self.is_any(ahead, RESERVED) && !self.is(ahead + 1, "BY"),
-            kind => kind == TokenKind::Quoted,
+            TokenKind::Quoted => true,
+            _ => false,
         }
     }
 
@@ -190,7 +227,7 @@ impl<'a> Parser<'a> {
         let span = self.span();
         let text = match self.kind() {
             TokenKind::Word => self.advance().to_owned(),
-            TokenKind::Quoted if self.text(0).len() > 2 => self.unquoted()?,
+            TokenKind::Quoted if !matches!(self.text(0), "\"\"" | "``") => self.unquoted()?,
             _ => return Err(self.expected("a name")),
         };
         Ok(Name { text, span })
@@ -199,11 +236,13 @@ impl<'a> Parser<'a> {
     /// The name of a stream or table. All are in the one schema that PostgreSQL's clients know as `public`.
     pub(super) fn relation_name(&mut self) -> Result<Name> {
         let name = self.name()?;
-        match self.eat(".") {
-            false => Ok(name),
-            true if name.is("public") || name.is("main") => self.label(),
-            true => Err(self.error(ErrorKind::UnknownRelation, name.span, format!("there is no schema called {name}"))),
+        if !self.eat(".") {
+            return Ok(name);
         }
+        if name.is("public") || name.is("main") {
+            return self.label();
+        }
+        Err(self.error(ErrorKind::UnknownRelation, name.span, format!("there is no schema called {name}")))
     }
 
     /// Names in parentheses, if they come next.
@@ -212,7 +251,20 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn alias(&mut self) -> Result<Option<Name>> {
-        if self.eat("AS") || (self.is_name(0) && !self.is_any(0, CLAUSES)) { self.label().map(Some) } else { Ok(None) }
+        let has_alias = self.eat("AS") || (self.is_name(0) && !self.is_any(0, CLAUSES));
+        if has_alias { self.label().map(Some) } else { Ok(None) }
+    }
+
+    /// A label, or one written as text.
+    pub(super) fn label_or_string(&mut self) -> Result<Name> {
+        let span = self.span();
+        if self.kind() == TokenKind::Text { Ok(Name { text: self.string()?, span }) } else { self.label() }
+    }
+
+    /// Takes a minus sign and the number that follows it.
+    pub(super) fn negative_number(&mut self) -> String {
+        self.advance();
+        format!("-{}", self.advance())
     }
 
     pub(super) fn string(&mut self) -> Result<String> {

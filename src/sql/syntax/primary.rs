@@ -1,28 +1,40 @@
 //! The operands of expressions: names, constructors, `CASE`, `CAST` and subqueries.
 
 use super::Span;
-use super::ast::{Expr, ExprKind, Name};
+use super::ast::{Expr, ExprKind};
 use super::lexer::TokenKind;
 use super::parser::Parser;
 use crate::error::Result;
 use crate::expr::Function;
+
+/// A relation, a column and a field. Any further fields are read as postfix operators.
+const MAX_PATH_NAMES: usize = 3;
 
 impl Parser<'_> {
     pub(super) fn primary(&mut self) -> Result<Expr> {
         if let Some(literal) = self.literal()? {
             return Ok(literal);
         }
-        let rule = match () {
-            () if self.at("(") => Self::in_parentheses,
-            () if self.at("[") || self.at("ARRAY [") => Self::array,
-            () if self.at("{") || self.at("STRUCT (") => Self::structure,
-            () if self.at("MAP (") || self.at("MAP {") => Self::map,
-            () if self.at("CASE") => Self::case,
-            () if self.at("CAST (") || self.at("TRY_CAST (") => Self::cast_call,
-            () if self.at("EXISTS (") => Self::exists,
-            () if !self.is_name(0) => return Err(self.expected("an expression")),
-            () if self.is(1, "(") => Self::call,
-            () => return self.path(),
+        let rule = if self.at("(") {
+            Self::in_parentheses
+        } else if self.at("[") || self.at("ARRAY [") {
+            Self::array
+        } else if self.at("{") || self.at("STRUCT (") {
+            Self::structure
+        } else if self.at("MAP (") || self.at("MAP {") {
+            Self::map
+        } else if self.at("CASE") {
+            Self::case
+        } else if self.at("CAST (") || self.at("TRY_CAST (") {
+            Self::cast_call
+        } else if self.at("EXISTS (") {
+            Self::exists
+        } else if !self.is_name(0) {
+            return Err(self.expected("an expression"));
+        } else if self.is(1, "(") {
+            Self::call
+        } else {
+            return self.path();
         };
         self.nested(rule)
     }
@@ -34,7 +46,7 @@ impl Parser<'_> {
             return Ok(self.named(start, name, Vec::new()));
         }
         let mut path = vec![self.name()?];
-        while path.len() < 3 && self.eat(".") {
+        while path.len() < MAX_PATH_NAMES && self.eat(".") {
             path.push(self.label()?);
         }
         Ok(self.node(start, ExprKind::Path(path)))
@@ -79,10 +91,7 @@ impl Parser<'_> {
         let start = self.span();
         let (separator, close) = self.open_constructor();
         let fields = self.list_until(close, |parser| {
-            let name = match (parser.kind(), parser.span()) {
-                (TokenKind::Text, span) => Name { text: parser.string()?, span },
-                _ => parser.label()?,
-            };
+            let name = parser.label_or_string()?;
             parser.expect(separator)?;
             Ok((name, parser.expr()?))
         })?;
@@ -118,7 +127,7 @@ impl Parser<'_> {
 
     fn cast_call(&mut self) -> Result<Expr> {
         let start = self.span();
-        let lenient = self.choose(&[("CAST (", false), ("TRY_CAST (", true)]) == Some(true);
+        let lenient = self.eat_or_default("TRY_CAST (", "CAST (");
         let value = self.expr()?;
         self.expect("AS")?;
         let cast = self.cast(start, value, lenient)?;

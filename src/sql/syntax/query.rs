@@ -1,15 +1,12 @@
 //! Queries: `WITH`, set operations and the clauses of `SELECT`.
 
 use super::Span;
-use super::ast::{Body, CommonTable, Emit, Expr, ExprKind, GroupBy, OrderItem, Query, Select, SelectItem, SetStep};
+use super::ast::{Body, CommonTable, Emit, Expr, ExprKind, Name, OrderItem, Over, Query, Select, SelectItem, SetStep};
+use super::lexer::TokenKind;
 use super::parser::Parser;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::plan::SetOperator;
 use crate::value::SortOrder;
-
-const MAX_GROUPING_SETS: usize = 256;
-
-type Sets = Vec<Vec<usize>>;
 
 impl Parser<'_> {
     /// Whether a query begins at this token. One in parentheses is told from an expression by what follows it.
@@ -17,14 +14,16 @@ impl Parser<'_> {
         if !self.is(ahead, "(") {
             return self.is_any(ahead, "SELECT WITH") || (self.is(ahead, "VALUES") && self.is(ahead + 1, "("));
         }
+        // The leading parentheses that are still open, and those that the query itself has opened.
         let mut unclosed = (ahead..).take_while(|&at| self.is(at, "(")).count();
-        let (mut at, mut inner) = (ahead + unclosed, 0);
+        let mut inner = 0;
+        let mut at = ahead + unclosed;
         if !self.is_query(at) {
             return false;
         }
         while unclosed > 0 {
             match self.text(at) {
-                "" => return false,
+                _ if self.peek(at).kind == TokenKind::End => return false,
                 "(" => inner += 1,
                 ")" if inner > 0 => inner -= 1,
                 ")" if self.is_any(at + 1, ") UNION INTERSECT EXCEPT ORDER LIMIT") => unclosed -= 1,
@@ -53,6 +52,7 @@ impl Parser<'_> {
     fn query_clauses(&mut self, with: Vec<CommonTable>, body: Body, span: Span) -> Result<Box<Query>> {
         let mut query = Box::new(Query::of(body, span));
         query.with = with;
+        // `EMIT` may stand before, between or after the other clauses.
         query.emit = self.emit()?;
         query.order = self.order_by()?;
         query.emit = query.emit.or(self.emit()?);
@@ -66,9 +66,10 @@ impl Parser<'_> {
     fn common_tables(&mut self) -> Result<Vec<CommonTable>> {
         let may_recur = self.eat("RECURSIVE");
         self.list(|parser| {
-            let (name, columns) = (parser.name()?, parser.column_names()?);
+            let name = parser.name()?;
+            let columns = parser.column_names()?;
             parser.expect("AS")?;
-            parser.choose(&[("MATERIALIZED", ()), ("NOT MATERIALIZED", ())]);
+            parser.eat_any(&["MATERIALIZED", "NOT MATERIALIZED"]);
             let earlier = parser.relations.len();
             let query = parser.nested(Self::query_in_parentheses)?;
             let recursive = may_recur && parser.relations[earlier..].iter().any(|read| name.is(read));
@@ -78,48 +79,67 @@ impl Parser<'_> {
 
     fn emit(&mut self) -> Result<Option<(Emit, Span)>> {
         let start = self.span();
-        self.after("EMIT", |parser| match parser.choose(&[("CHANGES", Emit::Changes), ("FINAL", Emit::Final)]) {
-            Some(emit) => Ok((emit, parser.since(start))),
-            None => Err(parser.expected_among("CHANGES or FINAL", "CHANGES FINAL")),
-        })
+        if !self.eat("EMIT") {
+            return Ok(None);
+        }
+        match self.choose(&[("CHANGES", Emit::Changes), ("FINAL", Emit::Final)]) {
+            Some(emit) => Ok(Some((emit, self.since(start)))),
+            None => Err(self.expected_among("CHANGES or FINAL", "CHANGES FINAL")),
+        }
     }
 
     fn limits(&mut self, query: &mut Query) -> Result<()> {
         loop {
             if query.limit.is_none() && self.eat("LIMIT") {
                 query.limit = if self.eat("ALL") { None } else { Some(self.expr()?) };
-            } else if query.limit.is_none() && (self.eat("FETCH FIRST") || self.eat("FETCH NEXT")) {
-                let one = self.node(self.span(), ExprKind::Number("1".to_owned()));
-                query.limit = Some(if self.is_any(0, "ROW ROWS") { one } else { self.expr()? });
-                self.choose(&[("ROW", ()), ("ROWS", ())]);
-                query.with_ties = !query.order.is_empty() && query.offset.is_none() && self.eat("WITH TIES");
-                if self.at("WITH TIES") {
-                    return Err(self.unsupported("WITH TIES after OFFSET or without ORDER BY"));
-                }
-                return if query.with_ties { Ok(()) } else { self.expect("ONLY") };
+            } else if query.limit.is_none() && self.eat_any(&["FETCH FIRST", "FETCH NEXT"]) {
+                return self.fetch(query);
             } else if query.offset.is_none() && self.eat("OFFSET") {
                 query.offset = Some(self.expr()?);
-                self.choose(&[("ROW", ()), ("ROWS", ())]);
+                self.eat_any(&["ROW", "ROWS"]);
             } else {
                 return Ok(());
             }
         }
     }
 
-    pub(super) fn order_by(&mut self) -> Result<Vec<OrderItem>> {
-        let item = |parser: &mut Self| {
-            let expr = parser.expr()?;
-            let descending = parser.choose(&[("DESC", true), ("ASC", false)]) == Some(true);
-            let nulls_first = parser.choose(&[("NULLS FIRST", true), ("NULLS LAST", false)]) == Some(true);
-            Ok(OrderItem { expr, order: SortOrder { descending, nulls_first } })
+    /// What follows `FETCH FIRST`.
+    fn fetch(&mut self, query: &mut Query) -> Result<()> {
+        let count = if self.is_any(0, "ROW ROWS") {
+            self.node(self.span(), ExprKind::Number("1".to_owned()))
+        } else {
+            self.expr()?
         };
-        Ok(self.after("ORDER BY", |parser| parser.list(item))?.unwrap_or_default())
+        query.limit = Some(count);
+        self.eat_any(&["ROW", "ROWS"]);
+        if !self.at("WITH TIES") {
+            return self.expect("ONLY");
+        }
+        if query.order.is_empty() || query.offset.is_some() {
+            return Err(self.unsupported("WITH TIES after OFFSET or without ORDER BY"));
+        }
+        query.with_ties = true;
+        self.expect("WITH TIES")
+    }
+
+    pub(super) fn order_by(&mut self) -> Result<Vec<OrderItem>> {
+        if self.eat("ORDER BY") { self.list(Self::order_item) } else { Ok(Vec::new()) }
+    }
+
+    fn order_item(&mut self) -> Result<OrderItem> {
+        let expr = self.expr()?;
+        let descending = self.eat_or_default("DESC", "ASC");
+        let nulls_first = self.eat_or_default("NULLS FIRST", "NULLS LAST");
+        Ok(OrderItem { expr, order: SortOrder { descending, nulls_first } })
     }
 
     fn unions(&mut self) -> Result<Body> {
-        self.set_chain(&[("UNION", None), ("EXCEPT", Some(SetOperator::Except))], |parser| {
-            parser.set_chain(&[("INTERSECT", Some(SetOperator::Intersect))], Self::term)
-        })
+        self.set_chain(&[("UNION", None), ("EXCEPT", Some(SetOperator::Except))], Self::intersections)
+    }
+
+    /// `INTERSECT` binds more tightly than the other set operations.
+    fn intersections(&mut self) -> Result<Body> {
+        self.set_chain(&[("INTERSECT", Some(SetOperator::Intersect))], Self::term)
     }
 
     fn set_chain(
@@ -129,8 +149,10 @@ impl Parser<'_> {
     ) -> Result<Body> {
         let first = operand(self)?;
         let mut steps = Vec::new();
-        while let (span, Some(operator)) = (self.span(), self.choose(operators)) {
-            let all = self.choose(&[("ALL", true), ("DISTINCT", false)]) == Some(true);
+        loop {
+            let span = self.span();
+            let Some(operator) = self.choose(operators) else { break };
+            let all = self.eat_or_default("ALL", "DISTINCT");
             self.refuse(&["BY NAME"])?;
             steps.push(SetStep { operator, all, span, body: operand(self)? });
         }
@@ -156,7 +178,7 @@ impl Parser<'_> {
         if self.eat("DISTINCT ON") {
             select.distinct_on = self.parenthesized(Self::expr)?;
         } else {
-            select.distinct = self.choose(&[("DISTINCT", true), ("ALL", false)]) == Some(true);
+            select.distinct = self.eat_or_default("DISTINCT", "ALL");
         }
         select.items = self.list(Self::select_item)?;
         if self.eat("FROM") {
@@ -171,8 +193,7 @@ impl Parser<'_> {
         if select.window.is_none() && self.at("WINDOW") && !self.is(2, "AS") {
             select.window = Some(self.time_window()?);
         } else if select.named_windows.is_empty() && self.eat("WINDOW") {
-            select.named_windows =
-                self.list(|parser| Ok((parser.name()?, parser.expect("AS").and_then(|()| parser.over())?)))?;
+            select.named_windows = self.list(Self::named_window)?;
         } else if select.filter.is_none() && self.eat("WHERE") {
             select.filter = Some(self.expr()?);
         } else if select.group.is_none() && self.eat("GROUP") {
@@ -187,6 +208,12 @@ impl Parser<'_> {
             return Ok(false);
         }
         Ok(true)
+    }
+
+    fn named_window(&mut self) -> Result<(Name, Over)> {
+        let name = self.name()?;
+        self.expect("AS")?;
+        Ok((name, self.over()?))
     }
 
     fn select_item(&mut self) -> Result<SelectItem> {
@@ -206,91 +233,11 @@ impl Parser<'_> {
         let qualifier = if self.at("*") { None } else { Some(self.name()?) };
         self.eat(".");
         self.advance();
-        let except = match self.eat("EXCLUDE") {
-            true if self.at("(") => self.parenthesized(Self::label)?,
-            true => vec![self.label()?],
-            false => Vec::new(),
-        };
+        let mut except = Vec::new();
+        if self.eat("EXCLUDE") {
+            except = if self.at("(") { self.parenthesized(Self::label)? } else { vec![self.label()?] };
+        }
         self.refuse(&["REPLACE", "RENAME"])?;
         Ok(SelectItem::Star { qualifier, except, span: self.since(start) })
-    }
-
-    fn group_by(&mut self) -> Result<GroupBy> {
-        self.expect("BY")?;
-        if self.eat("ALL") {
-            return Ok(GroupBy::All);
-        }
-        let mut expressions = Vec::new();
-        let mut sets = vec![Vec::new()];
-        for factor in self.list(|parser| parser.grouping_sets(&mut expressions))? {
-            self.check_set_count(sets.len() * factor.len())?;
-            sets = sets.iter().flat_map(|set| factor.iter().map(move |more| [&set[..], more].concat())).collect();
-        }
-        Ok(GroupBy::Sets { expressions, sets })
-    }
-
-    /// The sets that one element of `GROUP BY` stands for.
-    fn grouping_sets(&mut self, expressions: &mut Vec<Expr>) -> Result<Sets> {
-        if self.eat("GROUPING SETS") {
-            return Ok(self
-                .nested(|parser| parser.parenthesized(|parser| parser.grouping_sets(expressions)))?
-                .concat());
-        }
-        let Some(cube) = self.choose(&[("CUBE (", true), ("ROLLUP (", false)]) else {
-            return Ok(vec![self.grouping_set(expressions)?]);
-        };
-        let parts = self.list_until(")", |parser| parser.grouping_set(expressions))?;
-        if !cube {
-            self.check_set_count(parts.len() + 1)?;
-            return Ok((0..=parts.len()).map(|length| parts[..length].concat()).collect());
-        }
-        parts.iter().try_fold(vec![Vec::new()], |sets: Sets, part| {
-            self.check_set_count(sets.len() * 2)?;
-            Ok(sets.into_iter().flat_map(|set| [[&set[..], part].concat(), set]).collect())
-        })
-    }
-
-    fn grouping_set(&mut self, expressions: &mut Vec<Expr>) -> Result<Vec<usize>> {
-        let first = expressions.len();
-        if !self.eat("( )") {
-            expressions.extend(self.expr()?.into_row());
-        }
-        Ok((first..expressions.len()).collect())
-    }
-
-    fn check_set_count(&self, count: usize) -> Result<()> {
-        if count <= MAX_GROUPING_SETS {
-            return Ok(());
-        }
-        Err(self.error(
-            ErrorKind::Limit,
-            self.span(),
-            format!("a query may have at most {MAX_GROUPING_SETS} grouping sets"),
-        ))
-    }
-}
-
-impl Query {
-    pub(super) fn of(body: Body, span: Span) -> Self {
-        Self {
-            with: Vec::new(),
-            body,
-            order: Vec::new(),
-            limit: None,
-            with_ties: false,
-            offset: None,
-            emit: None,
-            span,
-        }
-    }
-}
-
-impl Expr {
-    /// The items of `(a, b)`, or else the expression alone.
-    fn into_row(self) -> Vec<Expr> {
-        match *self.kind {
-            ExprKind::Row(items) => items,
-            _ => vec![self],
-        }
     }
 }

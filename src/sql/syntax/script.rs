@@ -4,10 +4,19 @@ use std::sync::Arc;
 
 use super::lexer::{Lexer, Token, TokenKind};
 use super::parser::Parser;
-use super::{Source, Span, ast};
+use super::{ConnectionCommand, Source, Span, ast};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::with_stack_for;
 use crate::value::MAX_RECORD_BYTES;
+
+/// The first words of every statement but a query.
+#[rustfmt::skip]
+const COMMANDS: &[&str] = &[
+    "CREATE STREAM", "CREATE TABLE", "CREATE VIEW", "CREATE TYPE", "DROP STREAM", "DROP TABLE", "DROP VIEW",
+    "DROP TYPE", "ALTER STREAM", "ALTER TABLE", "TERMINATE", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "BEGIN",
+    "COMMIT", "ROLLBACK", "SHOW", "DESCRIBE", "EXPLAIN", "DEFINE", "UNDEFINE", "SET", "UNSET", "RESET", "ASSERT",
+    "COPY", "DEALLOCATE", "DISCARD",
+];
 
 /// One statement of a script.
 #[derive(Clone, Debug)]
@@ -27,21 +36,28 @@ pub(in crate::sql) struct Tree {
 
 impl Tree {
     fn parse(source: &Source, tokens: Vec<Token>) -> Result<Self> {
-        let (mut open, mut most_open, mut clauses) = (0_usize, 0, 0);
-        for text in tokens.iter().map(|token| source.slice(token.span)) {
-            match text {
-                "(" | "[" | "{" => open += 1,
-                ")" | "]" | "}" => open = open.saturating_sub(1),
-                _ => {
-                    clauses +=
-                        usize::from(["CASE", "JOIN", "SELECT"].iter().any(|word| text.eq_ignore_ascii_case(word)))
-                }
-            }
-            most_open = most_open.max(open);
-        }
-        let depth = most_open + clauses;
-        Ok(Self { root: with_stack_for(depth, || Parser::new(source, tokens).whole_statement())??, depth })
+        let depth = estimate_depth(source, &tokens);
+        let root = with_stack_for(depth, || Parser::new(source, tokens).whole_statement())??;
+        Ok(Self { root, depth })
     }
+}
+
+/// The deepest nesting of brackets, plus the keywords that can add a level without any.
+fn estimate_depth(source: &Source, tokens: &[Token]) -> usize {
+    const NESTING_KEYWORDS: [&str; 3] = ["CASE", "JOIN", "SELECT"];
+    let mut open = 0_usize;
+    let mut most_open = 0;
+    let mut keywords = 0;
+    for token in tokens {
+        match source.slice(token.span) {
+            "(" | "[" | "{" => open += 1,
+            ")" | "]" | "}" => open = open.saturating_sub(1),
+            word if NESTING_KEYWORDS.iter().any(|keyword| word.eq_ignore_ascii_case(keyword)) => keywords += 1,
+            _ => {}
+        }
+        most_open = most_open.max(open);
+    }
+    most_open + keywords
 }
 
 /// A syntax tree, with the text that its spans point into.
@@ -57,37 +73,43 @@ pub(crate) fn parse(text: &str, origin: Option<&str>) -> Result<Vec<Parsed>> {
     let mut statements = Vec::new();
     let mut tokens = Vec::new();
     for token in Lexer::new(&source, 0) {
-        match token? {
-            token if source.slice(token.span) == ";" => statements.extend(statement(&source, &mut tokens)?),
-            token => tokens.push(token),
+        let token = token?;
+        if source.slice(token.span) != ";" {
+            tokens.push(token);
+        } else if !tokens.is_empty() {
+            statements.push(Parsed::new(&source, std::mem::take(&mut tokens))?);
         }
     }
-    statements.extend(statement(&source, &mut tokens)?);
+    if !tokens.is_empty() {
+        statements.push(Parsed::new(&source, tokens)?);
+    }
     Ok(statements)
-}
-
-/// Parses and takes the tokens, if there are any.
-fn statement(source: &Arc<Source>, tokens: &mut Vec<Token>) -> Result<Option<Parsed>> {
-    let Some((first, last)) = tokens.first().zip(tokens.last()) else { return Ok(None) };
-    let (span, tokens) = (first.span.to(last.span), std::mem::take(tokens));
-    let tree = match source.slice(span).contains("${") {
-        true => None,
-        false => Some(Arc::new(Tree::parse(source, tokens)?)),
-    };
-    Ok(Some(Parsed { source: source.clone(), span, tree }))
 }
 
 /// Whether the text ends with a whole statement, so that a prompt need not wait for more.
 pub(crate) fn is_complete(text: &str) -> bool {
     let source = Source { text: text.to_owned(), origin: None, lines_before: 0 };
     let mut lexer = Lexer::new(&source, 0);
-    match lexer.by_ref().try_fold(true, |_, token| token.map(|token| source.slice(token.span) == ";")) {
-        Ok(ended) => ended,
-        Err(_) => !lexer.is_inside_quotes(),
+    let mut has_ended = true;
+    while let Some(token) = lexer.next() {
+        match token {
+            Ok(token) => has_ended = source.slice(token.span) == ";",
+            // More text can close a quote or a comment, but mends no other error.
+            Err(_) => return !lexer.is_inside_quotes(),
+        }
     }
+    has_ended
 }
 
 impl Parsed {
+    /// There must be at least one token.
+    fn new(source: &Arc<Source>, tokens: Vec<Token>) -> Result<Self> {
+        let span = tokens[0].span.to(tokens[tokens.len() - 1].span);
+        let has_variables = source.slice(span).contains("${");
+        let tree = if has_variables { None } else { Some(Arc::new(Tree::parse(source, tokens)?)) };
+        Ok(Self { source: source.clone(), span, tree })
+    }
+
     /// The statement as it was written.
     pub(crate) fn text(&self) -> &str {
         self.source.slice(self.span)
@@ -108,9 +130,6 @@ impl Parsed {
 
     /// What kind of statement it is, such as `CREATE TABLE` or `INSERT`.
     pub(crate) fn command(&self) -> &'static str {
-        const COMMANDS: &str = "CREATE STREAM,CREATE TABLE,CREATE VIEW,CREATE TYPE,DROP STREAM,DROP TABLE,DROP VIEW,\
-            DROP TYPE,ALTER STREAM,ALTER TABLE,TERMINATE,INSERT,UPDATE,DELETE,TRUNCATE,BEGIN,COMMIT,ROLLBACK,SHOW,\
-            DESCRIBE,EXPLAIN,DEFINE,UNDEFINE,SET,UNSET,RESET,ASSERT,COPY";
         let is_modifier = |word: &String| matches!(word.as_str(), "OR" | "REPLACE" | "SOURCE" | "MATERIALIZED");
         let words: Vec<String> = self.words().filter(|word| !is_modifier(word)).take(2).collect();
         match words[0].as_str() {
@@ -118,8 +137,16 @@ impl Parsed {
             "END" => "COMMIT",
             "ABORT" => "ROLLBACK",
             "LIST" => "SHOW",
-            first => COMMANDS.split(',').find(|&known| known == first || known == words.join(" ")).unwrap_or("SELECT"),
+            first => {
+                let both = words.join(" ");
+                COMMANDS.iter().copied().find(|&known| known == first || known == both).unwrap_or("SELECT")
+            }
         }
+    }
+
+    /// What it asks of a client's connection. Variables are the engine's, so none is replaced.
+    pub(crate) fn connection_command(&self) -> Option<ConnectionCommand> {
+        self.expand(|_| None).ok()?.tree.root.connection_command()
     }
 
     /// Points an error at this statement, unless it has a place already.
@@ -153,13 +180,21 @@ fn substitute<'a>(text: &str, variable: impl Fn(&str) -> Option<&'a str>) -> Res
     let mut result = pieces.next().unwrap_or_default().to_owned();
     let mut escaped = result.ends_with('$');
     for piece in pieces {
-        match piece.split_once('}').and_then(|(name, rest)| Some((variable(name)?, rest))) {
-            _ if escaped => result.extend(["{", piece]),
-            Some((value, rest)) => result.extend([value, rest]),
-            None => result.extend(["${", piece]),
+        if escaped {
+            result.push('{');
+            result.push_str(piece);
+        } else if let Some((name, rest)) = piece.split_once('}')
+            && let Some(value) = variable(name)
+        {
+            result.push_str(value);
+            result.push_str(rest);
+        } else {
+            result.push_str("${");
+            result.push_str(piece);
         }
         if result.len() > text.len() + MAX_RECORD_BYTES {
-            return Err(Error::new(ErrorKind::Limit, "the variables of this statement add more than 64 MiB to it"));
+            let message = format!("the variables of this statement add more than {} MiB to it", MAX_RECORD_BYTES >> 20);
+            return Err(Error::new(ErrorKind::Limit, message));
         }
         escaped = piece.ends_with('$');
     }

@@ -44,7 +44,8 @@ impl Source {
         let line_start = self.text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
         let before = &self.text[line_start..span.start];
         let after = self.text[span.start..].lines().next().unwrap_or_default();
-        let (line, column) = (self.line_of(span.start), before.chars().count() + 1);
+        let line = self.line_of(span.start);
+        let column = before.chars().count() + 1;
         let location = match &self.origin {
             Some(origin) => format!("{origin}:{line}:{column}"),
             None => format!("line {line}, column {column}"),

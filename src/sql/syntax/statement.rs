@@ -1,18 +1,32 @@
-//! Statements other than definitions.
+//! Telling statements apart, and those that write, show, explain and assert.
 
-use super::ast::{
-    Body, Explained, Expr, ExprKind, FromItem, Joined, Listing, Name, Query, Rows, Select, SelectItem, Statement,
-};
+use super::ast::{Explained, Expr, Listing, Name, Statement};
 use super::lexer::TokenKind;
 use super::parser::Parser;
+use super::{ConnectionCommand, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::RelationKind;
-use crate::sql::CopyOptions;
 
 const VERBS: &str = "SELECT CREATE INSERT UPDATE DELETE DROP ALTER BEGIN COMMIT ROLLBACK SHOW DESCRIBE EXPLAIN DEFINE \
     UNDEFINE SET UNSET ASSERT COPY TRUNCATE";
 const REFUSED: &str = "PRINT PAUSE RESUME RUN MERGE SAVEPOINT RELEASE GRANT REVOKE PREPARE EXECUTE DECLARE CALL VACUUM \
     ANALYZE LISTEN PRAGMA ATTACH USE PIVOT UNPIVOT REFRESH";
+
+const LISTINGS: &str = "STREAMS TABLES RELATIONS QUERIES TOPICS TYPES FUNCTIONS VARIABLES PROPERTIES";
+
+/// Shorter words are close to too many keywords for a suggestion to help.
+const MIN_MISSPELT_BYTES: usize = 4;
+
+/// The error for `SHOW name` where there is no connection that has such a setting.
+pub(crate) fn unknown_listing(source: &Source, name: &Name) -> Error {
+    let found = source.slice(name.span);
+    let message = format!("expected {}, found {found}", listings_in_words());
+    source.error(ErrorKind::Syntax, name.span, message).suggest(found, LISTINGS.split(' '))
+}
+
+fn listings_in_words() -> String {
+    format!("one of {}", LISTINGS.replace(' ', ", "))
+}
 
 impl Parser<'_> {
     pub(super) fn whole_statement(mut self) -> Result<Statement> {
@@ -21,19 +35,35 @@ impl Parser<'_> {
         if self.kind() == TokenKind::End { Ok(statement) } else { Err(self.trailing()) }
     }
 
+    /// Takes the remaining tokens, and tells whether there were any. It stops where a semicolon seems to be missing.
+    pub(super) fn skip_to_next_statement(&mut self) -> bool {
+        let start = self.span();
+        while self.kind() != TokenKind::End && !self.is_any(0, VERBS) {
+            self.advance();
+        }
+        self.span() != start
+    }
+
     /// The error for tokens after a statement. A misspelt keyword may have been taken for an alias.
     fn trailing(&self) -> Error {
         const KEYWORDS: [&str; 9] = ["FROM", "WHERE", "GROUP", "ORDER", "HAVING", "LIMIT", "JOIN", "WINDOW", "EMIT"];
-        let error = self.expected("the end of the statement");
+        let mut error = self.expected("the end of the statement");
         if self.is_any(0, VERBS) {
             return error.with_hint("end the statement before it with a semicolon");
         }
-        let words = [self.text(0), self.previous()].into_iter().filter(|word| word.len() > 3);
-        let misspelt = words.filter(|word| !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(word)));
-        misspelt.fold(error, |error, word| error.suggest(word, KEYWORDS))
+        for word in [self.text(0), self.previous_text()] {
+            let is_keyword = KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(word));
+            if word.len() >= MIN_MISSPELT_BYTES && !is_keyword {
+                error = error.suggest(word, KEYWORDS);
+            }
+        }
+        error
     }
 
     fn statement(&mut self) -> Result<Statement> {
+        if let Some(statement) = self.identity_query()? {
+            return Ok(statement);
+        }
         if self.at("(") || self.is_any(0, "SELECT WITH VALUES") {
             return self.query().map(Statement::Query);
         }
@@ -46,16 +76,19 @@ impl Parser<'_> {
             "UPDATE" => Self::update,
             "DELETE" => Self::delete,
             "TRUNCATE" => Self::truncate,
-            "BEGIN" | "START" => |parser| parser.transaction(Statement::Begin),
-            "COMMIT" | "END" => |parser| parser.transaction(Statement::Commit),
-            "ROLLBACK" | "ABORT" => |parser| parser.transaction(Statement::Rollback),
+            "BEGIN" | "START" => Self::begin,
+            "COMMIT" | "END" => |parser| parser.end_transaction(ConnectionCommand::Commit),
+            "ROLLBACK" | "ABORT" => |parser| parser.end_transaction(ConnectionCommand::Rollback),
             "SHOW" | "LIST" => Self::show,
             "DESCRIBE" => Self::describe,
             "EXPLAIN" => |parser| parser.nested(Self::explain),
             "DEFINE" => Self::define,
             "UNDEFINE" => |parser| Ok(Statement::Variable { name: parser.label()?, value: None }),
             "SET" => Self::set,
-            "UNSET" | "RESET" => |parser| Ok(Statement::Setting { name: parser.setting_name()?, value: None }),
+            "UNSET" => Self::unset,
+            "RESET" => Self::reset,
+            "DEALLOCATE" => Self::deallocate,
+            "DISCARD" => Self::discard,
             "ASSERT" => Self::assert,
             "COPY" => Self::copy,
             verb if self.is_any(0, REFUSED) => return Err(self.unsupported(verb)),
@@ -67,7 +100,9 @@ impl Parser<'_> {
 
     fn insert(&mut self) -> Result<Statement> {
         self.expect("INTO")?;
-        let (target, columns, options) = (self.relation_name()?, self.column_names()?, self.options()?);
+        let target = self.relation_name()?;
+        let columns = self.column_names()?;
+        let options = self.options()?;
         let rows = self.query()?;
         if self.at("ON CONFLICT") {
             return Err(self.unsupported("ON CONFLICT").with_hint("an INSERT replaces the row that has its key"));
@@ -76,19 +111,26 @@ impl Parser<'_> {
     }
 
     fn update(&mut self) -> Result<Statement> {
-        let (target, alias) = (self.relation_name()?, self.alias()?);
+        let target = self.relation_name()?;
+        let alias = self.alias()?;
         self.expect("SET")?;
-        let assignments =
-            self.list(|parser| Ok((parser.label()?, parser.expect("=").and_then(|()| parser.expr())?)))?;
+        let assignments = self.list(Self::assignment)?;
         if self.at("FROM") {
             return Err(self.unsupported("UPDATE … FROM").with_hint("use subqueries in SET and WHERE"));
         }
         Ok(Statement::Update { target, alias, assignments, filter: self.after("WHERE", Self::expr)? })
     }
 
+    fn assignment(&mut self) -> Result<(Name, Expr)> {
+        let column = self.label()?;
+        self.expect("=")?;
+        Ok((column, self.expr()?))
+    }
+
     fn delete(&mut self) -> Result<Statement> {
         self.expect("FROM")?;
-        let (target, alias) = (self.relation_name()?, self.alias()?);
+        let target = self.relation_name()?;
+        let alias = self.alias()?;
         self.refuse(&["USING"])?;
         Ok(Statement::Delete { target, alias, filter: self.after("WHERE", Self::expr)? })
     }
@@ -96,16 +138,6 @@ impl Parser<'_> {
     fn truncate(&mut self) -> Result<Statement> {
         self.eat("TABLE");
         Ok(Statement::Delete { target: self.relation_name()?, alias: None, filter: None })
-    }
-
-    /// Skips the modes that PostgreSQL's clients send.
-    fn transaction(&mut self, statement: Statement) -> Result<Statement> {
-        const MODES: &str = "TRANSACTION WORK ISOLATION LEVEL SERIALIZABLE REPEATABLE READ COMMITTED UNCOMMITTED \
-            WRITE ONLY NOT DEFERRABLE ,";
-        while self.is_any(0, MODES) {
-            self.advance();
-        }
-        self.refuse(&["TO SAVEPOINT"]).map(|()| statement)
     }
 
     fn listing(&mut self) -> Option<Listing> {
@@ -128,10 +160,14 @@ impl Parser<'_> {
     }
 
     fn show(&mut self) -> Result<Statement> {
-        const LISTINGS: &str = "STREAMS TABLES RELATIONS QUERIES TOPICS TYPES FUNCTIONS VARIABLES PROPERTIES";
         self.refuse(&["CONNECTORS"])?;
-        let expected = format!("one of {}", LISTINGS.replace(' ', ", "));
-        self.listing().map(Statement::Show).ok_or_else(|| self.expected_among(&expected, LISTINGS))
+        if let Some(listing) = self.listing() {
+            return Ok(Statement::Show(listing));
+        }
+        match self.shown_setting() {
+            Some(name) => Ok(Statement::ShowSetting(name)),
+            None => Err(self.expected_among(&listings_in_words(), LISTINGS)),
+        }
     }
 
     fn describe(&mut self) -> Result<Statement> {
@@ -141,6 +177,7 @@ impl Parser<'_> {
         if self.is_any(0, "STREAMS TABLES") {
             return self.show();
         }
+        // A word that stands alone is a relation's name, even if it is one of these keywords.
         if self.peek(1).kind != TokenKind::End {
             self.refuse(&["CONNECTOR"])?;
             if self.eat("FUNCTION") {
@@ -169,22 +206,6 @@ impl Parser<'_> {
         Ok(Statement::Variable { name, value: Some(self.string()?) })
     }
 
-    fn setting_name(&mut self) -> Result<String> {
-        let mut name = self.plain_value()?;
-        while self.eat(".") {
-            name = format!("{name}.{}", self.label()?);
-        }
-        Ok(name.to_lowercase())
-    }
-
-    fn set(&mut self) -> Result<Statement> {
-        let name = self.setting_name()?;
-        if !self.eat("TO") {
-            self.expect("=")?;
-        }
-        Ok(Statement::Setting { name, value: Some(self.list(Self::plain_value)?.join(", ")) })
-    }
-
     fn assert(&mut self) -> Result<Statement> {
         if let Some(kind) = self.choose(&[("STREAM", RelationKind::Stream), ("TABLE", RelationKind::Table)]) {
             return self.declaration(Some(kind)).map(Statement::AssertRelation);
@@ -192,76 +213,9 @@ impl Parser<'_> {
         self.refuse(&["TOPIC", "SCHEMA", "NOT EXISTS"])?;
         let tombstone = self.choose(&[("VALUES", false), ("NULL VALUES", true)]);
         let tombstone = tombstone.ok_or_else(|| self.expected("VALUES, NULL VALUES, STREAM or TABLE"))?;
-        let (target, columns) = (self.relation_name()?, self.column_names()?);
+        let target = self.relation_name()?;
+        let columns = self.column_names()?;
         self.expect(if tombstone { "KEY" } else { "VALUES" })?;
         Ok(Statement::AssertValues { target, columns, values: self.parenthesized(Self::expr)?, tombstone })
     }
-
-    fn copy(&mut self) -> Result<Statement> {
-        let query = if self.at("(") {
-            self.query_in_parentheses()?
-        } else {
-            let (target, columns) = (self.relation_name()?, self.column_names()?);
-            if self.eat("FROM") {
-                return Ok(Statement::CopyIn { target, columns, options: self.copy_options("STDIN")? });
-            }
-            select_from(target, columns)
-        };
-        self.expect("TO")?;
-        Ok(Statement::CopyOut { query, options: self.copy_options("STDOUT")? })
-    }
-
-    /// The stream, then options in either of PostgreSQL's spellings: `WITH (FORMAT csv, HEADER)` or `CSV HEADER`.
-    fn copy_options(&mut self, stream: &str) -> Result<CopyOptions> {
-        if !self.eat(stream) {
-            return Err(self.unsupported(&format!("COPY with anything but {stream}")));
-        }
-        let mut options = CopyOptions::default();
-        self.eat("WITH");
-        if self.at("(") {
-            self.parenthesized(|parser| parser.copy_option(&mut options))?;
-        }
-        while self.kind() == TokenKind::Word {
-            self.copy_option(&mut options)?;
-        }
-        Ok(options)
-    }
-
-    fn copy_option(&mut self, options: &mut CopyOptions) -> Result<()> {
-        if let Some(csv) =
-            self.choose(&[("FORMAT CSV", true), ("FORMAT 'CSV'", true), ("CSV", true), ("FORMAT TEXT", false)])
-        {
-            options.csv = csv;
-        } else if self.eat("HEADER") {
-            options.header =
-                self.choose(&[("TRUE", true), ("ON", true), ("FALSE", false), ("OFF", false)]) != Some(false);
-        } else if self.eat("NULL AS") || self.eat("NULL") {
-            options.null = Some(self.string()?);
-        } else if self.eat("DELIMITER AS") || self.eat("DELIMITER") {
-            let span = self.span();
-            let delimiter = self.string()?.parse();
-            options.delimiter =
-                Some(delimiter.map_err(|_| self.error(ErrorKind::Invalid, span, "expected one character"))?);
-        } else {
-            let option = if self.at("FORMAT") { format!("FORMAT {}", self.text(1)) } else { self.text(0).to_owned() };
-            return Err(self.unsupported(&format!("COPY's option {option}")));
-        }
-        Ok(())
-    }
-}
-
-/// `SELECT columns FROM relation`, or `SELECT *` if there are none.
-fn select_from(relation: Name, columns: Vec<Name>) -> Box<Query> {
-    let span = relation.span;
-    let item = |name: Name| SelectItem::Expr {
-        expr: Expr { span: name.span, kind: ExprKind::Path(vec![name]).into() },
-        alias: None,
-    };
-    let mut items: Vec<SelectItem> = columns.into_iter().map(item).collect();
-    if items.is_empty() {
-        items.push(SelectItem::Star { qualifier: None, except: Vec::new(), span });
-    }
-    let first = FromItem { rows: Rows::Named(relation), alias: None, columns: Vec::new(), span };
-    let select = Select { items, from: vec![Joined { first, joins: Vec::new() }], span, ..Select::default() };
-    Box::new(Query::of(Body::Select(select.into()), span))
 }

@@ -50,10 +50,14 @@ impl Parser<'_> {
     fn plain_type(&mut self, plain: &DataType) -> Result<DataType> {
         let start = self.span();
         self.advance();
-        self.choose(&[("PRECISION", ()), ("VARYING", ()), ("( STRING )", ())]);
+        self.eat_any(&["PRECISION", "VARYING", "( STRING )"]);
         let sizes = if self.at("(") { self.parenthesized(Self::whole_number)? } else { Vec::new() };
-        self.choose(&[("WITH TIME ZONE", ()), ("WITHOUT TIME ZONE", ())]);
-        let (DataType::Decimal { .. }, Some(&precision)) = (plain, sizes.first()) else { return Ok(plain.clone()) };
+        self.eat_any(&["WITH TIME ZONE", "WITHOUT TIME ZONE"]);
+        // Only a decimal's sizes mean anything.
+        if sizes.is_empty() || !matches!(plain, DataType::Decimal { .. }) {
+            return Ok(plain.clone());
+        }
+        let precision = sizes[0];
         let scale = sizes.get(1).copied().unwrap_or(0);
         if sizes.len() > 2 || precision == 0 || precision > Decimal::MAX_PRECISION.into() || scale > precision {
             let message = "a DECIMAL has from 1 to 38 digits, and no more than that after the point";
@@ -73,9 +77,11 @@ impl Parser<'_> {
             return self.list_until(close, Self::field).map(Type::Struct);
         }
         let first = Box::new(self.data_type()?);
-        let compound = match keyword.as_str() {
-            "MAP" => Type::Map(first, self.expect(",").and_then(|()| self.data_type())?.into()),
-            _ => Type::Array(first),
+        let compound = if keyword == "MAP" {
+            self.expect(",")?;
+            Type::Map(first, Box::new(self.data_type()?))
+        } else {
+            Type::Array(first)
         };
         self.expect(close)?;
         Ok(compound)

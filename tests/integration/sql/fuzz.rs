@@ -46,7 +46,8 @@ fn mangled_statements_are_planned_or_refused_with_a_place() {
     let scripts: Vec<_> = scripts().into_iter().map(|path| pieces(&fs::read_to_string(path).unwrap())).collect();
     let with_engine = |pieces| (engine_for(pieces), corpus_of(pieces));
     let mut scripts: Vec<_> = scripts.iter().map(Vec::as_slice).map(with_engine).collect();
-    let (count, mut accepted) = (200 * scripts.len() as u64, 0);
+    let count = 200 * scripts.len() as u64;
+    let mut accepted = 0;
     for_seeds(count, |rng| {
         let (engine, corpus) = rng.choice(&mut scripts).unwrap();
         let text = mangle(corpus, rng);
@@ -64,16 +65,17 @@ fn statements_in_any_order_run_or_are_refused() {
     for_seeds(20, |rng| {
         let statements = reordered(rng.choice(&scripts).unwrap(), rng);
         let mut engine = Engine::builder().workers(2).build().unwrap();
-        let is_refused = |outcome: Result<()>, text: &str| {
-            outcome.is_err_and(|error| {
-                assert_ne!(error.kind(), ErrorKind::Worker, "{error}, for {text}");
-                true
-            })
-        };
-        let accepted = statements.into_iter().filter(|text| !is_refused(engine.execute(text).map(drop), text));
-        let script: String = accepted.collect();
+        let mut script = String::new();
+        for text in &statements {
+            match engine.execute(text) {
+                Ok(_) => script += text,
+                Err(error) => assert_ne!(error.kind(), ErrorKind::Worker, "{error}, for {text}"),
+            }
+        }
         let replay = Replay::new(&script).engine(Engine::builder().workers(1)).on_error(OnError::Skip);
-        is_refused(replay.on_event(|_| Ok(())).run().map(drop), &script);
+        if let Err(error) = replay.on_event(|_| Ok(())).run() {
+            assert_ne!(error.kind(), ErrorKind::Worker, "{error}, for {script}");
+        }
     });
 }
 
@@ -97,7 +99,9 @@ fn reordered(pieces: &[String], rng: &mut Rng) -> Vec<String> {
 fn engine_for(pieces: &[String]) -> Engine {
     let mut engine = Engine::builder().workers(1).build().unwrap();
     // Some of them are meant to fail.
-    pieces.iter().filter(|piece| piece.contains("CREATE")).for_each(|piece| drop(engine.execute(piece)));
+    for piece in pieces.iter().filter(|piece| piece.contains("CREATE")) {
+        _ = engine.execute(piece);
+    }
     engine
 }
 
@@ -117,19 +121,24 @@ fn plan(engine: &mut Engine, text: &str) -> Result<()> {
 
 /// Words, punctuation and spaces, without comments.
 fn words(piece: &str) -> Vec<&str> {
-    let lines = piece.lines().filter(|line| !line.starts_with("--"));
-    let words = lines.flat_map(|line| line.split_inclusive([' ', '(', ')', ',', ';']));
+    const PUNCTUATION: [char; 4] = ['(', ')', ',', ';'];
+    let mut words = Vec::new();
+    for line in piece.lines().filter(|line| !line.starts_with("--")) {
+        for part in line.split_inclusive(|c| c == ' ' || PUNCTUATION.contains(&c)) {
+            let (word, punctuation) = part.split_at(part.trim_end_matches(PUNCTUATION).len());
+            words.extend([word, punctuation]);
+        }
+    }
+    words.retain(|word| !word.trim().is_empty());
     words
-        .flat_map(|word| <[&str; 2]>::from(word.split_at(word.trim_end_matches(['(', ')', ',', ';']).len())))
-        .filter(|word| !word.trim().is_empty())
-        .collect()
 }
 
 fn mangle(corpus: &[Vec<&str>], rng: &mut Rng) -> String {
     let mut words = rng.choice(corpus).unwrap().clone();
     for _ in 0..rng.usize(1..3) {
         let donor = if rng.bool() { rng.choice(corpus).unwrap().clone() } else { words.clone() };
-        let (at, from) = (rng.usize(..=words.len()), rng.usize(..=donor.len()));
+        let at = rng.usize(..=words.len());
+        let from = rng.usize(..=donor.len());
         let length = if rng.bool() { 1 } else { rng.usize(..6) };
         let graft = match rng.u8(..8) {
             0 => vec![*rng.choice(ODD_WORDS).unwrap()],

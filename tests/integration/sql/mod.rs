@@ -1,5 +1,6 @@
 //! The SQL dialect: results, errors, limits, and the examples in the manual.
 
+mod connection;
 mod fuzz;
 mod golden;
 mod limits;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::task::Poll;
 use std::time::Duration;
 
-use millpond::{Engine, Outcome, Result, Subscription};
+use millpond::{Engine, Error, Outcome, Result, Subscription};
 
 pub const MARK: &str = "-->";
 
@@ -34,16 +34,12 @@ impl Session {
     pub fn transcribe(&mut self, script: &str) -> String {
         let mut transcript = String::new();
         for piece in pieces(script) {
-            let lines = self.run(&piece).unwrap_or_else(|error| {
-                // The caret shows the place, which a line number within one piece would not.
-                let place = error.location().map_or_else(String::new, |location| format!("{location}: "));
-                format!("{:?} error: {}", error.kind(), error.to_string().replacen(&place, "", 1))
-                    .lines()
-                    .map(str::to_owned)
-                    .collect()
-            });
+            let lines = self.run(&piece).unwrap_or_else(|error| error_lines(&error));
             transcript += &piece;
-            transcript.extend(lines.iter().map(|line| format!("{}\n", format!("{MARK} {line}").trim_end())));
+            for line in lines {
+                transcript += format!("{MARK} {line}").trim_end();
+                transcript += "\n";
+            }
         }
         transcript
     }
@@ -72,6 +68,15 @@ impl Session {
         }
         Ok(lines)
     }
+}
+
+fn error_lines(error: &Error) -> Vec<String> {
+    let mut text = error.to_string();
+    // The caret shows the place, which a line number within one piece would not.
+    if let Some(location) = error.location() {
+        text = text.replacen(&format!("{location}: "), "", 1);
+    }
+    format!("{:?} error: {text}", error.kind()).lines().map(str::to_owned).collect()
 }
 
 fn joined(items: impl IntoIterator<Item: Display>) -> String {

@@ -16,7 +16,8 @@ fn values_go_in_as_binary_and_come_back_as_binary_and_as_text() {
     );
     let mut client = server.connect();
     let at = SystemTime::UNIX_EPOCH + Duration::from_millis(1500);
-    let (raw, tags) = (vec![0_u8, 255], vec![Some("a \"b\""), None, Some("NULL")]);
+    let raw = vec![0_u8, 255];
+    let tags = vec![Some("a \"b\""), None, Some("NULL")];
     let values: [&(dyn ToSql + Sync); 8] = [&1, &true, &i64::MIN, &2.0_f64, &"it's", &raw, &at, &tags];
     assert_eq!(client.execute("INSERT INTO t VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", &values).unwrap(), 1);
 
@@ -55,7 +56,8 @@ fn errors_have_their_sqlstate_and_leave_the_connection_usable() {
 #[test]
 fn a_transaction_sees_its_own_writes_and_hides_them_until_it_commits() {
     let server = Server::start(ACCOUNTS);
-    let (mut writer, mut other) = (server.connect(), server.connect());
+    let mut writer = server.connect();
+    let mut other = server.connect();
     let mut transaction = writer.transaction().unwrap();
     assert_eq!(transaction.execute("UPDATE accounts SET cents = cents + $1", &[&1_i64]).unwrap(), 2);
     assert_eq!(transaction.query_one("SELECT cents FROM accounts WHERE id = 1", &[]).unwrap().get::<_, i64>(0), 11);
@@ -80,7 +82,8 @@ fn an_error_undoes_its_whole_transaction() {
 #[test]
 fn repeatable_read_pins_one_commit() {
     let server = Server::start(ACCOUNTS);
-    let (mut reader, mut writer) = (server.connect(), server.connect());
+    let mut reader = server.connect();
+    let mut writer = server.connect();
     let mut transaction = reader.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().unwrap();
     assert_eq!(transaction.query("SELECT * FROM accounts", &[]).unwrap().len(), 2);
     writer.execute("DELETE FROM accounts", &[]).unwrap();
@@ -110,7 +113,8 @@ fn a_prepared_statement_refuses_to_change_its_types() {
 #[test]
 fn a_push_query_streams_changes_until_it_is_cancelled() {
     let server = Server::start(ACCOUNTS);
-    let (mut listener, mut writer) = (server.connect(), server.connect());
+    let mut listener = server.connect();
+    let mut writer = server.connect();
     let canceller = listener.cancel_token();
     let mut rows = listener.query_raw("SELECT cents FROM accounts WHERE id = $1 EMIT CHANGES", [1]).unwrap();
     let mut next = || rows.next().unwrap().map(|row| (row.get::<_, i64>("cents"), row.get::<_, i64>("__diff")));
@@ -147,7 +151,8 @@ fn copy_is_all_or_nothing() {
 fn metrics_count_records_and_state() {
     let server = Server::start(ACCOUNTS);
     let mut client = server.connect();
-    let (records, commits) = (server.metric("records_total"), server.metric("commits_total"));
+    let records = server.metric("records_total");
+    let commits = server.metric("commits_total");
     client.execute("INSERT INTO accounts VALUES (3, 1), (4, 1)", &[]).unwrap();
     assert_eq!([server.metric("records_total") - records, server.metric("commits_total") - commits], [2.0, 1.0]);
     assert_eq!([server.metric("connections"), server.metric("lag_records")], [1.0, 0.0]);

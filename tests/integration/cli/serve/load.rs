@@ -33,10 +33,13 @@ fn readers_of_a_bank_never_see_a_total_other_than_zero() {
         }
     };
     thread::scope(|scope| {
-        (0..2).for_each(|_| _ = scope.spawn(audit));
+        scope.spawn(audit);
+        scope.spawn(audit);
         let payers = [1, 2, 3].map(|payer| scope.spawn(move || pay_into_zero(payer))).map(|payer| payer.join());
         is_done.store(true, Ordering::Relaxed);
-        payers.into_iter().for_each(Result::unwrap);
+        for payer in payers {
+            payer.unwrap();
+        }
     });
     assert_eq!(server.connect().query_one("SELECT * FROM credit", &[]).unwrap().get::<_, i64>(0), 3 * 210);
 }
@@ -72,11 +75,14 @@ fn two_hundred_clients_are_served_in_bounded_memory_while_some_are_stuck() {
     let _stuck: Vec<_> = (0..20).map(stick).collect();
 
     // This one stops taking a push query's changes.
-    let (mut subscriber, mut writer) = (server.connect(), server.connect());
+    let mut subscriber = server.connect();
+    let mut writer = server.connect();
     let mut subscriber = subscriber.transaction().unwrap();
     let changes = subscriber.bind("SELECT * FROM notes EMIT CHANGES", &[]).unwrap();
     assert_eq!(subscriber.query_portal(&changes, 1).unwrap().len(), 1);
-    (0..66).for_each(|id| _ = writer.execute("INSERT INTO notes VALUES ($1, $2)", &[&id, &text]).unwrap());
+    for id in 0..66 {
+        writer.execute("INSERT INTO notes VALUES ($1, $2)", &[&id, &text]).unwrap();
+    }
 
     let clients: Vec<_> = (1000..1178).map(|id: i32| (id, server.connect())).collect();
     assert_eq!(server.metric("connections"), 200.0);

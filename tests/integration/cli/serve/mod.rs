@@ -1,5 +1,6 @@
 //! `millpond serve`, on a port of loopback that the system picks.
 
+mod connection;
 mod driver;
 mod guards;
 mod load;
@@ -42,7 +43,8 @@ impl Server {
             let address = line.strip_prefix(prefix).unwrap_or_else(|| panic!("{line}"));
             address.trim_end().trim_end_matches("/metrics").parse().unwrap()
         };
-        let (metrics, address) = (address_after("metrics on http://"), address_after("listening on "));
+        let metrics = address_after("metrics on http://");
+        let address = address_after("listening on ");
         Self { child, address, metrics, scratch, _stderr: stderr }
     }
 
@@ -65,7 +67,8 @@ impl Server {
     }
 
     fn metric(&self, name: &str) -> f64 {
-        let (mut socket, mut response) = (TcpStream::connect(self.metrics).unwrap(), String::new());
+        let mut socket = TcpStream::connect(self.metrics).unwrap();
+        let mut response = String::new();
         socket.write_all(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
         socket.read_to_string(&mut response).unwrap();
         let value = response.lines().find_map(|line| line.strip_prefix(&format!("millpond_{name} ")));

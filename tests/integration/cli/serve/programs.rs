@@ -10,7 +10,11 @@ impl Server {
     /// A program that finds this server through libpq's variables.
     fn client_program(&self, program: &str) -> Command {
         let mut command = self.scratch.program(program);
-        std::env::vars().filter(|(name, _)| name.starts_with("PG")).for_each(|(name, _)| _ = command.env_remove(name));
+        for (name, _) in std::env::vars() {
+            if name.starts_with("PG") {
+                command.env_remove(name);
+            }
+        }
         let port = self.address.port().to_string();
         command.envs([("PGHOST", "127.0.0.1"), ("PGPORT", &port), ("PGUSER", "tester"), ("LC_ALL", "C")]);
         command

@@ -1,0 +1,98 @@
+//! One connection from its greeting to its end: the loop over its messages.
+
+use std::net::TcpStream;
+use std::sync::Arc;
+
+use pgwire::messages::PgWireFrontendMessage as Incoming;
+use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
+
+use super::backend::Backend;
+use super::clients::Clients;
+use super::failure::Answer;
+use super::memory::Account;
+use super::security::Security;
+use super::session::Session;
+use super::startup::{greet, unexpected};
+use super::wire::Wire;
+use crate::Engine;
+
+/// Serves a connection until it ends.
+pub(super) fn serve(socket: Arc<TcpStream>, engine: Engine, security: &Security, clients: &Clients) {
+    let account = Account::new(clients.memory.clone());
+    let Ok(mut wire) = Wire::new(socket, &account) else { return };
+    if let Err(failure) = greet_and_serve(&mut wire, engine, account, security, clients) {
+        _ = wire.send(failure.into_fatal().into_response());
+    }
+    _ = wire.flush();
+}
+
+fn greet_and_serve(
+    wire: &mut Wire,
+    mut engine: Engine,
+    account: Account,
+    security: &Security,
+    clients: &Clients,
+) -> Answer<()> {
+    let Some((registration, settings)) = greet(wire, security, clients)? else { return Ok(()) };
+    let interruption = registration.interruption.clone();
+    engine.cancel_queries_when(move || interruption.check().is_err());
+    let backend = Backend::new(engine, settings, account.clone());
+    Session::new(wire, backend, account, registration.interruption.clone()).serve_messages()
+}
+
+impl Session<'_> {
+    fn serve_messages(&mut self) -> Answer<()> {
+        self.ready()?;
+        // After an error, the rest of an extended request is ignored.
+        let mut is_skipping = false;
+        loop {
+            let message = self.wire.receive()?;
+            let ends_request = matches!(message, Incoming::Sync(_) | Incoming::Query(_));
+            let mut result = match message {
+                Incoming::Terminate(_) => return Ok(()),
+                Incoming::Sync(_) => Ok(()),
+                _ if is_skipping => continue,
+                message => self.handle(message),
+            };
+            if result.is_ok() && ends_request {
+                result = self.backend.end_request();
+            }
+            if let Err(failure) = result {
+                if failure.is_fatal() {
+                    return Err(failure);
+                }
+                self.backend.fail();
+                self.portals.clear();
+                self.reply(failure.into_response())?;
+                is_skipping = true;
+            }
+            if ends_request {
+                is_skipping = false;
+                self.ready()?;
+            }
+        }
+    }
+
+    fn handle(&mut self, message: Incoming) -> Answer<()> {
+        match message {
+            Incoming::Query(query) => self.simple_query(&query.query),
+            Incoming::Parse(parse) => self.parse(parse),
+            Incoming::Bind(bind) => self.bind(bind),
+            Incoming::Describe(describe) => self.describe(describe),
+            Incoming::Execute(execute) => self.execute_portal(execute),
+            Incoming::Close(close) => self.close(close),
+            Incoming::Flush(_) => Ok(self.wire.flush()?),
+            // These are what is left of a `COPY` that failed.
+            Incoming::CopyData(_) | Incoming::CopyDone(_) | Incoming::CopyFail(_) => Ok(()),
+            _ => Err(unexpected()),
+        }
+    }
+
+    fn ready(&mut self) -> Answer<()> {
+        let status = self.backend.status();
+        if status != TransactionStatus::Transaction {
+            self.portals.clear();
+        }
+        self.reply(ReadyForQuery::new(status))
+    }
+}

@@ -1,0 +1,82 @@
+//! Types as statements write them, `CREATE TYPE` and `DROP TYPE`.
+
+use super::Binder;
+use crate::error::{ErrorKind, Result};
+use crate::sql::syntax::ast::{self, Name};
+use crate::sql::syntax::built_in_types;
+use crate::sql::{Setting, Statement};
+use crate::value::{DataType, Field, MAX_NESTING};
+
+/// How many types one type may hold, counting those that `CREATE TYPE` named each time that they are used.
+const MAX_TYPE_SIZE: usize = 100_000;
+
+impl<'a> Binder<'a> {
+    pub(super) fn data_type(&self, tree: &ast::Type) -> Result<DataType> {
+        let data_type = self.resolve_type(tree)?;
+        if is_within_limits(&data_type) {
+            return Ok(data_type);
+        }
+        let message = format!("a type may nest at most {MAX_NESTING} levels, and have at most {MAX_TYPE_SIZE} parts");
+        Err(self.error(ErrorKind::Limit, self.span, message))
+    }
+
+    fn resolve_type(&self, tree: &ast::Type) -> Result<DataType> {
+        Ok(match tree {
+            ast::Type::Plain(data_type) => data_type.clone(),
+            ast::Type::Array(element) => DataType::array(self.resolve_type(element)?),
+            ast::Type::Map(key, value) => DataType::map(self.resolve_type(key)?, self.resolve_type(value)?),
+            ast::Type::Struct(fields) => {
+                self.check_distinct(fields.iter().map(|(name, _)| name))?;
+                let fields = fields.iter().map(|(name, tree)| Ok(Field::new(&name.text, self.resolve_type(tree)?)));
+                DataType::Struct(fields.collect::<Result<_>>()?)
+            }
+            ast::Type::Named(name) => self.named_type(name)?.clone(),
+        })
+    }
+
+    fn named_type(&self, name: &Name) -> Result<&'a DataType> {
+        self.catalog.types.get(&name.text.to_lowercase()).ok_or_else(|| {
+            let known = built_in_types().chain(self.catalog.types.keys().map(String::as_str));
+            self.error(ErrorKind::Type, name.span, format!("there is no type called {name}")).suggest(&name.text, known)
+        })
+    }
+
+    pub(super) fn create_type(&self, name: &Name, definition: &ast::Type, if_not_exists: bool) -> Result<Statement> {
+        let exists =
+            self.catalog.types.contains_key(&name.text.to_lowercase()) || built_in_types().any(|known| name.is(known));
+        if !exists {
+            let data_type = self.data_type(definition)?;
+            return Ok(Statement::Set(Setting::Type(name.text.clone(), Some(data_type))));
+        }
+        if if_not_exists {
+            return Ok(Statement::Set(Setting::Nothing));
+        }
+        Err(self.error(ErrorKind::AlreadyExists, name.span, format!("the type {name} exists already")))
+    }
+
+    pub(super) fn drop_type(&self, name: &Name, if_exists: bool) -> Result<Statement> {
+        if !if_exists {
+            self.named_type(name)?;
+        }
+        Ok(Statement::Set(Setting::Type(name.text.clone(), None)))
+    }
+}
+
+/// NamedColumn types share their parts, so a short text can stand for a huge type. This stops at the limit.
+fn is_within_limits(data_type: &DataType) -> bool {
+    let mut pending = vec![(data_type, 0)];
+    let mut size = 0;
+    while let Some((part, depth)) = pending.pop() {
+        size += 1;
+        if depth > MAX_NESTING || size >= MAX_TYPE_SIZE {
+            return false;
+        }
+        match part {
+            DataType::Array(element) => pending.push((element, depth + 1)),
+            DataType::Map(key, value) => pending.extend([(&**key, depth + 1), (&**value, depth + 1)]),
+            DataType::Struct(fields) => pending.extend(fields.iter().map(|field| (&field.data_type, depth + 1))),
+            _ => {}
+        }
+    }
+    true
+}
