@@ -3,8 +3,19 @@
 use super::{Expr, ExprKind, Function};
 use crate::value::{DataType, Field, Value};
 
-/// How tightly a name, a literal or a call binds.
-const ATOM: u8 = 8;
+/// How tightly an expression binds, from the loosest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Precedence {
+    Or,
+    And,
+    Not,
+    Comparison,
+    Sum,
+    Product,
+    Negation,
+    /// A name, a literal or a call.
+    Atom,
+}
 
 impl Function {
     /// What stands between the arguments of an infix operator.
@@ -29,17 +40,17 @@ impl Function {
         })
     }
 
-    fn precedence(&self) -> u8 {
+    fn precedence(&self) -> Precedence {
         match self {
-            Self::Or => 1,
-            Self::And => 2,
-            Self::Not => 3,
-            Self::Add | Self::Subtract => 5,
-            Self::Multiply | Self::Divide | Self::Remainder => 6,
-            Self::Negate => 7,
-            Self::IsNull | Self::In | Self::Like => 4,
-            _ if self.symbol().is_some() => 4,
-            _ => ATOM,
+            Self::Or => Precedence::Or,
+            Self::And => Precedence::And,
+            Self::Not => Precedence::Not,
+            Self::Add | Self::Subtract => Precedence::Sum,
+            Self::Multiply | Self::Divide | Self::Remainder => Precedence::Product,
+            Self::Negate => Precedence::Negation,
+            Self::IsNull | Self::In | Self::Like => Precedence::Comparison,
+            _ if self.symbol().is_some() => Precedence::Comparison,
+            _ => Precedence::Atom,
         }
     }
 }
@@ -47,7 +58,7 @@ impl Function {
 impl Expr {
     /// The expression as SQL, with its columns named after `columns`.
     pub(crate) fn display(&self, columns: &[Field]) -> String {
-        Printer { columns, variables: 0 }.print(self, 0)
+        Printer { columns, variables: 0 }.print(self)
     }
 }
 
@@ -59,8 +70,17 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    /// Prints `expr`, in brackets if it binds less tightly than `precedence`.
-    fn print(self, expr: &Expr, precedence: u8) -> String {
+    /// Prints an operand of `outer`, in brackets unless it binds more tightly.
+    fn operand(self, expr: &Expr, outer: &Function) -> String {
+        let precedence = match &expr.kind {
+            ExprKind::Call { function, .. } => function.precedence(),
+            _ => Precedence::Atom,
+        };
+        let text = self.print(expr);
+        if precedence == Precedence::Atom || precedence > outer.precedence() { text } else { format!("({text})") }
+    }
+
+    fn print(self, expr: &Expr) -> String {
         match &expr.kind {
             ExprKind::Literal(value) => literal(value),
             ExprKind::Column(at) => self.columns.get(*at).map_or_else(|| format!("#{at}"), |field| field.name.clone()),
@@ -70,18 +90,15 @@ impl Printer<'_> {
             ExprKind::Lambda { parameters, body } => {
                 let inner = Self { variables: self.variables + parameters.len(), ..self };
                 let names: Vec<_> = (self.variables..inner.variables).map(|at| format!("x{}", at + 1)).collect();
-                format!("({}) => {}", names.join(", "), inner.print(body, 0))
+                format!("({}) => {}", names.join(", "), inner.print(body))
             }
-            ExprKind::Call { function, arguments } => {
-                let text = self.call(function, arguments, &expr.data_type);
-                if function.precedence() < precedence { format!("({text})") } else { text }
-            }
+            ExprKind::Call { function, arguments } => self.call(function, arguments, &expr.data_type),
         }
     }
 
     fn call(self, function: &Function, arguments: &[Expr], data_type: &DataType) -> String {
-        let operand = |at: usize| self.print(&arguments[at], (function.precedence() + 1).min(ATOM));
-        let plain = |at: usize| self.print(&arguments[at], 0);
+        let operand = |at: usize| self.operand(&arguments[at], function);
+        let plain = |at: usize| self.print(&arguments[at]);
         let list = |from: usize| (from..arguments.len()).map(plain).collect::<Vec<_>>().join(", ");
         let pairs = || (0..arguments.len() / 2).map(|pair| (plain(2 * pair), plain(2 * pair + 1)));
         match (function, function.symbol()) {

@@ -18,10 +18,9 @@ mod tree;
 mod typing;
 
 pub(crate) use aggregate::{AggregateCall, AggregateFunction, Strategy};
-pub(crate) use convert::cast_value;
 pub(crate) use eval::Evaluator;
 pub use registry::{Functions, InvertibleAggregate};
-pub(crate) use time::{Pattern, parse_timestamp, time_zone};
+pub(crate) use time::{parse_timestamp, time_zone};
 pub(crate) use tree::{Expr, ExprKind, Function, TableCall};
 pub(crate) use typing::common_type;
 

@@ -1,60 +1,14 @@
-//! Exact decimal arithmetic, and numbers as text.
+//! Exact decimal arithmetic, and the types of its results.
 
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
+pub(super) use crate::value::parse_decimal;
 use crate::value::{DataType, Decimal};
-
-/// Reads `-1.50` or `15e-1`. Digits after the point that do not fit are rounded off.
-pub(super) fn parse_decimal(text: &str) -> Option<Decimal> {
-    let (mantissa, exponent) = match text.split_once(['e', 'E']) {
-        Some((mantissa, exponent)) => (mantissa, exponent.parse::<i16>().ok()?.into()),
-        None => (text, 0_i64),
-    };
-    let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
-    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-    let digits = || whole.bytes().chain(fraction.bytes());
-    if digits().next().is_none() || !digits().all(|digit| digit.is_ascii_digit()) {
-        return None;
-    }
-    let limit = i64::from(Decimal::MAX_PRECISION);
-    let significant = digits().skip_while(|&digit| digit == b'0').count() as i64;
-    let scale = fraction.len() as i64 - exponent;
-    let dropped = (significant - limit).max(scale - limit).max(0);
-    let kept = (whole.len() + fraction.len()) as i64 - dropped;
-    let units = digits().take(kept.max(0) as usize).fold(0, |units, digit| units * 10 + i128::from(digit - b'0'));
-    let rounds_up = usize::try_from(kept).ok().and_then(|kept| digits().nth(kept)).is_some_and(|next| next >= b'5');
-    let units = (units + i128::from(rounds_up)) * if mantissa.starts_with('-') { -1 } else { 1 };
-    match scale - dropped {
-        scale @ 0.. => Some(Decimal::new(units, scale as u8)),
-        _ if dropped > 0 => None,
-        zeros => Some(Decimal::new(units.checked_mul(10_i128.checked_pow(u32::try_from(-zeros).ok()?)?)?, 0)),
-    }
-    .filter(|decimal| decimal.fits(Decimal::MAX_PRECISION))
-}
-
-/// The shortest decimal that reads back as `x`.
-pub(super) fn decimal_of_double(x: f64) -> Option<Decimal> {
-    parse_decimal(ryu::Buffer::new().format(x))
-}
-
-/// A double as Java writes it: plain from 0.001 to ten million, and as `1.0E7` beyond.
-pub(super) fn double_text(x: f64) -> String {
-    if x.is_nan() {
-        "NaN".to_owned()
-    } else if x.is_infinite() {
-        if x > 0.0 { "Infinity" } else { "-Infinity" }.to_owned()
-    } else if x == 0.0 || (1e-3..1e7).contains(&x.abs()) {
-        format!("{:?}", x + 0.0)
-    } else {
-        let text = format!("{x:E}");
-        if text.contains('.') { text } else { text.replace('E', ".0E") }
-    }
-}
 
 /// Ten to a power of at most 38.
 pub(super) fn power_of_ten(exponent: u8) -> i128 {
-    10_i128.pow(exponent.min(Decimal::MAX_PRECISION).into())
+    Decimal::power_of_ten(exponent)
 }
 
 /// `dividend` × 10<sup>shift</sup> ÷ `divisor`, with halves rounded away from zero.
@@ -63,7 +17,9 @@ pub(super) fn divide_units(dividend: i128, divisor: i128, shift: u8) -> Option<i
         return None;
     }
     let sign = dividend.signum() * divisor.signum();
-    let (dividend, divisor) = (dividend.unsigned_abs(), divisor.unsigned_abs());
+    let dividend = dividend.unsigned_abs();
+    let divisor = divisor.unsigned_abs();
+    // Adding half the divisor rounds. Big integers serve only where 128 bits are too few.
     let narrow = 10_u128.checked_pow(shift.into()).and_then(|factor| dividend.checked_mul(factor));
     let quotient = match narrow.and_then(|shifted| shifted.checked_add(divisor / 2)) {
         Some(shifted) => i128::try_from(shifted / divisor).ok(),

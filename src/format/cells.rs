@@ -3,14 +3,17 @@
 use std::borrow::Cow;
 
 use super::csv;
-use super::draft::{Fault, commit_number};
-use super::json::Json;
-use super::scalar::strip::{self, STRIP_CELLS};
-use super::scalar::{Misfit, Spelling, strict};
-use super::schema::{Reserved, SourceSchema};
-use crate::value::{Column, DataType, Decimal, Texts, Value, Values};
+use super::draft::{Fault, stand_in};
+use super::schema::{Slot, SourceSchema};
+use crate::value::read::strict;
+use crate::value::read::strip::{self, STRIP_CELLS};
+use crate::value::{Column, DataType, Decimal, Json, Misfit, Spelling, Texts, Value, Values};
 
+/// Text up to this length is copied at a fixed size, which needs no call.
 const SHORT_TEXT: usize = 32;
+
+/// A guess at the length of a text, for reserving room.
+const USUAL_TEXT: usize = 8;
 
 /// Where a cell starts and ends in its block, quotes included. An absent cell is empty.
 pub(super) type Span = (usize, usize);
@@ -34,37 +37,38 @@ pub(super) struct CellReader<'a> {
 
 impl<'a> CellReader<'a> {
     pub(super) fn read(mut self, spans: impl ExactSizeIterator<Item = Span>) -> Column {
-        let (slot, spelling, text) = (&self.schema.slots[self.slot], self.schema.spelling(), self.text.as_bytes());
-        let (rows, mut nulls) = (spans.len(), Vec::new());
-        let has_point = spelling.decimal_comma != Some(true);
+        let slot = self.slot();
+        let spelling = self.schema.spelling();
+        let text = self.text.as_bytes();
+        let rows = spans.len();
+        // Beside a decimal comma, a point marks thousands, which only the full reader knows.
+        let has_decimal_point = spelling.decimal_comma != Some(true);
+
+        let mut nulls = Vec::new();
         let values = match slot.data_type {
             DataType::Int | DataType::BigInt => Values::Int(self.integers(spans, &mut nulls)),
-            DataType::Double => Values::Double(self.fill(
-                spans,
-                &mut nulls,
-                |value| value.as_f64(),
-                |start, end| {
-                    strict::double(&text[start..end]).filter(|_| has_point || !text[start..end].contains(&b'.'))
-                },
-            )),
-            DataType::Boolean => Values::Boolean(self.fill(
-                spans,
-                &mut nulls,
-                |value| value.as_bool(),
-                |start, end| strict::boolean(&text[start..end]),
-            )),
-            DataType::Decimal { precision, scale } => {
-                Values::Decimal(self.fill(spans, &mut nulls, units, |start, end| {
-                    strict::decimal(&text[start..end], scale)
-                        .filter(|&units| has_point && Decimal::new(units, scale).fits(precision))
-                }))
+            DataType::Double => {
+                let fast = |(start, end): Span| {
+                    let cell = &text[start..end];
+                    if has_decimal_point || !cell.contains(&b'.') { strict::double(cell) } else { None }
+                };
+                Values::Double(self.fill(spans, &mut nulls, Value::as_f64, fast))
             }
-            DataType::Date | DataType::Time | DataType::Timestamp => Values::Int(self.fill(
-                spans,
-                &mut nulls,
-                |value| value.as_i64(),
-                |start, end| strict_calendar(text, (start, end), &slot.data_type, spelling),
-            )),
+            DataType::Boolean => {
+                let fast = |(start, end): Span| strict::boolean(&text[start..end]);
+                Values::Boolean(self.fill(spans, &mut nulls, Value::as_bool, fast))
+            }
+            DataType::Decimal { precision, scale } => {
+                let fast = |(start, end): Span| {
+                    let units = strict::decimal(&text[start..end], scale)?;
+                    if has_decimal_point && Decimal::new(units, scale).fits(precision) { Some(units) } else { None }
+                };
+                Values::Decimal(self.fill(spans, &mut nulls, units, fast))
+            }
+            DataType::Date | DataType::Time | DataType::Timestamp => {
+                let fast = |span| strict_calendar(text, span, &slot.data_type, spelling);
+                Values::Int(self.fill(spans, &mut nulls, Value::as_i64, fast))
+            }
             DataType::Varchar if !slot.built => Values::Null(rows),
             DataType::Varchar => Values::Text(self.texts(spans, &mut nulls)),
             _ => return self.boxed(spans),
@@ -72,49 +76,65 @@ impl<'a> CellReader<'a> {
         if slot.built { Column::new(slot.data_type.clone(), values, nulls) } else { Column::unread(rows) }
     }
 
-    /// Reads each cell with `strict`, or else leniently. For a slot that is not built, the result is empty.
+    #[inline]
+    fn slot(&self) -> &'a Slot {
+        &self.schema.slots[self.slot]
+    }
+
+    /// Reads each cell with `fast`, or else in full. For a slot that is not built, the result is empty.
     #[inline(never)]
     fn fill<T: Default>(
         &mut self,
         spans: impl ExactSizeIterator<Item = Span>,
         nulls: &mut Vec<bool>,
-        from_value: fn(Value) -> Option<T>,
-        strict: impl Fn(usize, usize) -> Option<T>,
+        from_value: fn(&Value) -> Option<T>,
+        fast: impl Fn(Span) -> Option<T>,
     ) -> Vec<T> {
-        let (text, null) = (self.text.as_bytes(), self.schema.spelling().null.as_bytes());
-        // Only a marker such as -999 could pass for a value.
-        let null_len = if null.iter().any(u8::is_ascii_digit) { null.len() } else { usize::MAX };
-        let strict = |(start, end): Span| {
-            if end - start == null_len && &text[start..end] == null { None } else { strict(start, end) }
+        let text = self.text.as_bytes();
+        let marker = self.schema.spelling().null.as_bytes();
+        // Only a marker such as -999 could pass for a value. For any other, no cell has this length.
+        let marker_len = if marker.iter().any(u8::is_ascii_digit) { marker.len() } else { usize::MAX };
+        let fast = |(start, end): Span| {
+            let is_marker = end - start == marker_len && &text[start..end] == marker;
+            if is_marker { None } else { fast((start, end)) }
         };
+
         let rows = spans.len();
-        if !self.schema.slots[self.slot].built {
+        if !self.slot().built {
             for (row, span) in spans.enumerate() {
-                if strict(span).is_none() {
-                    self.lenient(row, span);
+                if fast(span).is_none() {
+                    self.read_in_full(row, span);
                 }
             }
             return Vec::new();
         }
-        let mut lenient =
-            |row, span| from_value(self.lenient(row, span)).unwrap_or_else(|| mark_null(nulls, row, rows));
-        spans.enumerate().map(|(row, span)| strict(span).unwrap_or_else(|| lenient(row, span))).collect()
+        let read = |(row, span)| match fast(span) {
+            Some(value) => value,
+            None => from_value(&self.read_in_full(row, span)).unwrap_or_else(|| mark_null(nulls, row, rows)),
+        };
+        spans.enumerate().map(read).collect()
     }
 
     /// Like `fill`, a strip at a time.
     #[inline(never)]
     fn integers(&mut self, mut spans: impl ExactSizeIterator<Item = Span>, nulls: &mut Vec<bool>) -> Vec<i64> {
-        let (slot, text, rows) = (&self.schema.slots[self.slot], self.text.as_bytes(), spans.len());
+        let slot = self.slot();
+        let text = self.text.as_bytes();
+        let rows = spans.len();
         let marker: Option<i64> = self.schema.spelling().null.parse().ok();
         let is_checked = slot.data_type == DataType::Int || marker.is_some();
         let fits = |&n: &i64| Some(n) != marker && (slot.data_type == DataType::BigInt || i32::try_from(n).is_ok());
+
         let mut column = Vec::with_capacity(if slot.built { rows } else { 0 });
-        let (mut cells, mut values) = ([(0, 0); STRIP_CELLS], [0; STRIP_CELLS]);
+        let mut cells = [(0, 0); STRIP_CELLS];
+        let mut values = [0; STRIP_CELLS];
         for first in (0..rows).step_by(STRIP_CELLS) {
             let len = STRIP_CELLS.min(rows - first);
             for (cell, (start, end)) in cells.iter_mut().zip(&mut spans) {
                 *cell = (start as u32, end as u32);
             }
+
+            // A bit for each cell that must still be read by itself.
             let mut left = strip::integers(text, &cells, &mut values);
             if is_checked && !values.iter().all(fits) {
                 left = u64::MAX;
@@ -123,11 +143,13 @@ impl<'a> CellReader<'a> {
             while left != 0 {
                 let index = left.trailing_zeros() as usize;
                 left &= left - 1;
-                let (row, start, end) = (first + index, cells[index].0 as usize, cells[index].1 as usize);
-                let value =
-                    strict::integer(text, start, end).filter(fits).or_else(|| self.lenient(row, (start, end)).as_i64());
+                let row = first + index;
+                let (start, end) = (cells[index].0 as usize, cells[index].1 as usize);
+                let fast = strict::integer(text, start, end).filter(fits);
+                let value = fast.or_else(|| self.read_in_full(row, (start, end)).as_i64());
                 values[index] = value.unwrap_or_else(|| mark_null(nulls, row, rows));
             }
+
             if slot.built {
                 column.extend_from_slice(&values[..len]);
             }
@@ -137,18 +159,20 @@ impl<'a> CellReader<'a> {
 
     #[inline(never)]
     fn texts(&self, spans: impl ExactSizeIterator<Item = Span>, nulls: &mut Vec<bool>) -> Texts {
-        let (rows, null) = (spans.len(), self.schema.spelling().null.as_str());
-        let (mut joined, mut ends) = (Vec::with_capacity(rows * 8), Vec::with_capacity(rows));
+        let rows = spans.len();
+        let marker = self.schema.spelling().null.as_str();
+        let may_be_marker = |bytes: &[u8], len| len == marker.len() && bytes.first() == marker.as_bytes().first();
+        let mut joined = Vec::with_capacity(rows * USUAL_TEXT);
+        let mut ends = Vec::with_capacity(rows);
         for (row, (start, end)) in spans.enumerate() {
             let (rest, len) = self.syntax.verbatim(self.text.as_bytes(), (start, end));
             match rest.first_chunk::<SHORT_TEXT>() {
-                // A copy of a fixed size needs no call.
-                Some(bytes) if len <= SHORT_TEXT && (len != null.len() || bytes.first() != null.as_bytes().first()) => {
+                Some(bytes) if len <= SHORT_TEXT && !may_be_marker(bytes, len) => {
                     joined.extend_from_slice(bytes);
                     joined.truncate(joined.len() - SHORT_TEXT + len);
                 }
                 _ => match self.syntax.text(&self.text[start..end]) {
-                    Some(text) if null.is_empty() || text != null => joined.extend_from_slice(text.as_bytes()),
+                    Some(text) if marker.is_empty() || text != marker => joined.extend_from_slice(text.as_bytes()),
                     _ => mark_null(nulls, row, rows),
                 },
             }
@@ -158,26 +182,21 @@ impl<'a> CellReader<'a> {
     }
 
     fn boxed(mut self, spans: impl ExactSizeIterator<Item = Span>) -> Column {
-        let slot = &self.schema.slots[self.slot];
-        let data_type = if slot.built { &slot.data_type } else { &DataType::Null };
-        Column::from_values(data_type, spans.enumerate().map(|(row, span)| self.lenient(row, span)))
+        let data_type = self.slot().built_type();
+        Column::from_values(data_type, spans.enumerate().map(|(row, span)| self.read_in_full(row, span)))
     }
 
     /// The value of a cell in any spelling. If it has none, this leaves a fault and gives NULL.
     #[inline(never)]
-    fn lenient(&mut self, row: usize, (start, end): Span) -> Value {
-        let (cell, slot, spelling) = (&self.text[start..end], &self.schema.slots[self.slot], self.schema.spelling());
+    fn read_in_full(&mut self, row: usize, (start, end): Span) -> Value {
+        let cell = &self.text[start..end];
+        let spelling = self.schema.spelling();
         if cell.is_empty() || cell == spelling.null {
             return Value::Null;
         }
-        self.syntax.read(cell, &slot.data_type, spelling).unwrap_or_else(|misfit| {
+        self.syntax.read(cell, &self.slot().data_type, spelling).unwrap_or_else(|misfit| {
             let found = self.syntax.text(cell).unwrap_or_default();
-            if slot.reserved == Some(Reserved::Commit) {
-                return Value::Int(commit_number(&found));
-            }
-            let message = self.schema.complaint(self.slot, &found, &misfit);
-            self.faults.push(Fault { row, slot: Some(self.slot), message });
-            Value::Null
+            stand_in(self.schema, self.slot, row, &found, &misfit, self.faults)
         })
     }
 }
@@ -201,14 +220,20 @@ impl Syntax {
             (Self::Csv { padded }, b'"' | b' ') => csv::unquote(cell, padded),
             (Self::Csv { .. }, _) => Some(Cow::Borrowed(cell)),
             (Self::Json { escapes: false }, b'"') => Some(Cow::Borrowed(&cell[1..cell.len() - 1])),
-            (Self::Json { .. }, _) => Some(Json::checked(cell)).filter(|json| !json.is_null()).map(Json::text),
+            (Self::Json { .. }, _) => {
+                let json = Json::checked(cell);
+                if json.is_null() { None } else { Some(json.text()) }
+            }
         }
     }
 
     fn read(self, cell: &str, data_type: &DataType, spelling: &Spelling) -> Result<Value, Misfit> {
         match self {
-            Self::Json { .. } => Json::checked(cell).read(data_type, spelling),
-            Self::Csv { .. } => self.text(cell).map_or(Ok(Value::Null), |text| spelling.read(&text, data_type)),
+            Self::Json { .. } => spelling.read_json(Json::checked(cell), data_type),
+            Self::Csv { .. } => match self.text(cell) {
+                Some(text) => spelling.read(&text, data_type),
+                None => Ok(Value::Null),
+            },
         }
     }
 }
@@ -229,7 +254,7 @@ fn strict_calendar(text: &[u8], (start, end): Span, data_type: &DataType, spelli
     }
 }
 
-fn units(value: Value) -> Option<i128> {
+fn units(value: &Value) -> Option<i128> {
     if let Value::Decimal(decimal) = value { Some(decimal.units()) } else { None }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use super::Notes;
+use crate::value::Notes;
 
 pub(super) const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -25,9 +25,12 @@ pub(super) fn may_be_western(head: &[u8]) -> bool {
     let mut chunks = head.utf8_chunks().peekable();
     let is_utf8 = chunks.peek().is_none_or(|chunk| chunk.invalid().is_empty());
     // By chance, two letters of Windows-1252 can be a character of UTF-8, but most of its letters will not be.
-    let (valid, invalid) = chunks.fold((0, 0), |(valid, invalid), chunk| {
-        (valid + chunk.valid().chars().filter(|c| !c.is_ascii()).count(), invalid + chunk.invalid().len())
-    });
+    let mut valid = 0;
+    let mut invalid = 0;
+    for chunk in chunks {
+        valid += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
+        invalid += chunk.invalid().len();
+    }
     valid == 0 || (!is_utf8 && invalid > 4 * valid)
 }
 
@@ -39,12 +42,13 @@ pub(super) fn decode<'a>(record: &'a [u8], western: bool, notes: &Notes) -> Opti
     let has_unused_byte = record.iter().any(|byte| matches!(byte, 0 | 0x81 | 0x8d | 0x8f | 0x90 | 0x9d | 0xff));
     let has_other_script = record.windows(4).any(|four| four.iter().all(|&byte| byte >= 0x80))
         || record.split(u8::is_ascii).any(|run| run.len() == 3 && run.iter().all(|&byte| byte >= 0xc0));
-    (western && !has_unused_byte && !has_other_script).then(|| {
-        notes.warn("encoding", || {
-            "text that is not UTF-8 was read as Windows-1252; WITH (ENCODING='…') names the encoding".to_owned()
-        });
-        WINDOWS_1252.decode_without_bom_handling(record).0
-    })
+    if !western || has_unused_byte || has_other_script {
+        return None;
+    }
+    notes.warn("encoding", || {
+        "text that is not UTF-8 was read as Windows-1252; WITH (ENCODING='…') names the encoding".to_owned()
+    });
+    Some(WINDOWS_1252.decode_without_bom_handling(record).0)
 }
 
 /// The start of a file as text, for finding its layout. It has the same lines.

@@ -1,8 +1,8 @@
 //! The last stage of every decoder: the meaning of the reserved columns, event times, and which records are left out.
 
-use super::schema::{Reserved, SourceKind, SourceSchema};
+use super::schema::{ENVELOPE_NOTE, Reserved, SourceKind, SourceSchema};
 use crate::runtime::{Diff, NO_TIME, Records, Rejected, TOMBSTONE, TRUNCATE};
-use crate::value::{Batch, Column, Values};
+use crate::value::{Batch, Column, Misfit, Value, Values};
 
 /// The most events that one record may stand for, since each copy is handled by itself.
 const MAX_COPIES: Diff = 1_000_000;
@@ -36,10 +36,13 @@ impl Draft {
         let commits = &self.columns[schema.reserved(Reserved::Commit)];
         let transactions =
             if is_blank(commits) { Vec::new() } else { self.rows().map(|row| commits.int(row)).collect() };
-        self.faults.retain(|fault| {
-            let is_excused = |slot: usize| needs_only_key(schema, &diffs, fault.row) && !schema.slots[slot].vital;
-            !fault.slot.is_some_and(is_excused)
+
+        // A tombstone needs only its key, so its other values may be anything.
+        self.faults.retain(|fault| match fault.slot {
+            Some(slot) => schema.slots[slot].vital || !needs_only_key(schema, &diffs, fault.row),
+            None => true,
         });
+
         self.columns.truncate(schema.declared().len());
         let batch = Batch::new(self.columns, self.lines.len());
         let records = Records { batch, diffs, times, transactions, lines: self.lines, rejected: self.rejected };
@@ -53,7 +56,7 @@ impl Draft {
         0..self.lines.len()
     }
 
-    /// Each row's diff, and the rows that add no copies.
+    /// Each row's diff, or none if all are 1, and the rows that add no copies.
     fn diffs(&mut self, schema: &SourceSchema) -> (Vec<Diff>, Vec<usize>) {
         let deleted = &self.columns[schema.reserved(Reserved::Deleted)];
         let counts = &self.columns[schema.reserved(Reserved::Diff)];
@@ -65,23 +68,28 @@ impl Draft {
         if is_blank(counts) && schema.kind == SourceKind::Keyed {
             return (deleted.iter().map(|&deleted| if deleted { TOMBSTONE } else { 1 }).collect(), Vec::new());
         }
-        let (mut diffs, mut idle_rows) = (Vec::with_capacity(self.lines.len()), Vec::new());
+        let mut diffs = vec![1; self.lines.len()];
+        let mut idle_rows = Vec::new();
         for row in self.rows() {
-            let diff = diff_of(schema, counts.int(row).unwrap_or(1), deleted.get(row) == Some(&true));
-            match &diff {
-                Ok(Some(_)) => {}
+            match diff_of(schema, counts.int(row).unwrap_or(1), deleted.get(row) == Some(&true)) {
+                Ok(Some(diff)) => diffs[row] = diff,
                 Ok(None) => idle_rows.push(row),
-                Err(message) => self.faults.push(Fault { row, slot: None, message: message.clone() }),
+                Err(message) => self.faults.push(Fault { row, slot: None, message }),
             }
-            diffs.push(diff.ok().flatten().unwrap_or(1));
         }
-        (if diffs.iter().all(|&diff| diff == 1) { Vec::new() } else { diffs }, idle_rows)
+        if diffs.iter().all(|&diff| diff == 1) {
+            diffs = Vec::new();
+        }
+        (diffs, idle_rows)
     }
 
+    /// Each row's event time. A column that `TIMESTAMP` names comes before a topic record's own time, and one that
+    /// only has a usual name comes after it.
     fn times(&mut self, schema: &SourceSchema, diffs: &[Diff]) -> Vec<i64> {
         let topic_times = std::mem::take(&mut self.topic_times);
         let Some(slot) = schema.time else { return topic_times };
-        let (column, is_named) = (&self.columns[slot], schema.options.timestamp.is_some());
+        let column = &self.columns[slot];
+        let is_named = schema.options.timestamp.is_some();
         if let Values::Int(millis) = column.values()
             && schema.time_is_millis(slot)
             && !column.has_nulls()
@@ -89,12 +97,19 @@ impl Draft {
         {
             return millis.clone();
         }
+
         let mut times = Vec::with_capacity(self.lines.len());
         for row in self.rows() {
             let topic_time = topic_times.get(row).copied().unwrap_or(NO_TIME);
-            let text = if let Values::Text(texts) = column.values() { Some(texts.get(row)) } else { None };
-            times.push(match schema.read_time(slot, column.int(row), text.filter(|_| !column.is_null(row))) {
-                _ if !is_named && topic_time != NO_TIME => topic_time,
+            if !is_named && topic_time != NO_TIME {
+                times.push(topic_time);
+                continue;
+            }
+            let text = match column.values() {
+                Values::Text(texts) if !column.is_null(row) => Some(texts.get(row)),
+                _ => None,
+            };
+            times.push(match schema.read_time(slot, column.int(row), text) {
                 Ok(time) => time,
                 Err(_) if !is_named || needs_only_key(schema, diffs, row) => topic_time,
                 Err(message) => {
@@ -107,6 +122,7 @@ impl Draft {
     }
 }
 
+/// Whether every value is NULL.
 fn is_blank(column: &Column) -> bool {
     matches!(column.values(), Values::Null(_)) || (column.has_nulls() && !column.nulls().contains(&false))
 }
@@ -146,7 +162,9 @@ fn leave_out(records: Records, mut faults: Vec<Fault>, idle: &[usize], record: i
     faults.sort_by_key(|fault| fault.row);
     faults.dedup_by_key(|fault| fault.row);
     let mut is_kept = vec![true; records.lines.len()];
-    faults.iter().map(|fault| fault.row).chain(idle.iter().copied()).for_each(|row| is_kept[row] = false);
+    for row in faults.iter().map(|fault| fault.row).chain(idle.iter().copied()) {
+        is_kept[row] = false;
+    }
     let kept: Vec<u32> = (0..is_kept.len() as u32).filter(|&row| is_kept[row as usize]).collect();
 
     let mut rejected = records.rejected;
@@ -157,7 +175,11 @@ fn leave_out(records: Records, mut faults: Vec<Fault>, idle: &[usize], record: i
         record: record(row),
     }));
     rejected.sort_by_key(|rejected| rejected.before_row);
-    rejected.iter_mut().for_each(|one| one.before_row = kept.partition_point(|&row| (row as usize) < one.before_row));
+    // Their places are now among the rows that are kept.
+    for one in &mut rejected {
+        one.before_row = kept.partition_point(|&row| (row as usize) < one.before_row);
+    }
+
     Records {
         batch: records.batch.take(&kept),
         diffs: gather(&records.diffs, &kept),
@@ -172,15 +194,34 @@ fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
     if values.is_empty() { Vec::new() } else { rows.iter().map(|&row| values[row as usize]).collect() }
 }
 
+/// What goes in a slot in place of the input `found`, which does not fit it: NULL, with a fault. Only `__commit` takes
+/// anything.
+pub(super) fn stand_in(
+    schema: &SourceSchema,
+    slot: usize,
+    row: usize,
+    found: &str,
+    misfit: &Misfit,
+    faults: &mut Vec<Fault>,
+) -> Value {
+    if schema.slots[slot].reserved == Some(Reserved::Commit) {
+        return Value::Int(commit_number(found));
+    }
+    faults.push(Fault { row, slot: Some(slot), message: schema.complaint(slot, found, misfit) });
+    Value::Null
+}
+
 /// The number that stands for a `__commit` which is not an integer. It must be the same in every run.
 pub(super) fn commit_number(text: &str) -> i64 {
-    let fnv = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0000_0100_0000_01b3);
-    text.parse().unwrap_or_else(|_| text.bytes().fold(0xcbf2_9ce4_8422_2325, fnv) as i64)
+    const FNV_OFFSET: u64 = 0xcbf2_9ce4_8422_2325;
+    const FNV_PRIME: u64 = 0x0000_0100_0000_01b3;
+    let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(FNV_PRIME);
+    text.parse().unwrap_or_else(|_| text.bytes().fold(FNV_OFFSET, mix) as i64)
 }
 
 /// Why a record that has none of the key's columns is left out.
 pub(super) fn keyless_message(schema: &SourceSchema) -> String {
     let names: Vec<&str> = schema.key.iter().map(|&slot| schema.slots[slot].name.as_str()).collect();
-    let cure = schema.notes().warning(super::notes::ENVELOPE).map(|cure| format!("; {cure}")).unwrap_or_default();
+    let cure = schema.notes().warning(ENVELOPE_NOTE).map(|cure| format!("; {cure}")).unwrap_or_default();
     format!("the record has no key, and table {} needs {}{cure}", schema.name, names.join(", "))
 }

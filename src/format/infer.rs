@@ -1,15 +1,14 @@
 //! Works out a source's columns from the start of a text file.
 
-use std::ops::Range;
-
 use super::charset::{UTF8_BOM, decode_head};
 use super::csv::{self, Header};
-use super::json::{Framing, Json};
-use super::scalar::{Evidence, Spelling, TimeFormat, is_null_word, strict};
-use super::schema::{Reserved, find_name};
-use super::text::{SAMPLE_RECORDS, line_start};
+use super::evidence::{Evidence, SAMPLE_RECORDS};
+use super::json::Framing;
+use super::lines::line_start;
+use super::schema::Reserved;
 use super::{Format, Options, debezium};
-use crate::value::{DataType, Field};
+use crate::value::read::{accounting_magnitude, has_clock, is_null_word, strict};
+use crate::value::{DataType, Field, Json, Spelling, TimeFormat, find_name, same_name};
 
 /// How many records are looked at, if the sample has that many.
 const INFERRED_RECORDS: usize = 20_000;
@@ -19,6 +18,17 @@ const MAX_STRUCT_FIELDS: usize = 200;
 
 /// The most columns that are inferred.
 pub(crate) const MAX_COLUMNS: usize = 10_000;
+
+/// An integer with fewer digits than this needs no closer look.
+const SHORT_INTEGER: usize = 8;
+
+/// Where some text stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    CsvField,
+    /// It is no number or boolean, however it looks.
+    JsonString,
+}
 
 /// Whether text that spells a number or a date is inferred to be one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +49,7 @@ pub(crate) fn infer_text(head: &[u8], format: Format, options: &Options, typing:
 }
 
 pub(super) fn without_reserved(mut fields: Vec<Field>) -> Vec<Field> {
-    fields.retain(|field| !Reserved::ALL.iter().any(|reserved| reserved.name().eq_ignore_ascii_case(&field.name)));
+    fields.retain(|field| !Reserved::ALL.iter().any(|reserved| same_name(reserved.name(), &field.name)));
     fields
 }
 
@@ -102,43 +112,53 @@ impl Inference<'_> {
             evidence.see(&text, &DataType::Double);
         }
         evidence.settle(&mut self.spelling);
+
         for cells in rows().take(INFERRED_RECORDS) {
             for (guess, cell) in guesses.iter_mut().zip(cells) {
-                self.see_text(guess, &csv::unquote(cell, true).unwrap_or_default(), true);
+                self.see_text(guess, &csv::unquote(cell, true).unwrap_or_default(), Origin::CsvField);
             }
         }
-        let columns = header.distinct_names().into_iter().zip(guesses).zip(&header.names);
+
+        // A column with neither a name nor a value is only a delimiter at the end of each line.
+        let mut columns = Vec::new();
+        for (index, (name, guess)) in header.distinct_names().into_iter().zip(guesses).enumerate() {
+            if !header.names[index].is_empty() || guess != Guess::Unknown {
+                columns.push((name, guess));
+            }
+        }
         columns
-            .filter(|((_, guess), name)| !name.is_empty() || *guess != Guess::Unknown)
-            .map(|(column, _)| column)
-            .collect()
     }
 
+    /// If no record gives a column, the error is the first record's that cannot be read.
     fn of_json(&self, text: &str) -> Result<Vec<(String, Guess)>, String> {
-        let (mut columns, mut flaw) = (Vec::new(), None);
-        let room = MAX_COLUMNS + Reserved::ALL.len() + 1;
-        let records = Framing::of(text.as_bytes()).numbered(text.as_bytes(), 1).take(INFERRED_RECORDS);
-        let read = |(_, record): (_, Range<usize>)| {
-            Json::record(&text[record]).map_err(|why| _ = flaw.get_or_insert(why)).ok()
-        };
-        for mut record in records.filter_map(read) {
-            if self.options.debezium {
-                let Some(debezium::Event { after: Some(after), columns: schemas, .. }) = debezium::Event::new(record)
-                else {
-                    continue;
-                };
-                for (name, schema) in schemas {
-                    if let Some((guess, given)) =
-                        field(&mut columns, &name.text(), room).zip(debezium::column_type(schema))
-                    {
-                        *guess = Guess::Given(given);
-                    }
-                }
-                record = after;
+        // One more than is allowed, so that the caller can tell.
+        const ROOM: usize = MAX_COLUMNS + Reserved::ALL.len() + 1;
+        let mut columns = Vec::new();
+        let mut first_flaw = None;
+        for (_, record) in Framing::of(text.as_bytes()).numbered(text.as_bytes(), 1).take(INFERRED_RECORDS) {
+            match Json::record(&text[record]) {
+                Ok(event) if self.options.debezium => self.see_change_event(&mut columns, event, ROOM),
+                Ok(record) => self.see_members(&mut columns, record, ROOM),
+                Err(flaw) => first_flaw = first_flaw.or(Some(flaw)),
             }
-            self.see_members(&mut columns, record, room);
         }
-        flaw.filter(|_| columns.is_empty()).map_or(Ok(columns), Err)
+        match first_flaw {
+            Some(flaw) if columns.is_empty() => Err(flaw),
+            _ => Ok(columns),
+        }
+    }
+
+    fn see_change_event(&self, columns: &mut Vec<(String, Guess)>, message: Json<'_>, limit: usize) {
+        let Some(event) = debezium::Event::new(message) else { return };
+        let Some(row) = event.after else { return };
+        for (name, schema) in event.columns {
+            if let Some(guess) = field(columns, &name.text(), limit)
+                && let Some(given) = debezium::column_type(schema)
+            {
+                *guess = Guess::Given(given);
+            }
+        }
+        self.see_members(columns, row, limit);
     }
 
     fn see_members(&self, fields: &mut Vec<(String, Guess)>, object: Json<'_>, limit: usize) {
@@ -156,53 +176,57 @@ impl Inference<'_> {
         }
         match guess {
             _ if json.is_null() => {}
-            Guess::Array(element) if json.is_array() => json.items().for_each(|item| self.see_json(element, item)),
+            Guess::Array(element) if json.is_array() => {
+                for item in json.items() {
+                    self.see_json(element, item);
+                }
+            }
             Guess::Object(fields) if json.is_object() => self.see_members(fields, json, MAX_STRUCT_FIELDS + 1),
-            _ if json.is_array() || json.is_object() => guess.widen(DataType::Varchar),
-            _ if json.is_string() => self.see_text(guess, &json.text(), false),
+            _ if json.is_container() => guess.widen(DataType::Varchar),
+            _ if json.is_string() => self.see_text(guess, &json.text(), Origin::JsonString),
             _ if json.is_boolean() => guess.widen(DataType::Boolean),
             _ => guess.widen(number_type(json.raw())),
         }
     }
 
-    /// `untyped` is false for a JSON string, which is no number however it looks.
-    fn see_text(&self, guess: &mut Guess, text: &str, untyped: bool) {
+    fn see_text(&self, guess: &mut Guess, text: &str, origin: Origin) {
         let text = text.trim();
         let is_short_integer =
-            text.len() < 8 && !text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
+            text.len() < SHORT_INTEGER && !text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
         match guess {
             _ if text.is_empty() || text == self.spelling.null => {}
             Guess::Scalar(DataType::Varchar) => {}
-            Guess::Scalar(DataType::BigInt) if untyped && is_short_integer => {}
+            Guess::Scalar(DataType::BigInt) if origin == Origin::CsvField && is_short_integer => {}
             _ if self.typing == Typing::KeepText => guess.widen(DataType::Varchar),
             _ if is_null_word(text) => {}
             // An accountant's minus is no reason to take a column for numbers, nor to take one of numbers for text.
             Guess::Unknown | Guess::Scalar(DataType::BigInt | DataType::Double)
-                if let Some(magnitude) =
-                    accounting_magnitude(text).filter(|magnitude| untyped && is_quantity(magnitude)) =>
+                if origin == Origin::CsvField
+                    && let Some(magnitude) = accounting_magnitude(text)
+                    && is_quantity(magnitude) =>
             {
                 if *guess != Guess::Unknown {
                     guess.widen(self.quantity_type(magnitude));
                 }
             }
-            _ => guess.widen(self.type_of(text, untyped)),
+            _ => guess.widen(self.type_of(text, origin)),
         }
     }
 
-    fn type_of(&self, text: &str, untyped: bool) -> DataType {
+    fn type_of(&self, text: &str, origin: Origin) -> DataType {
         let is_word = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
         let fits = |format: &Option<TimeFormat>| match format {
             Some(pattern @ TimeFormat::Pattern(_)) => pattern.read(text).is_ok(),
             _ => false,
         };
-        match Spelling::has_clock(text) {
+        match has_clock(text) {
             _ if fits(&self.spelling.timestamp_format) => DataType::Timestamp,
             _ if fits(&self.spelling.date_format) => DataType::Date,
             Some(true) => DataType::Timestamp,
             Some(false) => DataType::Date,
             None if strict::time(text.as_bytes()).is_some() => DataType::Time,
             None if is_word(&["NaN", "Infinity", "-Infinity", "inf", "-inf"]) => DataType::Double,
-            None if !untyped => DataType::Varchar,
+            None if origin == Origin::JsonString => DataType::Varchar,
             None if is_word(&["true", "false"]) => DataType::Boolean,
             None if is_quantity(text) => self.quantity_type(text),
             None => DataType::Varchar,
@@ -220,10 +244,7 @@ impl Inference<'_> {
     }
 }
 
-fn accounting_magnitude(text: &str) -> Option<&str> {
-    text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).or(text.strip_suffix('-'))
-}
-
+/// The guess for a field, which is added if it is new and there are fewer than `limit`.
 fn field<'a>(fields: &'a mut Vec<(String, Guess)>, name: &str, limit: usize) -> Option<&'a mut Guess> {
     let index = find_name(fields.iter().map(|(name, _)| name.as_str()), name).unwrap_or(fields.len());
     if index == fields.len() && index < limit {

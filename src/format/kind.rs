@@ -1,3 +1,5 @@
+//! The kinds of files, and how a name or the first bytes tell them apart.
+
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
@@ -42,6 +44,7 @@ impl Format {
         let text = head.strip_prefix(UTF8_BOM).unwrap_or(head).trim_ascii_start();
         let after_bracket = text.get(1..).unwrap_or_default().trim_ascii_start();
         match (text.first(), after_bracket.first()) {
+            // The byte after the magic number tells Parquet from a header that starts with those letters.
             _ if head.starts_with(b"PAR1\x15") => Some(Self::Parquet),
             _ if head.starts_with(b"Obj\x01") => Some(Self::Avro),
             (Some(b'{'), Some(b'"')) => Some(Self::JsonLines),
@@ -103,6 +106,7 @@ impl Compression {
     pub(crate) fn of_content(head: &[u8]) -> Option<Self> {
         match head {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            // A frame of zstd, or one of its skippable frames.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
             _ => None,
         }

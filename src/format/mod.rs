@@ -3,28 +3,29 @@
 //! A text file is cut into blocks of whole records ([`TextDecoder`]). `csv` and `json` find the cells of a block,
 //! `cells` turns them into typed columns, and `draft` applies the reserved columns and event times, and sets aside
 //! what cannot be read. Topic records and change events are built row by row (`rows`), and end in `draft` too.
+//! How a single value is spelled is up to [`crate::value`].
 
 #[cfg(feature = "avro")]
 #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
 pub(crate) mod avro;
 mod cells;
 mod charset;
-mod conversion;
-mod csv;
+pub(crate) mod csv;
 mod debezium;
 mod draft;
 mod encode;
 mod event_time;
+mod evidence;
 mod infer;
 mod json;
 mod kind;
-mod notes;
+mod lines;
 mod options;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
 mod rows;
-mod scalar;
 mod schema;
+mod target;
 mod text;
 #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
 mod topic;
@@ -32,18 +33,34 @@ mod topic;
 #[cfg(feature = "kafka")]
 pub(crate) use self::avro::avro_columns;
 pub(crate) use self::charset::wide_encoding;
-use self::conversion::convert;
 pub(crate) use self::encode::TextEncoder;
-#[cfg(any(feature = "avro", feature = "postgres", feature = "sqlite"))]
-pub(crate) use self::encode::write_json;
 pub(crate) use self::infer::{MAX_COLUMNS, Typing, infer_text};
 pub(crate) use self::kind::Compression;
 pub use self::kind::Format;
 pub(crate) use self::kind::missing_feature;
-pub(crate) use self::notes::Notes;
+pub(crate) use self::lines::count_lines;
 pub(crate) use self::options::Options;
-use self::scalar::MILLIS_PER_DAY;
 pub(crate) use self::schema::SourceSchema;
-pub(crate) use self::text::{Target, TextDecoder, count_lines};
+pub(crate) use self::target::Target;
+pub(crate) use self::text::TextDecoder;
 #[cfg_attr(not(feature = "kafka"), allow(unused_imports))]
 pub(crate) use self::topic::{SchemaRegistry, TopicDecoder, TopicEncoder, TopicLayout, TopicRecord, Wire};
+pub(crate) use crate::value::Notes;
+#[cfg(any(feature = "avro", feature = "parquet", feature = "postgres", feature = "sqlite"))]
+use crate::value::{DataType, Value};
+
+/// Appends a value as JSON, as it stands in a file.
+#[cfg(any(feature = "avro", feature = "postgres", feature = "sqlite"))]
+pub(crate) fn write_json(value: &Value, data_type: &DataType, out: &mut Vec<u8>) {
+    crate::value::JsonWriter::new(crate::value::Dialect::File, out).value(value, data_type);
+}
+
+#[cfg(feature = "parquet")]
+fn convert(
+    value: Value,
+    from: &DataType,
+    to: &DataType,
+    spelling: &crate::value::Spelling,
+) -> Result<Value, crate::value::Misfit> {
+    spelling.fit(value, from, to)
+}

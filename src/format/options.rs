@@ -3,7 +3,7 @@
 use encoding_rs::Encoding;
 
 use super::Format;
-use super::scalar::{Spelling, TimeFormat};
+use crate::value::{Spelling, TimeFormat};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -46,10 +46,11 @@ impl Options {
     pub(crate) fn parse(properties: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Result<Self> {
         let mut options = Self::default();
         for (name, value) in properties {
-            let (name, value) = (name.as_ref().to_ascii_uppercase(), value.as_ref());
-            options
-                .set(&name, value)
-                .map_err(|why| Error::new(ErrorKind::Invalid, format!("{name}='{value}': {why}")))?;
+            let name = name.as_ref().to_ascii_uppercase();
+            let value = value.as_ref();
+            if let Err(why) = options.set(&name, value) {
+                return Err(Error::new(ErrorKind::Invalid, format!("{name}='{value}': {why}")));
+            }
         }
         Ok(options)
     }

@@ -1,16 +1,15 @@
 //! Records built one at a time, for the inputs that are not decoded by columns.
 
-use super::draft::{Draft, Fault, commit_number, keyless_message};
-use super::json::Json;
-use super::scalar::{Misfit, Spelling};
+use super::draft::{Draft, Fault, keyless_message, stand_in};
 use super::schema::{Reserved, SourceKind, SourceSchema};
 use crate::runtime::{Records, Rejected, TRUNCATE};
-use crate::value::{ColumnBuilder, DataType, Texts, Value};
+use crate::value::{ColumnBuilder, DataType, Json, Misfit, Spelling, Texts, Value};
 
 pub(super) struct RowBuilder {
     pub(super) schema: SourceSchema,
     /// The row in hand. A slot that the record has not mentioned is `None`.
     row: Vec<Option<Value>>,
+    /// Whether any record has had each slot.
     seen: Vec<bool>,
     columns: Vec<ColumnBuilder>,
     draft: Draft,
@@ -20,7 +19,8 @@ pub(super) struct RowBuilder {
 
 impl RowBuilder {
     pub(super) fn new(schema: SourceSchema) -> Self {
-        let (row, seen) = (vec![None; schema.slots.len()], vec![false; schema.slots.len()]);
+        let row = vec![None; schema.slots.len()];
+        let seen = vec![false; schema.slots.len()];
         Self { row, seen, columns: builders(&schema), draft: Draft::default(), texts: Texts::default(), schema }
     }
 
@@ -53,18 +53,13 @@ impl RowBuilder {
         read: impl FnOnce(&DataType, &Spelling) -> Result<Value, Misfit>,
     ) {
         let value = read(&self.schema.slots[slot].data_type, self.schema.spelling()).unwrap_or_else(|misfit| {
-            if self.schema.slots[slot].reserved == Some(Reserved::Commit) {
-                return Value::Int(commit_number(&found()));
-            }
-            let message = self.schema.complaint(slot, &found(), &misfit);
-            self.draft.faults.push(Fault { row: self.draft.lines.len(), slot: Some(slot), message });
-            Value::Null
+            stand_in(&self.schema, slot, self.draft.lines.len(), &found(), &misfit, &mut self.draft.faults)
         });
         self.set(slot, value);
     }
 
     pub(super) fn read_json(&mut self, slot: usize, json: Json<'_>) {
-        self.read(slot, || json.text().into_owned(), |data_type, spelling| json.read(data_type, spelling));
+        self.read(slot, || json.text().into_owned(), |data_type, spelling| spelling.read_json(json, data_type));
     }
 
     pub(super) fn read_text(&mut self, slot: usize, text: &str) {
@@ -73,22 +68,28 @@ impl RowBuilder {
 
     /// Ends the row in hand. `time` is its topic record's timestamp.
     pub(super) fn end_row(&mut self, line: u64, time: Option<i64>, text: impl FnOnce() -> String) {
-        let (schema, row) = (&self.schema, self.draft.lines.len());
+        let schema = &self.schema;
+        let row = self.draft.lines.len();
         let truncates = self.row[schema.reserved(Reserved::Diff)] == Some(Value::Int(TRUNCATE));
         let is_keyless = !schema.key.is_empty() && !schema.key.iter().any(|&slot| self.is_set(slot));
         if schema.kind == SourceKind::Keyed && is_keyless && !truncates {
             self.draft.faults.push(Fault { row, slot: None, message: keyless_message(schema) });
         }
+
+        // Its event time or a reserved column can still have it left out, and the report then shows its text.
         let may_be_reported = self.has_fault()
             || schema.options.timestamp.is_some()
             || self.row[schema.declared().len()..].iter().any(Option::is_some);
         self.texts.push(&if may_be_reported { text() } else { String::new() });
+
         for ((column, value), seen) in self.columns.iter_mut().zip(&mut self.row).zip(&mut self.seen) {
             *seen |= value.is_some();
             column.push(value.take().unwrap_or_default());
         }
         self.draft.lines.push(line);
-        self.draft.topic_times.extend(time);
+        if let Some(time) = time {
+            self.draft.topic_times.push(time);
+        }
     }
 
     /// Forgets the row in hand.
@@ -106,7 +107,8 @@ impl RowBuilder {
 
     /// The records so far.
     pub(super) fn take(&mut self) -> Records {
-        let (mut draft, texts) = (std::mem::take(&mut self.draft), std::mem::take(&mut self.texts));
+        let mut draft = std::mem::take(&mut self.draft);
+        let texts = std::mem::take(&mut self.texts);
         if !draft.lines.is_empty() {
             self.schema.note_seen((0..self.seen.len()).filter(|&slot| self.seen[slot]));
         }
@@ -117,6 +119,5 @@ impl RowBuilder {
 }
 
 fn builders(schema: &SourceSchema) -> Vec<ColumnBuilder> {
-    let types = schema.slots.iter().map(|slot| if slot.built { &slot.data_type } else { &DataType::Null });
-    types.map(ColumnBuilder::new).collect()
+    schema.slots.iter().map(|slot| ColumnBuilder::new(slot.built_type())).collect()
 }

@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use super::Options;
 use super::event_time::time_column;
-use super::scalar::{Misfit, Spelling, excerpt};
-use super::{Notes, Options};
-use crate::Result;
-use crate::plan::Relation;
-use crate::value::DataType;
+use crate::plan::{Definition, Relation};
+use crate::value::time::midnight_of;
+use crate::value::{DataType, Misfit, Notes, Spelling, Value, excerpt, find_name};
+use crate::{Error, ErrorKind, Result};
+
+/// The subject of the warning that a source seems to lack `ENVELOPE`.
+pub(super) const ENVELOPE_NOTE: &str = "envelope";
 
 /// A source's columns and options.
 ///
@@ -22,6 +25,7 @@ pub(crate) struct SourceSchema {
     pub(super) key: Vec<usize>,
     pub(super) time: Option<usize>,
     pub(super) options: Options,
+    notes: Notes,
     tally: Arc<Tally>,
 }
 
@@ -41,6 +45,13 @@ pub(super) struct Slot {
     /// Whether a tombstone needs it.
     pub(super) vital: bool,
     pub(super) reserved: Option<Reserved>,
+}
+
+impl Slot {
+    /// The type of the column that is built for it.
+    pub(super) fn built_type(&self) -> &DataType {
+        if self.built { &self.data_type } else { &DataType::Null }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +96,7 @@ impl SourceSchema {
             None => SourceKind::Multiset,
         };
         let version = match relation.definition {
-            crate::plan::Definition::Source { version } => version,
+            Definition::Source { version } => version,
             _ => None,
         };
         let declared = relation.visible_columns().iter().enumerate().map(|(index, field)| Slot {
@@ -96,11 +107,13 @@ impl SourceSchema {
             reserved: None,
         });
         let slots: Vec<Slot> = declared.chain(Reserved::ALL.map(Reserved::slot)).collect();
+
         let time = time_column(relation.visible_columns(), &options)?;
         let seen = slots.iter().map(|_| AtomicBool::new(false)).collect();
         let tally = Arc::new(Tally { sparse_records: false.into(), seen, skipped_tombstones: 0.into() });
-        options.spelling.notes = Notes::default();
-        Ok(Self { name: relation.name.clone(), kind, slots, key, time, options, tally })
+        let notes = Notes::default();
+        options.spelling.notes = Some(notes.clone());
+        Ok(Self { name: relation.name.clone(), kind, slots, key, time, options, notes, tally })
     }
 
     /// Builds only the columns in `kept`, with the time and whatever identifies a table's row.
@@ -128,11 +141,49 @@ impl SourceSchema {
         self.time.is_some()
     }
 
+    /// A row's event time: from the column that `TIMESTAMP` names, else `given`, else from a default column.
+    pub(crate) fn time_of(&self, values: &[Value], given: Option<i64>) -> Result<Option<i64>> {
+        let Some(slot) = self.time else { return Ok(given) };
+        let time = self.read_time(slot, values[slot].as_i64(), values[slot].as_str());
+        match self.options.timestamp {
+            Some(_) => time.map(Some).map_err(|message| Error::new(ErrorKind::Data, message)),
+            None => Ok(given.or(time.ok())),
+        }
+    }
+
+    pub(super) fn time_is_millis(&self, slot: usize) -> bool {
+        let data_type = &self.slots[slot].data_type;
+        *data_type == DataType::Timestamp || (data_type.is_integer() && self.spelling().timestamp_format.is_none())
+    }
+
+    /// The event time in a slot that holds `count` or `text`.
+    pub(super) fn read_time(&self, slot: usize, count: Option<i64>, text: Option<&str>) -> Result<i64, String> {
+        let name = &self.slots[slot].name;
+        let read = |text: &str| {
+            let complain =
+                |misfit: Misfit| format!("column {name}: cannot read {} as an event time{misfit}", excerpt(text));
+            self.spelling().read_timestamp(text.trim()).map_err(complain)
+        };
+        match (count, text) {
+            (Some(millis), _) if self.time_is_millis(slot) => Ok(millis),
+            (Some(days), _) if self.slots[slot].data_type == DataType::Date => Ok(midnight_of(days)),
+            (Some(count), _) => read(itoa::Buffer::new().format(count)),
+            (None, Some(text)) => read(text),
+            (None, None) => Err(format!("column {name} is NULL, but TIMESTAMP names it as the event time")),
+        }
+    }
+
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let unseen = (self.declared().iter().zip(&self.tally.seen))
-            .filter(|(_, seen)| self.tally.sparse_records.load(Relaxed) && !seen.load(Relaxed))
-            .map(|(slot, _)| format!("no record had the column {}, so it is always NULL", slot.name));
-        unseen.chain(self.notes().warnings()).map(|warning| format!("{}: {warning}", self.name)).collect()
+        let mut warnings = Vec::new();
+        if self.tally.sparse_records.load(Relaxed) {
+            for (slot, seen) in self.declared().iter().zip(&self.tally.seen) {
+                if !seen.load(Relaxed) {
+                    warnings.push(format!("no record had the column {}, so it is always NULL", slot.name));
+                }
+            }
+        }
+        warnings.extend(self.notes.warnings());
+        warnings.iter().map(|warning| format!("{}: {warning}", self.name)).collect()
     }
 
     /// How many of a topic's tombstones this stream has passed over.
@@ -147,11 +198,13 @@ impl SourceSchema {
     /// Records that some JSON or Avro records were read, and had these slots.
     pub(super) fn note_seen(&self, slots: impl IntoIterator<Item = usize>) {
         self.tally.sparse_records.store(true, Relaxed);
-        slots.into_iter().for_each(|slot| self.tally.seen[slot].store(true, Relaxed));
+        for slot in slots {
+            self.tally.seen[slot].store(true, Relaxed);
+        }
     }
 
     pub(super) fn notes(&self) -> &Notes {
-        &self.options.spelling.notes
+        &self.notes
     }
 
     pub(super) fn spelling(&self) -> &Spelling {
@@ -203,18 +256,6 @@ impl SourceSchema {
         let kind = if is_stream { "STREAM" } else { "TABLE" };
         format!("CREATE {kind} {} ({})", identifier(&self.name), columns.join(", "))
     }
-}
-
-/// Where `name` is among `names`: spelled the same if possible, else apart from letter case and outer spaces.
-pub(super) fn find_name<'a>(mut names: impl Iterator<Item = &'a str> + Clone, name: &str) -> Option<usize> {
-    names.clone().position(|candidate| candidate == name).or_else(|| {
-        let name = name.trim();
-        if name.is_ascii() {
-            return names.position(|candidate| candidate.trim().eq_ignore_ascii_case(name));
-        }
-        let name = name.to_lowercase();
-        names.position(|candidate| candidate.trim().to_lowercase() == name)
-    })
 }
 
 fn identifier(name: &str) -> String {

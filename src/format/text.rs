@@ -5,55 +5,16 @@ use std::ops::Range;
 use super::charset::{self, NOT_UTF8, UTF8_BOM};
 use super::csv::CsvDecoder;
 use super::json::{Framing, JsonDecoder};
+use super::lines::{count_lines, line_start};
 use super::rows::RowBuilder;
 use super::topic::DumpDecoder;
-use super::{Format, Notes, Options, SourceSchema, debezium};
+use super::{Format, SourceSchema, Target, debezium};
 use crate::runtime::Records;
+use crate::value::Notes;
 use crate::{Error, ErrorKind, Result};
-
-/// How many of a file's first records are searched for the way that it spells numbers and dates.
-pub(super) const SAMPLE_RECORDS: usize = 1000;
 
 /// A character that Unicode sets aside for internal use. It marks the stand-in for a record that is not text.
 const STAND_IN: char = '\u{fdd0}';
-
-/// What a file feeds.
-#[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "there is one for each input")]
-pub(crate) enum Target {
-    Source(SourceSchema),
-    /// Sources, each with its topic, and the warnings about the dump itself.
-    Dump(Vec<(String, SourceSchema)>, Notes),
-}
-
-impl Target {
-    pub(crate) fn schemas(&self) -> Vec<&SourceSchema> {
-        match self {
-            Self::Source(schema) => vec![schema],
-            Self::Dump(sources, _) => sources.iter().map(|(_, schema)| schema).collect(),
-        }
-    }
-
-    /// The options of the file as a whole.
-    pub(crate) fn options(&self) -> Options {
-        match self {
-            Self::Source(schema) => schema.options.clone(),
-            Self::Dump(..) => Options { file_format: Some(Format::JsonLines), ..Options::default() },
-        }
-    }
-
-    pub(crate) fn warnings(&self) -> Vec<String> {
-        let own = if let Self::Dump(_, notes) = self { notes.warnings() } else { Vec::new() };
-        self.schemas().into_iter().flat_map(SourceSchema::warnings).chain(own).collect()
-    }
-
-    pub(crate) fn notes(&self) -> &Notes {
-        match self {
-            Self::Source(schema) => schema.notes(),
-            Self::Dump(_, notes) => notes,
-        }
-    }
-}
 
 pub(crate) struct TextDecoder {
     layout: Layout,
@@ -100,9 +61,10 @@ impl TextDecoder {
     #[cfg(feature = "avro")]
     pub(super) fn json_lines(schema: SourceSchema) -> Self {
         let notes = schema.notes().clone();
-        let records = match schema.options.debezium {
-            true => JsonRecords::Debezium(schema),
-            false => JsonRecords::Plain(JsonDecoder::new(schema, Framing::Lines, "")),
+        let records = if schema.options.debezium {
+            JsonRecords::Debezium(schema)
+        } else {
+            JsonRecords::Plain(JsonDecoder::new(schema, Framing::Lines, ""))
         };
         Self { layout: Layout::Json(Framing::Lines, records), western: false, notes }
     }
@@ -167,9 +129,11 @@ impl TextDecoder {
         }
         let (text, unreadable) = self.repair(block);
         let mut parts = self.decode_text(&text, first_line);
+        // The stand-ins were rejected in order, all by the first source.
         let rejected = parts.iter_mut().take(1).flat_map(|part| &mut part.rejected);
         for (rejected, record) in rejected.filter(|rejected| rejected.record.contains(STAND_IN)).zip(unreadable) {
-            (rejected.message, rejected.record) = (NOT_UTF8.to_owned(), record);
+            rejected.message = NOT_UTF8.to_owned();
+            rejected.record = record;
         }
         parts
     }
@@ -185,7 +149,8 @@ impl TextDecoder {
             Layout::Json(Framing::Lines, _) => line_start(block, lines_before + 1),
             Layout::Json(framing, _) => {
                 let records = framing.numbered(block, first_line).skip_while(|(start, _)| *start < line);
-                records.take_while(|(start, _)| *start == line).take(count).last().map_or(0, |(_, record)| record.end)
+                let on_line = records.take_while(|(start, _)| *start == line);
+                on_line.take(count).last().map_or(0, |(_, record)| record.end)
             }
         }
     }
@@ -202,7 +167,9 @@ impl TextDecoder {
             JsonRecords::Dump(decoder) => decoder.decode(records),
             JsonRecords::Debezium(schema) => {
                 let mut rows = RowBuilder::new(schema.clone());
-                records.for_each(|(line, record)| debezium::push_event(&mut rows, record, None, line, None));
+                for (line, record) in records {
+                    debezium::push_event(&mut rows, record, None, line, None);
+                }
                 vec![rows.take()]
             }
         }
@@ -210,7 +177,9 @@ impl TextDecoder {
 
     /// A block as text with the same lines. Each record that is not text is set aside, for one that will be rejected.
     fn repair(&self, block: &[u8]) -> (String, Vec<String>) {
-        let (mut text, mut unreadable, mut copied) = (String::with_capacity(block.len()), Vec::new(), 0);
+        let mut text = String::with_capacity(block.len());
+        let mut unreadable = Vec::new();
+        let mut copied = 0;
         for Range { start, end } in self.records(block) {
             text += &String::from_utf8_lossy(&block[copied..start]);
             let record = block[start..end].trim_ascii_end();
@@ -234,9 +203,14 @@ impl TextDecoder {
         match &self.layout {
             Layout::Json(framing, _) => framing.numbered(block, 0).map(|(_, record)| record).collect(),
             Layout::Csv(decoder) => {
-                let after =
-                    |start: usize| (start < block.len()).then(|| start..start + decoder.first_record(&block[start..]));
-                std::iter::successors(after(0), |record| after(record.end)).collect()
+                let mut records = Vec::new();
+                let mut start = 0;
+                while start < block.len() {
+                    let end = start + decoder.first_record(&block[start..]);
+                    records.push(start..end);
+                    start = end;
+                }
+                records
             }
         }
     }
@@ -253,14 +227,4 @@ fn json_layout(head: &str, target: &Target) -> Result<Layout> {
         Target::Dump(sources, notes) => JsonRecords::Dump(DumpDecoder::new(sources, notes)?),
     };
     Ok(Layout::Json(framing, records))
-}
-
-pub(crate) fn count_lines(text: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', text).count() as u64
-}
-
-/// The offset after this many lines, or the end of the text.
-pub(super) fn line_start(text: &[u8], lines: usize) -> usize {
-    let Some(last) = lines.checked_sub(1) else { return 0 };
-    memchr::memchr_iter(b'\n', text).nth(last).map_or(text.len(), |newline| newline + 1)
 }

@@ -10,6 +10,7 @@ pub(crate) fn to_parameters<T: Serialize + ?Sized>(parameters: &T, types: &[Data
     typed(listed(parameters, types.len())?, types)
 }
 
+/// The values as they were given, of which there must be `count`.
 pub(super) fn listed<T: Serialize + ?Sized>(parameters: &T, count: usize) -> Result<Vec<Value>> {
     let values = match to_untyped(parameters)? {
         Value::Array(values) => values,
@@ -23,27 +24,30 @@ pub(super) fn listed<T: Serialize + ?Sized>(parameters: &T, count: usize) -> Res
     Ok(values)
 }
 
-pub(super) fn typed(mut values: Vec<Value>, types: &[DataType]) -> Result<Vec<Value>> {
-    for (index, (value, data_type)) in values.iter_mut().zip(types).enumerate() {
-        let placed = |error: Error| error.at(format!("parameter ${}", index + 1));
-        *value = conform(std::mem::take(value), data_type).map_err(placed)?;
-    }
-    Ok(values)
+/// The values fitted to their types.
+pub(super) fn typed(values: Vec<Value>, types: &[DataType]) -> Result<Vec<Value>> {
+    let fit = |(index, (value, data_type)): (usize, (Value, &DataType))| {
+        conform(value, data_type).map_err(|error| error.at(format!("parameter ${}", index + 1)))
+    };
+    values.into_iter().zip(types).enumerate().map(fit).collect()
 }
 
 /// The types to bind again with, if an inferred type cannot hold its value. A parameter then means what the same
 /// value means as a literal: in `price > $1`, 1.005 is not rounded to the cents of `price`.
 pub(crate) fn own_types(values: &[Value], inferred: &[DataType]) -> Option<Vec<DataType>> {
     let pairs = || values.iter().zip(inferred);
-    pairs().find_map(|(value, inferred)| own_type(value, inferred))?;
+    if pairs().all(|(value, inferred)| own_type(value, inferred).is_none()) {
+        return None;
+    }
     Some(pairs().map(|(value, inferred)| own_type(value, inferred).unwrap_or_else(|| inferred.clone())).collect())
 }
 
+/// The type that a value has as a literal, unless `inferred` holds it as it is.
 fn own_type(value: &Value, inferred: &DataType) -> Option<DataType> {
     use DataType as T;
     Some(match (value, inferred) {
         (Value::Int(n), T::Int) if i32::try_from(*n).is_err() => T::BigInt,
-        (Value::Int(n), T::Decimal { .. }) if !holds(inferred, Decimal::new((*n).into(), 0)) => T::BigInt,
+        (Value::Int(n), T::Decimal { .. }) if !holds(inferred, Decimal::from_integer(*n)) => T::BigInt,
         (Value::Int(_), T::Varchar) => T::BigInt,
         (Value::Double(_), T::Int | T::BigInt | T::Decimal { .. } | T::Varchar) => T::Double,
         (Value::Decimal(decimal), T::Int | T::BigInt | T::Decimal { .. } | T::Varchar)
@@ -63,5 +67,5 @@ fn own_type(value: &Value, inferred: &DataType) -> Option<DataType> {
 
 fn holds(data_type: &DataType, decimal: Decimal) -> bool {
     let DataType::Decimal { precision, scale } = *data_type else { return false };
-    decimal.rescale(scale).is_some_and(|rescaled| rescaled == decimal && rescaled.fits(precision))
+    decimal.rounded_to(precision, scale) == Some(decimal)
 }

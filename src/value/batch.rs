@@ -18,10 +18,11 @@ impl Batch {
     }
 
     pub(crate) fn from_values(types: &[DataType], rows: &[Vec<Value>]) -> Self {
-        let column = |(index, data_type)| {
-            Column::from_values(data_type, rows.iter().map(|row: &Vec<Value>| Value::clone(&row[index])))
-        };
-        Self::new(types.iter().enumerate().map(column).collect(), rows.len())
+        let mut columns = Vec::with_capacity(types.len());
+        for (index, data_type) in types.iter().enumerate() {
+            columns.push(Column::from_values(data_type, rows.iter().map(|row| row[index].clone())));
+        }
+        Self::new(columns, rows.len())
     }
 
     pub(crate) fn len(&self) -> usize {

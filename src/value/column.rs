@@ -71,7 +71,8 @@ impl Texts {
     }
 
     fn extend_from(&mut self, other: &Self, rows: Range<usize>) {
-        let (from, base) = (other.start(rows.start), self.text.len());
+        let from = other.start(rows.start);
+        let base = self.text.len();
         self.text.push_str(&other.text[from..other.start(rows.end)]);
         self.ends.extend(other.ends[rows].iter().map(|end| end - from + base));
     }
@@ -81,7 +82,9 @@ impl<S: AsRef<str>> FromIterator<S> for Texts {
     fn from_iter<I: IntoIterator<Item = S>>(items: I) -> Self {
         let items = items.into_iter();
         let mut texts = Self { text: String::new(), ends: Vec::with_capacity(items.size_hint().0) };
-        items.for_each(|item| texts.push(item.as_ref()));
+        for item in items {
+            texts.push(item.as_ref());
+        }
         texts
     }
 }
@@ -138,7 +141,8 @@ impl Column {
             let nulls = if *data_type == DataType::Null { Vec::new() } else { vec![true; len] };
             return Self::new(data_type.clone(), Values::blank(data_type, len), nulls);
         }
-        let values = match Self::from_values(data_type, [value.clone()]).values() {
+        let single = Self::from_values(data_type, [value.clone()]);
+        let values = match single.values() {
             Values::Null(_) => Values::Null(len),
             Values::Boolean(one) => Values::Boolean(one.repeat(len)),
             Values::Int(one) => Values::Int(one.repeat(len)),
@@ -152,7 +156,9 @@ impl Column {
 
     pub(crate) fn from_values(data_type: &DataType, values: impl IntoIterator<Item = Value>) -> Self {
         let mut builder = ColumnBuilder::new(data_type);
-        values.into_iter().for_each(|value| builder.push(value));
+        for value in values {
+            builder.push(value);
+        }
         builder.finish()
     }
 
@@ -282,7 +288,11 @@ impl ColumnBuilder {
     pub(crate) fn push_null(&mut self) {
         let row = self.len();
         match &mut self.values {
-            Values::Null(len) => return *len += 1,
+            // This kind of column needs no flags.
+            Values::Null(len) => {
+                *len += 1;
+                return;
+            }
             Values::Boolean(values) => values.push(false),
             Values::Int(values) => values.push(0),
             Values::Double(values) => values.push(0.0),
@@ -308,14 +318,21 @@ impl ColumnBuilder {
             (Values::Decimal(values), Values::Decimal(more)) => values.extend_from_slice(&more[rows]),
             (Values::Text(values), Values::Text(more)) => values.extend_from(more, rows),
             (Values::Boxed(values), Values::Boxed(more)) => values.extend_from_slice(&more[rows]),
-            (_, Values::Null(_)) => rows.for_each(|_| self.push_null()),
+            (_, Values::Null(_)) => {
+                for _ in rows {
+                    self.push_null();
+                }
+            }
             _ => unreachable!("{} in a column of {}", column.data_type(), self.data_type),
         }
     }
 
     pub(crate) fn finish(mut self) -> Column {
-        let len = if self.nulls.contains(&true) { self.len() } else { 0 };
-        self.nulls.resize(len, false);
+        if self.nulls.contains(&true) {
+            self.nulls.resize(self.len(), false);
+        } else {
+            self.nulls.clear();
+        }
         Column(Arc::new(self))
     }
 }

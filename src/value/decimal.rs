@@ -1,5 +1,4 @@
 use std::cmp::Ordering;
-use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +27,15 @@ impl Decimal {
         Self { units, scale }
     }
 
+    pub(crate) fn from_integer(n: i64) -> Self {
+        Self::new(n.into(), 0)
+    }
+
+    /// Ten to a power of at most 38.
+    pub(crate) fn power_of_ten(exponent: u8) -> i128 {
+        10_i128.pow(exponent.min(Self::MAX_PRECISION).into())
+    }
+
     /// The number without its point.
     pub fn units(self) -> i128 {
         self.units
@@ -46,25 +54,33 @@ impl Decimal {
     /// The same number at another scale, with halves rounded away from zero. `None` if it overflows.
     pub(crate) fn rescale(self, scale: u8) -> Option<Self> {
         let factor = 10_i128.checked_pow(scale.abs_diff(self.scale).into());
-        let units = match (scale >= self.scale, factor) {
+        let units = match factor {
             _ if self.units == 0 => 0,
-            (true, factor) => self.units.checked_mul(factor?)?,
-            (false, None) => 0,
-            (false, Some(factor)) => {
+            _ if scale >= self.scale => self.units.checked_mul(factor?)?,
+            Some(factor) => {
                 let rounds_away = (self.units % factor).abs() >= factor / 2;
                 self.units / factor + if rounds_away { self.units.signum() } else { 0 }
             }
+            // More digits are dropped than any number has.
+            None => 0,
         };
         Some(Self { units, scale })
     }
 
+    /// The nearest value of a `DECIMAL` type. `None` if the number is too great for it.
+    pub(crate) fn rounded_to(self, precision: u8, scale: u8) -> Option<Self> {
+        self.rescale(scale).filter(|rounded| rounded.fits(precision))
+    }
+
     /// The nearest double.
     pub(crate) fn to_f64(self) -> f64 {
+        const MAX_EXACT_SCALE: u8 = 18;
         // Both operands are exact here, so the division rounds once.
-        if self.units.unsigned_abs() < 1 << 53 && self.scale <= 18 {
+        if self.units.unsigned_abs() < 1 << f64::MANTISSA_DIGITS && self.scale <= MAX_EXACT_SCALE {
             return self.units as i64 as f64 / 10_i64.pow(self.scale.into()) as f64;
         }
-        self.to_string().parse().unwrap_or(f64::NAN)
+        // The parser of doubles rounds correctly, however many digits there are.
+        format!("{}e-{}", self.units(), self.scale).parse().unwrap_or(f64::NAN)
     }
 
     /// The same number without trailing zeros.
@@ -106,15 +122,5 @@ impl Hash for Decimal {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let trimmed = self.trimmed();
         (trimmed.units(), trimmed.scale()).hash(state);
-    }
-}
-
-impl fmt::Display for Decimal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scale = usize::from(self.scale);
-        let digits = format!("{:0width$}", self.units.unsigned_abs(), width = scale + 1);
-        let (whole, fraction) = digits.split_at(digits.len() - scale);
-        let sign = if self.units < 0 { "-" } else { "" };
-        write!(f, "{sign}{whole}{}{fraction}", if scale > 0 { "." } else { "" })
     }
 }

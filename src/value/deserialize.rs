@@ -4,7 +4,7 @@ use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use crate::value::{DataType, Field, Value};
+use crate::value::{DataType, Decimal, Field, Value, find_name};
 use crate::{Error, ErrorKind, Result};
 
 impl de::Error for Error {
@@ -49,7 +49,10 @@ impl<'de> de::SeqAccess<'de> for Record<'_> {
     type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        (!self.fields.is_empty()).then(|| self.next_cell(|cell| seed.deserialize(cell))).transpose()
+        if self.fields.is_empty() {
+            return Ok(None);
+        }
+        self.next_cell(|cell| seed.deserialize(cell)).map(Some)
     }
 }
 
@@ -58,9 +61,11 @@ impl<'de> de::MapAccess<'de> for Record<'_> {
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(Field { name, .. }) = self.fields.first() else { return Ok(None) };
-        let exact = self.wanted.iter().find(|wanted| *wanted == name);
-        let wanted = exact.or_else(|| self.wanted.iter().find(|wanted| wanted.eq_ignore_ascii_case(name)));
-        seed.deserialize(wanted.copied().unwrap_or(name).into_deserializer()).map(Some)
+        let key = match find_name(self.wanted.iter().copied(), name) {
+            Some(index) => self.wanted[index],
+            None => name,
+        };
+        seed.deserialize(key.into_deserializer()).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
@@ -151,10 +156,10 @@ impl Cell<'_> {
             Value::Decimal(decimal) => decimal.rescale(0).filter(|whole| *whole == decimal).map(|whole| whole.units()),
             ref value => value.as_i64().map(i128::from),
         };
-        match whole.map(|whole| i64::try_from(whole).map_err(|_| whole)) {
-            Some(Ok(narrow)) => visitor.visit_i64(narrow),
-            Some(Err(wide)) => visitor.visit_i128(wide),
-            None => self.deserialize_any(visitor),
+        let Some(whole) = whole else { return self.deserialize_any(visitor) };
+        match i64::try_from(whole) {
+            Ok(narrow) => visitor.visit_i64(narrow),
+            Err(_) => visitor.visit_i128(whole),
         }
     }
 
@@ -193,6 +198,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
             (Value::Double(x), _) => visitor.visit_f64(x),
             (Value::Text(text), _) => visitor.visit_string(text),
             (Value::Bytes(bytes), _) => visitor.visit_byte_buf(bytes),
+            // The libraries of time want to be told the zone.
             (instant @ Value::Timestamp(_), _) => visitor.visit_string(format!("{instant}Z")),
             (Value::Array(items), DataType::Array(element)) => {
                 SeqDeserializer::new(items.into_iter().map(|item| Cell(item, element))).deserialize_any(visitor)
@@ -202,6 +208,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
                 MapDeserializer::new(entries).deserialize_any(visitor)
             }
             (Value::Struct(values), DataType::Struct(fields)) => visitor.visit_map(Record::new(values, fields)),
+            // A decimal is text here, since a double would lose digits.
             (value, _) => visitor.visit_string(value.to_string()),
         }
     }
@@ -241,7 +248,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
                 visitor.visit_map(Record { wanted, ..Record::new(values, fields) })
             }
             Self(Value::Decimal(decimal), _) if is_decimal(name, wanted) => {
-                let parts = [crate::Decimal::new(decimal.units(), 0).into(), Value::Int(decimal.scale().into())];
+                let parts = [Decimal::new(decimal.units(), 0).into(), Value::Int(decimal.scale().into())];
                 SeqDeserializer::new(parts.into_iter().map(|part| Cell(part, self.1))).deserialize_any(visitor)
             }
             other => other.deserialize_any(visitor),

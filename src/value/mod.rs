@@ -1,39 +1,72 @@
-//! Types, values, and the two shapes that rows travel in.
+//! Types, values, the two shapes that rows travel in, and every conversion of a value.
 //!
 //! Decoders and expressions work on a [`Batch`] of columns. Stateful operators hold packed [`Row`]s, whose bytes
 //! sort as their values do.
+//!
+//! Each conversion has one implementation, which takes a [`Dialect`] where conventions really differ:
+//!
+//! | From | To | Call |
+//! |---|---|---|
+//! | text | a value | [`Spelling::read`] |
+//! | JSON | a value | [`Spelling::read_json`] |
+//! | a value | text | [`write_text`] |
+//! | a value | JSON | [`JsonWriter`] |
+//! | a value | its column's type, with nothing lost | [`Spelling::fit`], or [`conform()`] for a user's value |
+//! | a value | any type that SQL asks for | [`CastRules::cast`] |
+//! | serde | values, and back | [`to_values`], [`from_row`] |
 
 #[cfg(any(feature = "avro", feature = "parquet"))]
 pub(crate) mod arrow;
 mod batch;
+mod cast;
 mod column;
 mod conform;
 mod decimal;
 mod deserialize;
-mod display;
+mod dialect;
+mod fit;
+pub(crate) mod json;
+mod misfit;
 mod name;
+mod notes;
 mod packed_rows;
 mod packing;
+#[cfg(any(feature = "postgres", feature = "server"))]
+pub(crate) mod postgres;
+mod quoting;
+pub(crate) mod read;
 mod row;
 mod scalar;
 mod serialize;
+mod swar;
+pub(crate) mod time;
 mod types;
 mod unpacking;
+pub(crate) mod write;
 
 pub(crate) use batch::Batch;
+pub(crate) use cast::{CastRules, cast_failure, truncate_double};
 pub(crate) use column::{Column, ColumnBuilder, Texts, Values};
-pub(crate) use conform::{conform, to_values};
+pub(crate) use conform::{conform, fit_untyped, to_values};
 pub use decimal::Decimal;
 pub(crate) use deserialize::from_row;
-pub(crate) use name::same_name;
+pub(crate) use dialect::Dialect;
+pub(crate) use json::Json;
+pub(crate) use misfit::Misfit;
+pub(crate) use name::{find_field, find_name, same_name};
+pub(crate) use notes::Notes;
 pub(crate) use packed_rows::PackedRows;
 pub(crate) use packing::{RowWriter, SortOrder};
+pub(crate) use quoting::{excerpt, quoted, quoted_text};
+pub(crate) use read::{Spelling, TimeFormat, decimal_of_double, parse_decimal};
 pub(crate) use row::Row;
 pub use scalar::Value;
 pub(crate) use scalar::compare_doubles;
 pub(crate) use serialize::to_untyped;
+pub(crate) use types::UNTYPED;
 pub use types::{DataType, Field};
 pub(crate) use unpacking::RowReader;
+pub(crate) use write::{JsonWriter, to_text, write_text};
 
 /// The largest record that is read, and the largest value that a function builds.
 pub(crate) const MAX_RECORD_BYTES: usize = 64 << 20;

@@ -1,8 +1,8 @@
 use std::ops::Range;
 
-use super::packing::{FALSE, NULL, TEXT, TRUE, packed_double, packed_int};
+use super::packing::{NULL, TEXT, packed_boolean, packed_double, packed_int};
 use super::row::INLINE;
-use super::{Column, Row, RowWriter, Values};
+use super::{Batch, Column, Row, RowWriter, Values};
 
 /// Rows are packed this many at a time, which stay in the first-level cache.
 const BLOCK: usize = 64;
@@ -10,15 +10,22 @@ const BLOCK: usize = 64;
 /// A length that leaves a row to the writer.
 const TOO_LONG: usize = INLINE + 1;
 
+/// The longest text that is packed in one go, and the bytes that it is stored from: a tag, and then those.
+const SHORT_TEXT: usize = 16;
+const PADDED_TEXT: usize = 1 + SHORT_TEXT;
+
+/// Room for a store of [`PADDED_TEXT`] bytes at [`TOO_LONG`]. With its length, a draft is the size of a cache line.
+const DRAFT_BYTES: usize = 56;
+
 /// A row in the making, with room for the widest store past its end.
 #[derive(Clone, Copy)]
 struct Draft {
-    bytes: [u8; 56],
+    bytes: [u8; DRAFT_BYTES],
     len: usize,
 }
 
 impl Draft {
-    const EMPTY: Self = Self { bytes: [0; 56], len: 0 };
+    const EMPTY: Self = Self { bytes: [0; DRAFT_BYTES], len: 0 };
 
     /// `padded` is zero after its first `len` bytes.
     #[inline(always)]
@@ -74,41 +81,64 @@ impl<'a> PackedRows<'a> {
 
     #[inline(never)]
     fn write(&mut self, row: usize) -> Row {
-        self.prefix.inspect(|prefix| self.writer.int(*prefix));
+        if let Some(prefix) = self.prefix {
+            self.writer.int(prefix);
+        }
         self.writer.pack(self.columns, row)
     }
 
+    /// Drafts the block of rows from `first` on, unless that no longer pays.
     #[inline(never)]
     fn draft(&mut self, first: usize) -> bool {
         if !self.drafts_pay {
             return false;
         }
         let end = self.columns.first().map_or(usize::MAX, Column::len).min(first + BLOCK);
-        let (drafts, mut start) = (&mut self.drafts[..end - first], Draft::EMPTY);
-        self.prefix.map(packed_int).inspect(|&(bytes, len)| start.push(bytes, len));
+        let mut start = Draft::EMPTY;
+        if let Some(prefix) = self.prefix {
+            let (bytes, len) = packed_int(prefix);
+            start.push(bytes, len);
+        }
+        let drafts = &mut self.drafts[..end - first];
         drafts.fill(start);
         for column in self.columns {
-            let nulls = column.nulls().get(first..end).unwrap_or_default();
-            match column.values() {
-                Values::Int(values) => fill(drafts, nulls, values[first..end].iter().map(|n| packed_int(*n))),
-                Values::Double(values) => {
-                    fill(drafts, nulls, values[first..end].iter().map(|x| (packed_double(*x), 9)))
-                }
-                Values::Boolean(values) => {
-                    fill(
-                        drafts,
-                        nulls,
-                        values[first..end].iter().map(|truth| ([if *truth { TRUE } else { FALSE }], 1)),
-                    );
-                }
-                Values::Text(texts) => fill(drafts, nulls, (first..end).map(|row| packed_text(texts.bytes_from(row)))),
-                _ => drafts.iter_mut().for_each(|draft| draft.push([NULL], 1)),
-            }
+            draft_column(drafts, column, first..end);
         }
-        self.drafts_pay = drafts.iter().filter(|draft| draft.len > INLINE).count() * 4 < drafts.len() * 3;
+
+        // A long row is packed twice, which outweighs the gain once three rows in four are long.
+        let long_rows = drafts.iter().filter(|draft| draft.len > INLINE).count();
+        self.drafts_pay = long_rows * 4 < drafts.len() * 3;
         self.drafted = first..end;
         true
     }
+}
+
+impl Batch {
+    pub(crate) fn pack(&self) -> Vec<Row> {
+        let mut rows = PackedRows::new(self.columns());
+        (0..self.len()).map(|row| rows.get(row)).collect()
+    }
+}
+
+#[inline(always)]
+fn draft_column(drafts: &mut [Draft], column: &Column, rows: Range<usize>) {
+    let nulls = column.nulls().get(rows.clone()).unwrap_or_default();
+    match column.values() {
+        Values::Int(values) => fill(drafts, nulls, values[rows].iter().map(|n| packed_int(*n))),
+        Values::Double(values) => fill(drafts, nulls, values[rows].iter().map(|x| whole(packed_double(*x)))),
+        Values::Boolean(values) => {
+            fill(drafts, nulls, values[rows].iter().map(|truth| whole([packed_boolean(*truth)])))
+        }
+        Values::Text(texts) => fill(drafts, nulls, rows.map(|row| packed_text(texts.bytes_from(row)))),
+        // Decimals and boxed values are never drafted, so this is a column of NULLs.
+        _ => fill(drafts, nulls, rows.map(|_| whole([NULL]))),
+    }
+}
+
+/// Bytes that have no padding, with their number.
+#[inline(always)]
+fn whole<const N: usize>(bytes: [u8; N]) -> ([u8; N], usize) {
+    (bytes, N)
 }
 
 #[inline(always)]
@@ -120,13 +150,14 @@ fn fill<const N: usize>(drafts: &mut [Draft], nulls: &[bool], values: impl Itera
 
 /// Adds one to every byte of a short text at once. No byte of UTF-8 carries into the next.
 #[inline(always)]
-fn packed_text((bytes, len): (&[u8], usize)) -> ([u8; 17], usize) {
+fn packed_text((bytes, len): (&[u8], usize)) -> ([u8; PADDED_TEXT], usize) {
     const ONES: u128 = u128::MAX / 0xff;
-    let mut packed = [TEXT; 17];
+    let mut packed = [TEXT; PADDED_TEXT];
     match bytes.first_chunk() {
-        Some(word) if len <= 16 => {
+        Some(word) if len <= SHORT_TEXT => {
             let mask = !u128::MAX.unbounded_shl(8 * len as u32);
             packed[1..].copy_from_slice(&(u128::from_le_bytes(*word).wrapping_add(ONES) & mask).to_le_bytes());
+            // The closing zero is the padding, or else the zero that the draft has next.
             (packed, len + 2)
         }
         _ => (packed, TOO_LONG),

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::row::INLINE;
 use super::scalar::double_rank;
-use super::{Batch, Column, PackedRows, Row, Value, Values};
+use super::{Column, Row, Value, Values};
 
 pub(super) const END: u8 = 0x00;
 pub(super) const ESCAPE: u8 = 0x01;
@@ -42,11 +42,18 @@ pub(crate) struct SortOrder {
 /// An integer's bytes, padded with zeros, and their number.
 #[inline(always)]
 pub(super) fn packed_int(n: i64) -> ([u8; 9], usize) {
+    // A negative number needs a byte even if it is -1, which zero does not.
     let (magnitude, direction) = if n < 0 { (!n | 1, -1) } else { (n, 1) };
-    let len = (71 - magnitude.leading_zeros()) / 8;
-    let mut bytes = [INT.wrapping_add_signed(direction * len as i8); 9];
-    bytes[1..].copy_from_slice(&(n as u64).wrapping_shl(64 - 8 * len).to_be_bytes());
+    let len = (i64::BITS + 7 - magnitude.leading_zeros()) / 8;
+    let tag = INT.wrapping_add_signed(direction * len as i8);
+    let mut bytes = [tag; 9];
+    bytes[1..].copy_from_slice(&(n as u64).wrapping_shl(i64::BITS - 8 * len).to_be_bytes());
     (bytes, 1 + len as usize)
+}
+
+#[inline(always)]
+pub(super) fn packed_boolean(truth: bool) -> u8 {
+    if truth { TRUE } else { FALSE }
 }
 
 #[inline(always)]
@@ -71,6 +78,7 @@ impl RowWriter {
     #[inline]
     pub(crate) fn finish(&mut self) -> Row {
         let len = self.0.len();
+        // With padding after it, a short row can be copied at a fixed size.
         self.0.extend_from_slice(&[0; INLINE]);
         let row = match self.0.first_chunk() {
             Some(bytes) if len <= INLINE => Row::inline(*bytes, len),
@@ -103,10 +111,10 @@ impl RowWriter {
     #[inline]
     pub(crate) fn decimal(&mut self, units: i128) {
         let (magnitude, direction) = if units < 0 { (!units | 1, -1) } else { (units, 1) };
-        let len = (135 - magnitude.leading_zeros()) / 8;
+        let len = (i128::BITS + 7 - magnitude.leading_zeros()) / 8;
         self.0.push(DECIMAL.wrapping_add_signed(direction * len as i8));
         let end = self.0.len() + len as usize;
-        self.0.extend_from_slice(&(units as u128).wrapping_shl(128 - 8 * len).to_be_bytes());
+        self.0.extend_from_slice(&(units as u128).wrapping_shl(i128::BITS - 8 * len).to_be_bytes());
         self.0.truncate(end);
     }
 
@@ -122,9 +130,23 @@ impl RowWriter {
         self.0.push(END);
     }
 
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.0.push(BYTES);
+        for &byte in bytes {
+            if byte <= ESCAPE {
+                self.0.extend([ESCAPE, byte + 1]);
+            } else {
+                self.0.push(byte);
+            }
+        }
+        self.0.push(END);
+    }
+
     fn list<'a>(&mut self, items: impl IntoIterator<Item = &'a Value>) {
         self.0.push(LIST);
-        items.into_iter().for_each(|item| self.value(item));
+        for item in items {
+            self.value(item);
+        }
         self.0.push(END);
     }
 
@@ -132,18 +154,12 @@ impl RowWriter {
     pub(crate) fn value(&mut self, value: &Value) {
         match value {
             Value::Null => self.null(),
-            Value::Boolean(truth) => self.0.push(if *truth { TRUE } else { FALSE }),
+            Value::Boolean(truth) => self.0.push(packed_boolean(*truth)),
             Value::Int(n) | Value::Date(n) | Value::Time(n) | Value::Timestamp(n) => self.int(*n),
             Value::Double(x) => self.double(*x),
             Value::Decimal(decimal) => self.decimal(decimal.units()),
             Value::Text(text) => self.text(text),
-            Value::Bytes(bytes) => {
-                self.0.push(BYTES);
-                for &byte in bytes {
-                    if byte <= ESCAPE { self.0.extend([ESCAPE, byte + 1]) } else { self.0.push(byte) }
-                }
-                self.0.push(END);
-            }
+            Value::Bytes(bytes) => self.bytes(bytes),
             Value::Array(items) | Value::Struct(items) => self.list(items),
             Value::Map(entries) => self.list(entries.iter().flat_map(|(key, value)| [key, value])),
         }
@@ -158,7 +174,7 @@ impl RowWriter {
             Values::Text(values) => self.text(values.get(row)),
             Values::Double(values) => self.double(values[row]),
             Values::Decimal(values) => self.decimal(values[row]),
-            Values::Boolean(values) => self.0.push(if values[row] { TRUE } else { FALSE }),
+            Values::Boolean(values) => self.0.push(packed_boolean(values[row])),
             Values::Boxed(values) => self.value(&values[row]),
             Values::Null(_) => self.null(),
         }
@@ -167,12 +183,15 @@ impl RowWriter {
     /// Appends one value of a column so that it sorts in `order`. Only the default order can be read back.
     pub(crate) fn sort_key(&mut self, column: &Column, row: usize, order: SortOrder) {
         if column.is_null(row) {
-            return self.0.push(if order.nulls_first { NULL_FIRST } else { NULL });
+            self.0.push(if order.nulls_first { NULL_FIRST } else { NULL });
+            return;
         }
         let start = self.0.len();
         self.cell(column, row);
         if order.descending {
-            self.0[start..].iter_mut().for_each(|byte| *byte = !*byte);
+            for byte in &mut self.0[start..] {
+                *byte = !*byte;
+            }
         }
     }
 
@@ -188,7 +207,9 @@ impl RowWriter {
     /// Packs one row of some columns.
     #[inline]
     pub(crate) fn pack(&mut self, columns: &[Column], row: usize) -> Row {
-        columns.iter().for_each(|column| self.cell(column, row));
+        for column in columns {
+            self.cell(column, row);
+        }
         self.finish()
     }
 }
@@ -196,14 +217,9 @@ impl RowWriter {
 impl Row {
     pub(crate) fn from_values<'a>(values: impl IntoIterator<Item = &'a Value>) -> Self {
         let mut writer = RowWriter::default();
-        values.into_iter().for_each(|value| writer.value(value));
+        for value in values {
+            writer.value(value);
+        }
         writer.finish()
-    }
-}
-
-impl Batch {
-    pub(crate) fn pack(&self) -> Vec<Row> {
-        let mut rows = PackedRows::new(self.columns());
-        (0..self.len()).map(|row| rows.get(row)).collect()
     }
 }

@@ -45,14 +45,18 @@ impl Inline {
     #[inline(always)]
     fn words(&self) -> [u64; 3] {
         let word = |start: usize| u64::from_le_bytes(std::array::from_fn(|index| self.bytes[start + index]));
-        [word(0), word(8), word(INLINE - 8) >> 8 | (self.len as u64) << 56]
+        // Only seven bytes are left for the last word, so it is loaded a byte early and shifted.
+        let last = word(INLINE - 8) >> 8 | (self.len as u64) << 56;
+        [word(0), word(8), last]
     }
 }
 
 impl PartialEq for Inline {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        let ([a, b, c], [x, y, z]) = (self.words(), other.words());
+        let [a, b, c] = self.words();
+        let [x, y, z] = other.words();
+        // One branch for all three words.
         (a ^ x) | (b ^ y) | (c ^ z) == 0
     }
 }
@@ -115,7 +119,9 @@ impl Ord for Row {
         let (Storage::Inline(row), Storage::Inline(other_row)) = (&self.0, &other.0) else {
             return self.bytes().cmp(other.bytes());
         };
-        let ([a, b, c], [x, y, z]) = (row.words().map(u64::swap_bytes), other_row.words().map(u64::swap_bytes));
+        // With the first byte highest, words compare as their bytes do. The length breaks a tie with the padding.
+        let [a, b, c] = row.words().map(u64::swap_bytes);
+        let [x, y, z] = other_row.words().map(u64::swap_bytes);
         if a != x { a.cmp(&x) } else { (b, c).cmp(&(y, z)) }
     }
 }
@@ -131,7 +137,11 @@ impl Hash for Row {
     #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
         match &self.0 {
-            Storage::Inline(row) => row.words().into_iter().for_each(|word| state.write_u64(word)),
+            Storage::Inline(row) => {
+                for word in row.words() {
+                    state.write_u64(word);
+                }
+            }
             Storage::Heap(bytes) => state.write(bytes),
         }
     }

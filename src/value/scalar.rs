@@ -93,12 +93,14 @@ impl Value {
 
     /// A map of these entries. Where a key repeats, its last entry wins.
     pub(crate) fn map(mut entries: Vec<(Value, Value)>) -> Self {
+        // The sort is stable and `dedup` keeps the first of a run, so the last must come first.
         entries.reverse();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         entries.dedup_by(|a, b| a.0 == b.0);
         Self::Map(entries)
     }
 
+    /// Orders values of different kinds.
     fn rank(&self) -> u8 {
         match self {
             Self::Boolean(_) => 0,
@@ -118,16 +120,20 @@ impl Value {
     }
 }
 
+const SIGN_BIT: u64 = 1 << 63;
+
 /// An integer that sorts as `x` does among doubles, and is the same for both zeros and for all NaNs.
 #[inline]
 pub(super) fn double_rank(x: f64) -> u64 {
-    let bits = if x.is_nan() { f64::NAN.to_bits() & !(1 << 63) } else { (x + 0.0).to_bits() };
-    if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }
+    // Adding zero drops the sign of `-0.0`.
+    let bits = if x.is_nan() { f64::NAN.to_bits() & !SIGN_BIT } else { (x + 0.0).to_bits() };
+    // The bits of negative numbers sort backwards, and must come first.
+    if bits & SIGN_BIT != 0 { !bits } else { bits | SIGN_BIT }
 }
 
 #[inline]
 pub(super) fn double_of_rank(rank: u64) -> f64 {
-    f64::from_bits(if rank >> 63 == 1 { rank & !(1 << 63) } else { !rank })
+    f64::from_bits(if rank & SIGN_BIT != 0 { rank & !SIGN_BIT } else { !rank })
 }
 
 /// The total order of doubles.

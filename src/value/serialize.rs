@@ -48,11 +48,15 @@ impl ser::Serializer for Serializer {
     }
 
     fn serialize_u128(self, n: u128) -> Result<Value> {
-        self.serialize_i128(n.try_into().map_err(|_| Error::new(ErrorKind::Type, format!("{n} is too large")))?)
+        let signed = n.try_into().map_err(|_| Error::new(ErrorKind::Type, format!("{n} is too large")))?;
+        self.serialize_i128(signed)
     }
 
     fn serialize_i128(self, n: i128) -> Result<Value> {
-        Ok(i64::try_from(n).map_or(Decimal::new(n, 0).into(), Value::Int))
+        Ok(match i64::try_from(n) {
+            Ok(narrow) => Value::Int(narrow),
+            Err(_) => Value::Decimal(Decimal::new(n, 0)),
+        })
     }
 
     fn serialize_none(self) -> Result<Value> {
@@ -176,9 +180,15 @@ struct Entries {
 impl Entries {
     /// The number, if this struct is a [`Decimal`].
     fn as_decimal(&self) -> Option<Decimal> {
-        let ("Decimal", [(first, units), (_, Value::Int(scale))]) = (self.name, &self.entries[..]) else { return None };
-        let units = if let Value::Decimal(wide) = units { wide.units() } else { units.as_i64()?.into() };
-        (first.as_str() == Some("units")).then_some(Decimal::new(units, u8::try_from(*scale).ok()?))
+        let [(first_name, units), (_, Value::Int(scale))] = &self.entries[..] else { return None };
+        if self.name != "Decimal" || first_name.as_str() != Some("units") {
+            return None;
+        }
+        let units = match units {
+            Value::Decimal(wide) => wide.units(),
+            narrow => narrow.as_i64()?.into(),
+        };
+        Some(Decimal::new(units, u8::try_from(*scale).ok()?))
     }
 }
 

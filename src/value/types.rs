@@ -42,6 +42,9 @@ pub enum DataType {
     Struct(Arc<[Field]>),
 }
 
+/// The type of a value that came with none, such as one from serde.
+pub(crate) const UNTYPED: &DataType = &DataType::Null;
+
 /// A name with a type: a column of a relation, or a field of a struct.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -74,6 +77,28 @@ impl DataType {
 
     pub(crate) fn is_numeric(&self) -> bool {
         matches!(self, Self::Int | Self::BigInt | Self::Double | Self::Decimal { .. })
+    }
+
+    pub(crate) fn is_nested(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Map(..) | Self::Struct(_))
+    }
+
+    /// The type of an array's items: [`UNTYPED`] for anything but an array.
+    pub(super) fn element(&self) -> &DataType {
+        if let Self::Array(element) = self { element } else { UNTYPED }
+    }
+
+    /// The types of a map's keys and values: [`UNTYPED`] for anything but a map.
+    pub(super) fn entry(&self) -> (&DataType, &DataType) {
+        if let Self::Map(key, value) = self { (key, value) } else { (UNTYPED, UNTYPED) }
+    }
+
+    /// The type of the items, if this is an array of scalars. PostgreSQL has only such arrays.
+    pub(crate) fn scalar_element(&self) -> Option<&DataType> {
+        match self {
+            Self::Array(element) if !element.is_nested() => Some(element),
+            _ => None,
+        }
     }
 
     /// Digits after the point: zero for anything but a decimal.

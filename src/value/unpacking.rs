@@ -2,6 +2,7 @@
 
 use super::packing::{BYTES, DECIMAL, DOUBLE, END, ESCAPE, FALSE, INT, LIST, NULL, TEXT, TRUE};
 use super::scalar::double_of_rank;
+use super::swar::{bytes_equal, first_marked_byte};
 use super::{Batch, Column, DataType, Decimal, Row, Texts, Value, Values};
 
 /// Reads a row's values from the left. The caller knows how many there are, and their types.
@@ -29,7 +30,10 @@ impl<'a> RowReader<'a> {
     /// The next value's tag, unless it is NULL.
     #[inline]
     fn tag(&mut self) -> Option<u8> {
-        Some(self.bytes(1)[0]).filter(|tag| *tag != NULL)
+        match self.bytes(1)[0] {
+            NULL => None,
+            tag => Some(tag),
+        }
     }
 
     #[inline]
@@ -45,6 +49,7 @@ impl<'a> RowReader<'a> {
         let word = self.0.first_chunk().copied();
         let payload = self.bytes(len as usize);
         Some(match word {
+            // One load and a shift. Flipping a negative number around the shift fills it with ones.
             Some(word) => ((u64::from_be_bytes(word) ^ sign).unbounded_shr(64 - 8 * len) ^ sign) as i64,
             None => payload.iter().fold(sign, |n, &byte| n << 8 | u64::from(byte)) as i64,
         })
@@ -76,8 +81,10 @@ impl<'a> RowReader<'a> {
         self.tag()?;
         // Most text ends within a word, where a call to a vectorised search costs more than it saves.
         let word = self.0.first_chunk().map_or(u64::MAX, |word| u64::from_le_bytes(*word));
-        let zeros = word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080;
-        let len = if zeros != 0 { zeros.trailing_zeros() as usize / 8 } else { memchr::memchr(END, self.0)? };
+        let len = match bytes_equal(word, END) {
+            0 => memchr::memchr(END, self.0)?,
+            ends => first_marked_byte(ends),
+        };
         Some(&self.bytes(len + 1)[..len])
     }
 
@@ -98,8 +105,9 @@ impl<'a> RowReader<'a> {
         match start[0] {
             TEXT | BYTES => _ = self.terminated(),
             LIST => _ = self.list(|reader, _| _ = reader.packed()),
-            DOUBLE => _ = self.bytes(9),
+            DOUBLE => _ = self.bytes(1 + size_of::<f64>()),
             NULL | FALSE | TRUE => _ = self.bytes(1),
+            // The tag of an integer or a decimal is its length away from the nearer of the two bases.
             tag => _ = self.bytes(1 + usize::from(tag.abs_diff(INT).min(tag.abs_diff(DECIMAL)))),
         }
         &start[..start.len() - self.0.len()]
@@ -109,7 +117,9 @@ impl<'a> RowReader<'a> {
     #[inline]
     pub(crate) fn packed_values(&mut self, count: usize) -> &'a [u8] {
         let start = self.0;
-        (0..count).for_each(|_| _ = self.packed());
+        for _ in 0..count {
+            self.packed();
+        }
         &start[..start.len() - self.0.len()]
     }
 
@@ -125,9 +135,7 @@ impl<'a> RowReader<'a> {
             }
             DataType::Double => self.double().map(Value::Double),
             DataType::Decimal { scale, .. } => self.decimal().map(|units| Decimal::new(units, *scale).into()),
-            DataType::Varchar => {
-                self.terminated().map(|text| Value::Text(utf8(text.iter().map(|byte| byte - 1).collect())))
-            }
+            DataType::Varchar => self.terminated().map(|text| Value::Text(utf8(text_bytes(text).collect()))),
             DataType::Bytes => self.terminated().map(|escaped| Value::Bytes(unescape(escaped))),
             DataType::Array(element) => self.list(|reader, _| reader.value(element)).map(Value::Array),
             DataType::Map(key, value) => {
@@ -155,11 +163,15 @@ fn after_value<'a>(bytes: &'a [u8], data_type: &DataType) -> Option<&'a [u8]> {
         (T::Double, DOUBLE) => rest.get(8..),
         (T::Varchar, TEXT) => {
             let (text, rest) = terminated()?;
-            String::from_utf8(text.iter().map(|byte| byte - 1).collect()).is_ok().then_some(rest)
+            String::from_utf8(text_bytes(text).collect()).ok()?;
+            Some(rest)
         }
         (T::Bytes, BYTES) => Some(terminated()?.1),
         (T::Struct(fields), LIST) => {
-            fields.iter().map(|field| &field.data_type).try_fold(rest, after_value)?.strip_prefix(&[END])
+            for field in fields.iter() {
+                rest = after_value(rest, &field.data_type)?;
+            }
+            rest.strip_prefix(&[END])
         }
         (T::Array(first) | T::Map(first, _), LIST) => {
             while *rest.first()? != END {
@@ -174,16 +186,28 @@ fn after_value<'a>(bytes: &'a [u8], data_type: &DataType) -> Option<&'a [u8]> {
     }
 }
 
+/// The UTF-8 of a packed text.
+#[inline]
+fn text_bytes(packed: &[u8]) -> impl Iterator<Item = u8> {
+    packed.iter().map(|byte| byte - 1)
+}
+
 fn utf8(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).expect("packed text was written from a str")
 }
 
 fn unescape(escaped: &[u8]) -> Vec<u8> {
-    let mut bytes = escaped.iter().copied();
-    std::iter::from_fn(|| {
-        bytes.next().and_then(|byte| if byte == ESCAPE { Some(bytes.next()? - 1) } else { Some(byte) })
-    })
-    .collect()
+    let mut bytes = Vec::with_capacity(escaped.len());
+    let mut is_escaped = false;
+    for &byte in escaped {
+        if is_escaped {
+            bytes.push(byte - 1);
+        } else if byte != ESCAPE {
+            bytes.push(byte);
+        }
+        is_escaped = !is_escaped && byte == ESCAPE;
+    }
+    bytes
 }
 
 impl Row {
@@ -212,6 +236,7 @@ impl Batch {
 }
 
 fn unpack_column(data_type: &DataType, readers: &mut [RowReader<'_>]) -> Column {
+    // Unlike `any`, a fold has no branch for each row.
     let has_nulls = readers.iter().fold(false, |any, reader| any | reader.is_null());
     let nulls = if has_nulls { readers.iter().map(RowReader::is_null).collect() } else { Vec::new() };
     let each = readers.iter_mut();
@@ -226,7 +251,7 @@ fn unpack_column(data_type: &DataType, readers: &mut [RowReader<'_>]) -> Column 
         DataType::Varchar => {
             let mut text = Vec::new();
             let ends = each.map(|reader| {
-                text.extend(reader.terminated().unwrap_or_default().iter().map(|byte| byte - 1));
+                text.extend(text_bytes(reader.terminated().unwrap_or_default()));
                 text.len()
             });
             let ends = ends.collect();

@@ -2,10 +2,9 @@
 
 use super::operand::Primitive;
 use super::{Kernel, kernel};
-use crate::expr::convert::{cast_failure, cast_value, read_text, truncate_double};
-use crate::expr::numbers::power_of_ten;
-use crate::expr::time::MILLIS_PER_DAY;
-use crate::value::{DataType, Decimal};
+use crate::expr::convert::{CASTS, cast_value};
+use crate::value::time::{day_of, midnight_of};
+use crate::value::{DataType, Decimal, Spelling, cast_failure};
 
 /// Whether the cast leaves every stored value as it is.
 pub(in crate::expr) fn changes_nothing(from: &DataType, to: &DataType) -> bool {
@@ -26,8 +25,8 @@ pub(super) fn cast(from: &DataType, to: &DataType) -> Kernel {
         (Boolean, Int | BigInt) => kernel(|call| call.map(|truth: bool| i64::from(truth))),
         (DataType::Decimal { .. }, Double) => kernel(move |call| call.map(|n| Decimal::new(n, from_scale).to_f64())),
         (BigInt, Int) => checked(narrow),
-        (Double, BigInt) => checked(truncate_double),
-        (Double, Int) => checked(|x| narrow(truncate_double(x)?)),
+        (Double, BigInt) => checked(|x| CASTS.double_to_integer(x)),
+        (Double, Int) => checked(|x| narrow(CASTS.double_to_integer(x)?)),
         (Int | BigInt, &DataType::Decimal { precision, scale }) => {
             let widen = rescaler(scale, precision);
             checked(move |n: i64| widen(n.into()))
@@ -35,8 +34,8 @@ pub(super) fn cast(from: &DataType, to: &DataType) -> Kernel {
         (DataType::Decimal { .. }, &DataType::Decimal { precision, scale }) if scale >= from_scale => {
             checked(rescaler(scale - from_scale, precision))
         }
-        (Date, Timestamp) => kernel(|call| call.map(|days: i64| days.saturating_mul(MILLIS_PER_DAY))),
-        (Timestamp, Date) => kernel(|call| call.map(|millis: i64| millis.div_euclid(MILLIS_PER_DAY))),
+        (Date, Timestamp) => kernel(|call| call.map(midnight_of)),
+        (Timestamp, Date) => kernel(|call| call.map(day_of)),
         (Timestamp, BigInt) => kernel(|call| call.map(|millis: i64| millis)),
         (Int | BigInt, Varchar) => kernel(|call| {
             call.texts(|args, text| {
@@ -45,8 +44,9 @@ pub(super) fn cast(from: &DataType, to: &DataType) -> Kernel {
             })
         }),
         (Varchar, Int | BigInt | Double | Date | Time | Timestamp | DataType::Decimal { .. }) => kernel(|call| {
+            let spelling = Spelling::of(CASTS.dialect());
             call.values(&mut |args| {
-                read_text(args.text(0), args.result).ok_or_else(|| cast_failure(&args.value(0), args.result))
+                spelling.read(args.text(0), args.result).map_err(|_| cast_failure(&args.value(0), args.result))
             })
         }),
         _ => {
@@ -56,6 +56,7 @@ pub(super) fn cast(from: &DataType, to: &DataType) -> Kernel {
     }
 }
 
+/// The same cast, with its failures forgotten. They leave NULLs.
 pub(super) fn try_cast(from: &DataType, to: &DataType) -> Kernel {
     let cast = cast(from, to);
     kernel(move |call| {
@@ -73,10 +74,12 @@ fn narrow(n: i64) -> Option<i64> {
 
 /// Appends `zeros` to units that then have at most `precision` digits.
 fn rescaler(zeros: u8, precision: u8) -> impl Fn(i128) -> Option<i128> {
-    let (factor, limit) = (power_of_ten(zeros), power_of_ten(precision - zeros).unsigned_abs());
-    move |units| (units.unsigned_abs() < limit).then(|| units * factor)
+    let factor = Decimal::power_of_ten(zeros);
+    let limit = Decimal::power_of_ten(precision - zeros).unsigned_abs();
+    move |units| if units.unsigned_abs() < limit { Some(units * factor) } else { None }
 }
 
+/// A kernel that fails where `convert` gives nothing.
 fn checked<A: Primitive, O: Primitive>(convert: impl Fn(A) -> Option<O> + Send + Sync + 'static) -> Kernel {
     kernel(move |call| call.checked(|value, _| convert(value), |args| cast_failure(&args.value(0), args.result)))
 }

@@ -2,12 +2,12 @@
 
 use foldhash::HashSet;
 
-use super::{array, check_count};
+use super::limits::{array, check_count};
 use crate::expr::Outcome;
-use crate::expr::convert::{quoted_text, text_of};
+use crate::expr::convert::text_of;
 use crate::expr::eval::{Args, check_size};
 use crate::expr::registry::{Definition, computes, rows, scalar, slices};
-use crate::value::{DataType, Value};
+use crate::value::{DataType, Value, quoted_text};
 
 pub(super) fn definitions() -> Vec<Definition> {
     const OF_TWO: &str = "(a ARRAY<T>, b ARRAY<T>) -> ARRAY<T>";
@@ -24,9 +24,9 @@ pub(super) fn definitions() -> Vec<Definition> {
         scalar("ARRAY_POSITION LIST_POSITION", "The position of the item's first occurrence, or NULL.")
             .with("(list ARRAY<T>, item T) -> INT", rows(|args| Ok(position(args))).seeing_nulls().never_failing()),
         scalar("ARRAY_MIN LIST_MIN", "The smallest element that is not NULL.")
-            .with("(list ARRAY<T>) -> T", rows(|args| Ok(known(args).min().cloned())).never_failing()),
+            .with("(list ARRAY<T>) -> T", rows(|args| Ok(not_null(args).min().cloned())).never_failing()),
         scalar("ARRAY_MAX LIST_MAX", "The largest element that is not NULL.")
-            .with("(list ARRAY<T>) -> T", rows(|args| Ok(known(args).max().cloned())).never_failing()),
+            .with("(list ARRAY<T>) -> T", rows(|args| Ok(not_null(args).max().cloned())).never_failing()),
         scalar("ARRAY_SORT LIST_SORT", "The elements in `'ASC'` (the default) or `'DESC'` order, with NULLs last.")
             .with("(list ARRAY<T>, direction VARCHAR?) -> ARRAY<T>", rows(sort)),
         scalar("ARRAY_REVERSE LIST_REVERSE", "The elements from last to first.")
@@ -36,9 +36,9 @@ pub(super) fn definitions() -> Vec<Definition> {
         scalar("ARRAY_UNION", "The distinct elements of both, in the order that they first occur.")
             .with(OF_TWO, rows(|args| distinct(args.items(0).iter().chain(args.items(1))))),
         scalar("ARRAY_INTERSECT", "The distinct elements of the first that are in the second.")
-            .with(OF_TWO, rows(|args| sift(args, true))),
+            .with(OF_TWO, rows(intersect)),
         scalar("ARRAY_EXCEPT", "The distinct elements of the first that are not in the second.")
-            .with(OF_TWO, rows(|args| sift(args, false))),
+            .with(OF_TWO, rows(except)),
         scalar("ARRAY_CONCAT ARRAY_CAT LIST_CONCAT", "One array after the other. NULL only if both are.")
             .with(OF_TWO, rows(concatenate).seeing_nulls()),
         scalar("ARRAY_APPEND LIST_APPEND", "The array with the item at its end.").with(
@@ -73,7 +73,7 @@ pub(super) fn definitions() -> Vec<Definition> {
     ]
 }
 
-fn known(args: Args<'_>) -> impl Iterator<Item = &Value> {
+fn not_null(args: Args<'_>) -> impl Iterator<Item = &Value> {
     args.items(0).iter().filter(|item| !item.is_null())
 }
 
@@ -87,7 +87,7 @@ fn sort(args: Args) -> Outcome<Value> {
     items.sort();
     match args.optional(1, Args::text).unwrap_or("ASC").to_ascii_uppercase().as_str() {
         "ASC" | "ASCENDING" => {}
-        "DESC" | "DESCENDING" => items[..known(args).count()].reverse(),
+        "DESC" | "DESCENDING" => items[..not_null(args).count()].reverse(),
         other => return Err(format!("an array sorts 'ASC' or 'DESC', not {}", quoted_text(other))),
     }
     Ok(Value::Array(items))
@@ -98,13 +98,21 @@ fn distinct<'a>(items: impl Iterator<Item = &'a Value>) -> Outcome<Value> {
     array(items.filter(|item| seen.insert(*item)).cloned())
 }
 
-fn sift(args: Args, keeps_shared: bool) -> Outcome<Value> {
+fn intersect(args: Args) -> Outcome<Value> {
     let second: HashSet<_> = args.items(1).iter().collect();
-    distinct(args.items(0).iter().filter(|item| second.contains(item) == keeps_shared))
+    distinct(args.items(0).iter().filter(|item| second.contains(item)))
 }
 
-fn concatenate(args: Args) -> Outcome<Option<Value>> {
-    (args.has(0) || args.has(1)).then(|| array(args.items(0).iter().chain(args.items(1)).cloned())).transpose()
+fn except(args: Args) -> Outcome<Value> {
+    let second: HashSet<_> = args.items(1).iter().collect();
+    distinct(args.items(0).iter().filter(|item| !second.contains(item)))
+}
+
+fn concatenate(args: Args) -> Outcome<Value> {
+    if !args.has(0) && !args.has(1) {
+        return Ok(Value::Null);
+    }
+    array(args.items(0).iter().chain(args.items(1)).cloned())
 }
 
 fn flatten(args: Args) -> Outcome<Value> {
@@ -112,9 +120,10 @@ fn flatten(args: Args) -> Outcome<Value> {
     array(inner.flatten().cloned())
 }
 
-fn remove(args: Args) -> Outcome<Option<Value>> {
+fn remove(args: Args) -> Outcome<Value> {
+    let Some(items) = args.optional(0, Args::items) else { return Ok(Value::Null) };
     let unwanted = args.value(1);
-    args.has(0).then(|| array(args.items(0).iter().filter(|item| **item != *unwanted).cloned())).transpose()
+    array(items.iter().filter(|item| **item != *unwanted).cloned())
 }
 
 /// A NULL position stands for that end of the array.
@@ -126,7 +135,10 @@ fn slice(args: Args) -> Option<Value> {
 }
 
 fn join(args: Args, shows_nulls: bool) -> Outcome<Option<String>> {
-    let (DataType::Array(element), true) = (args.data_type(0), args.has(0)) else { return Ok(None) };
+    let DataType::Array(element) = args.data_type(0) else { return Ok(None) };
+    if !args.has(0) {
+        return Ok(None);
+    }
     let separator = if args.len() > 1 { args.optional(1, Args::text).unwrap_or_default() } else { "," };
     check_size(separator.len().saturating_mul(args.items(0).len().saturating_sub(1)))?;
     let shown = args.items(0).iter().filter(|item| shows_nulls || !item.is_null());
@@ -134,15 +146,19 @@ fn join(args: Args, shows_nulls: bool) -> Outcome<Option<String>> {
 }
 
 fn series(args: Args) -> Outcome<Value> {
-    let (start, end) = (i128::from(args.int(0)), i128::from(args.int(1)));
-    let step = args.optional(2, Args::int).map_or(if end < start { -1 } else { 1 }, i128::from);
+    let start = i128::from(args.int(0));
+    let end = i128::from(args.int(1));
+    let default_step = if end < start { -1 } else { 1 };
+    let step = i128::from(args.optional(2, Args::int).unwrap_or(default_step));
     if step == 0 || (end - start).signum() == -step.signum() {
         return Err(format!("steps of {step} do not lead from {start} to {end}"));
     }
     range(start, end + step.signum(), step)
 }
 
+/// The numbers are wide, so that no sum of two arguments overflows.
 fn range(start: i128, end: i128, step: i128) -> Outcome<Value> {
+    // The division rounds up. A step of zero, or one that leads away from the end, gives nothing.
     let count = (end - start + step - step.signum()).checked_div(step).unwrap_or(0).max(0);
     check_count(count.try_into().unwrap_or(usize::MAX))?;
     array((0..count).map(|taken| (start + taken * step) as i64))

@@ -1,15 +1,14 @@
 //! Between bytes, text and numbers.
 
-use base64::Engine as _;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use md5::Md5;
 use sha2::{Digest, Sha256};
 
 use crate::expr::Outcome;
-use crate::expr::convert::quoted_text;
 use crate::expr::eval::{Args, kernel};
 use crate::expr::registry::{Body, Definition, Setting, compiles, prepared, rows, scalar};
-use crate::value::Value;
+use crate::value::read::{read_base64, read_hex};
+use crate::value::write::scalar::{base64, collect, hex};
+use crate::value::{Value, quoted_text};
 
 pub(super) fn definitions() -> Vec<Definition> {
     vec![
@@ -19,23 +18,23 @@ pub(super) fn definitions() -> Vec<Definition> {
         ),
         scalar("FROM_BYTES", "Bytes as text in `'hex'`, `'utf8'`, `'ascii'` or `'base64'`.").with(
             "(bytes BYTES, encoding VARCHAR) -> VARCHAR",
-            compiles(1, Encoding::named, |args, encoding| Ok(encoding.encode(args.bytes(0), UPPER_HEX))),
+            compiles(1, Encoding::named, |args, encoding| Ok(encoding.encode_in_capitals(args.bytes(0)))),
         ),
         scalar("ENCODE", "Text in one of those encodings as text in another.")
             .with("(text VARCHAR, from VARCHAR, to VARCHAR) -> VARCHAR", transcode()),
         digest::<Md5>(scalar("MD5", "The MD5 digest, in hexadecimal.")),
         digest::<Sha256>(scalar("SHA256", "The SHA-256 digest, in hexadecimal.")),
         scalar("TO_BASE64 BASE64", "Bytes in base64.")
-            .with("(bytes BYTES) -> VARCHAR", rows(|args| Ok(STANDARD.encode(args.bytes(0))))),
+            .with("(bytes BYTES) -> VARCHAR", rows(|args| Ok(Encoding::Base64.encode(args.bytes(0))))),
         scalar("FROM_BASE64", "The bytes that base64 stands for.")
             .with("(text VARCHAR) -> BYTES", rows(|args| Encoding::Base64.decode(args.text(0)))),
         scalar("HEX TO_HEX", "A number, text or bytes in hexadecimal.")
             .with("(number BIGINT) -> VARCHAR", rows(|args| Ok(format!("{:X}", args.int(0)))))
             .with(
                 "(text VARCHAR) -> VARCHAR",
-                rows(|args| Ok(Encoding::Hex.encode(args.text(0).as_bytes(), UPPER_HEX))),
+                rows(|args| Ok(Encoding::Hex.encode_in_capitals(args.text(0).as_bytes()))),
             )
-            .with("(bytes BYTES) -> VARCHAR", rows(|args| Ok(Encoding::Hex.encode(args.bytes(0), UPPER_HEX)))),
+            .with("(bytes BYTES) -> VARCHAR", rows(|args| Ok(Encoding::Hex.encode_in_capitals(args.bytes(0))))),
         scalar(
             "INT_FROM_BYTES",
             "Reads 4 bytes as `'BIG_ENDIAN'` (the default) or `'LITTLE_ENDIAN'`. NULL for anything else.",
@@ -47,9 +46,6 @@ pub(super) fn definitions() -> Vec<Definition> {
             .with("(bytes BYTES, order VARCHAR?) -> DOUBLE", number(f64::from_be_bytes)),
     ]
 }
-
-const UPPER_HEX: &[u8; 16] = b"0123456789ABCDEF";
-const LOWER_HEX: &[u8; 16] = b"0123456789abcdef";
 
 #[derive(Clone, Copy)]
 enum Encoding {
@@ -76,36 +72,42 @@ impl Encoding {
             Self::Hex => decode_hex(text).ok_or_else(|| malformed("hexadecimal")),
             Self::Utf8 => Ok(text.into()),
             Self::Ascii => Ok(text.chars().map(|c| if c.is_ascii() { c as u8 } else { b'?' }).collect()),
-            Self::Base64 => STANDARD_NO_PAD.decode(text.trim_end_matches('=')).map_err(|_| malformed("base64")),
+            Self::Base64 => read_base64(text.trim_end_matches('=')).map_err(|_| malformed("base64")),
         }
     }
 
-    fn encode(self, bytes: &[u8], hex_digits: &[u8; 16]) -> String {
-        let digit = |nibble: u8| char::from(hex_digits[usize::from(nibble)]);
+    fn encode(self, bytes: &[u8]) -> String {
         let ascii = |&byte: &u8| if byte.is_ascii() { byte.into() } else { char::REPLACEMENT_CHARACTER };
         match self {
-            Self::Hex => bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect(),
+            Self::Hex => collect(|out| hex(bytes, out)),
             Self::Utf8 => String::from_utf8_lossy(bytes).into_owned(),
             Self::Ascii => bytes.iter().map(ascii).collect(),
-            Self::Base64 => STANDARD.encode(bytes),
+            Self::Base64 => collect(|out| base64(bytes, out)),
         }
+    }
+
+    /// The same, but with capitals for hexadecimal digits.
+    fn encode_in_capitals(self, bytes: &[u8]) -> String {
+        let mut text = self.encode(bytes);
+        if let Self::Hex = self {
+            text.make_ascii_uppercase();
+        }
+        text
     }
 }
 
 /// Reads `1a2b`, `X'1a2b'` or `0x1a2b`. Only the last form may have an odd number of digits.
 fn decode_hex(text: &str) -> Option<Vec<u8>> {
     let quoted = || text.strip_prefix(['X', 'x'])?.strip_prefix('\'')?.strip_suffix('\'');
-    let (zeros, digits) = match text.strip_prefix("0x") {
-        Some(digits) => (digits.len() % 2, digits),
-        None => (0, quoted().unwrap_or(text)),
-    };
-    let nibbles = std::iter::repeat_n('0', zeros).chain(digits.chars()).map(|digit| Some(digit.to_digit(16)? as u8));
-    let nibbles: Vec<u8> = nibbles.collect::<Option<_>>()?;
-    nibbles.chunks(2).map(|pair| Some(pair[0] << 4 | pair.get(1)?)).collect()
+    match text.strip_prefix("0x") {
+        Some(digits) if digits.len() % 2 == 1 => read_hex(&format!("0{digits}")),
+        Some(digits) => read_hex(digits),
+        None => read_hex(quoted().unwrap_or(text)),
+    }
 }
 
 fn digest<D: Digest + 'static>(definition: Definition) -> Definition {
-    let hex = |bytes: &[u8]| Ok(Encoding::Hex.encode(&D::digest(bytes), LOWER_HEX));
+    let hex = |bytes: &[u8]| Ok(Encoding::Hex.encode(&D::digest(bytes)));
     definition
         .with("(text VARCHAR) -> VARCHAR", rows(move |args| hex(args.text(0).as_bytes())).never_failing())
         .with("(bytes BYTES) -> VARCHAR", rows(move |args| hex(args.bytes(0))).never_failing())
@@ -113,11 +115,12 @@ fn digest<D: Digest + 'static>(definition: Definition) -> Definition {
 
 fn transcode() -> Body {
     prepared(|arguments| {
-        let (from, to) = (Setting::new(arguments, 1, Encoding::named)?, Setting::new(arguments, 2, Encoding::named)?);
+        let from = Setting::new(arguments, 1, Encoding::named)?;
+        let to = Setting::new(arguments, 2, Encoding::named)?;
         Ok(kernel(move |call| {
             call.values(&mut |args| {
                 let bytes = from.get(args, &mut None)?.decode(args.text(0))?;
-                Ok(to.get(args, &mut None)?.encode(&bytes, LOWER_HEX).into())
+                Ok(to.get(args, &mut None)?.encode(&bytes).into())
             })
         }))
     })

@@ -1,17 +1,19 @@
 //! JSON held in text. It is read one level at a time, so numbers keep their digits.
 
-use std::fmt;
+use std::borrow::Cow;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use foldhash::HashMap;
 
-use super::array;
-use crate::expr::convert::{quoted_text, text_of};
+use super::limits::array;
+use crate::expr::convert::CASTS;
 use crate::expr::eval::{Args, check_size, kernel};
-use crate::expr::numbers::parse_decimal;
 use crate::expr::registry::{Body, Definition, compiles, computes, prepared, rows, scalar};
 use crate::expr::{Expr, Outcome};
-use crate::value::{DataType, Decimal, Field, MAX_NESTING, Value};
+use crate::value::write::json_string;
+use crate::value::write::scalar::collect;
+use crate::value::{
+    DataType, Decimal, Field, Json, JsonWriter, MAX_NESTING, MAX_RECORD_BYTES, Value, parse_decimal, quoted_text,
+};
 
 pub(super) fn definitions() -> Vec<Definition> {
     vec![
@@ -25,22 +27,18 @@ pub(super) fn definitions() -> Vec<Definition> {
         ),
         scalar("IS_JSON_STRING JSON_VALID", "Whether the text is JSON. False for NULL.").with(
             "(text VARCHAR) -> BOOLEAN",
-            computes(|args| args.has(0) && parse(args.text(0)).is_some()).seeing_nulls(),
+            computes(|args| args.has(0) && Json::parse_standard(args.text(0)).is_some()).seeing_nulls(),
         ),
         scalar("JSON_ARRAY_LENGTH", "The length of a JSON array. NULL for anything else.").with(
             "(json VARCHAR) -> INT",
-            rows(|args| Ok(elements(args.text(0)).map(|items| items.len() as i64))).never_failing(),
+            rows(|args| Ok(parse_array(args.text(0)).map(|json| json.items().count() as i64))).never_failing(),
         ),
         scalar("JSON_ARRAY_CONTAINS", "Whether the text is a JSON array that holds the value.")
             .with("(json VARCHAR, value T) -> BOOLEAN", computes(contains).seeing_nulls()),
-        scalar("JSON_ITEMS", "The elements of a JSON array, each as JSON. NULL for anything else.").with(
-            "(json VARCHAR) -> ARRAY<VARCHAR>",
-            rows(|args| elements(args.text(0)).map(|items| array(items.into_iter().map(compact))).transpose()),
-        ),
-        scalar("JSON_KEYS", "The keys of a JSON object. NULL for anything else.").with(
-            "(json VARCHAR) -> ARRAY<VARCHAR>",
-            rows(|args| members(args.text(0)).map(|all| array(all.into_iter().map(|(key, _)| key))).transpose()),
-        ),
+        scalar("JSON_ITEMS", "The elements of a JSON array, each as JSON. NULL for anything else.")
+            .with("(json VARCHAR) -> ARRAY<VARCHAR>", rows(|args| items(args.text(0)))),
+        scalar("JSON_KEYS", "The keys of a JSON object. NULL for anything else.")
+            .with("(json VARCHAR) -> ARRAY<VARCHAR>", rows(|args| keys(args.text(0)))),
         scalar("JSON_RECORDS", "The keys and values of a JSON object, as text. NULL for anything else.")
             .with("(json VARCHAR) -> MAP<VARCHAR, VARCHAR>", rows(|args| Ok(records(args.text(0))))),
         scalar(
@@ -55,127 +53,121 @@ pub(super) fn definitions() -> Vec<Definition> {
     ]
 }
 
-type Member<'a> = (String, &'a RawValue);
-
-/// An object's members in their order.
-struct Members<'a>(Vec<Member<'a>>);
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
-    }
+fn parse_array(text: &str) -> Option<Json<'_>> {
+    Json::parse_standard(text).filter(|json| json.is_array())
 }
 
-impl<'de> Visitor<'de> for Members<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut access: A) -> Result<Self, A::Error> {
-        while let Some(member) = access.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
-    }
+fn parse_object(text: &str) -> Option<Json<'_>> {
+    Json::parse_standard(text).filter(|json| json.is_object())
 }
 
-fn parse(json: &str) -> Option<&RawValue> {
-    serde_json::from_str(json).ok()
+fn items(text: &str) -> Outcome<Value> {
+    let Some(json) = parse_array(text) else { return Ok(Value::Null) };
+    array(json.items().map(|item| item.compact().into_owned()))
 }
 
-fn elements(json: &str) -> Option<Vec<&RawValue>> {
-    serde_json::from_str(json).ok()
+fn keys(text: &str) -> Outcome<Value> {
+    let Some(json) = parse_object(text) else { return Ok(Value::Null) };
+    array(json.members().map(|(key, _)| key.into_owned()))
 }
 
-fn members(json: &str) -> Option<Vec<Member<'_>>> {
-    serde_json::from_str(json).ok().map(|Members(members)| members)
-}
-
-/// JSON without white space between its tokens.
-fn compact(json: &RawValue) -> String {
-    let (mut in_string, mut is_escaped) = (false, false);
-    let is_kept = |&character: &char| {
-        in_string ^= character == '"' && !is_escaped;
-        is_escaped = character == '\\' && !is_escaped;
-        in_string || !character.is_ascii_whitespace()
-    };
-    json.get().chars().filter(is_kept).collect()
-}
-
-/// A string's own text, and anything else as JSON.
-fn unquoted(json: &RawValue) -> String {
-    serde_json::from_str(json.get()).unwrap_or_else(|_| compact(json))
-}
-
-fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+fn records(text: &str) -> Option<Value> {
+    let entry = |(key, value): (Cow<'_, str>, Json<'_>)| (key.into_owned().into(), value.text().into_owned().into());
+    Some(Value::map(parse_object(text)?.members().map(entry).collect()))
 }
 
 /// The keys and indexes of a path, made of `.name`, `[0]` and `['a name']` after a `$`.
 fn steps(path: &str) -> Outcome<Vec<String>> {
     let malformed = || format!("{} is not a JSON path such as '$.items[0].name'", quoted_text(path));
-    let (mut steps, mut rest) = (Vec::new(), path.strip_prefix('$').ok_or_else(malformed)?);
+    let mut rest = path.strip_prefix('$').ok_or_else(malformed)?;
+    let mut steps = Vec::new();
     while !rest.is_empty() {
-        let enclosed = [("['", "']"), ("[\"", "\"]"), (".\"", "\""), ("[", "]")];
-        let enclosed = enclosed.iter().find_map(|(open, close)| rest.strip_prefix(open)?.split_once(close));
-        let plain = || rest.strip_prefix('.').map(|name| name.split_at(name.find(['.', '[']).unwrap_or(name.len())));
-        let step;
-        (step, rest) = enclosed.or_else(plain).filter(|(step, _)| !["", "*"].contains(step)).ok_or_else(malformed)?;
+        let (step, after) = first_step(rest).ok_or_else(malformed)?;
+        if step.is_empty() || step == "*" || steps.len() == MAX_NESTING {
+            return Err(malformed());
+        }
         steps.push(step.to_owned());
+        rest = after;
     }
-    if steps.len() > MAX_NESTING { Err(malformed()) } else { Ok(steps) }
+    Ok(steps)
 }
 
-fn extract(json: &str, steps: &[String]) -> Outcome<Option<String>> {
-    if json.trim().is_empty() {
+/// The step at the start of a path, and the rest.
+fn first_step(path: &str) -> Option<(&str, &str)> {
+    for (open, close) in [("['", "']"), ("[\"", "\"]"), (".\"", "\""), ("[", "]")] {
+        if let Some(enclosed) = path.strip_prefix(open).and_then(|rest| rest.split_once(close)) {
+            return Some(enclosed);
+        }
+    }
+    let name = path.strip_prefix('.')?;
+    Some(name.split_at(name.find(['.', '[']).unwrap_or(name.len())))
+}
+
+fn extract(text: &str, steps: &[String]) -> Outcome<Option<String>> {
+    if text.trim().is_empty() {
         return Ok(None);
     }
-    let root = parse(json).ok_or_else(|| format!("{} is not JSON", quoted_text(json)))?;
-    let found = steps.iter().try_fold(root, |parent, step| match parent.get().as_bytes()[0] {
-        b'[' => elements(parent.get())?.get(step.parse::<usize>().ok()?).copied(),
-        _ => members(parent.get())?.into_iter().rfind(|(key, _)| key == step).map(|(_, value)| value),
-    });
-    Ok(found.filter(|found| found.get() != "null").map(unquoted))
+    let root = Json::parse_standard(text).ok_or_else(|| format!("{} is not JSON", quoted_text(text)))?;
+    let found = steps.iter().try_fold(root, |parent, step| child(parent, step));
+    Ok(found.filter(|found| !found.is_null()).map(|found| found.text().into_owned()))
+}
+
+/// Of two members with one name, the last counts.
+fn child<'a>(parent: Json<'a>, step: &str) -> Option<Json<'a>> {
+    if parent.is_array() {
+        return parent.items().nth(step.parse().ok()?);
+    }
+    parent.members().filter(|(key, _)| key == step).last().map(|(_, value)| value)
 }
 
 fn contains(args: Args) -> bool {
     let wanted = args.value(1);
-    let is_wanted = |item: &RawValue| match &*wanted {
-        Value::Null => item.get() == "null",
-        Value::Boolean(truth) => item.get().parse() == Ok(*truth),
-        Value::Int(n) => parse_decimal(item.get()) == Some(Decimal::new((*n).into(), 0)),
-        Value::Decimal(decimal) => parse_decimal(item.get()) == Some(*decimal),
-        Value::Double(x) => item.get().parse() == Ok(*x),
-        Value::Text(text) => serde_json::from_str::<String>(item.get()).is_ok_and(|item| item == *text),
+    let is_wanted = |item: Json<'_>| match &*wanted {
+        Value::Null => item.is_null(),
+        Value::Boolean(truth) => item.raw().parse() == Ok(*truth),
+        Value::Int(n) => parse_decimal(item.raw()) == Some(Decimal::from_integer(*n)),
+        Value::Decimal(decimal) => parse_decimal(item.raw()) == Some(*decimal),
+        Value::Double(x) => item.raw().parse() == Ok(*x),
+        Value::Text(text) => item.is_string() && item.text() == *text,
         _ => false,
     };
-    args.optional(0, Args::text).and_then(elements).is_some_and(|items| items.into_iter().any(is_wanted))
-}
-
-fn records(json: &str) -> Option<Value> {
-    Some(Value::map(members(json)?.into_iter().map(|(key, value)| (key.into(), unquoted(value).into())).collect()))
+    args.optional(0, Args::text).and_then(parse_array).is_some_and(|json| json.items().any(is_wanted))
 }
 
 fn concatenate(args: Args) -> Option<String> {
-    let documents: Vec<_> = (0..args.len()).map(|at| parse(args.text(at))).collect::<Option<_>>()?;
-    let objects: Option<Vec<_>> = documents.iter().map(|document| members(document.get())).collect();
-    let Some(objects) = objects else {
-        let items = documents.into_iter().flat_map(|json| elements(json.get()).unwrap_or_else(|| vec![json]));
-        return Some(format!("[{}]", items.map(compact).collect::<Vec<_>>().join(",")));
-    };
-    let all = || objects.iter().flatten();
-    let mut latest: foldhash::HashMap<_, _> = all().map(|(key, value)| (key, *value)).collect();
-    let merged = all().filter_map(|(key, _)| Some(format!("{}:{}", quote(key), compact(latest.remove(key)?))));
-    Some(format!("{{{}}}", merged.collect::<Vec<_>>().join(",")))
+    let documents: Vec<_> = (0..args.len()).map(|at| Json::parse_standard(args.text(at))).collect::<Option<_>>()?;
+    if documents.iter().all(|document| document.is_object()) {
+        return Some(merge_objects(&documents));
+    }
+    let mut items = Vec::new();
+    for document in documents {
+        if document.is_array() {
+            items.extend(document.items().map(Json::compact));
+        } else {
+            items.push(document.compact());
+        }
+    }
+    Some(format!("[{}]", items.join(",")))
+}
+
+/// Each key stands where it first occurs, with its last value.
+fn merge_objects(objects: &[Json<'_>]) -> String {
+    let members: Vec<_> = objects.iter().flat_map(|object| object.members()).collect();
+    let mut latest: HashMap<_, _> = members.iter().map(|(key, value)| (key, *value)).collect();
+    let mut merged = Vec::new();
+    for (key, _) in &members {
+        if let Some(value) = latest.remove(key) {
+            merged.push(format!("{}:{}", collect(|out| json_string(key, out)), value.compact()));
+        }
+    }
+    format!("{{{}}}", merged.join(","))
 }
 
 /// Writes values as if they had the type that `rename` gives.
 fn writer(rename: fn(&DataType) -> DataType) -> Body {
     let prepare = move |arguments: &[Expr]| {
         let data_type = rename(&arguments[0].data_type);
-        Ok(kernel(move |call| call.values(&mut |args| to_json(&args.value(0), &data_type).map(Value::from))))
+        Ok(kernel(move |call| call.values(&mut |args| to_json(&args.value(0), &data_type))))
     };
     prepared(prepare).seeing_nulls()
 }
@@ -194,32 +186,9 @@ fn capitalised(data_type: &DataType) -> DataType {
     }
 }
 
-fn to_json(value: &Value, data_type: &DataType) -> Outcome<String> {
-    let member = |key: &str, value, data_type| Ok(format!("{}:{}", quote(key), to_json(value, data_type)?));
-    match (value, data_type) {
-        (Value::Null | Value::Boolean(_) | Value::Int(_) | Value::Decimal(_), _) => Ok(text_of(value, data_type)),
-        (Value::Double(x), _) if x.is_finite() => Ok(text_of(value, data_type)),
-        (Value::Time(millis), _) if millis % 60_000 == 0 => Ok(quote(value.to_string().get(..5).unwrap_or_default())),
-        (Value::Array(items), DataType::Array(element)) => {
-            list('[', items.iter().map(|item| to_json(item, element)), ']')
-        }
-        (Value::Map(entries), DataType::Map(key_type, value_type)) => {
-            list('{', entries.iter().map(|(key, value)| member(&text_of(key, key_type), value, value_type)), '}')
-        }
-        (Value::Struct(values), DataType::Struct(fields)) => {
-            list('{', fields.iter().zip(values).map(|(field, value)| member(&field.name, value, &field.data_type)), '}')
-        }
-        _ => Ok(quote(&text_of(value, data_type))),
-    }
-}
-
-fn list(open: char, items: impl Iterator<Item = Outcome<String>>, close: char) -> Outcome<String> {
-    let mut json = String::from(open);
-    for (count, item) in items.enumerate() {
-        json.extend((count > 0).then_some(','));
-        json.push_str(&item?);
-        check_size(json.len())?;
-    }
-    json.push(close);
-    Ok(json)
+fn to_json(value: &Value, data_type: &DataType) -> Outcome<Value> {
+    let json =
+        collect(|out| JsonWriter::new(CASTS.dialect(), out).stopping_after(MAX_RECORD_BYTES).value(value, data_type));
+    check_size(json.len())?;
+    Ok(json.into())
 }

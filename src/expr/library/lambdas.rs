@@ -37,7 +37,9 @@ struct Members {
 impl Members {
     fn push(&mut self, args: Args, at: usize) {
         self.rows.push(args.row as u32);
-        self.elements_or_keys.extend(args.items(0).get(at).cloned());
+        if let Some(element) = args.items(0).get(at) {
+            self.elements_or_keys.push(element.clone());
+        }
         if let Some((key, value)) = args.entries(0).get(at) {
             self.elements_or_keys.push(key.clone());
             self.values.push(value.clone());
@@ -49,7 +51,9 @@ impl Members {
 fn apply_to_all(call: &mut Call, lambda: usize) -> std::vec::IntoIter<Value> {
     let mut members = Members::default();
     for args in marked(call.wanted()).map(|row| call.args(row)) {
-        (0..length(args)).for_each(|at| members.push(args, at));
+        for at in 0..length(args) {
+            members.push(args, at);
+        }
     }
     call.apply(lambda, &members.rows, vec![members.elements_or_keys, members.values]).into_iter()
 }
@@ -69,13 +73,18 @@ fn transform_map(call: &mut Call) -> Column {
 
 fn filter(call: &mut Call) -> Column {
     let mut verdicts = apply_to_all(call, 0);
-    let mut is_kept = || verdicts.next() == Some(Value::Boolean(true));
     call.values(&mut |args| {
         Ok(match &*args.value(0) {
-            Value::Map(entries) => Value::Map(entries.iter().filter(|_| is_kept()).cloned().collect()),
-            _ => Value::Array(args.items(0).iter().filter(|_| is_kept()).cloned().collect()),
+            Value::Map(entries) => Value::Map(kept(entries, &mut verdicts)),
+            _ => Value::Array(kept(args.items(0), &mut verdicts)),
         })
     })
+}
+
+/// The members for which the next verdicts are true.
+fn kept<T: Clone>(members: &[T], verdicts: &mut impl Iterator<Item = Value>) -> Vec<T> {
+    let judged = members.iter().zip(verdicts);
+    judged.filter(|(_, verdict)| verdict.as_bool() == Some(true)).map(|(member, _)| member.clone()).collect()
 }
 
 /// Takes the first member of every row together, then the second, and so on.
@@ -88,10 +97,14 @@ fn reduce(call: &mut Call) -> Column {
             break;
         }
         let mut members = Members::default();
-        unfinished.iter().for_each(|&row| members.push(call.args(row), at));
+        for &row in &unfinished {
+            members.push(call.args(row), at);
+        }
         let before = unfinished.iter().map(|&row| std::mem::take(&mut states[row])).collect();
         let after = call.apply(0, &members.rows, vec![before, members.elements_or_keys, members.values]);
-        unfinished.iter().zip(after).for_each(|(&row, state)| states[row] = state);
+        for (&row, state) in unfinished.iter().zip(after) {
+            states[row] = state;
+        }
     }
     call.values(&mut |args| Ok(std::mem::take(&mut states[args.row])))
 }

@@ -1,6 +1,6 @@
 //! Maps. Their entries are always in the order of their keys.
 
-use super::array;
+use super::limits::array;
 use crate::expr::Outcome;
 use crate::expr::eval::{Args, map_of};
 use crate::expr::registry::{Definition, computes, rows, scalar};
@@ -15,11 +15,11 @@ pub(super) fn definitions() -> Vec<Definition> {
             .with("(keys ARRAY<K>, values ARRAY<V>) -> MAP<K, V>", rows(pairs)),
         scalar("MAP_KEYS", "The keys.").with(
             "(map MAP<K, V>) -> ARRAY<K>",
-            rows(|args| array(args.entries(0).iter().map(|entry| entry.0.clone()))),
+            rows(|args| array(args.entries(0).iter().map(|(key, _)| key.clone()))),
         ),
         scalar("MAP_VALUES", "The values.").with(
             "(map MAP<K, V>) -> ARRAY<V>",
-            rows(|args| array(args.entries(0).iter().map(|entry| entry.1.clone()))),
+            rows(|args| array(args.entries(0).iter().map(|(_, value)| value.clone()))),
         ),
         scalar("MAP_CONTAINS", "Whether the map has the key.")
             .with("(map MAP<K, V>, key K) -> BOOLEAN", computes(has_key)),
@@ -32,6 +32,9 @@ pub(super) fn definitions() -> Vec<Definition> {
     ]
 }
 
-fn union(args: Args) -> Outcome<Option<Value>> {
-    Ok((args.has(0) || args.has(1)).then(|| Value::map([args.entries(0), args.entries(1)].concat())))
+fn union(args: Args) -> Outcome<Value> {
+    if !args.has(0) && !args.has(1) {
+        return Ok(Value::Null);
+    }
+    Ok(Value::map([args.entries(0), args.entries(1)].concat()))
 }

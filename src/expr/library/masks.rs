@@ -24,10 +24,7 @@ pub(super) fn definitions() -> Vec<Definition> {
             "Turns capitals to `X`, small letters to `x`, digits to `n` and the rest to `-`, or \
              to the characters given. A NULL leaves its kind alone.",
         )
-        .with(
-            &format!("(text VARCHAR, {MASKS}) -> VARCHAR"),
-            rows(|args| args.has(0).then(|| mask(args, 1, 0..usize::MAX)).transpose()).seeing_nulls(),
-        ),
+        .with(&format!("(text VARCHAR, {MASKS}) -> VARCHAR"), rows(mask_all).seeing_nulls()),
         partial("MASK_LEFT", "Masks only the first characters.", |count, _| 0..count),
         partial("MASK_RIGHT", "Masks only the last characters.", |count, length| length.saturating_sub(count)..length),
         partial("MASK_KEEP_LEFT", "Masks all but the first characters.", |count, length| count..length),
@@ -35,6 +32,13 @@ pub(super) fn definitions() -> Vec<Definition> {
             0..length.saturating_sub(count)
         }),
     ]
+}
+
+fn mask_all(args: Args) -> Outcome<Option<String>> {
+    if !args.has(0) {
+        return Ok(None);
+    }
+    mask(args, 1, 0..usize::MAX).map(Some)
 }
 
 fn mask_part(args: Args, choose: Choose) -> Outcome<Option<String>> {
@@ -45,16 +49,23 @@ fn mask_part(args: Args, choose: Choose) -> Outcome<Option<String>> {
     mask(args, 2, choose(count, args.text(0).chars().count())).map(Some)
 }
 
+/// Masks the characters at the positions `masked`. The masks are the arguments from `first_mask` on.
 fn mask(args: Args, first_mask: usize, masked: Range<usize>) -> Outcome<String> {
     let mut masks = DEFAULT_MASKS.map(Some);
     for (mask, at) in masks.iter_mut().zip(first_mask..args.len()) {
         let given = args.optional(at, Args::text).map(str::parse).transpose();
         *mask = given.map_err(|_| "a mask is one character, or NULL")?;
     }
+    let [upper, lower, digit, other] = masks;
     let hide = |(at, character): (usize, char)| {
-        let kinds = [character.is_uppercase(), character.is_lowercase(), character.is_numeric(), true];
-        let mask = kinds.into_iter().zip(masks).find(|(is_kind, _)| *is_kind).and_then(|(_, mask)| mask);
-        mask.filter(|_| masked.contains(&at)).unwrap_or(character)
+        let mask = match character {
+            _ if !masked.contains(&at) => None,
+            _ if character.is_uppercase() => upper,
+            _ if character.is_lowercase() => lower,
+            _ if character.is_numeric() => digit,
+            _ => other,
+        };
+        mask.unwrap_or(character)
     };
     Ok(args.text(0).chars().enumerate().map(hide).collect())
 }

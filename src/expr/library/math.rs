@@ -1,10 +1,9 @@
 //! Signs, powers, logarithms, angles and bits.
 
-use crate::expr::convert::quoted_text;
 use crate::expr::eval::Args;
 use crate::expr::registry::{Body, Definition, columns, computes, expands, maps, rows, scalar};
 use crate::expr::{Expr, Function, Outcome};
-use crate::value::DataType;
+use crate::value::{DataType, quoted_text};
 
 const OF_INTEGERS: &str = "(a BIGINT, b BIGINT) -> BIGINT";
 const EARTH_RADIUS_KM: f64 = 6371.0;
@@ -14,7 +13,9 @@ pub(super) fn definitions() -> Vec<Definition> {
     let real = |names, description, f: fn(f64) -> f64| scalar(names, description).with("(x DOUBLE) -> DOUBLE", maps(f));
     let test =
         |names, description, f: fn(f64) -> bool| scalar(names, description).with("(x DOUBLE) -> BOOLEAN", maps(f));
-    let bitwise = |symbol, description, f| scalar(symbol, description).with(OF_INTEGERS, integers(f));
+    let bitwise = |symbol, description, f: fn(i64, i64) -> Option<i64>| {
+        scalar(symbol, description).with(OF_INTEGERS, integers(f))
+    };
     vec![
         scalar("ABS", "The number without its sign.")
             .with("(x INT) -> INT", absolute(i32::MIN.into()))
@@ -66,8 +67,8 @@ pub(super) fn definitions() -> Vec<Definition> {
         bitwise("&", "The bits that both have.", |a, b| Some(a & b)),
         bitwise("|", "The bits that either has.", |a, b| Some(a | b)),
         bitwise("XOR", "The bits that one has and the other does not.", |a, b| Some(a ^ b)),
-        bitwise("<<", "The bits moved up.", |a, b| a.checked_shl(b.try_into().ok()?).filter(|moved| moved >> b == a)),
-        bitwise(">>", "The bits moved down.", |a, b| (b >= 0).then(|| a >> b.min(63))),
+        bitwise("<<", "The bits moved up.", shift_left),
+        bitwise(">>", "The bits moved down.", shift_right),
         scalar("BIT_COUNT", "How many of the 64 bits are set.")
             .with("(x BIGINT) -> INT", computes(|args| i64::from(args.int(0).count_ones()))),
     ]
@@ -83,23 +84,38 @@ fn integers(f: fn(i64, i64) -> Option<i64>) -> Body {
     columns(move |call| call.checked(f, overflow))
 }
 
+fn shift_left(bits: i64, places: i64) -> Option<i64> {
+    let moved = bits.checked_shl(places.try_into().ok()?)?;
+    let has_lost_bits = moved >> places != bits;
+    if has_lost_bits { None } else { Some(moved) }
+}
+
+fn shift_right(bits: i64, places: i64) -> Option<i64> {
+    if places < 0 { None } else { Some(bits >> places.min((i64::BITS - 1).into())) }
+}
+
 fn gcd(a: i64, b: i64) -> u64 {
-    let (mut a, mut b) = (a.unsigned_abs(), b.unsigned_abs());
-    while b != 0 {
-        (a, b) = (b, a % b);
+    let mut dividend = a.unsigned_abs();
+    let mut divisor = b.unsigned_abs();
+    while divisor != 0 {
+        let remainder = dividend % divisor;
+        dividend = divisor;
+        divisor = remainder;
     }
-    a
+    dividend
 }
 
 fn lcm(a: i64, b: i64) -> Option<i64> {
     (a.unsigned_abs() / gcd(a, b).max(1)).checked_mul(b.unsigned_abs())?.try_into().ok()
 }
 
+/// The lowest value of an integer type has no opposite in it.
 fn absolute(lowest: i64) -> Body {
     let overflow = |args: Args| format!("overflow: ABS({}) does not fit {}", args.int(0), args.result);
-    columns(move |call| call.checked(|n: i64, _| (n > lowest).then(|| n.abs()), overflow))
+    columns(move |call| call.checked(|n: i64, _| if n > lowest { Some(n.abs()) } else { None }, overflow))
 }
 
+/// The usual bases have functions of their own, which are exact on their powers.
 fn logarithm(base: f64, x: f64) -> f64 {
     match base {
         10.0 => x.log10(),

@@ -5,6 +5,7 @@ mod bytes;
 mod conditional;
 mod json;
 mod lambdas;
+mod limits;
 mod maps;
 mod masks;
 mod math;
@@ -21,10 +22,8 @@ mod time_text;
 mod time_values;
 mod urls;
 
-use super::eval::check_size;
+use super::aggregate;
 use super::registry::Definition;
-use super::{Outcome, aggregate};
-use crate::value::Value;
 
 type Family = fn() -> Vec<Definition>;
 
@@ -54,14 +53,3 @@ pub(super) const FAMILIES: &[(&str, Family)] = &[
     ("Aggregates: statistics", aggregate::statistics),
     ("Aggregates: picking and collecting", aggregate::collections),
 ];
-
-/// Refuses an array of this many elements, if they would take more room than a record may.
-fn check_count(count: usize) -> Outcome<()> {
-    check_size(count.saturating_mul(size_of::<Value>()))
-}
-
-/// An array of `items`. It stops taking them once it is too large.
-fn array<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Outcome<Value> {
-    let counted = items.into_iter().enumerate().map(|(count, item)| check_count(count).map(|()| item.into()));
-    counted.collect::<Outcome<_>>().map(Value::Array)
-}

@@ -2,12 +2,12 @@
 
 use regex::{Captures, Regex};
 
-use super::array;
+use super::limits::array;
+use super::splitting::between;
 use crate::expr::Outcome;
-use crate::expr::convert::quoted_text;
 use crate::expr::eval::{Args, check_size};
 use crate::expr::registry::{Definition, compiles, scalar};
-use crate::value::Value;
+use crate::value::{Value, quoted_text};
 
 pub(super) fn definitions() -> Vec<Definition> {
     const TEST: &str = "(text VARCHAR, pattern VARCHAR) -> BOOLEAN";
@@ -55,13 +55,17 @@ fn refusal(pattern: &str, why: &str) -> String {
 
 fn build(pattern: &str) -> Outcome<Regex> {
     // The last line of the error is its reason. Those before it draw the translated pattern.
-    Regex::new(pattern)
-        .map_err(|error| error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned())
+    Regex::new(pattern).map_err(|error| {
+        let message = error.to_string();
+        message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
+    })
 }
 
 /// Rewrites what Java and the `regex` crate read differently. Java's classes are ASCII, for one.
 fn translate(pattern: &str) -> Outcome<String> {
-    let (mut translated, mut rest, mut open_classes) = (String::new(), pattern, 0_usize);
+    let mut translated = String::new();
+    let mut rest = pattern;
+    let mut open_classes: usize = 0;
     while let Some(character) = rest.chars().next() {
         rest = &rest[character.len_utf8()..];
         match character {
@@ -130,9 +134,7 @@ fn split(args: Args, regex: &Regex) -> Outcome<Value> {
     let text = args.text(0);
     let is_at_edge = |found: &regex::Match| found.is_empty() && (found.start() == 0 || found.end() == text.len());
     let separators = regex.find_iter(text).filter(|found| !is_at_edge(found)).map(|found| found.range());
-    let mut next = 0;
-    let ends = separators.chain(std::iter::once(text.len()..text.len()));
-    array(ends.map(|separator| &text[std::mem::replace(&mut next, separator.end)..separator.start]))
+    array(between(separators, text.len()).map(|piece| &text[piece]))
 }
 
 fn replace(args: Args, regex: &Regex) -> Outcome<String> {
@@ -150,18 +152,26 @@ fn replace_with_options(args: Args, regex: &Regex) -> Outcome<String> {
             ));
         }
     };
-    let (mut replacement, mut characters) = (String::new(), args.text(2).chars());
+    replace_matches(args.text(0), regex, &as_java_replacement(args.text(2)), most)
+}
+
+/// Turns PostgreSQL's `\1` into `$1`, and escapes every other character.
+fn as_java_replacement(replacement: &str) -> String {
+    let mut java = String::new();
+    let mut characters = replacement.chars();
     while let Some(character) = characters.next() {
-        match (character, (character == '\\').then(|| characters.next()).flatten()) {
-            (_, Some(group @ '0'..='9')) => replacement.extend(['$', group]),
-            (plain, escaped) => replacement.extend(['\\', escaped.unwrap_or(plain)]),
+        let escaped = if character == '\\' { characters.next() } else { None };
+        match escaped {
+            Some(group @ '0'..='9') => java.extend(['$', group]),
+            _ => java.extend(['\\', escaped.unwrap_or(character)]),
         }
     }
-    replace_matches(args.text(0), regex, &replacement, most)
+    java
 }
 
 fn replace_matches(text: &str, regex: &Regex, replacement: &str, most: usize) -> Outcome<String> {
-    let (mut replaced, mut copied) = (String::new(), 0);
+    let mut replaced = String::new();
+    let mut copied = 0;
     for captures in regex.captures_iter(text).take(most) {
         replaced.push_str(&text[copied..captures.get_match().start()]);
         copied = captures.get_match().end();
@@ -176,12 +186,12 @@ fn expand(replacement: &str, captures: &Captures, text: &mut String) -> Outcome<
     while let Some(at) = rest.find(['$', '\\']) {
         text.push_str(&rest[..at]);
         let after = &rest[at + 1..];
-        let inserted;
-        (inserted, rest) = match rest.as_bytes()[at] {
+        let found = match rest.as_bytes()[at] {
             b'$' => reference(after, captures),
-            _ => after.split_at_checked(after.ceil_char_boundary(1).max(1)),
-        }
-        .ok_or_else(malformed)?;
+            _ => after.chars().next().map(|escaped| after.split_at(escaped.len_utf8())),
+        };
+        let (inserted, remaining) = found.ok_or_else(malformed)?;
+        rest = remaining;
         text.push_str(inserted);
         check_size(text.len())?;
     }
@@ -191,12 +201,18 @@ fn expand(replacement: &str, captures: &Captures, text: &mut String) -> Outcome<
 
 /// The group named at the start of `text`, and the rest. `$12` is group 12 if there is one, else group 1 and a 2.
 fn reference<'a>(text: &'a str, captures: &Captures<'a>) -> Option<(&'a str, &'a str)> {
-    let (found, rest) = match text.strip_prefix('{').and_then(|text| text.split_once('}')) {
-        Some((name, rest)) => (captures.name(name), rest),
-        None => (1..=text.bytes().take(3).take_while(u8::is_ascii_digit).count()).rev().find_map(|digits| {
-            let group = text[..digits].parse().ok().filter(|&group| group < captures.len())?;
-            Some((captures.get(group), &text[digits..]))
-        })?,
-    };
-    Some((found.map_or("", |found| found.as_str()), rest))
+    const MAX_DIGITS: usize = 3;
+    let text_of = |found: Option<regex::Match<'a>>| found.map_or("", |found| found.as_str());
+    if let Some((name, rest)) = text.strip_prefix('{').and_then(|text| text.split_once('}')) {
+        return Some((text_of(captures.name(name)), rest));
+    }
+    let available = text.bytes().take(MAX_DIGITS).take_while(u8::is_ascii_digit).count();
+    for digits in (1..=available).rev() {
+        let (number, rest) = text.split_at(digits);
+        let group = number.parse().ok()?;
+        if group < captures.len() {
+            return Some((text_of(captures.get(group)), rest));
+        }
+    }
+    None
 }

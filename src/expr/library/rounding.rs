@@ -1,11 +1,10 @@
 //! Rounding in its four directions.
 
-use crate::expr::convert::truncate_double;
 use crate::expr::eval::Args;
-use crate::expr::numbers::{decimal_of_double, decimal_type, digits_of, power_of_ten};
+use crate::expr::numbers::{decimal_type, digits_of};
 use crate::expr::registry::{Body, Definition, columns, expands, maps, scalar};
 use crate::expr::{Expr, Outcome};
-use crate::value::{DataType, Decimal};
+use crate::value::{DataType, Decimal, decimal_of_double, truncate_double};
 
 #[derive(Clone, Copy)]
 enum Direction {
@@ -55,9 +54,10 @@ pub(super) fn definitions() -> Vec<Definition> {
 impl Direction {
     /// The units of `number` rounded to `places`, still at its own scale.
     fn round(self, number: Decimal, places: i64) -> Option<i128> {
-        let (units, dropped) = (number.units(), i64::from(number.scale()).saturating_sub(places));
+        let units = number.units();
+        let dropped = i64::from(number.scale()).saturating_sub(places);
         let step = match u8::try_from(dropped.max(0)) {
-            Ok(dropped @ ..=Decimal::MAX_PRECISION) => power_of_ten(dropped),
+            Ok(dropped @ ..=Decimal::MAX_PRECISION) => Decimal::power_of_ten(dropped),
             _ => return Some(0),
         };
         let excess = units.rem_euclid(step);
@@ -83,15 +83,15 @@ fn overflow(args: Args) -> String {
     format!("overflow: {} does not fit {} when it is rounded", args.value(0), args.result)
 }
 
-fn fitting<T>(rounded: Option<T>, args: Args) -> Outcome<Option<T>> {
+fn or_overflow<T>(rounded: Option<T>, args: Args) -> Outcome<Option<T>> {
     rounded.map(Some).ok_or_else(|| overflow(args))
 }
 
 fn integers(direction: Direction) -> Body {
     columns(move |call| {
         call.primitives(|args| {
-            let rounded = direction.round(Decimal::new(args.int(0).into(), 0), places(args));
-            fitting(rounded.and_then(|units| i64::try_from(units).ok()), args)
+            let rounded = direction.round(Decimal::from_integer(args.int(0)), places(args));
+            or_overflow(rounded.and_then(|units| i64::try_from(units).ok()), args)
         })
     })
 }
@@ -101,8 +101,8 @@ fn exact(direction: Direction) -> Body {
         call.primitives(|args| {
             let number = args.decimal(0);
             let rounded = direction.round(number, places(args)).map(|units| Decimal::new(units, number.scale()));
-            let rounded = rounded.and_then(|rounded| rounded.rescale(args.result.scale()));
-            fitting(rounded.filter(|rounded| rounded.fits(Decimal::MAX_PRECISION)).map(Decimal::units), args)
+            let rescaled = rounded.and_then(|rounded| rounded.rounded_to(Decimal::MAX_PRECISION, args.result.scale()));
+            or_overflow(rescaled.map(Decimal::units), args)
         })
     })
 }
@@ -110,11 +110,15 @@ fn exact(direction: Direction) -> Body {
 /// Rounds the digits that people see, so that 2.675 is 2.68 although the double is a little below it.
 fn doubles(direction: Direction) -> Body {
     let round = move |x: f64, places: i64| {
-        let digits = decimal_of_double(x).filter(|_| places < Decimal::MAX_PRECISION.into())?;
+        if places >= Decimal::MAX_PRECISION.into() {
+            return None;
+        }
+        let digits = decimal_of_double(x)?;
         Some(Decimal::new(direction.round(digits, places)?, digits.scale()).to_f64())
     };
-    columns(move |call| call.primitives(|args| Ok(round(args.double(0), args.int(1)).or(Some(args.double(0))))))
-        .never_failing()
+    // A double that no decimal can hold stays as it is.
+    let rounded = move |args: Args| round(args.double(0), args.int(1)).unwrap_or(args.double(0));
+    columns(move |call| call.primitives(|args| Ok(Some(rounded(args))))).never_failing()
 }
 
 /// Rounding may carry into one more digit.

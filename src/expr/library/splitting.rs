@@ -1,8 +1,10 @@
 //! Splitting text at a separator.
 
+use std::ops::Range;
+
 use memchr::memmem;
 
-use super::{array, check_count};
+use super::limits::{array, check_count};
 use crate::expr::Outcome;
 use crate::expr::eval::Args;
 use crate::expr::registry::{Definition, rows, scalar, slices};
@@ -30,7 +32,8 @@ pub(super) fn definitions() -> Vec<Definition> {
 }
 
 fn pieces(args: Args<'_>) -> impl Iterator<Item = &str> {
-    let (text, separator) = (args.text(0), args.text(1));
+    let text = args.text(0);
+    let separator = args.text(1);
     // Splitting at an empty separator also gives an empty piece at each end.
     let (skipped, count) = if separator.is_empty() { (1, text.chars().count().max(1)) } else { (0, usize::MAX) };
     text.split(separator).skip(skipped).take(count)
@@ -42,13 +45,29 @@ fn split_part(args: Args<'_>) -> Option<&str> {
 }
 
 fn split_bytes(args: Args) -> Outcome<Value> {
-    let (bytes, separator) = (args.bytes(0), args.bytes(1));
-    if separator.is_empty() && !bytes.is_empty() {
+    let bytes = args.bytes(0);
+    let separator = args.bytes(1);
+    if bytes.is_empty() {
+        return array([Vec::new()]);
+    }
+    if separator.is_empty() {
         return array(bytes.iter().map(|&byte| vec![byte]));
     }
-    let ends = memmem::find_iter(bytes, separator).filter(|_| !separator.is_empty()).chain([bytes.len()]);
-    let mut next = 0;
-    array(ends.map(|end| bytes[std::mem::replace(&mut next, end + separator.len())..end].to_vec()))
+    let separators = memmem::find_iter(bytes, separator).map(|start| start..start + separator.len());
+    array(between(separators, bytes.len()).map(|piece| bytes[piece].to_vec()))
+}
+
+/// Where the pieces are, before, between and after the separators in something of length `len`.
+pub(super) fn between(
+    separators: impl Iterator<Item = Range<usize>>,
+    len: usize,
+) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    separators.chain(std::iter::once(len..len)).map(move |separator| {
+        let piece = start..separator.start;
+        start = separator.end;
+        piece
+    })
 }
 
 fn split_to_map(args: Args) -> Outcome<Value> {

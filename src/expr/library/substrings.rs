@@ -66,14 +66,17 @@ fn characters(text: &str, choose: impl FnOnce(usize) -> Range<usize>) -> &str {
     &text[offset(chosen.start)..offset(chosen.end)]
 }
 
+/// What `SUBSTRING` takes of something this long.
 #[inline]
 fn span(args: Args, length: usize) -> Range<usize> {
-    let (position, length) = (args.int(1), length as i64);
+    let position = args.int(1);
+    let length = length as i64;
     let start = if position < 0 { length + position } else { position - 1 }.clamp(0, length);
     let end = args.optional(2, Args::int).map_or(length, |count| start.saturating_add(count).clamp(start, length));
     start as usize..end as usize
 }
 
+/// How many characters `LEFT` and `RIGHT` keep.
 fn kept(count: i64, length: usize) -> usize {
     let length = length as i64;
     if count < 0 { length + count } else { count }.clamp(0, length) as usize
@@ -81,7 +84,11 @@ fn kept(count: i64, length: usize) -> usize {
 
 fn unwanted(args: Args<'_>) -> impl Fn(char) -> bool {
     let listed = args.optional(1, Args::text);
-    move |character| listed.map_or(character <= ' ', |listed| listed.contains(character))
+    move |character| match listed {
+        Some(listed) => listed.contains(character),
+        // As in Java, control characters go too.
+        None => character <= ' ',
+    }
 }
 
 fn position(text: &str, offset: usize) -> i64 {
@@ -90,18 +97,34 @@ fn position(text: &str, offset: usize) -> i64 {
 
 /// Occurrences may overlap.
 fn occurrence(args: Args) -> Option<i64> {
-    let (text, part) = (args.optional(0, Args::text)?, args.optional(1, Args::text)?);
+    let text = args.optional(0, Args::text)?;
+    let part = args.optional(1, Args::text)?;
     let start = args.optional(2, Args::int).unwrap_or(1);
-    let earlier = usize::try_from(args.optional(3, Args::int).unwrap_or(1).checked_sub(1)?).ok()?;
     let skipped = usize::try_from(start.unsigned_abs().checked_sub(1)?).ok()?;
-    let at = if start > 0 {
-        let find = |from: usize| Some(from + text.get(from..)?.find(part)?);
-        let next = |&at: &usize| find(at + text[at..].chars().next()?.len_utf8());
-        std::iter::successors(find(text.char_indices().nth(skipped)?.0), next).nth(earlier)?
-    } else {
-        let (last, character) = text.char_indices().nth_back(skipped)?;
-        let next = |&at: &usize| text[..text.floor_char_boundary((at + part.len()).checked_sub(1)?)].rfind(part);
-        std::iter::successors(text[..last + character.len_utf8()].rfind(part), next).nth(earlier)?
-    };
-    Some(position(text, at))
+    let earlier = usize::try_from(args.optional(3, Args::int).unwrap_or(1).checked_sub(1)?).ok()?;
+    let search = if start > 0 { search_forwards } else { search_backwards };
+    Some(position(text, search(text, part, skipped, earlier)?))
+}
+
+/// The offset of the occurrence that follows `earlier` others, after the first `skipped` characters.
+fn search_forwards(text: &str, part: &str, skipped: usize, earlier: usize) -> Option<usize> {
+    let find_from = |from: usize| Some(from + text[from..].find(part)?);
+    let (from, _) = text.char_indices().nth(skipped)?;
+    let mut at = find_from(from)?;
+    for _ in 0..earlier {
+        at = find_from(at + text[at..].chars().next()?.len_utf8())?;
+    }
+    Some(at)
+}
+
+/// The same from the end.
+fn search_backwards(text: &str, part: &str, skipped: usize, earlier: usize) -> Option<usize> {
+    let (last, character) = text.char_indices().nth_back(skipped)?;
+    let mut at = text[..last + character.len_utf8()].rfind(part)?;
+    for _ in 0..earlier {
+        // The next one must end before this one does.
+        let end = text.floor_char_boundary((at + part.len()).checked_sub(1)?);
+        at = text[..end].rfind(part)?;
+    }
+    Some(at)
 }

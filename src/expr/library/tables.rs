@@ -1,6 +1,6 @@
 //! Table functions, which give any number of rows for each row.
 
-use super::{array, check_count};
+use super::limits::{array, check_count};
 use crate::expr::Outcome;
 use crate::expr::eval::{Args, check_size, record_size};
 use crate::expr::registry::{Definition, expands, rows, table};
@@ -27,7 +27,9 @@ fn cube(args: Args) -> Outcome<Value> {
     array((0..combinations).map(|chosen| {
         let mut bit = combinations;
         let pick = |item: &Value| {
-            bit >>= usize::from(!item.is_null());
+            if !item.is_null() {
+                bit >>= 1;
+            }
             if chosen & bit == 0 { Value::Null } else { item.clone() }
         };
         Value::Array(items.iter().map(pick).collect())

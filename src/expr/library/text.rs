@@ -1,22 +1,27 @@
 //! Measuring, joining and rewriting text.
 
+use super::limits::array;
 use crate::error::Result;
 use crate::expr::eval::{Args, check_like, check_size, like};
 use crate::expr::registry::{Body, Definition, computes, expands, prepared, rows, scalar, writes};
 use crate::expr::{Expr, Outcome};
 use crate::value::DataType;
 
+/// Where padding goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Start,
+    End,
+}
+
 pub(super) fn definitions() -> Vec<Definition> {
     const REWRITE: &str = "(text VARCHAR) -> VARCHAR";
-    let pad = |definition: Definition, at_start: bool| {
+    let pad = |definition: Definition, side: Side| {
         definition
-            .with(
-                "(text VARCHAR, length BIGINT, padding VARCHAR?) -> VARCHAR",
-                rows(move |args| pad_text(args, at_start)),
-            )
+            .with("(text VARCHAR, length BIGINT, padding VARCHAR?) -> VARCHAR", rows(move |args| pad_text(args, side)))
             .with(
                 "(bytes BYTES, length BIGINT, padding BYTES) -> BYTES",
-                rows(move |args| padded(args.bytes(0), args.int(1), args.bytes(2), at_start)),
+                rows(move |args| padded(args.bytes(0), args.int(1), args.bytes(2), side)),
             )
     };
     vec![
@@ -46,16 +51,14 @@ pub(super) fn definitions() -> Vec<Definition> {
         .with("(separator VARCHAR, text VARCHAR?...) -> VARCHAR", rows(join_with_separator).seeing_nulls())
         .with(
             "(separator BYTES, bytes BYTES?...) -> BYTES",
-            rows(|args| Ok(args.has(0).then(|| join_bytes(args, 1, args.bytes(0))))).seeing_nulls(),
+            rows(|args| Ok(args.optional(0, Args::bytes).map(|separator| join_bytes(args, 1, separator))))
+                .seeing_nulls(),
         )
         .with("(separator VARCHAR, value ANY...) -> VARCHAR", on_texts("CONCAT_WS")),
         scalar("||", "The two end to end, or NULL if either is.")
             .with("(a VARCHAR, b VARCHAR) -> VARCHAR", writes(|args, text| join_text(args, 0, "", text)))
             .with("(a BYTES, b BYTES) -> BYTES", rows(|args| Ok(join_bytes(args, 0, &[]))))
-            .with(
-                "(a ARRAY<T>, b ARRAY<T>) -> ARRAY<T>",
-                rows(|args| super::array([args.items(0), args.items(1)].concat())),
-            )
+            .with("(a ARRAY<T>, b ARRAY<T>) -> ARRAY<T>", rows(|args| array([args.items(0), args.items(1)].concat())))
             .with("(a ANY, b ANY) -> VARCHAR", on_texts("||")),
         scalar("REPEAT", "The text some number of times.")
             .with("(text VARCHAR, times BIGINT) -> VARCHAR", rows(repeat)),
@@ -68,11 +71,11 @@ pub(super) fn definitions() -> Vec<Definition> {
         .with("(text VARCHAR, old VARCHAR, new VARCHAR) -> VARCHAR", rows(|args| Ok(translate(args)))),
         pad(
             scalar("LPAD", "Pads at the start, or cuts, to a length. NULL for a negative length or empty padding."),
-            true,
+            Side::Start,
         ),
         pad(
             scalar("RPAD", "Pads at the end, or cuts, to a length. NULL for a negative length or empty padding."),
-            false,
+            Side::End,
         ),
         scalar("CHR", "The character with a code point, or with an escape such as `'\\u00e9'`. NULL if there is none.")
             .with("(code BIGINT) -> VARCHAR", rows(|args| Ok(character(args.int(0)))).never_failing())
@@ -99,6 +102,7 @@ fn on_texts(name: &'static str) -> Body {
     })
 }
 
+/// ASCII text is changed in place, which saves an allocation.
 fn recase(ascii: fn(&mut str), general: fn(&str) -> String) -> Body {
     let write = move |args: Args, text: &mut String| {
         let start = text.len();
@@ -124,7 +128,9 @@ fn capitalise(text: &str) -> String {
 fn join_text(args: Args, from: usize, separator: &str, text: &mut String) -> Outcome<()> {
     let start = text.len();
     for (count, at) in (from..args.len()).filter(|&at| args.has(at)).enumerate() {
-        text.push_str(if count > 0 { separator } else { "" });
+        if count > 0 {
+            text.push_str(separator);
+        }
         text.push_str(args.text(at));
         check_size(text.len() - start)?;
     }
@@ -132,9 +138,10 @@ fn join_text(args: Args, from: usize, separator: &str, text: &mut String) -> Out
 }
 
 fn join_with_separator(args: Args) -> Outcome<Option<String>> {
+    let Some(separator) = args.optional(0, Args::text) else { return Ok(None) };
     let mut text = String::new();
-    join_text(args, 1, args.text(0), &mut text)?;
-    Ok(args.has(0).then_some(text))
+    join_text(args, 1, separator, &mut text)?;
+    Ok(Some(text))
 }
 
 fn join_bytes(args: Args, from: usize, separator: &[u8]) -> Vec<u8> {
@@ -150,7 +157,9 @@ fn repeat(args: Args) -> Outcome<String> {
 fn replace(args: Args, text: &mut String) -> Outcome<()> {
     let start = text.len();
     for (count, piece) in args.text(0).split(args.text(1)).enumerate() {
-        text.push_str(if count > 0 { args.text(2) } else { "" });
+        if count > 0 {
+            text.push_str(args.text(2));
+        }
         text.push_str(piece);
         check_size(text.len() - start)?;
     }
@@ -158,6 +167,7 @@ fn replace(args: Args, text: &mut String) -> Outcome<()> {
 }
 
 fn translate(args: Args) -> String {
+    // A character that is listed twice goes by its first place.
     let mut table = foldhash::HashMap::default();
     let mut replacements = args.text(2).chars();
     for old in args.text(1).chars() {
@@ -173,18 +183,21 @@ fn edit_distance(args: Args) -> Outcome<i64> {
     Ok(strsim::levenshtein(args.text(0), args.text(1)) as i64)
 }
 
-fn pad_text(args: Args, at_start: bool) -> Outcome<Option<String>> {
+fn pad_text(args: Args, side: Side) -> Outcome<Option<String>> {
     let characters = |text: &str| text.chars().collect::<Vec<_>>();
     let padding = characters(args.optional(2, Args::text).unwrap_or(" "));
-    Ok(padded(&characters(args.text(0)), args.int(1), &padding, at_start)?.map(String::from_iter))
+    Ok(padded(&characters(args.text(0)), args.int(1), &padding, side)?.map(String::from_iter))
 }
 
-fn padded<T: Copy>(items: &[T], length: i64, padding: &[T], at_start: bool) -> Outcome<Option<Vec<T>>> {
-    let (Ok(length), false) = (usize::try_from(length), padding.is_empty()) else { return Ok(None) };
+fn padded<T: Copy>(items: &[T], length: i64, padding: &[T], side: Side) -> Outcome<Option<Vec<T>>> {
+    let Ok(length) = usize::try_from(length) else { return Ok(None) };
+    if padding.is_empty() {
+        return Ok(None);
+    }
     check_size(length)?;
     let kept = items.iter().copied().take(length);
     let filler = padding.iter().copied().cycle().take(length.saturating_sub(items.len()));
-    Ok(Some(if at_start { filler.chain(kept).collect() } else { kept.chain(filler).collect() }))
+    Ok(Some(if side == Side::Start { filler.chain(kept).collect() } else { kept.chain(filler).collect() }))
 }
 
 fn character(code: i64) -> Option<String> {
@@ -192,7 +205,7 @@ fn character(code: i64) -> Option<String> {
 }
 
 fn unescape(escapes: &str) -> Option<String> {
-    let unit = |hex: &str| u16::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 4);
+    let unit = |hex: &str| if hex.len() == 4 { u16::from_str_radix(hex, 16).ok() } else { None };
     let units: Option<Vec<u16>> = escapes.strip_prefix("\\u")?.split("\\u").map(unit).collect();
     String::from_utf16(&units?).ok()
 }

@@ -1,11 +1,12 @@
 //! Moving, truncating and subtracting dates and times.
 
-use super::array;
+use super::limits::array;
 use crate::error::Result;
 use crate::expr::eval::{Args, kernel};
 use crate::expr::registry::{Body, Definition, Setting, prepared, rows, scalar};
-use crate::expr::time::{MILLIS_PER_DAY, Unit};
+use crate::expr::time::Unit;
 use crate::expr::{Expr, Functions, Outcome};
+use crate::value::time::{MILLIS_PER_DAY, day_of, time_of_day};
 use crate::value::{DataType, Value};
 
 pub(super) fn definitions() -> Vec<Definition> {
@@ -68,14 +69,16 @@ impl Expr {
 }
 
 fn series(args: Args) -> Outcome<Value> {
-    let (unit, amount, end) = (Unit::named(args.text(0))?, args.int(1), args.int(3));
-    let times = std::iter::successors(Some(args.int(2)), |&time| unit.add(time, amount).filter(|next| *next != time));
-    let is_within = |time: &i64| if amount < 0 { *time >= end } else { *time <= end };
+    let unit = Unit::named(args.text(0))?;
+    let amount = args.int(1);
+    let end = args.int(3);
     if amount == 0 {
-        Err("the step is zero".to_owned())
-    } else {
-        array(times.take_while(is_within).map(Value::Timestamp))
+        return Err("the step is zero".to_owned());
     }
+    // A step of less than a millisecond goes nowhere, and must end the series.
+    let next = |&time: &i64| unit.add(time, amount).filter(|&next| next != time);
+    let is_within = |&time: &i64| if amount < 0 { time >= end } else { time <= end };
+    array(std::iter::successors(Some(args.int(2)), next).take_while(is_within).map(Value::Timestamp))
 }
 
 /// A function whose first argument names a unit. `None` is out of range.
@@ -99,10 +102,10 @@ fn move_timestamp(sign: i64) -> Body {
 fn move_date(sign: i64) -> Body {
     in_unit(move |unit, args| {
         let moved = unit.add(args.int(2).checked_mul(MILLIS_PER_DAY)?, args.int(1).checked_mul(sign)?)?;
-        Some(moved.div_euclid(MILLIS_PER_DAY))
+        Some(day_of(moved))
     })
 }
 
 fn move_time(sign: i64) -> Body {
-    in_unit(move |unit, args| Some(unit.add(args.int(2), args.int(1).checked_mul(sign)?)?.rem_euclid(MILLIS_PER_DAY)))
+    in_unit(move |unit, args| unit.add(args.int(2), args.int(1).checked_mul(sign)?).map(time_of_day))
 }

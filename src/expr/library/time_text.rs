@@ -5,15 +5,15 @@ use jiff::tz::TimeZone;
 use crate::expr::Outcome;
 use crate::expr::eval::kernel;
 use crate::expr::registry::{Body, Definition, Setting, prepared, scalar};
-use crate::expr::time::{MILLIS_PER_DAY, Pattern, time_zone};
+use crate::value::time::{MILLIS_PER_DAY, Pattern, day_of, time_of_day, time_zone};
 
 type Compile = fn(&str) -> Outcome<Pattern>;
 
 pub(super) fn definitions() -> Vec<Definition> {
     let instant = || reads(Pattern::java, Pattern::parse_timestamp);
-    let days = || reads(Pattern::java, |pattern, text, _| Ok(pattern.parse_local(text)?.div_euclid(MILLIS_PER_DAY)));
-    let time = reads(Pattern::java, |pattern, text, _| Ok(pattern.parse_local(text)?.rem_euclid(MILLIS_PER_DAY)));
-    let date = || formats(|pattern| Pattern::java(pattern)?.only(true), MILLIS_PER_DAY);
+    let days = || reads(Pattern::java, |pattern, text, _| pattern.parse_local(text).map(day_of));
+    let time = reads(Pattern::java, |pattern, text, _| pattern.parse_local(text).map(time_of_day));
+    let date = || formats(|pattern| Pattern::java(pattern)?.only_of_date(), MILLIS_PER_DAY);
     vec![
         scalar("FORMAT_TIMESTAMP DATE_FORMAT", "Writes a time in a Java pattern, in UTC or in the zone given.")
             .with("(time TIMESTAMP, pattern VARCHAR, zone VARCHAR?) -> VARCHAR", formats(Pattern::java, 1))
@@ -26,8 +26,10 @@ pub(super) fn definitions() -> Vec<Definition> {
         scalar("FORMAT_DATE", "Writes a date in a Java pattern.")
             .with("(date DATE, pattern VARCHAR) -> VARCHAR", date()),
         scalar("PARSE_DATE", "Reads a date in a Java pattern.").with("(text VARCHAR, pattern VARCHAR) -> DATE", days()),
-        scalar("FORMAT_TIME", "Writes a time of day in a Java pattern.")
-            .with("(time TIME, pattern VARCHAR) -> VARCHAR", formats(|pattern| Pattern::java(pattern)?.only(false), 1)),
+        scalar("FORMAT_TIME", "Writes a time of day in a Java pattern.").with(
+            "(time TIME, pattern VARCHAR) -> VARCHAR",
+            formats(|pattern| Pattern::java(pattern)?.only_of_time(), 1),
+        ),
         scalar("PARSE_TIME", "Reads a time of day in a Java pattern.")
             .with("(text VARCHAR, pattern VARCHAR) -> TIME", time),
         scalar("TIMESTAMPTOSTRING", "`FORMAT_TIMESTAMP` for milliseconds since 1970.")
@@ -54,9 +56,11 @@ fn formats(compile: Compile, unit: i64) -> Body {
         let pattern = Setting::new(arguments, 1, compile)?;
         let zone = Setting::new(arguments, 2, time_zone)?.or(arguments, TimeZone::UTC);
         Ok(kernel(move |call| {
-            let (mut last_pattern, mut last_zone) = (None, None);
+            let mut last_pattern = None;
+            let mut last_zone = None;
             call.texts(|args, text| {
-                let (pattern, zone) = (pattern.get(args, &mut last_pattern)?, zone.get(args, &mut last_zone)?);
+                let pattern = pattern.get(args, &mut last_pattern)?;
+                let zone = zone.get(args, &mut last_zone)?;
                 pattern.write(args.int(0).saturating_mul(unit), zone, text);
                 Ok(Some(()))
             })
@@ -69,7 +73,8 @@ fn reads(compile: Compile, read: fn(&Pattern, &str, &TimeZone) -> Outcome<i64>) 
         let pattern = Setting::new(arguments, 1, compile)?;
         let zone = Setting::new(arguments, 2, time_zone)?.or(arguments, TimeZone::UTC);
         Ok(kernel(move |call| {
-            let (mut last_pattern, mut last_zone) = (None, None);
+            let mut last_pattern = None;
+            let mut last_zone = None;
             call.primitives(|args| {
                 read(pattern.get(args, &mut last_pattern)?, args.text(0), zone.get(args, &mut last_zone)?).map(Some)
             })

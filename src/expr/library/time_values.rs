@@ -4,9 +4,12 @@ use jiff::Timestamp;
 
 use crate::expr::eval::{Args, Kernel, kernel};
 use crate::expr::registry::{Body, Definition, Setting, columns, expands, prepared, scalar};
-use crate::expr::time::{DATES, Day, MILLIS_PER_DAY, time_zone, to_instant, to_local};
 use crate::expr::{Expr, Outcome};
 use crate::value::DataType;
+use crate::value::time::{
+    DATES, Day, MILLIS_PER_MINUTE, MILLIS_PER_SECOND, clock_millis, day_of, is_in_calendar, time_zone, to_instant,
+    to_local,
+};
 
 pub(super) fn definitions() -> Vec<Definition> {
     let cast = |to: DataType| expands(move |mut arguments, _| arguments.remove(0).cast(&to));
@@ -30,7 +33,7 @@ pub(super) fn definitions() -> Vec<Definition> {
             .with("() -> BIGINT", now("UNIX_TIMESTAMP")),
         scalar("UNIX_DATE", "The days since 1970 of a date, or of the clock.")
             .with("(date DATE) -> INT", makes(|args| int(args.int(0))))
-            .with("(time TIMESTAMP) -> INT", makes(|args| int(args.int(0).div_euclid(MILLIS_PER_DAY))))
+            .with("(time TIMESTAMP) -> INT", makes(|args| int(day_of(args.int(0)))))
             .with("() -> INT", now("UNIX_DATE")),
         scalar("FROM_UNIXTIME", "The time some milliseconds after 1970 began.")
             .with("(milliseconds BIGINT) -> TIMESTAMP", cast(DataType::Timestamp)),
@@ -55,6 +58,7 @@ pub(super) fn definitions() -> Vec<Definition> {
     ]
 }
 
+/// A function that fails, naming its arguments, where `make` gives nothing.
 fn makes(make: fn(Args) -> Option<i64>) -> Body {
     let refusal = |args: Args| {
         let parts: Vec<_> = args.values().map(|part| part.to_string()).collect();
@@ -68,27 +72,32 @@ fn int(n: i64) -> Option<i64> {
 }
 
 fn millis_of(seconds: f64) -> Option<i64> {
-    seconds.is_finite().then(|| (seconds * 1000.0).round() as i64)
+    if seconds.is_finite() { Some((seconds * MILLIS_PER_SECOND as f64).round() as i64) } else { None }
 }
 
 fn instant(millis: i64) -> Option<i64> {
-    DATES.contains(&millis.div_euclid(MILLIS_PER_DAY)).then_some(millis)
+    if is_in_calendar(millis) { Some(millis) } else { None }
 }
 
 fn date(args: Args) -> Option<Day> {
     Day::new(args.int(0), args.int(1), args.int(2))
 }
 
+/// The time of day in three arguments from `at` on.
 fn time(args: Args, at: usize) -> Option<i64> {
-    let (hour, minute, millis) = (args.int(at), args.int(at + 1), millis_of(args.double(at + 2))?);
-    let is_valid = (0..24).contains(&hour) && (0..60).contains(&minute) && (0..60_000).contains(&millis);
-    is_valid.then(|| (hour * 60 + minute) * 60_000 + millis)
+    let hour = args.int(at);
+    let minute = args.int(at + 1);
+    let millis = millis_of(args.double(at + 2))?;
+    let is_valid = (0..24).contains(&hour) && (0..60).contains(&minute) && (0..MILLIS_PER_MINUTE).contains(&millis);
+    if is_valid { Some(clock_millis(hour, minute, 0) + millis) } else { None }
 }
 
 fn convert_zone(arguments: &[Expr]) -> Outcome<Kernel> {
-    let (from, to) = (Setting::new(arguments, 1, time_zone)?, Setting::new(arguments, 2, time_zone)?);
+    let from = Setting::new(arguments, 1, time_zone)?;
+    let to = Setting::new(arguments, 2, time_zone)?;
     Ok(kernel(move |call| {
-        let (mut last_from, mut last_to) = (None, None);
+        let mut last_from = None;
+        let mut last_to = None;
         call.primitives(|args| {
             let instant = to_instant(args.int(0), from.get(args, &mut last_from)?)?;
             Ok(Some(to_local(instant, to.get(args, &mut last_to)?)))

@@ -3,10 +3,9 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::expr::Outcome;
-use crate::expr::convert::quoted_text;
 use crate::expr::eval::Args;
 use crate::expr::registry::{Body, Definition, rows, scalar};
-use crate::value::Value;
+use crate::value::{Value, quoted_text};
 
 /// What a form escapes. A space becomes `+` instead.
 const ESCAPED_IN_FORMS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'*').remove(b' ');
@@ -52,32 +51,52 @@ impl<'a> Url<'a> {
         if text.contains(is_forbidden) || !escapes_are_whole(text) {
             return None;
         }
-        let cut = |text: &'a str, at| text.split_once(at).map_or((text, None), |(start, end)| (start, Some(end)));
-        let (rest, fragment) = cut(text, '#');
-        let (rest, query) = cut(rest, '?');
+        let (rest, fragment) = cut_off(text, '#');
+        let (rest, query) = cut_off(rest, '?');
         let (scheme, rest) = match rest.split_once(':') {
-            Some((scheme, rest)) if !scheme.contains('/') => (Some(Some(scheme).filter(is_scheme)?), rest),
+            Some((scheme, rest)) if is_scheme(scheme) => (Some(scheme), rest),
+            // Without a scheme, a colon may stand only after a slash.
+            Some((before, _)) if !before.contains('/') => return None,
             _ => (None, rest),
         };
-        let divided = rest.strip_prefix("//").map(|rest| rest.split_at(rest.find('/').unwrap_or(rest.len())));
-        let (authority, path) = divided.map_or((None, rest), |(authority, path)| (Some(authority), path));
+        let (authority, path) = match rest.strip_prefix("//") {
+            Some(rest) => {
+                let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+                (Some(authority), path)
+            }
+            None => (None, rest),
+        };
         Some(Self { scheme, authority, path, query, fragment })
     }
 
     fn host_and_port(&self) -> Option<(&'a str, &'a str)> {
         let address = self.authority?.rsplit('@').next()?;
         // The colons of an IPv6 address are inside brackets.
-        let (host, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, ""));
-        (!host.is_empty() && port.bytes().all(|byte| byte.is_ascii_digit())).then_some((host, port))
+        let (host, port) = match address.rsplit_once(':') {
+            Some(parts) if !address.ends_with(']') => parts,
+            _ => (address, ""),
+        };
+        if host.is_empty() || !port.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        Some((host, port))
     }
 
     fn parameter(&self, name: &str) -> Option<String> {
-        let mut pairs = self.query?.split('&').map(|pair| pair.split_once('=').unzip());
-        pairs.find(|(key, _)| key.is_some_and(|key| decode(key) == name))?.1.map(decode)
+        let mut pairs = self.query?.split('&').filter_map(|pair| pair.split_once('='));
+        pairs.find(|(key, _)| decode(key) == name).map(|(_, value)| decode(value))
     }
 }
 
-fn is_scheme(text: &&str) -> bool {
+/// What precedes the first `mark`, and what follows it if there is one.
+fn cut_off(text: &str, mark: char) -> (&str, Option<&str>) {
+    match text.split_once(mark) {
+        Some((before, after)) => (before, Some(after)),
+        None => (text, None),
+    }
+}
+
+fn is_scheme(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
 }

@@ -1,14 +1,17 @@
-//! The calendar, time zones, and times as text. Nothing here reads the machine's zone.
+//! Arithmetic in units of time. [`crate::value::time`] has the calendar, zones and patterns.
 
-mod calendar;
-mod iso;
-mod pattern;
 mod unit;
-mod zone;
 
-pub(super) use calendar::{DATES, Day, MILLIS_PER_DAY};
-pub(crate) use iso::{parse_date, parse_time, parse_timestamp};
-pub(crate) use pattern::Pattern;
 pub(super) use unit::Unit;
-pub(crate) use zone::time_zone;
-pub(super) use zone::{to_instant, to_local};
+
+use super::convert::CASTS;
+use crate::value::Spelling;
+pub(super) use crate::value::time::DATES;
+pub(crate) use crate::value::time::time_zone;
+#[cfg(test)]
+pub(super) use crate::value::time::{Day, MILLIS_PER_DAY, Pattern};
+
+/// The timestamp that a cast makes of some text.
+pub(crate) fn parse_timestamp(text: &str) -> Option<i64> {
+    Spelling::of(CASTS.dialect()).read_timestamp(text).ok()
+}

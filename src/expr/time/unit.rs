@@ -1,8 +1,15 @@
 //! Units of time, and arithmetic in them.
 
-use super::{DATES, Day, MILLIS_PER_DAY};
 use crate::expr::Outcome;
-use crate::expr::convert::quoted_text;
+use crate::value::quoted_text;
+use crate::value::time::{
+    Day, MILLIS_PER_DAY, MILLIS_PER_HOUR, MILLIS_PER_MINUTE, MILLIS_PER_SECOND, NANOS_PER_MILLI, is_in_calendar,
+    time_of_day,
+};
+
+/// Buckets are counted from 2000-01-03, a Monday, so that weeks begin on one. Those of months start in that January.
+const BUCKET_ORIGIN: i64 = 10_959 * MILLIS_PER_DAY;
+const BUCKET_ORIGIN_MONTH: i64 = 2000 * 12;
 
 /// From the Monday before 1970-01-01 to that day.
 const WEEK_SHIFT: i64 = 3 * MILLIS_PER_DAY;
@@ -20,13 +27,15 @@ impl Unit {
     /// The unit with this name, in the singular or plural.
     pub(in crate::expr) fn named(name: &str) -> Outcome<Self> {
         let lower = name.to_ascii_lowercase();
-        Ok(match lower.strip_suffix('s').filter(|stem| stem.len() > 1).unwrap_or(&lower) {
-            "nanosecond" | "ns" => Self::Fraction(1_000_000),
+        // `ms` is no plural.
+        let singular = lower.strip_suffix('s').filter(|stem| stem.len() > 1).unwrap_or(&lower);
+        Ok(match singular {
+            "nanosecond" | "ns" => Self::Fraction(NANOS_PER_MILLI),
             "microsecond" | "us" => Self::Fraction(1000),
             "millisecond" | "msec" | "ms" => Self::Millis(1),
-            "second" | "sec" | "s" => Self::Millis(1000),
-            "minute" | "min" | "m" => Self::Millis(60_000),
-            "hour" | "hr" | "h" => Self::Millis(3_600_000),
+            "second" | "sec" | "s" => Self::Millis(MILLIS_PER_SECOND),
+            "minute" | "min" | "m" => Self::Millis(MILLIS_PER_MINUTE),
+            "hour" | "hr" | "h" => Self::Millis(MILLIS_PER_HOUR),
             "day" | "d" => Self::Millis(MILLIS_PER_DAY),
             "week" | "w" => Self::Millis(MILLIS_PER_WEEK),
             "month" | "mon" => Self::Months(1),
@@ -47,12 +56,11 @@ impl Unit {
             Self::Millis(length) => millis.checked_add(amount.checked_mul(length)?)?,
             Self::Months(length) => {
                 let from = Day::of_millis(millis);
-                let first = Day::first_of_month(from.month_number().checked_add(amount.checked_mul(length)?)?);
-                let to = Day::new(first.year, first.month, from.day.min(first.month_length()))?;
-                to.millis() + millis.rem_euclid(MILLIS_PER_DAY)
+                let month = from.month_number().checked_add(amount.checked_mul(length)?)?;
+                day_in_month(month, from.of_month())? + time_of_day(millis)
             }
         };
-        DATES.contains(&moved.div_euclid(MILLIS_PER_DAY)).then_some(moved)
+        if is_in_calendar(moved) { Some(moved) } else { None }
     }
 
     /// The start of the unit that holds an instant. Weeks start on Monday.
@@ -61,29 +69,25 @@ impl Unit {
         match self {
             Self::Fraction(_) => millis,
             Self::Millis(MILLIS_PER_WEEK) => {
-                millis.saturating_sub(millis.saturating_add(WEEK_SHIFT).rem_euclid(MILLIS_PER_WEEK))
+                let since_monday = millis.saturating_add(WEEK_SHIFT).rem_euclid(MILLIS_PER_WEEK);
+                millis.saturating_sub(since_monday)
             }
             Self::Millis(length) => millis.saturating_sub(millis.rem_euclid(length)),
             Self::Months(length) => {
-                Day::first_of_month(Day::of_millis(millis).month_number().div_euclid(length) * length).millis()
+                let month = Day::of_millis(millis).month_number();
+                Day::first_of_month(month - month.rem_euclid(length)).millis()
             }
         }
     }
 
     /// The start of the span of `amount` units that holds an instant. `None` unless that is a millisecond or more.
     pub(in crate::expr) fn bucket(self, millis: i64, amount: i64) -> Option<i64> {
-        // A Monday, so that weeks begin on one.
-        const ORIGIN: Day = Day { year: 2000, month: 1, day: 3 };
-        let floor = |n: i64, origin: i64, width: i64| {
-            n.checked_sub(n.checked_sub(origin)?.checked_rem_euclid(width).filter(|_| width > 0)?)
-        };
         match self {
-            Self::Fraction(parts) => floor(millis, ORIGIN.millis(), amount / parts),
-            Self::Millis(length) => floor(millis, ORIGIN.millis(), amount.checked_mul(length)?),
+            Self::Fraction(parts) => floor(millis, BUCKET_ORIGIN, amount / parts),
+            Self::Millis(length) => floor(millis, BUCKET_ORIGIN, amount.checked_mul(length)?),
             Self::Months(length) => {
                 let month = Day::of_millis(millis).month_number();
-                let first = Day::first_of_month(floor(month, ORIGIN.month_number(), amount.checked_mul(length)?)?);
-                Day::new(first.year, first.month, 1).map(Day::millis)
+                day_in_month(floor(month, BUCKET_ORIGIN_MONTH, amount.checked_mul(length)?)?, 1)
             }
         }
     }
@@ -109,8 +113,23 @@ impl Unit {
             Self::Millis(length) => Some(to.checked_sub(from)? / length),
             Self::Months(length) => {
                 let months = Self::Months(1).boundaries(from, to)?;
-                Some((months - i64::from(Self::Months(1).add(from, months)? > to)) / length)
+                let is_last_whole = Self::Months(1).add(from, months)? <= to;
+                Some(if is_last_whole { months } else { months - 1 } / length)
             }
         }
     }
+}
+
+/// The midnight of a day in a month that is counted from the year 0. `None` outside the calendar.
+#[inline]
+fn day_in_month(month_number: i64, day: i64) -> Option<i64> {
+    Day::or_last_of_month(month_number.div_euclid(12), month_number.rem_euclid(12) + 1, day).map(Day::millis)
+}
+
+/// The last number up to `n` that is a whole number of widths from `origin`.
+fn floor(n: i64, origin: i64, width: i64) -> Option<i64> {
+    if width <= 0 {
+        return None;
+    }
+    n.checked_sub(n.checked_sub(origin)?.rem_euclid(width))
 }

@@ -1,13 +1,14 @@
 //! Decodes blocks of whole CSV records.
 
+use super::header::Header;
+use super::record::{records, split, unquote, without_line_end};
 use super::scan::{self, Index};
-use super::{Header, records, split, unquote, without_line_end};
 use crate::format::Format;
 use crate::format::cells::{CellReader, Syntax};
 use crate::format::draft::Draft;
-use crate::format::scalar::Evidence;
+use crate::format::evidence::{Evidence, SAMPLE_RECORDS};
+use crate::format::lines::count_lines;
 use crate::format::schema::SourceSchema;
-use crate::format::text::{SAMPLE_RECORDS, count_lines};
 use crate::runtime::{Records, Rejected};
 use crate::value::Column;
 use crate::{Error, ErrorKind, Result};
@@ -32,27 +33,22 @@ impl CsvDecoder {
         mut schema: SourceSchema,
     ) -> Result<Option<(Self, usize)>> {
         let Some(header) = Header::of_source(head, format, &schema) else {
-            let unreadable = || Error::new(ErrorKind::Data, "cannot read a header: its quotes do not pair up");
-            return if head.contains('"') { Err(unreadable()) } else { Ok(None) };
+            if head.contains('"') {
+                return Err(Error::new(ErrorKind::Data, "cannot read a header: its quotes do not pair up"));
+            }
+            return Ok(None);
         };
         let fields = header.columns(&schema)?;
         if header.below_titles {
             schema.notes().warn("titles", || "the lines above the header were passed over".to_owned());
         }
-        let rows = records(&head[header.end..], header.delimiter).filter_map(|record| split(record, header.delimiter));
-        let mut evidence = Evidence::default();
-        for cells in rows.take(SAMPLE_RECORDS).filter(|cells| cells.len() >= header.names.len()) {
-            for (slot, field) in schema.slots.iter().zip(&fields) {
-                if let Some(text) = field.and_then(|field| unquote(cells[field], true)) {
-                    evidence.see(&text, &slot.data_type);
-                }
-            }
-        }
-        evidence.settle(&mut schema.options.spelling);
+        first_evidence(head, &header, &fields, &schema).settle(&mut schema.options.spelling);
+
         let is_used = |field: &usize| !header.names[*field].is_empty() || fields.contains(&Some(*field));
         let width = (0..header.names.len()).rfind(is_used).map_or(1, |last| last + 1);
-        let Header { delimiter, padded, .. } = header;
-        Ok(Some((Self { schema, delimiter, padded, width, full_width: header.names.len(), fields }, header.end)))
+        let Header { delimiter, padded, names, end, .. } = header;
+        let decoder = Self { schema, delimiter, padded, width, full_width: names.len(), fields };
+        Ok(Some((decoder, end)))
     }
 
     pub(in crate::format) fn whole_records(&self, text: &[u8]) -> usize {
@@ -66,7 +62,13 @@ impl CsvDecoder {
     /// Where the lines of bare delimiters that end `text` begin, and how many they are.
     pub(in crate::format) fn trailing_empty_rows(&self, text: &[u8]) -> (usize, usize) {
         let lines = text.split_inclusive(|&byte| byte == b'\n').rev().take_while(|line| self.is_empty_row(line));
-        lines.fold((text.len(), 0), |(start, count), line| (start - line.len(), count + 1))
+        let mut start = text.len();
+        let mut count = 0;
+        for line in lines {
+            start -= line.len();
+            count += 1;
+        }
+        (start, count)
     }
 
     pub(in crate::format) fn note_empty_rows(&self) {
@@ -94,7 +96,8 @@ impl CsvDecoder {
     }
 
     pub(in crate::format) fn decode(&self, text: &str, first_line: u64) -> Records {
-        let (index, mut draft) = (Index::new(text.as_bytes(), self.delimiter), Draft::default());
+        let index = Index::new(text.as_bytes(), self.delimiter);
+        let mut draft = Draft::default();
         let rows = match self.regular_rows(text.as_bytes(), &index) {
             Some(rows) => {
                 draft.lines = (first_line..first_line + rows.len() as u64).collect();
@@ -110,8 +113,11 @@ impl CsvDecoder {
             let rest = &text[index.starts[rows[row] as usize] as usize..];
             without_line_end(&rest[..self.first_record(rest.as_bytes())]).to_owned()
         });
+
         // An empty row is a record of NULLs only where the source can take one.
-        if records.rejected.extract_if(.., |rejected| self.is_empty_row(rejected.record.as_bytes())).count() > 0 {
+        let all_rejected = records.rejected.len();
+        records.rejected.retain(|rejected| !self.is_empty_row(rejected.record.as_bytes()));
+        if records.rejected.len() < all_rejected {
             self.note_empty_rows();
         }
         records
@@ -119,10 +125,13 @@ impl CsvDecoder {
 
     fn column(&self, text: &str, starts: &[u32], rows: &[u32], slot: usize, draft: &mut Draft) -> Column {
         let Some(field) = self.fields[slot] else { return Column::unread(rows.len()) };
-        let (bytes, is_last) = (text.as_bytes(), field + 1 == self.width);
+        let bytes = text.as_bytes();
+        let is_last = field + 1 == self.width;
         let spans = rows.iter().map(move |&first| {
             let at = first as usize + field;
-            let (mut end, start) = (starts[at + 1] as usize - 1, starts[at] as usize);
+            // Reading the later index first leaves one bounds check.
+            let mut end = starts[at + 1] as usize - 1;
+            let start = starts[at] as usize;
             // A line end that has been translated for Windows twice has two.
             while is_last && end > start && bytes[end - 1] == b'\r' {
                 end -= 1;
@@ -140,11 +149,16 @@ impl CsvDecoder {
             && index.open_quote.is_none()
             && index.starts.len() == index.records * self.full_width + 1
             && index.starts.iter().step_by(self.full_width).skip(1).all(|&start| follows_line_end(text, start));
-        is_regular.then(|| (0..index.records as u32).map(|row| row * self.full_width as u32).collect())
+        if !is_regular {
+            return None;
+        }
+        Some((0..index.records as u32).map(|row| row * self.full_width as u32).collect())
     }
 
+    /// The same for any block. It also numbers the lines, and rejects the records of a wrong shape.
     fn irregular_rows(&self, text: &str, index: &Index, mut line: u64, draft: &mut Draft) -> Vec<u32> {
-        let (mut rows, mut first) = (Vec::with_capacity(index.records), 0);
+        let mut rows = Vec::with_capacity(index.records);
+        let mut first = 0;
         for next in (1..index.starts.len()).filter(|&next| follows_line_end(text.as_bytes(), index.starts[next])) {
             let starts = &index.starts[first..=next];
             let record = &text[starts[0] as usize..index.starts[next] as usize - 1];
@@ -160,14 +174,17 @@ impl CsvDecoder {
                     draft.rejected.push(Rejected { before_row: rows.len(), line, message, record });
                 }
             }
-            (first, line) = (next, line + 1 + inner_lines);
+            first = next;
+            line += 1 + inner_lines;
         }
         rows
     }
 
     /// What is wrong with the shape of a record. `starts` has its fields, and then the next record.
     fn flaw(&self, text: &str, starts: &[u32], inner_lines: u64, index: &Index) -> Option<String> {
-        let (fields, start, end) = (starts.len() - 1, starts[0] as usize, starts[starts.len() - 1] as usize - 1);
+        let fields = starts.len() - 1;
+        let start = starts[0] as usize;
+        let end = starts[fields] as usize - 1;
         if index.open_quote.is_some_and(|quote| quote < end) {
             return Some("a quote opens a field here, and is never closed".to_owned());
         }
@@ -178,13 +195,30 @@ impl CsvDecoder {
                 "text follows the closing quote of a field; a quote within a field is written \"\"".to_owned(),
             );
         }
-        let surplus = || &text[starts[self.full_width] as usize..end];
+
         let is_padding = |c| c == char::from(self.delimiter) || c == '\r' || c == ' ';
-        (fields < self.width || (fields > self.full_width && !surplus().chars().all(is_padding))).then(|| {
-            let cure = if fields > self.full_width { "; a value that holds the delimiter needs quotes" } else { "" };
-            format!("expected {} fields, as in the header, but found {fields}{cure}", self.full_width)
-        })
+        let has_surplus =
+            fields > self.full_width && !text[starts[self.full_width] as usize..end].chars().all(is_padding);
+        if fields >= self.width && !has_surplus {
+            return None;
+        }
+        let cure = if has_surplus { "; a value that holds the delimiter needs quotes" } else { "" };
+        Some(format!("expected {} fields, as in the header, but found {fields}{cure}", self.full_width))
     }
+}
+
+/// What the first records show of the file's spelling. `fields` has the field that fills each slot.
+fn first_evidence(head: &str, header: &Header, fields: &[Option<usize>], schema: &SourceSchema) -> Evidence {
+    let rows = records(&head[header.end..], header.delimiter).filter_map(|record| split(record, header.delimiter));
+    let mut evidence = Evidence::default();
+    for cells in rows.take(SAMPLE_RECORDS).filter(|cells| cells.len() >= header.names.len()) {
+        for (slot, field) in schema.slots.iter().zip(fields) {
+            if let Some(text) = field.and_then(|field| unquote(cells[field], true)) {
+                evidence.see(&text, &slot.data_type);
+            }
+        }
+    }
+    evidence
 }
 
 #[inline]

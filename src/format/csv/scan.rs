@@ -2,7 +2,10 @@
 //!
 //! A quote opens a field only at the field's start, so `5" pipe` is plain text.
 
-/// One bit for each byte of a stretch of 64.
+/// The bytes that are scanned together: one for each bit of a mask.
+const STRETCH: usize = 64;
+
+/// One bit for each byte of a stretch.
 struct Masks {
     delimiters: u64,
     newlines: u64,
@@ -25,7 +28,9 @@ pub(super) struct Index {
 
 impl Index {
     pub(super) fn new(text: &[u8], delimiter: u8) -> Self {
-        let (mut starts, mut records) = (Vec::with_capacity(text.len() / 4 + 64), 0);
+        const USUAL_FIELD_BYTES: usize = 4;
+        let mut starts = Vec::with_capacity(text.len() / USUAL_FIELD_BYTES + STRETCH);
+        let mut records = 0;
         starts.push(0);
         let quotes = scan(
             text,
@@ -46,26 +51,29 @@ impl Index {
 }
 
 /// The length of the whole records at the start of `text`.
-pub(super) fn whole_records(text: &[u8], delimiter: u8) -> usize {
+pub(crate) fn whole_records(text: &[u8], delimiter: u8) -> usize {
     if memchr::memchr(b'"', text).is_none() {
         return memchr::memrchr(b'\n', text).map_or(0, |newline| newline + 1);
     }
     let mut end = 0;
     scan(text, delimiter, |base, _, newlines| {
         if newlines != 0 {
-            end = base + 64 - newlines.leading_zeros() as usize;
+            end = base + STRETCH - newlines.leading_zeros() as usize;
         }
     });
     end
 }
 
 /// The length of the first record, with its line end.
-pub(super) fn first_record(text: &[u8], delimiter: u8) -> usize {
-    let mut window = 256;
+pub(crate) fn first_record(text: &[u8], delimiter: u8) -> usize {
+    // A scan cannot stop early, so it gets more and more of the text.
+    let mut window = 4 * STRETCH;
     loop {
         let mut end = None;
         scan(&text[..window.min(text.len())], delimiter, |base, _, newlines| {
-            end = end.or((newlines != 0).then(|| base + newlines.trailing_zeros() as usize + 1));
+            if end.is_none() && newlines != 0 {
+                end = Some(base + newlines.trailing_zeros() as usize + 1);
+            }
         });
         match end {
             Some(end) => return end,
@@ -78,9 +86,10 @@ pub(super) fn first_record(text: &[u8], delimiter: u8) -> usize {
 /// Appends the position of each set bit. It writes several at a time, since a loop's last turn is hard to predict.
 #[inline(always)]
 fn push_positions(positions: &mut Vec<u32>, base: u32, mut bits: u64) {
+    const AT_A_TIME: usize = 10;
     let len = positions.len() + bits.count_ones() as usize;
     while bits != 0 {
-        positions.extend((0..10).map(|_| {
+        positions.extend((0..AT_A_TIME).map(|_| {
             let position = base + bits.trailing_zeros();
             bits &= bits.wrapping_sub(1);
             position
@@ -104,21 +113,21 @@ fn scan(text: &[u8], delimiter: u8, visit: impl FnMut(usize, u64, u64)) -> Quote
 fn scan_with(
     text: &[u8],
     delimiter: u8,
-    masks_of: impl Fn(&[u8; 64]) -> Masks,
+    masks_of: impl Fn(&[u8; STRETCH]) -> Masks,
     mut visit: impl FnMut(usize, u64, u64),
 ) -> Quotes {
     let mut quotes = Quotes::default();
-    let (stretches, rest) = text.as_chunks::<64>();
-    let mut last = [0; 64];
+    let (stretches, rest) = text.as_chunks::<STRETCH>();
+    let mut last = [0; STRETCH];
     last[..rest.len()].copy_from_slice(rest);
     for index in 0..=stretches.len() {
         let masks = masks_of(stretches.get(index).unwrap_or(&last));
         let mut outside = u64::MAX;
         if masks.quotes != 0 || quotes.open.is_some() {
-            outside = !quotes.quoted_bytes(text, index * 64, masks.quotes, delimiter);
+            outside = !quotes.quoted_bytes(text, index * STRETCH, masks.quotes, delimiter);
             quotes.has_newline |= masks.newlines & !outside != 0;
         }
-        visit(index * 64, (masks.delimiters | masks.newlines) & outside, masks.newlines & outside);
+        visit(index * STRETCH, (masks.delimiters | masks.newlines) & outside, masks.newlines & outside);
     }
     quotes
 }
@@ -153,8 +162,11 @@ impl Quotes {
         let is_significant = |&&byte: &&u8| byte != b' ' || delimiter == b' ';
         let is_boundary = |&byte: &u8| byte == delimiter || byte == b'\n';
         if self.open.is_none() {
-            self.open = text[..at].iter().rfind(is_significant).is_none_or(is_boundary).then_some(at);
-            return self.open.is_some();
+            let starts_field = text[..at].iter().rfind(is_significant).is_none_or(is_boundary);
+            if starts_field {
+                self.open = Some(at);
+            }
+            return starts_field;
         }
         if self.doubled == at {
             return false;
@@ -163,7 +175,8 @@ impl Quotes {
             self.doubled = at + 1;
             return false;
         }
-        if !text[at + 1..].iter().find(is_significant).is_none_or(|byte| is_boundary(byte) || *byte == b'\r') {
+        let next = text[at + 1..].iter().find(is_significant);
+        if next.is_some_and(|byte| !is_boundary(byte) && *byte != b'\r') {
             self.strays.push(at);
         }
         self.open = None;
@@ -171,15 +184,17 @@ impl Quotes {
     }
 }
 
-fn portable_masks(stretch: &[u8; 64], delimiter: u8) -> Masks {
+fn portable_masks(stretch: &[u8; STRETCH], delimiter: u8) -> Masks {
     const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
     let equal_to = |byte: u8| {
-        stretch.as_chunks::<8>().0.iter().enumerate().fold(0, |mask, (index, word)| {
+        let mut mask = 0;
+        for (index, word) in stretch.as_chunks::<8>().0.iter().enumerate() {
             let difference = u64::from_le_bytes(*word) ^ u64::from_le_bytes([byte; 8]);
             let zero_bytes = !(((difference & LOW_BITS) + LOW_BITS) | difference | LOW_BITS);
             // The product gathers the top bit of each byte into the top byte.
-            mask | ((zero_bytes >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * index)
-        })
+            mask |= ((zero_bytes >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * index);
+        }
+        mask
     };
     Masks { delimiters: equal_to(delimiter), newlines: equal_to(b'\n'), quotes: equal_to(b'"') }
 }
@@ -188,7 +203,7 @@ fn portable_masks(stretch: &[u8; 64], delimiter: u8) -> Masks {
 mod avx2 {
     use std::arch::x86_64::{_mm256_cmpeq_epi8, _mm256_movemask_epi8, _mm256_set1_epi8, _mm256_setr_epi64x};
 
-    use super::{Masks, Quotes, scan_with};
+    use super::{Masks, Quotes, STRETCH, scan_with};
 
     pub(super) fn is_available() -> bool {
         is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt")
@@ -196,7 +211,7 @@ mod avx2 {
 
     #[target_feature(enable = "avx2,bmi1,popcnt")]
     pub(super) fn scan(text: &[u8], delimiter: u8, visit: impl FnMut(usize, u64, u64)) -> Quotes {
-        let masks_of = |stretch: &[u8; 64]| {
+        let masks_of = |stretch: &[u8; STRETCH]| {
             let word = |index: usize| i64::from_le_bytes(stretch.as_chunks().0[index]);
             let low = _mm256_setr_epi64x(word(0), word(1), word(2), word(3));
             let high = _mm256_setr_epi64x(word(4), word(5), word(6), word(7));
@@ -219,7 +234,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
             let text: Vec<u8> = (0..random.usize(..300)).map(|_| b"a,\n\" \xac\x8a-"[random.usize(..8)]).collect();
-            let (mut chosen, mut portable) = (Vec::new(), Vec::new());
+            let mut chosen = Vec::new();
+            let mut portable = Vec::new();
             scan(&text, b',', |base, separators, newlines| chosen.push((base, separators, newlines)));
             scan_with(&text, b',', |stretch| portable_masks(stretch, b','), |a, b, c| portable.push((a, b, c)));
             assert_eq!(chosen, portable, "{text:?}");

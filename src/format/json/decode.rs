@@ -5,15 +5,17 @@
 
 use foldhash::HashMap;
 
-use super::syntax::value_end;
-use super::{Framing, Json};
+use super::framing::Framing;
 use crate::format::cells::{CellReader, Syntax};
 use crate::format::draft::{Draft, Fault, keyless_message};
-use crate::format::scalar::Evidence;
+use crate::format::evidence::{Evidence, SAMPLE_RECORDS};
 use crate::format::schema::{SourceKind, SourceSchema};
-use crate::format::text::SAMPLE_RECORDS;
 use crate::runtime::{Records, Rejected};
-use crate::value::Column;
+use crate::value::json::value_end;
+use crate::value::{Column, Json};
+
+/// A guess at the bytes of text for each value, for reserving room.
+const USUAL_MEMBER_BYTES: usize = 8;
 
 pub(in crate::format) struct JsonDecoder {
     schema: SourceSchema,
@@ -26,7 +28,9 @@ impl JsonDecoder {
         let records = framing.numbered(head.as_bytes(), 1).filter_map(|(_, record)| Json::record(&head[record]).ok());
         let mut evidence = Evidence::default();
         for (name, value) in records.take(SAMPLE_RECORDS).flat_map(Json::members) {
-            if let Some(slot) = value.is_string().then(|| schema.slot_named(&name)).flatten() {
+            if value.is_string()
+                && let Some(slot) = schema.slot_named(&name)
+            {
                 evidence.see(&value.text(), &schema.slots[slot].data_type);
             }
         }
@@ -35,28 +39,29 @@ impl JsonDecoder {
     }
 
     pub(in crate::format) fn decode(&self, text: &str, first_line: u64) -> Records {
-        let mut table = Table::new(&self.schema, text);
+        let mut index = BlockIndex::new(&self.schema, text);
         if self.framing == Framing::Lines {
-            table.push_lines(first_line);
+            index.push_lines(first_line);
         } else {
             for (line, record) in self.framing.numbered(text.as_bytes(), first_line) {
-                if table.push_like_last(record.start, line, |end| end == record.end).is_none() {
-                    table.push_any(record.start, record.end, line);
+                if index.push_like_last(record.start, line, |end| end == record.end).is_none() {
+                    index.push_any(record.start, record.end, line);
                 }
             }
         }
-        table.finish()
+        index.finish()
     }
 }
 
 /// The cells of a block, row by row.
-struct Table<'a> {
+struct BlockIndex<'a> {
     schema: &'a SourceSchema,
     text: &'a str,
     /// For each row: a span for each slot, and then the span of the whole record.
     spans: Vec<(u32, u32)>,
     shape: Shape<'a>,
     slots_by_name: HashMap<&'a str, Option<usize>>,
+    /// Whether any record has had each slot.
     seen: Vec<bool>,
     draft: Draft,
 }
@@ -70,38 +75,47 @@ struct Shape<'a> {
     end: Option<Literal<'a>>,
 }
 
-impl<'a> Table<'a> {
+impl<'a> BlockIndex<'a> {
     fn new(schema: &'a SourceSchema, text: &'a str) -> Self {
-        let (spans, seen) = (Vec::with_capacity(text.len() / 8), vec![false; schema.slots.len()]);
         Self {
             schema,
             text,
-            spans,
+            spans: Vec::with_capacity(text.len() / USUAL_MEMBER_BYTES),
             shape: Shape::default(),
             slots_by_name: HashMap::default(),
-            seen,
+            seen: vec![false; schema.slots.len()],
             draft: Draft::default(),
         }
     }
 
     fn push_lines(&mut self, mut line: u64) {
-        let (text, mut start) = (self.text.as_bytes(), 0);
+        let text = self.text.as_bytes();
+        let mut start = 0;
         while start < text.len() {
-            let end = self.push_like_last(start, line, |end| text.get(end) == Some(&b'\n')).unwrap_or_else(|| {
-                let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |len| start + len);
-                if !text[start..end].trim_ascii().is_empty() {
-                    self.push_any(start, end, line);
-                }
-                end
-            });
-            (start, line) = (end + 1, line + 1);
+            let end = match self.push_like_last(start, line, |end| text.get(end) == Some(&b'\n')) {
+                Some(end) => end,
+                None => self.push_any_line(start, line),
+            };
+            start = end + 1;
+            line += 1;
         }
+    }
+
+    /// Adds or rejects the line at `start` unless it is blank, and gives its end.
+    fn push_any_line(&mut self, start: usize, line: u64) -> usize {
+        let text = self.text.as_bytes();
+        let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |len| start + len);
+        if !text[start..end].trim_ascii().is_empty() {
+            self.push_any(start, end, line);
+        }
+        end
     }
 
     /// Adds the record at `start` and gives its end, if it has the shape of the last.
     #[inline(always)]
     fn push_like_last(&mut self, start: usize, line: u64, is_end: impl Fn(usize) -> bool) -> Option<usize> {
-        let (first, slots) = (self.spans.len(), self.seen.len());
+        let first = self.spans.len();
+        let slots = self.seen.len();
         self.spans.resize(first + slots + 1, (0, 0));
         let row = &mut self.spans[first..];
         let Some(end) = self.shape.fill(self.text.as_bytes(), start, row).filter(|&end| is_end(end)) else {
@@ -115,19 +129,23 @@ impl<'a> Table<'a> {
 
     /// Adds or rejects any record, and learns its shape.
     fn push_any(&mut self, start: usize, end: usize, line: u64) {
-        let (record, row) = (&self.text[start..end], self.draft.lines.len());
+        let record = &self.text[start..end];
+        let row = self.draft.lines.len();
         let object = match Json::record(record) {
             Ok(object) => object,
             Err(message) => {
                 let record = record.trim_ascii().to_owned();
-                return self.draft.rejected.push(Rejected { before_row: row, line, message, record });
+                self.draft.rejected.push(Rejected { before_row: row, line, message, record });
+                return;
             }
         };
-        let (first, slots) = (self.spans.len(), self.seen.len());
+
+        let first = self.spans.len();
+        let slots = self.seen.len();
         self.spans.resize(first + slots + 1, (0, 0));
         self.shape.members.clear();
-        let (mut items, mut at) = (object.items(), start);
-        while let Some((name, value)) = items.next().zip(items.next()) {
+        let mut at = start;
+        for (name, value) in object.raw_members() {
             let value_start = value.raw().as_ptr().addr() - self.text.as_ptr().addr();
             // A value that no slot wants goes where the record's own span will overwrite it.
             let place = self.slot_named(name).unwrap_or(slots);
@@ -140,11 +158,10 @@ impl<'a> Table<'a> {
         self.draft.lines.push(line);
 
         let key = &self.schema.key;
-        if self.schema.kind == SourceKind::Keyed
-            && !key.is_empty()
-            && key.iter().all(|slot| self.spans[first + slot].1 == 0)
-        {
+        let lacks_key = !key.is_empty() && key.iter().all(|slot| self.spans[first + slot].1 == 0);
+        if self.schema.kind == SourceKind::Keyed && lacks_key {
             self.draft.faults.push(Fault { row, slot: None, message: keyless_message(self.schema) });
+            // The next record of this shape must come here too.
             self.shape.end = None;
         }
     }
@@ -162,7 +179,8 @@ impl<'a> Table<'a> {
 
     fn finish(self) -> Records {
         let Self { schema, text, spans, seen, mut draft, .. } = self;
-        let (slots, rows) = (seen.len(), draft.lines.len());
+        let slots = seen.len();
+        let rows = draft.lines.len();
         if rows > 0 {
             schema.note_seen((0..slots).filter(|&slot| seen[slot]));
         }
@@ -197,7 +215,9 @@ impl Shape<'_> {
     }
 }
 
-/// Text to be matched, with its first 16 bytes ready for one comparison.
+const HEAD_BYTES: usize = size_of::<u128>();
+
+/// Text to be matched, with its first bytes ready for one comparison.
 struct Literal<'a> {
     bytes: &'a [u8],
     head: u128,
@@ -206,18 +226,19 @@ struct Literal<'a> {
 
 impl<'a> Literal<'a> {
     fn new(bytes: &'a [u8]) -> Self {
-        let (mut head, len) = ([0; 16], bytes.len().min(16));
+        let len = bytes.len().min(HEAD_BYTES);
+        let mut head = [0; HEAD_BYTES];
         head[..len].copy_from_slice(&bytes[..len]);
-        Self { bytes, head: u128::from_le_bytes(head), mask: u128::MAX.unbounded_shr(128 - 8 * len as u32) }
+        Self { bytes, head: u128::from_le_bytes(head), mask: u128::MAX.unbounded_shr(u128::BITS - 8 * len as u32) }
     }
 
     #[inline(always)]
     fn end_at(&self, text: &[u8], at: usize) -> Option<usize> {
         let rest = text.get(at..)?;
         let matches = match rest.first_chunk() {
-            Some(head) if self.bytes.len() <= 16 => u128::from_le_bytes(*head) & self.mask == self.head,
+            Some(head) if self.bytes.len() <= HEAD_BYTES => u128::from_le_bytes(*head) & self.mask == self.head,
             _ => rest.starts_with(self.bytes),
         };
-        matches.then_some(at + self.bytes.len())
+        if matches { Some(at + self.bytes.len()) } else { None }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::syntax::{after_space, value_end};
-use crate::format::text::count_lines;
+use crate::format::lines::count_lines;
+use crate::value::json::{after_space, value_end};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::format) enum Framing {
@@ -21,15 +21,15 @@ impl Framing {
         let start = after_space(head, 0);
         let second = after_space(head, start + 1);
         let is_indented = head[start..second.min(head.len())].contains(&b'\n');
+        let first_end = value_end(head, start, 0).ok();
+        let is_followed_by_object = first_end.is_some_and(|end| head.get(after_space(head, end)) == Some(&b'{'));
+        let spans_lines = first_end.is_some_and(|end| head[start..end].contains(&b'\n'));
         match (head.get(start), head.get(second)) {
-            (Some(b'['), _)
-                if value_end(head, start, 0).is_ok_and(|end| head.get(after_space(head, end)) == Some(&b'{')) =>
-            {
-                Self::Lines
-            }
+            // JSON Lines whose first record is a bad one.
+            (Some(b'['), _) if is_followed_by_object => Self::Lines,
             (Some(b'['), Some(b'{' | b']') | None) => Self::Array,
             (Some(b'{'), Some(b'"') | None) if is_indented => Self::Documents,
-            _ if value_end(head, start, 0).is_ok_and(|end| head[start..end].contains(&b'\n')) => Self::Documents,
+            _ if spans_lines => Self::Documents,
             _ => Self::Lines,
         }
     }
@@ -47,6 +47,7 @@ impl Framing {
         let mut counted = 0;
         self.records(text).map(move |record| {
             line += count_lines(&text[counted..record.start]);
+            // A record on one line has no line end to count.
             counted = if self == Self::Lines { record.end.min(text.len()) } else { record.start };
             (line, record.start..record.end.min(text.len()))
         })
@@ -73,21 +74,27 @@ impl Framing {
 
 /// The length of the first value, judging by its brackets and quotes alone, so that a flaw in it spoils no other.
 fn document_len(text: &[u8]) -> Option<usize> {
-    let (mut depth, mut at) = (0_usize, 0);
+    let mut depth: usize = 0;
+    let mut at = 0;
     loop {
         match *text.get(at)? {
-            b'"' => loop {
-                at += 1 + memchr::memchr3(b'"', b'\\', b'\n', text.get(at + 1..)?)?;
-                if text[at] != b'\\' {
-                    break;
-                }
-                at += 1;
-            },
+            b'"' => at = closing_quote(text, at)?,
             b'{' | b'[' => depth += 1,
             b'}' | b']' if depth == 1 => return Some(at + 1),
             b'}' | b']' if depth > 1 => depth -= 1,
             b',' | b']' | b'\n' if depth == 0 && at > 0 => return Some(at),
             _ => {}
+        }
+        at += 1;
+    }
+}
+
+/// Where the string that opens at `at` closes. A line end closes one that is broken.
+fn closing_quote(text: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += 1 + memchr::memchr3(b'"', b'\\', b'\n', text.get(at + 1..)?)?;
+        if text[at] != b'\\' {
+            return Some(at);
         }
         at += 1;
     }

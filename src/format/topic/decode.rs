@@ -1,15 +1,17 @@
+//! Topic records to rows.
+
 use std::borrow::Cow;
 
-use super::{Part, Wire};
+use super::columns::{PartColumns, RecordColumns};
+use super::part::Part;
+use super::wire::Wire;
 use crate::Result;
-use crate::format::json::Json;
+use crate::format::debezium;
 use crate::format::options::TopicFormat;
 use crate::format::rows::RowBuilder;
-use crate::format::scalar::excerpt;
-use crate::format::schema::{Reserved, SourceKind, SourceSchema};
-use crate::format::{csv, debezium};
+use crate::format::schema::{SourceKind, SourceSchema};
 use crate::runtime::{NO_TIME, Records};
-use crate::value::{DataType, Value};
+use crate::value::{DataType, Dialect, Json, Value};
 
 #[derive(Clone, Copy)]
 pub(crate) struct TopicRecord<'a> {
@@ -23,25 +25,18 @@ pub(crate) struct TopicRecord<'a> {
 /// Gathers the records of one source.
 pub(crate) struct TopicDecoder {
     rows: RowBuilder,
-    layout: Layout,
+    columns: RecordColumns,
     is_binary: bool,
     #[cfg(feature = "avro")]
     avro: Option<crate::format::avro::RegistryReader>,
 }
 
-struct Layout {
-    key: Part,
-    payload: Part,
-    key_slots: Vec<usize>,
-    payload_slots: Vec<usize>,
-}
-
 /// A key or a payload as text, or why it cannot be.
-type Content<'a> = Result<Option<Cow<'a, str>>, String>;
+type Content<'a> = Result<Cow<'a, str>, String>;
 
 impl TopicDecoder {
     pub(crate) fn new(mut schema: SourceSchema, wire: Wire) -> Result<Self> {
-        schema.options.spelling.counts_time = true;
+        schema.options.spelling.dialect = Dialect::Topic;
         let key_slots = schema.key.clone();
         let payload_slots: Vec<usize> = (0..schema.declared().len()).filter(|slot| !key_slots.contains(slot)).collect();
         let key = Part::key(&schema.options, key_slots.len());
@@ -55,19 +50,27 @@ impl TopicDecoder {
         }
         Ok(Self {
             rows: RowBuilder::new(schema),
-            layout: Layout { key, payload, key_slots, payload_slots },
+            columns: RecordColumns {
+                key: PartColumns { part: key, slots: key_slots },
+                payload: PartColumns { part: payload, slots: payload_slots },
+            },
             is_binary,
             #[cfg(feature = "avro")]
-            avro: needs_avro.then(|| wire.registry().map(crate::format::avro::RegistryReader::new)).transpose()?,
+            avro: if needs_avro { Some(crate::format::avro::RegistryReader::new(wire.registry()?)) } else { None },
         })
     }
 
     /// Adds a record, or rejects it. It fails only if the schema registry does.
     pub(crate) fn push(&mut self, record: TopicRecord<'_>) -> Result<()> {
-        let Layout { key, payload, key_slots, payload_slots } = &self.layout;
-        let (key, payload) = ((*key, key_slots.first().copied()), (*payload, payload_slots.first().copied()));
-        let is_key_read = key.1.is_some() && key.0.format != TopicFormat::None;
-        match (self.content(record.key.filter(|_| is_key_read), key)?, self.content(record.payload, payload)?) {
+        let key = match record.key {
+            Some(bytes) if self.columns.reads_key() => self.content(bytes, |columns| &columns.key)?.map(Some),
+            _ => Ok(None),
+        };
+        let payload = match record.payload {
+            Some(bytes) => self.content(bytes, |columns| &columns.payload)?.map(Some),
+            None => Ok(None),
+        };
+        match (key, payload) {
             (Ok(key), Ok(payload)) => self.push_text(key.as_deref(), payload.as_deref(), record.timestamp, record.line),
             (Err(why), _) => self.reject(&record, format!("cannot read the key: {why}")),
             (_, Err(why)) => self.reject(&record, format!("cannot read the payload: {why}")),
@@ -87,7 +90,7 @@ impl TopicDecoder {
     /// Adds a record in the form that it has in a dump.
     pub(super) fn push_text(&mut self, key: Option<&str>, payload: Option<&str>, timestamp: Option<i64>, line: u64) {
         let time = Some(timestamp.unwrap_or(NO_TIME));
-        let is_json = !matches!(self.layout.payload.format, TopicFormat::Kafka | TopicFormat::Delimited);
+        let is_json = !matches!(self.columns.payload.part.format, TopicFormat::Kafka | TopicFormat::Delimited);
         let payload = payload.filter(|payload| !is_json || payload.trim_ascii() != "null");
         let shown = || format!("{} => {}", key.unwrap_or("null"), payload.unwrap_or("null"));
         match payload {
@@ -97,7 +100,7 @@ impl TopicDecoder {
             // The delete came just before.
             None if self.rows.schema.options.debezium => {}
             None if self.rows.schema.kind == SourceKind::Stream => self.rows.schema.count_skipped_tombstone(),
-            _ => match self.layout.fill(&mut self.rows, key, payload) {
+            _ => match self.columns.fill(&mut self.rows, key, payload) {
                 Ok(()) => self.rows.end_row(line, time, shown),
                 Err(message) => self.rows.reject(line, message, shown()),
             },
@@ -113,116 +116,25 @@ impl TopicDecoder {
         self.rows.reject(record.line, message, format!("{} => {}", shown(record.key), shown(record.payload)));
     }
 
-    /// Turns the bytes on a broker into the text of a dump. `slot` is the part's first column.
-    fn content<'a>(&mut self, bytes: Option<&'a [u8]>, (part, slot): (Part, Option<usize>)) -> Result<Content<'a>> {
-        let Some(bytes) = bytes else { return Ok(Ok(None)) };
+    /// Turns the bytes on a broker into the text of a dump. `pick` chooses the key or the payload.
+    fn content<'a>(&mut self, bytes: &'a [u8], pick: fn(&RecordColumns) -> &PartColumns) -> Result<Content<'a>> {
+        let PartColumns { part, slots } = pick(&self.columns);
         let schema = &self.rows.schema;
-        let text = match (part.format, slot) {
+        let text = match (part.format, slots.first()) {
             _ if !self.is_binary => utf8(bytes),
             #[cfg(feature = "avro")]
             (TopicFormat::Avro, _) if let Some(avro) = &mut self.avro => avro.json(bytes)?.map(Cow::Owned),
-            (TopicFormat::Kafka, Some(slot)) if !schema.options.debezium => {
+            (TopicFormat::Kafka, Some(&slot)) if !schema.options.debezium => {
                 primitive(bytes, &schema.slots[slot].data_type)
             }
+            // The schema registry's header is a zero and a schema's id. No JSON starts so.
             (TopicFormat::Json | TopicFormat::RegisteredJson, _) if let [0, _, _, _, _, json @ ..] = bytes => {
                 utf8(json)
             }
             _ => utf8(bytes),
         };
-        Ok(text.map(Some))
+        Ok(text)
     }
-}
-
-impl Layout {
-    fn fill(&self, rows: &mut RowBuilder, key: Option<&str>, payload: Option<&str>) -> Result<(), String> {
-        let key = key.filter(|_| !self.key_slots.is_empty() && self.key.format != TopicFormat::None);
-        if let Some(key) = key {
-            self.fill_key(rows, key).map_err(|why| format!("cannot read the key {}: {why}", excerpt(key)))?;
-        }
-        match payload {
-            Some(payload) => {
-                self.fill_payload(rows, payload, key.is_some()).map_err(|why| format!("cannot read the payload: {why}"))
-            }
-            None if rows.schema.kind == SourceKind::Multiset => {
-                Err(format!("a tombstone deletes by key, but table {} has no PRIMARY KEY", rows.schema.name))
-            }
-            None => {
-                rows.set_reserved(Reserved::Deleted, true);
-                Ok(())
-            }
-        }
-    }
-
-    fn fill_key(&self, rows: &mut RowBuilder, key: &str) -> Result<(), String> {
-        let slot = self.key_slots[0];
-        let takes_objects = matches!(rows.schema.slots[slot].data_type, DataType::Struct(_) | DataType::Map(..));
-        let is_text = rows.schema.slots[slot].data_type == DataType::Varchar;
-        let names_slot = |json: Json<'_>| {
-            json.items().count() == 2 && json.members().any(|(name, _)| rows.schema.slot_named(&name) == Some(slot))
-        };
-        match (self.key.format, Json::parse(key)) {
-            (TopicFormat::Delimited, _) => return fill_delimited(rows, key, self.key.delimiter, &[&self.key_slots]),
-            (TopicFormat::Kafka, _) if is_text => rows.read_text(slot, key),
-            (_, Ok(json)) if json.is_object() && (!self.key.is_bare || (!takes_objects && names_slot(json))) => {
-                self.key_slots.iter().for_each(|&slot| rows.set(slot, Value::Null));
-                fill_members(rows, json, |slot| self.key_slots.contains(&slot));
-            }
-            (_, Ok(json)) if json.is_null() => self.key_slots.iter().for_each(|&slot| rows.set(slot, Value::Null)),
-            _ if !self.key.is_bare => return Err("a key of several columns must be a JSON object".to_owned()),
-            (TopicFormat::Kafka, _) | (_, Err(_)) => rows.read_text(slot, key),
-            (_, Ok(json)) => rows.read_json(slot, json),
-        }
-        Ok(())
-    }
-
-    fn fill_payload(&self, rows: &mut RowBuilder, payload: &str, has_key: bool) -> Result<(), String> {
-        match (self.payload.format, self.payload_slots.first()) {
-            (TopicFormat::None, _) | (TopicFormat::Kafka, None) => {}
-            (TopicFormat::Kafka, Some(&slot)) => rows.read_text(slot, payload),
-            (TopicFormat::Delimited, _) => {
-                let all: Vec<usize> = if has_key { Vec::new() } else { (0..rows.schema.declared().len()).collect() };
-                return fill_delimited(rows, payload, self.payload.delimiter, &[&self.payload_slots, &all]);
-            }
-            (_, slot) => match (Json::parse(payload).map_err(|flaw| flaw.to_string())?, slot) {
-                (json, Some(&slot)) if self.payload.is_bare => rows.read_json(slot, json),
-                (json, _) if json.is_object() => {
-                    fill_members(rows, json, |slot| !has_key || !self.key_slots.contains(&slot))
-                }
-                _ if self.payload_slots.len() == 1 => {
-                    return Err(
-                        "it is not a JSON object; for a bare value, add WITH (WRAP_SINGLE_VALUE=false)".to_owned()
-                    );
-                }
-                _ => return Err("it is not a JSON object".to_owned()),
-            },
-        }
-        Ok(())
-    }
-}
-
-fn fill_members(rows: &mut RowBuilder, object: Json<'_>, is_wanted: impl Fn(usize) -> bool) {
-    for (name, value) in object.members() {
-        if let Some(slot) = rows.schema.slot_named(&name).filter(|&slot| is_wanted(slot)) {
-            rows.read_json(slot, value);
-        }
-    }
-}
-
-/// Fills the first list of slots that is as long as the line.
-fn fill_delimited(rows: &mut RowBuilder, line: &str, delimiter: u8, choices: &[&[usize]]) -> Result<(), String> {
-    let cells = csv::split(line, delimiter).ok_or("it is not one line of delimited fields")?;
-    let fits = |slots: &&&[usize]| slots.len() == cells.len() || (slots.is_empty() && line.is_empty());
-    let slots = choices.iter().find(fits).ok_or_else(|| {
-        let delimiter = char::from(delimiter);
-        format!("expected {} fields with {delimiter:?} between them, but found {}", choices[0].len(), cells.len())
-    })?;
-    for (&slot, cell) in slots.iter().zip(cells) {
-        match csv::unquote(cell, false) {
-            Some(text) => rows.read_text(slot, &text),
-            None => rows.set(slot, Value::Null),
-        }
-    }
-    Ok(())
 }
 
 fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>, String> {

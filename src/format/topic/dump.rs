@@ -1,11 +1,14 @@
 //! Dumps: a topic record on each line, in the shape that `kcat -J` prints.
 
-use super::{TopicDecoder, Wire};
+use super::decode::TopicDecoder;
+use super::wire::Wire;
 use crate::Result;
-use crate::format::json::Json;
-use crate::format::scalar::excerpt;
-use crate::format::{Notes, SourceSchema};
+use crate::format::SourceSchema;
 use crate::runtime::Records;
+use crate::value::{Json, Notes, excerpt};
+
+/// Kafka's own mark for a record with no timestamp.
+const NO_TIMESTAMP: i64 = -1;
 
 pub(in crate::format) struct DumpDecoder {
     sources: Vec<(String, SourceSchema)>,
@@ -15,7 +18,10 @@ pub(in crate::format) struct DumpDecoder {
 impl DumpDecoder {
     pub(in crate::format) fn new(sources: &[(String, SourceSchema)], notes: &Notes) -> Result<Self> {
         let decoder = Self { sources: sources.to_vec(), notes: notes.clone() };
-        decoder.topic_decoders().try_for_each(|decoder| decoder.map(drop))?;
+        // Each block gets decoders of its own, so whatever is wrong with the options must show now.
+        for topic_decoder in decoder.topic_decoders() {
+            topic_decoder?;
+        }
         Ok(decoder)
     }
 
@@ -23,7 +29,9 @@ impl DumpDecoder {
     pub(in crate::format) fn decode<'a>(&self, lines: impl Iterator<Item = (u64, &'a str)>) -> Vec<Records> {
         let mut decoders: Vec<TopicDecoder> = self.topic_decoders().flatten().collect();
         for (line, text) in lines {
-            if let (Err(message), Some(first)) = (self.push(&mut decoders, line, text), decoders.first_mut()) {
+            if let Err(message) = self.push(&mut decoders, line, text)
+                && let Some(first) = decoders.first_mut()
+            {
                 first.reject_line(line, message, text);
             }
         }
@@ -43,17 +51,20 @@ impl DumpDecoder {
         }
         let millis =
             |ts: Json<'_>| ts.as_i64().ok_or_else(|| format!("`ts` is {}, not milliseconds", excerpt(ts.raw())));
-        // Kafka's own mark for a record with no timestamp is -1.
-        let timestamp = ts.map(millis).transpose()?.filter(|&millis| millis != -1);
-        let (key, payload) = (key.map(Json::text), payload.map(Json::text));
+        let timestamp = ts.map(millis).transpose()?.filter(|&millis| millis != NO_TIMESTAMP);
+        let key = key.map(Json::text);
+        let payload = payload.map(Json::text);
 
+        // Topics differ by case, so that is ignored only where no source has the very name.
         let is_spelled_so = self.sources.iter().any(|(name, _)| *name == topic);
         let reads = |name: &String| if is_spelled_so { *name == topic } else { name.eq_ignore_ascii_case(&topic) };
         let mut readers = self.sources.iter().zip(decoders).filter(|((name, _), _)| reads(name)).peekable();
         if readers.peek().is_none() {
             self.notes.warn(&topic, || format!("no source reads the dump's topic {}", excerpt(&topic)));
         }
-        readers.for_each(|(_, decoder)| decoder.push_text(key.as_deref(), payload.as_deref(), timestamp, line));
+        for (_, decoder) in readers {
+            decoder.push_text(key.as_deref(), payload.as_deref(), timestamp, line);
+        }
         Ok(())
     }
 }

@@ -1,8 +1,10 @@
-use super::{Part, Wire};
-use crate::format::Options;
-use crate::format::encode::value::{self, Times};
+//! Rows to topic records.
+
+use super::part::Part;
+use super::wire::Wire;
 use crate::format::options::TopicFormat;
-use crate::value::{DataType, Field, Value};
+use crate::format::{Options, csv};
+use crate::value::{DataType, Dialect, Field, JsonWriter, UNTYPED, Value, write_text};
 use crate::{Error, ErrorKind, Result};
 
 /// Which columns of a row go where.
@@ -60,7 +62,10 @@ impl TopicEncoder {
     /// On a broker, a window's start follows the key in eight bytes, as Kafka Streams writes a time window.
     pub(crate) fn encode(&self, row: &[Value], deleted: bool) -> Result<(Content, Content)> {
         let mut key = self.key.encode(row)?;
-        if let Some(start) = self.window.filter(|_| self.key.is_binary).and_then(|(start, _)| row[start].as_i64()) {
+        if self.key.is_binary
+            && let Some((start_column, _)) = self.window
+            && let Some(start) = row[start_column].as_i64()
+        {
             key.get_or_insert_default().extend_from_slice(&start.to_be_bytes());
         }
         Ok((key, if deleted { None } else { self.payload.encode(row)? }))
@@ -78,7 +83,7 @@ impl TopicEncoder {
         let text = |content: Content| Value::from(content.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
         let mut member = |before: &str, content: &Value| {
             out.extend_from_slice(before.as_bytes());
-            value::json(content, &DataType::Null, Times::Counts, out);
+            JsonWriter::new(Dialect::Topic, out).value(content, UNTYPED);
         };
         member("{\"topic\":", &self.topic.as_str().into());
         member(",\"ts\":", &timestamp.into());
@@ -106,17 +111,19 @@ impl PartEncoder {
         if needs_avro {
             return Err(crate::format::missing_feature("avro"));
         }
+        #[cfg(feature = "avro")]
+        let avro = if needs_avro {
+            let fields = columns.iter().map(|(_, field)| field.clone()).collect();
+            Some(crate::format::avro::RegistryWriter::new(&*wire.registry()?, subject, fields, part.is_bare)?)
+        } else {
+            None
+        };
         Ok(Self {
-            #[cfg(feature = "avro")]
-            avro: needs_avro
-                .then(|| {
-                    let fields = columns.iter().map(|(_, field)| field.clone()).collect();
-                    crate::format::avro::RegistryWriter::new(&*wire.registry()?, subject, fields, part.is_bare)
-                })
-                .transpose()?,
             part,
             columns,
             is_binary,
+            #[cfg(feature = "avro")]
+            avro,
         })
     }
 
@@ -135,21 +142,22 @@ impl PartEncoder {
                 avro.write(members.map(|(_, value, _)| value), &mut out)
             }
             (_, Some((_, value, data_type))) if self.part.is_bare => {
-                value::json(value, data_type, Times::Counts, &mut out)
+                JsonWriter::new(Dialect::Topic, &mut out).value(value, data_type)
             }
-            _ => value::json_object(members, Times::Counts, &mut out),
+            _ => JsonWriter::new(Dialect::Topic, &mut out).object(members),
         }
         Ok(Some(out))
     }
 
+    /// A value as Kafka's own serializers write it. In a dump it is text.
     fn primitive(&self, value: &Value, data_type: &DataType, out: &mut Vec<u8>) {
         match (value, value.as_i64(), data_type) {
-            _ if !self.is_binary => value::text(value, data_type, Times::Counts, out),
+            _ if !self.is_binary => write_text(value, data_type, Dialect::Topic, out),
             (_, Some(n), DataType::Int | DataType::Date | DataType::Time) => out.extend((n as i32).to_be_bytes()),
             (_, Some(n), _) => out.extend(n.to_be_bytes()),
             (Value::Double(x), ..) => out.extend(x.to_be_bytes()),
             (Value::Bytes(bytes), ..) => out.extend_from_slice(bytes),
-            _ => value::text(value, data_type, Times::Counts, out),
+            _ => write_text(value, data_type, Dialect::Topic, out),
         }
     }
 
@@ -161,8 +169,8 @@ impl PartEncoder {
             }
             if !row[*index].is_null() {
                 text.clear();
-                value::text(&row[*index], &field.data_type, Times::Counts, &mut text);
-                value::csv_field(&text, self.part.delimiter, out);
+                write_text(&row[*index], &field.data_type, Dialect::Topic, &mut text);
+                csv::write_field(&text, self.part.delimiter, out);
             }
         }
     }

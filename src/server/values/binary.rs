@@ -1,78 +1,72 @@
-//! PostgreSQL's binary format.
+//! PostgreSQL's binary format: arrays, JSON and UUIDs, around the scalars of [`crate::value::postgres`].
 
-use bytes::{Buf, BufMut, BytesMut};
+use bytes::{Buf, BufMut};
 use pgwire::api::Type;
+use uuid::Uuid;
 
-use super::{Oid, from_text, is_json, oid_of, plain_element, put_field, text, type_of};
+use super::text::from_text;
+use super::types::{Oid, is_json, oid_of, type_of};
 use crate::server::failure::{Answer, Failure, state};
-use crate::{DataType, Decimal, Value};
+use crate::value::postgres::{read_binary, write_binary};
+use crate::value::{Dialect, write_text};
+use crate::{DataType, Value};
 
-/// PostgreSQL counts from 2000-01-01.
-const EPOCH_DAYS: i64 = 10_957;
-const EPOCH_MILLIS: i64 = EPOCH_DAYS * 86_400_000;
 const JSONB_VERSION: u8 = 1;
-const NUMERIC_NEGATIVE: u16 = 0x4000;
 
-pub(super) fn write(value: &Value, data_type: &DataType, out: &mut BytesMut) {
-    match (value, plain_element(data_type)) {
-        (Value::Boolean(truth), _) => out.put_u8((*truth).into()),
-        (Value::Int(n), _) if *data_type == DataType::Int => out.put_i32(*n as i32),
-        (Value::Int(n), _) => out.put_i64(*n),
-        (Value::Double(x), _) => out.put_f64(*x),
-        (Value::Decimal(decimal), _) => write_numeric(*decimal, out),
-        (Value::Bytes(bytes), _) => out.put_slice(bytes),
-        // The ends of both ranges mean infinity.
-        (Value::Date(days), _) => {
-            out.put_i32(days.saturating_sub(EPOCH_DAYS).clamp(i32::MIN.into(), i32::MAX.into()) as i32)
-        }
-        (Value::Timestamp(millis), _) => out.put_i64(millis.saturating_sub(EPOCH_MILLIS).saturating_mul(1000)),
-        (Value::Time(millis), _) => out.put_i64(millis.saturating_mul(1000)),
-        (Value::Array(items), Some(element)) => write_array(items, element, out),
-        _ => {
-            if is_json(data_type) {
-                out.put_u8(JSONB_VERSION);
-            }
-            text::write(value, data_type, out);
-        }
+/// The length that stands for NULL.
+const NULL_LENGTH: i32 = -1;
+
+/// Writes a value after its length. Rows frame their values so in both formats, and binary arrays their items.
+pub(super) fn put_field(out: &mut Vec<u8>, value: &Value, write: impl FnOnce(&mut Vec<u8>)) {
+    let length_at = out.len();
+    out.put_i32(NULL_LENGTH);
+    if value.is_null() {
+        return;
+    }
+    let start = out.len();
+    write(out);
+    let length = (out.len() - start) as i32;
+    out[length_at..start].copy_from_slice(&length.to_be_bytes());
+}
+
+pub(super) fn write(value: &Value, data_type: &DataType, out: &mut Vec<u8>) {
+    if is_json(data_type) {
+        out.put_u8(JSONB_VERSION);
+        write_text(value, data_type, Dialect::Postgres, out);
+    } else if let (Value::Array(items), Some(element)) = (value, data_type.scalar_element()) {
+        write_array(items, element, out);
+    } else {
+        // A time that is out of range goes as infinity, since a row that has begun cannot be refused.
+        write_binary(value, data_type, out);
     }
 }
 
-fn write_array(items: &[Value], element: &DataType, out: &mut BytesMut) {
-    out.put_i32((!items.is_empty()).into());
-    out.put_i32(items.iter().any(Value::is_null).into());
+fn write_array(items: &[Value], element: &DataType, out: &mut Vec<u8>) {
+    let dimensions = if items.is_empty() { 0 } else { 1 };
+    let has_nulls = items.iter().any(Value::is_null);
+    out.put_i32(dimensions);
+    out.put_i32(has_nulls.into());
     out.put_u32(oid_of(element));
-    if !items.is_empty() {
+    if dimensions > 0 {
         let first_index = 1;
         out.put_i32(items.len() as i32);
         out.put_i32(first_index);
     }
-    items.iter().for_each(|item| put_field(out, item, |out| write(item, element, out)));
-}
-
-/// A `numeric` is digits in base 10,000, with the power of the first and the number of decimal places.
-fn write_numeric(decimal: Decimal, out: &mut BytesMut) {
-    let scale = usize::from(decimal.scale());
-    let padded = format!("{}{}", decimal.units().unsigned_abs(), "0".repeat(scale.next_multiple_of(4) - scale));
-    let group = |digits: &[u8]| digits.iter().fold(0, |n, digit| n * 10 + i16::from(digit - b'0'));
-    let mut groups: Vec<i16> = padded.as_bytes().rchunks(4).rev().map(group).collect();
-    let weight = groups.len() as i16 - scale.div_ceil(4) as i16 - 1;
-    while groups.pop_if(|last| *last == 0).is_some() {}
-    out.put_i16(groups.len() as i16);
-    out.put_i16(if groups.is_empty() { 0 } else { weight });
-    out.put_u16(if decimal.units() < 0 { NUMERIC_NEGATIVE } else { 0 });
-    out.put_u16(decimal.scale().into());
-    groups.into_iter().for_each(|group| out.put_i16(group));
+    for item in items {
+        put_field(out, item, |out| write(item, element, out));
+    }
 }
 
 /// Reads a value of the type `oid`. Text and JSON are parsed as `wanted`.
 pub(super) fn read(bytes: &[u8], oid: Oid, wanted: &DataType) -> Answer<Value> {
     let value = match type_of(oid) {
-        _ if oid == Type::UUID.oid() => read_uuid(bytes),
+        _ if oid == Type::UUID.oid() => Uuid::from_slice(bytes).ok().map(|uuid| uuid.to_string().into()),
+        // Its first byte is the version.
         _ if oid == Type::JSONB.oid() => return from_text(bytes.get(1..).unwrap_or_default(), wanted),
         _ if oid == Type::JSON.oid() || oid == Type::UNKNOWN.oid() => return from_text(bytes, wanted),
         Some(DataType::Varchar) => return from_text(bytes, wanted),
-        Some(DataType::Array(element)) => read_array(bytes, plain_element(wanted).unwrap_or(&element)),
-        Some(data_type) => read_scalar(bytes, &data_type),
+        Some(DataType::Array(element)) => read_array(bytes, wanted.scalar_element().unwrap_or(&element)),
+        Some(data_type) => read_binary(bytes, &data_type),
         None => None,
     };
     value.ok_or_else(|| {
@@ -81,56 +75,24 @@ pub(super) fn read(bytes: &[u8], oid: Oid, wanted: &DataType) -> Answer<Value> {
     })
 }
 
-fn read_scalar(mut bytes: &[u8], data_type: &DataType) -> Option<Value> {
-    Some(match (data_type, bytes.len()) {
-        (DataType::Boolean, 1) => Value::Boolean(bytes[0] != 0),
-        (DataType::Int, 2) => Value::Int(bytes.get_i16().into()),
-        (DataType::Int, 4) => Value::Int(bytes.get_i32().into()),
-        (DataType::BigInt, 8) => Value::Int(bytes.get_i64()),
-        (DataType::Double, 4) => Value::Double(bytes.get_f32().into()),
-        (DataType::Double, 8) => Value::Double(bytes.get_f64()),
-        (DataType::Decimal { .. }, 8..) => read_numeric(bytes)?.into(),
-        (DataType::Bytes, _) => Value::Bytes(bytes.to_vec()),
-        (DataType::Date, 4) => Value::Date(i64::from(bytes.get_i32()) + EPOCH_DAYS),
-        (DataType::Time, 8) => Value::Time(bytes.get_i64().div_euclid(1000)),
-        (DataType::Timestamp, 8) => Value::Timestamp(bytes.get_i64().div_euclid(1000) + EPOCH_MILLIS),
-        _ => return None,
-    })
-}
-
-fn read_uuid(bytes: &[u8]) -> Option<Value> {
-    let hex = format!("{:032x}", u128::from_be_bytes(bytes.try_into().ok()?));
-    Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-").into())
-}
-
-fn read_numeric(mut bytes: &[u8]) -> Option<Decimal> {
-    let (len, weight, sign, scale) = (bytes.get_u16(), bytes.get_i16(), bytes.get_u16(), bytes.get_u16());
-    if bytes.len() != 2 * usize::from(len) || ![0, NUMERIC_NEGATIVE].contains(&sign) || scale > 38 {
+fn read_array(mut bytes: &[u8], wanted: &DataType) -> Option<Value> {
+    let dimensions = bytes.try_get_i32().ok()?;
+    let _has_nulls = bytes.try_get_i32().ok()?;
+    let oid = bytes.try_get_u32().ok()?;
+    // Arrays of arrays would let a message nest without end.
+    if !matches!(dimensions, 0 | 1) || matches!(type_of(oid), Some(DataType::Array(_))) {
         return None;
     }
-    let mut units: i128 = 0;
-    for position in 0..i32::from(len) {
-        let group = i128::from(bytes.get_u16());
-        let power = 4 * (i32::from(weight) - position) + i32::from(scale);
-        let factor = 10_i128.checked_pow(power.unsigned_abs())?;
-        units = units.checked_add(if power < 0 { group / factor } else { group.checked_mul(factor)? })?;
+    let mut items = Vec::new();
+    if dimensions > 0 {
+        let len = bytes.try_get_i32().ok()?;
+        let _first_index = bytes.try_get_i32().ok()?;
+        for _ in 0..len {
+            items.push(match usize::try_from(bytes.try_get_i32().ok()?) {
+                Ok(length) => read(bytes.split_off(..length)?, oid, wanted).ok()?,
+                Err(_) => Value::Null,
+            });
+        }
     }
-    Some(Decimal::new(if sign == NUMERIC_NEGATIVE { -units } else { units }, scale as u8))
-}
-
-fn read_array(mut bytes: &[u8], wanted: &DataType) -> Option<Value> {
-    let (dimensions, _has_nulls, oid) =
-        (bytes.try_get_i32().ok()?, bytes.try_get_i32().ok()?, bytes.try_get_u32().ok()?);
-    let (len, _first_index) = match dimensions {
-        // Arrays of arrays would let a message nest without end.
-        _ if matches!(type_of(oid), Some(DataType::Array(_))) => return None,
-        0 => (0, 1),
-        1 => (bytes.try_get_i32().ok()?, bytes.try_get_i32().ok()?),
-        _ => return None,
-    };
-    let mut item = || match usize::try_from(bytes.try_get_i32().ok()?) {
-        Ok(len) => read(bytes.split_off(..len)?, oid, wanted).ok(),
-        Err(_) => Some(Value::Null),
-    };
-    (0..len).map(|_| item()).collect::<Option<_>>().map(Value::Array)
+    Some(Value::Array(items))
 }

@@ -1,5 +1,7 @@
 //! Functions that a program adds.
 
+use std::sync::atomic::{AtomicI64, Ordering};
+
 use millpond::{DataType, Engine, ErrorKind, Functions, InvertibleAggregate, Value};
 
 use super::{READINGS, show};
@@ -24,7 +26,8 @@ impl InvertibleAggregate for SumOfSquares {
 
 fn functions() -> Functions {
     let mut functions = Functions::new();
-    let (number, text) = ([DataType::BigInt], [DataType::Varchar]);
+    let number = [DataType::BigInt];
+    let text = [DataType::Varchar];
     functions.add_scalar("twice", &number, DataType::BigInt, |n| Ok(n[0].as_i64().map(|n| n * 2).into())).unwrap();
     functions.add_scalar("twice", &text, DataType::Varchar, |s| Ok(s[0].as_str().map(|s| s.repeat(2)).into())).unwrap();
     functions.add_scalar("liar", &[], DataType::Int, |_| Ok("one".into())).unwrap();
@@ -68,12 +71,14 @@ fn a_name_cannot_be_taken_twice() {
 
 #[test]
 fn a_function_that_is_not_repeatable_leaves_a_view_that_can_be_read() {
-    let (mut functions, calls) = (Functions::new(), std::sync::atomic::AtomicI64::new(0));
-    let next = move |_: &[Value]| Ok(calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed).into());
+    let mut functions = Functions::new();
+    let calls = AtomicI64::new(0);
+    let next = move |_: &[Value]| Ok(calls.fetch_add(1, Ordering::Relaxed).into());
     functions.add_scalar("next", &[DataType::BigInt], DataType::BigInt, next).unwrap();
-    let mut engine = millpond::Engine::builder().workers(1).functions(functions).build().unwrap();
+    let mut engine = Engine::builder().workers(1).functions(functions).build().unwrap();
     let script = "CREATE TABLE t (n BIGINT); CREATE TABLE v AS SELECT NEXT(n) AS n FROM t; INSERT INTO t VALUES (1);";
-    engine.execute(script).and_then(|_| engine.commit()).unwrap();
+    engine.execute(script).unwrap();
+    engine.commit().unwrap();
     engine.execute("DELETE FROM t").unwrap();
     assert_eq!(engine.query("SELECT * FROM v", ()).unwrap().into_iter().take(9).count(), 1);
 }

@@ -28,7 +28,7 @@ fn check(examples: &str) {
         let is_right = match (&found, expected.strip_prefix("error: ")) {
             (Ok(rows), None) => rows == expected,
             (Err(error), Some(part)) => {
-                error.message().contains(part) || error.hint().is_some_and(|h| h.contains(part))
+                error.message().contains(part) || error.hint().is_some_and(|hint| hint.contains(part))
             }
             _ => false,
         };

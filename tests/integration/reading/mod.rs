@@ -1,10 +1,13 @@
 //! Snapshots, pull queries and subscriptions, through the library.
 
+mod agreement;
 mod conversions;
 mod examples;
 mod queries;
 mod snapshots;
 mod subscriptions;
+#[cfg(all(feature = "postgres", feature = "server"))]
+mod wire;
 
 use millpond::Engine;
 

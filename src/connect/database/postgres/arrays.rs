@@ -6,21 +6,25 @@ use postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
 use crate::connect::database::table::{Table, cell_text, list};
 use crate::connect::retry::Attempt;
+use crate::value::postgres::write_binary;
 use crate::value::{Batch, Column, Values};
 use crate::{DataType, Error, ErrorKind, Value};
 
 /// Roughly the most that one statement carries.
 const STATEMENT_BYTES: usize = 4 << 20;
-/// PostgreSQL counts from 2000-01-01.
-const EPOCH_DAYS: i64 = 10_957;
-const EPOCH_MILLIS: i64 = EPOCH_DAYS * 86_400_000;
+/// Roughly what a value takes in a statement, besides its text or bytes.
+const VALUE_BYTES: usize = 16;
 
 type Unstorable = Box<dyn std::error::Error + Sync + Send>;
 
 pub(super) fn column_type(data_type: &DataType) -> String {
     match data_type {
-        DataType::Boolean | DataType::Int | DataType::BigInt | DataType::Decimal { .. } => data_type.to_string(),
-        DataType::Date | DataType::Time => data_type.to_string(),
+        DataType::Boolean
+        | DataType::Int
+        | DataType::BigInt
+        | DataType::Decimal { .. }
+        | DataType::Date
+        | DataType::Time => data_type.to_string(),
         DataType::Double => "DOUBLE PRECISION".to_owned(),
         DataType::Timestamp => "TIMESTAMPTZ".to_owned(),
         DataType::Bytes => "BYTEA".to_owned(),
@@ -29,6 +33,7 @@ pub(super) fn column_type(data_type: &DataType) -> String {
     }
 }
 
+/// How a column travels. Decimals and nested values go as text, which the query casts.
 fn array_type(data_type: &DataType) -> Type {
     match data_type {
         DataType::Boolean => Type::BOOL_ARRAY,
@@ -66,7 +71,10 @@ pub(super) fn execute_over(
         let parameters: Vec<_> = arrays.iter().map(|array| array as &(dyn ToSql + Sync)).zip(types).collect();
         if let Err(cause) = client.execute_typed(sql, &parameters) {
             let names = columns.iter().map(|&index| table.columns[index].as_str());
-            return Err(find_unstorable(names.zip(&arrays)).map_or_else(|| cause.into(), Into::into));
+            return Err(match find_unstorable(names.zip(&arrays)) {
+                Some(error) => error.into(),
+                None => cause.into(),
+            });
         }
         rows = rest;
     }
@@ -76,12 +84,13 @@ pub(super) fn execute_over(
 /// At least one.
 fn rows_that_fit(batch: &Batch, rows: &[usize]) -> usize {
     let mut bytes = 0;
-    let has_room = |&&row: &&usize| {
-        let before = bytes;
+    for (index, &row) in rows.iter().enumerate() {
+        if bytes >= STATEMENT_BYTES {
+            return index;
+        }
         bytes += batch.columns().iter().map(|column| Cell { column, row }.size()).sum::<usize>();
-        before < STATEMENT_BYTES
-    };
-    rows.iter().take_while(has_room).count()
+    }
+    rows.len()
 }
 
 /// Names the column of a value that made a statement fail, which the driver knows only as a parameter.
@@ -100,52 +109,48 @@ struct Cell<'a> {
 
 impl Cell<'_> {
     fn size(&self) -> usize {
-        16 + match self.column.values() {
-            Values::Text(values) => values.get(self.row).len(),
-            Values::Boxed(values) => size_of_value(&values[self.row]),
-            _ => 0,
-        }
+        VALUE_BYTES
+            + match self.column.values() {
+                Values::Text(values) => values.get(self.row).len(),
+                Values::Boxed(values) => size_of_value(&values[self.row]),
+                _ => 0,
+            }
     }
 
     /// Appends the binary form of an element of [`array_type`].
     fn write(&self, out: &mut BytesMut) -> Result<IsNull, Unstorable> {
         let Self { column, row } = *self;
-        let out_of_range = || format!("{} is out of range", column.get(row));
-        let micros = |millis: i64, epoch| millis.checked_sub(epoch).and_then(|millis| millis.checked_mul(1000));
         match (column.values(), column.data_type()) {
             _ if column.is_null(row) => return Ok(IsNull::Yes),
-            (Values::Boolean(values), _) => out.extend_from_slice(&[values[row].into()]),
-            (Values::Int(days), DataType::Date) => {
-                let days = i32::try_from(days[row].saturating_sub(EPOCH_DAYS)).map_err(|_| out_of_range())?;
-                out.extend_from_slice(&days.to_be_bytes());
-            }
-            (Values::Int(millis), time @ (DataType::Time | DataType::Timestamp)) => {
-                let epoch = if *time == DataType::Time { 0 } else { EPOCH_MILLIS };
-                out.extend_from_slice(&micros(millis[row], epoch).ok_or_else(out_of_range)?.to_be_bytes());
-            }
-            (Values::Int(values), _) => out.extend_from_slice(&values[row].to_be_bytes()),
-            (Values::Double(values), _) => out.extend_from_slice(&values[row].to_be_bytes()),
             (Values::Text(values), _) if values.get(row).contains('\0') => {
                 return Err(
                     "it holds the character U+0000; remove that in the view, or select the text as BYTES".into()
                 );
             }
+            // Taking these from the column saves a copy of each.
             (Values::Text(values), _) => out.extend_from_slice(values.get(row).as_bytes()),
-            (Values::Boxed(values), _) if let Value::Bytes(bytes) = &values[row] => out.extend_from_slice(bytes),
-            _ => out.extend_from_slice(cell_text(column, row).as_bytes()),
+            (Values::Boxed(values), DataType::Bytes) => write_scalar(&values[row], out)?,
+            (Values::Boxed(_) | Values::Decimal(_), _) => out.extend_from_slice(cell_text(column, row).as_bytes()),
+            _ => write_scalar(&column.get(row), out)?,
         }
         Ok(IsNull::No)
     }
 }
 
+fn write_scalar(value: &Value, out: &mut BytesMut) -> Result<(), Unstorable> {
+    // The type matters only to an integer, and all of those travel as `int8`.
+    if write_binary(value, &DataType::BigInt, out) { Ok(()) } else { Err(format!("{value} is out of range").into()) }
+}
+
 fn size_of_value(value: &Value) -> usize {
-    16 + match value {
-        Value::Text(text) => text.len(),
-        Value::Bytes(bytes) => bytes.len(),
-        Value::Array(items) | Value::Struct(items) => items.iter().map(size_of_value).sum(),
-        Value::Map(entries) => entries.iter().map(|(key, value)| size_of_value(key) + size_of_value(value)).sum(),
-        _ => 0,
-    }
+    VALUE_BYTES
+        + match value {
+            Value::Text(text) => text.len(),
+            Value::Bytes(bytes) => bytes.len(),
+            Value::Array(items) | Value::Struct(items) => items.iter().map(size_of_value).sum(),
+            Value::Map(entries) => entries.iter().map(|(key, value)| size_of_value(key) + size_of_value(value)).sum(),
+            _ => 0,
+        }
 }
 
 impl ToSql for Cell<'_> {

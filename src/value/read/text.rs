@@ -1,0 +1,85 @@
+//! The way in for all text: NULLs, spaces, and the reader for each type.
+
+use super::Spelling;
+use super::boolean::read_boolean;
+use super::bytes::{read_base64, read_bytea};
+use crate::value::{DataType, Dialect, Json, Misfit, Value};
+
+/// What other programs write for a missing value.
+const NULL_WORDS: [&str; 9] = ["NA", "N/A", "#N/A", "NULL", "\\N", "None", "nil", "-", "<NA>"];
+
+pub(crate) fn is_null_word(text: &str) -> bool {
+    NULL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+impl Spelling {
+    /// The value that `text` spells. Outside a `VARCHAR`, outer spaces do not count.
+    pub(crate) fn read(&self, text: &str, data_type: &DataType) -> Result<Value, Misfit> {
+        let keeps_spaces = match data_type {
+            DataType::Varchar => true,
+            DataType::Bytes => !self.dialect.is_lenient(),
+            _ => false,
+        };
+        let text = if keeps_spaces { text } else { text.trim() };
+        if !self.null.is_empty() && text == self.null {
+            return Ok(Value::Null);
+        }
+        match self.read_trimmed(text, data_type) {
+            Err(_) if self.dialect.is_lenient() && is_null_word(text) => self.read_null_word(text),
+            outcome => outcome,
+        }
+    }
+
+    fn read_null_word(&self, word: &str) -> Result<Value, Misfit> {
+        if !self.inferred {
+            return Err(Misfit::default().with_cure(format!("if it marks a missing value, add WITH (NULL='{word}')")));
+        }
+        self.warn("null words", || "words such as NA and null were read as NULL, outside text".to_owned());
+        Ok(Value::Null)
+    }
+
+    fn read_trimmed(&self, text: &str, data_type: &DataType) -> Result<Value, Misfit> {
+        match data_type {
+            DataType::Varchar => Ok(Value::Text(text.to_owned())),
+            DataType::Bytes => self.read_bytes(text).map(Value::Bytes),
+            _ if text.is_empty() && self.dialect.is_lenient() => Ok(Value::Null),
+            DataType::Null => Err(Misfit::default()),
+            DataType::Boolean => match read_boolean(text, self.dialect) {
+                Some(truth) => Ok(Value::Boolean(truth)),
+                None if self.dialect == Dialect::Ksql => Ok(Value::Boolean(false)),
+                None => Err(Misfit::default()),
+            },
+            DataType::Int | DataType::BigInt | DataType::Double | DataType::Decimal { .. } => {
+                self.read_number(text, data_type)
+            }
+            DataType::Date => self.read_date(text).map(Value::Date),
+            DataType::Time => self.read_time(text).map(Value::Time),
+            DataType::Timestamp => self.read_timestamp(text).map(Value::Timestamp),
+            DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) => self.read_nested(text, data_type),
+        }
+    }
+
+    fn read_bytes(&self, text: &str) -> Result<Vec<u8>, Misfit> {
+        match self.dialect {
+            Dialect::File | Dialect::Topic => read_base64(text),
+            Dialect::Ksql => Ok(text.into()),
+            Dialect::Postgres => read_bytea(text).ok_or_else(Misfit::default),
+        }
+    }
+
+    fn read_nested(&self, text: &str, data_type: &DataType) -> Result<Value, Misfit> {
+        if self.dialect == Dialect::Postgres {
+            return match data_type.scalar_element() {
+                Some(element) if text.starts_with('{') => self.read_postgres_array(text, element),
+                // Inside `jsonb`, values are spelled as in a JSON file.
+                _ => Self::of(Dialect::File).read_nested(text, data_type),
+            };
+        }
+        let json = Json::parse(text).map_err(|flaw| Misfit::because(flaw.to_string()))?;
+        // A string would be read as text again, and could hold another string without end.
+        if json.is_string() {
+            return Err(Misfit::default());
+        }
+        self.read_json(json, data_type)
+    }
+}

@@ -1,0 +1,122 @@
+//! Time zones, from the database that is built into the program.
+
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
+use jiff::{SignedDuration, Timestamp};
+
+use super::calendar::MILLIS_PER_SECOND;
+use crate::value::quoted_text;
+
+/// The greatest offset that Java allows a zone.
+const MAX_ZONE_SECONDS: i32 = 18 * 3600;
+
+/// The zone called `Asia/Tokyo`, `UTC`, `+09:00` or `GMT+9`.
+pub(crate) fn time_zone(name: &str) -> Result<TimeZone, String> {
+    let zone = fixed_zone(name).or_else(|| region(name)).or_else(|| abbreviated_zone(name));
+    zone.ok_or_else(|| format!("{} is not a time zone; write one such as 'Asia/Tokyo' or '+09:00'", quoted_text(name)))
+}
+
+fn fixed_zone(name: &str) -> Option<TimeZone> {
+    let after_utc = ["UTC", "GMT", "UT", "Z"].iter().find_map(|prefix| name.strip_prefix(prefix));
+    if after_utc == Some("") {
+        return Some(TimeZone::UTC);
+    }
+    match read_zone_offset(after_utc.unwrap_or(name))? {
+        (offset, "") => Some(TimeZone::fixed(offset)),
+        _ => None,
+    }
+}
+
+fn region(name: &str) -> Option<TimeZone> {
+    TimeZoneDatabase::bundled().get(name).ok().filter(|zone| !zone.is_unknown())
+}
+
+/// The region that an abbreviation stands for. As in Java, `PST` in July is daylight time.
+pub(super) fn abbreviated_zone(name: &str) -> Option<TimeZone> {
+    let full_name = match name {
+        "EST" | "EDT" => "America/New_York",
+        "CST" | "CDT" => "America/Chicago",
+        "MST" | "MDT" => "America/Denver",
+        "PST" | "PDT" => "America/Los_Angeles",
+        "AKST" | "AKDT" => "America/Anchorage",
+        "BRT" => "America/Sao_Paulo",
+        "BST" => "Europe/London",
+        "WEST" => "Europe/Lisbon",
+        "CEST" => "Europe/Paris",
+        "EEST" => "Europe/Athens",
+        "MSK" => "Europe/Moscow",
+        "SAST" => "Africa/Johannesburg",
+        "IST" => "Asia/Kolkata",
+        "SGT" => "Asia/Singapore",
+        "HKT" => "Asia/Hong_Kong",
+        "JST" => "Asia/Tokyo",
+        "KST" => "Asia/Seoul",
+        "AWST" => "Australia/Perth",
+        "ACST" | "ACDT" => "Australia/Adelaide",
+        "AEST" | "AEDT" => "Australia/Sydney",
+        "NZST" | "NZDT" => "Pacific/Auckland",
+        _ => return None,
+    };
+    region(full_name)
+}
+
+/// Reads `+9`, `+0900` or `+09:00:00` at the start of `text`. Gives the offset and the rest.
+pub(in crate::value) fn read_offset(text: &str) -> Option<(Offset, &str)> {
+    let unsigned = text.strip_prefix(['+', '-'])?;
+    let (hours, mut rest) = leading_number(unsigned, 2).or_else(|| leading_number(unsigned, 1))?;
+    if hours >= 24 {
+        return None;
+    }
+    let mut seconds = hours * 3600;
+    for worth in [60, 1] {
+        let Some((part, after)) = leading_number(rest.strip_prefix(':').unwrap_or(rest), 2) else { break };
+        if part >= 60 {
+            return None;
+        }
+        seconds += part * worth;
+        rest = after;
+    }
+    let offset = Offset::from_seconds(if text.starts_with('-') { -seconds } else { seconds }).ok()?;
+    Some((offset, rest))
+}
+
+/// [`read_offset`], within the range of zones.
+pub(super) fn read_zone_offset(text: &str) -> Option<(Offset, &str)> {
+    read_offset(text).filter(|(offset, _)| offset.seconds().abs() <= MAX_ZONE_SECONDS)
+}
+
+/// The number in exactly the first `digits` characters, and the rest.
+fn leading_number(text: &str, digits: usize) -> Option<(i32, &str)> {
+    let (number, rest) = text.split_at_checked(digits)?;
+    if !number.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    Some((number.parse().ok()?, rest))
+}
+
+pub(in crate::value) fn offset_millis(offset: Offset) -> i64 {
+    i64::from(offset.seconds()) * MILLIS_PER_SECOND
+}
+
+/// The instant nearest to `millis` that zones have rules for.
+pub(super) fn nearest_instant(millis: i64) -> Timestamp {
+    Timestamp::from_millisecond(millis).unwrap_or(if millis < 0 { Timestamp::MIN } else { Timestamp::MAX })
+}
+
+/// What the zone's clocks show at an instant, as milliseconds since they showed 1970.
+pub(crate) fn to_local(millis: i64, zone: &TimeZone) -> i64 {
+    millis.saturating_add(offset_millis(zone.to_offset(nearest_instant(millis))))
+}
+
+/// The instant at which the zone's clocks show `local`: the earlier if there are two, and after the gap if none.
+pub(crate) fn to_instant(local: i64, zone: &TimeZone) -> Result<i64, String> {
+    if let Ok(offset) = zone.to_fixed_offset() {
+        return Ok(local.saturating_sub(offset_millis(offset)));
+    }
+    let epoch = Offset::UTC.to_datetime(Timestamp::UNIX_EPOCH);
+    let shown = epoch.checked_add(SignedDuration::from_millis(local)).map_err(|_| "the year is out of range")?;
+    let offset = match zone.to_ambiguous_timestamp(shown).offset() {
+        AmbiguousOffset::Unambiguous { offset } => offset,
+        AmbiguousOffset::Gap { before, .. } | AmbiguousOffset::Fold { before, .. } => before,
+    };
+    Ok(local - offset_millis(offset))
+}
