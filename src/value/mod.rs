@@ -10,7 +10,7 @@
 //! | text | a value | [`Spelling::read`] |
 //! | JSON | a value | [`Spelling::read_json`] |
 //! | a value | text | [`write_text`] |
-//! | a value | JSON | [`JsonWriter`] |
+//! | a value | JSON | [`JsonWriter`], or [`to_json`] for one |
 //! | a value | its column's type, with nothing lost | [`Spelling::fit`], or [`conform()`] for a user's value |
 //! | a value | any type that SQL asks for | [`CastRules::cast`] |
 //! | serde | values, and back | [`to_values`], [`from_row`] |
@@ -66,7 +66,7 @@ pub(crate) use serialize::to_untyped;
 pub(crate) use types::UNTYPED;
 pub use types::{DataType, Field};
 pub(crate) use unpacking::RowReader;
-pub(crate) use write::{JsonWriter, to_text, write_text};
+pub(crate) use write::{JsonWriter, to_json, to_text, write_text};
 
 /// The largest record that is read, and the largest value that a function builds.
 pub(crate) const MAX_RECORD_BYTES: usize = 64 << 20;

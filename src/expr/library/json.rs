@@ -9,10 +9,10 @@ use crate::expr::convert::CASTS;
 use crate::expr::eval::{Args, check_size, kernel};
 use crate::expr::registry::{Body, Definition, compiles, computes, prepared, rows, scalar};
 use crate::expr::{Expr, Outcome};
-use crate::value::write::json_string;
 use crate::value::write::scalar::collect;
 use crate::value::{
     DataType, Decimal, Field, Json, JsonWriter, MAX_NESTING, MAX_RECORD_BYTES, Value, parse_decimal, quoted_text,
+    to_json,
 };
 
 pub(super) fn definitions() -> Vec<Definition> {
@@ -157,7 +157,8 @@ fn merge_objects(objects: &[Json<'_>]) -> String {
     let mut merged = Vec::new();
     for (key, _) in &members {
         if let Some(value) = latest.remove(key) {
-            merged.push(format!("{}:{}", collect(|out| json_string(key, out)), value.compact()));
+            let name = to_json(&key.as_ref().into(), &DataType::Varchar, CASTS.dialect());
+            merged.push(format!("{name}:{}", value.compact()));
         }
     }
     format!("{{{}}}", merged.join(","))
@@ -167,7 +168,7 @@ fn merge_objects(objects: &[Json<'_>]) -> String {
 fn writer(rename: fn(&DataType) -> DataType) -> Body {
     let prepare = move |arguments: &[Expr]| {
         let data_type = rename(&arguments[0].data_type);
-        Ok(kernel(move |call| call.values(&mut |args| to_json(&args.value(0), &data_type))))
+        Ok(kernel(move |call| call.values(&mut |args| json_text(&args.value(0), &data_type))))
     };
     prepared(prepare).seeing_nulls()
 }
@@ -186,7 +187,7 @@ fn capitalised(data_type: &DataType) -> DataType {
     }
 }
 
-fn to_json(value: &Value, data_type: &DataType) -> Outcome<Value> {
+fn json_text(value: &Value, data_type: &DataType) -> Outcome<Value> {
     let json =
         collect(|out| JsonWriter::new(CASTS.dialect(), out).stopping_after(MAX_RECORD_BYTES).value(value, data_type));
     check_size(json.len())?;

@@ -40,7 +40,8 @@ pub(super) fn definitions() -> Vec<Definition> {
         .with("(unit VARCHAR, amount BIGINT, milliseconds BIGINT) -> TIMESTAMP", bucket),
         scalar(
             "TIMESTAMP_SERIES",
-            "The times from start as far as end, in steps of some units. `GENERATE_SERIES(start, end, interval)` is the same.",
+            "The times from start as far as end, in steps of some units. \
+             `GENERATE_SERIES(start, end, interval)` is the same.",
         )
         .with("(unit VARCHAR, amount BIGINT, start TIMESTAMP, end TIMESTAMP) -> ARRAY<TIMESTAMP>", rows(series)),
         scalar("DATE_DIFF DATEDIFF", "How many of the unit's boundaries lie between two times.")

@@ -2,9 +2,9 @@
 
 use jiff::tz::TimeZone;
 
-use crate::expr::Outcome;
 use crate::expr::eval::kernel;
 use crate::expr::registry::{Body, Definition, Setting, prepared, scalar};
+use crate::expr::{Expr, Outcome};
 use crate::value::time::{MILLIS_PER_DAY, Pattern, day_of, time_of_day, time_zone};
 
 type Compile = fn(&str) -> Outcome<Pattern>;
@@ -50,11 +50,17 @@ pub(super) fn definitions() -> Vec<Definition> {
     ]
 }
 
+/// The pattern and the zone, which follow the first argument.
+fn settings(arguments: &[Expr], compile: Compile) -> Outcome<(Setting<Pattern>, Setting<TimeZone>)> {
+    let pattern = Setting::new(arguments, 1, compile)?;
+    let zone = Setting::new(arguments, 2, time_zone)?.or(arguments, TimeZone::UTC);
+    Ok((pattern, zone))
+}
+
 /// Writes a first argument that counts units of so many milliseconds.
 fn formats(compile: Compile, unit: i64) -> Body {
     prepared(move |arguments| {
-        let pattern = Setting::new(arguments, 1, compile)?;
-        let zone = Setting::new(arguments, 2, time_zone)?.or(arguments, TimeZone::UTC);
+        let (pattern, zone) = settings(arguments, compile)?;
         Ok(kernel(move |call| {
             let mut last_pattern = None;
             let mut last_zone = None;
@@ -70,8 +76,7 @@ fn formats(compile: Compile, unit: i64) -> Body {
 
 fn reads(compile: Compile, read: fn(&Pattern, &str, &TimeZone) -> Outcome<i64>) -> Body {
     prepared(move |arguments| {
-        let pattern = Setting::new(arguments, 1, compile)?;
-        let zone = Setting::new(arguments, 2, time_zone)?.or(arguments, TimeZone::UTC);
+        let (pattern, zone) = settings(arguments, compile)?;
         Ok(kernel(move |call| {
             let mut last_pattern = None;
             let mut last_zone = None;

@@ -4,6 +4,11 @@ use super::scalar;
 use crate::value::time::MILLIS_PER_MINUTE;
 use crate::value::{DataType, Dialect, Value};
 
+/// One value as JSON.
+pub(crate) fn to_json(value: &Value, data_type: &DataType, dialect: Dialect) -> String {
+    scalar::collect(|out| JsonWriter::new(dialect, out).value(value, data_type))
+}
+
 /// Appends JSON to a buffer.
 pub(crate) struct JsonWriter<'a> {
     dialect: Dialect,
@@ -55,9 +60,7 @@ impl<'a> JsonWriter<'a> {
     /// A map's key as text, since JSON has no other kind of name.
     fn name_of(&self, key: &Value, key_type: &DataType) -> String {
         match key {
-            Value::Array(_) | Value::Map(_) | Value::Struct(_) => {
-                scalar::collect(|out| JsonWriter::new(self.dialect, out).value(key, key_type))
-            }
+            Value::Array(_) | Value::Map(_) | Value::Struct(_) => to_json(key, key_type, self.dialect),
             _ => scalar::collect(|out| scalar::write(key, self.scalar_dialect(), out)),
         }
     }

@@ -6,5 +6,5 @@ mod json;
 pub(crate) mod scalar;
 mod text;
 
-pub(crate) use json::{JsonWriter, json_double, json_string};
+pub(crate) use json::{JsonWriter, json_double, json_string, to_json};
 pub(crate) use text::{to_text, write_text};
