@@ -31,12 +31,16 @@ impl Rounds {
         Self(Rc::new(Unsettled { weight: Cell::new(Some(0)), ..Unsettled::default() }))
     }
 
+    /// About how many bytes machines have been sent, or zero if they are not counted.
     pub(crate) fn weight(&self) -> usize {
         self.0.weight.get().unwrap_or(0)
     }
 
-    pub(super) fn weigh(&self, bytes: impl FnOnce() -> usize) {
-        self.0.weight.update(|weight| weight.map(|weight| weight + bytes()));
+    /// `bytes` is a pass over the updates, so it is called only if they are counted.
+    pub(super) fn add_weight(&self, bytes: impl FnOnce() -> usize) {
+        if let Some(weight) = self.0.weight.get() {
+            self.0.weight.set(Some(weight + bytes()));
+        }
     }
 
     pub(crate) fn begin(&self, round: Arc<Round>) {
@@ -115,7 +119,9 @@ impl SubAssign for Size {
 impl Sum for Size {
     fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
         let mut total = Self::default();
-        sizes.for_each(|size| total += size);
+        for size in sizes {
+            total += size;
+        }
         total
     }
 }

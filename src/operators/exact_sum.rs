@@ -1,5 +1,7 @@
+//! Sums of doubles that lose no bit.
+
 use num_bigint::BigInt;
-use num_traits::{ToPrimitive, Zero};
+use num_traits::ToPrimitive;
 use serde::{Deserialize, Serialize};
 
 use crate::runtime::Diff;
@@ -7,6 +9,15 @@ use crate::value::{DataType, RowReader, RowWriter, Value};
 
 /// The exponent of a double's least bit.
 const LEAST_EXPONENT: i32 = -1074;
+
+/// The layout of a double: a sign, a biased exponent, and a fraction.
+const FRACTION_BITS: u32 = 52;
+const FRACTION_MASK: u64 = (1 << FRACTION_BITS) - 1;
+const EXPONENT_MASK: u64 = 0x7ff;
+const EXPONENT_BIAS: i32 = 1023;
+
+/// How many leading bits of a big sum are rounded to a double. They fit an `i128`, and are far more than a double's 53.
+const ROUNDED_BITS: u64 = 120;
 
 /// A sum of doubles with no rounding until it is read, so that it depends on no order and can be retracted from.
 ///
@@ -39,15 +50,23 @@ impl ExactSum {
                 f64::NEG_INFINITY => &mut rest.negative_infinities,
                 _ => &mut rest.nans,
             };
-            return *count += copies;
+            *count += copies;
+            return;
         }
-        let (biased, fraction) = ((x.to_bits() >> 52 & 0x7ff) as i32, x.to_bits() & ((1 << 52) - 1));
-        let mantissa = if biased == 0 { fraction } else { fraction | 1 << 52 };
-        if mantissa != 0 {
-            let zeros = mantissa.trailing_zeros();
-            let units = (mantissa >> zeros) as i64 * if x < 0.0 { -1 } else { 1 };
-            self.add_units(i128::from(units) * i128::from(copies), biased.max(1) - 1 + LEAST_EXPONENT + zeros as i32);
+
+        let biased_exponent = ((x.to_bits() >> FRACTION_BITS) & EXPONENT_MASK) as i32;
+        let fraction = x.to_bits() & FRACTION_MASK;
+        // A subnormal number has no implied leading one, and the exponent of the least normal number.
+        let mantissa = if biased_exponent == 0 { fraction } else { fraction | (1 << FRACTION_BITS) };
+        if mantissa == 0 {
+            return;
         }
+        // Without its trailing zeros, a value leaves more room for others in the 128 bits.
+        let zeros = mantissa.trailing_zeros();
+        let exponent = LEAST_EXPONENT + biased_exponent.max(1) - 1 + zeros as i32;
+        let sign = if x < 0.0 { -1 } else { 1 };
+        let units = (mantissa >> zeros) as i64 * sign;
+        self.add_units(i128::from(units) * i128::from(copies), exponent);
     }
 
     #[inline]
@@ -56,17 +75,21 @@ impl ExactSum {
         // With two bits to spare in each, the addition cannot overflow.
         let aligned = |units: i128, exponent: i32| {
             let shift = exponent.abs_diff(exponent_of_sum);
-            (units == 0 || shift + 2 <= units.unsigned_abs().leading_zeros()).then(|| units.wrapping_shl(shift))
+            let fits = units == 0 || shift + 2 <= units.unsigned_abs().leading_zeros();
+            if fits { Some(units.wrapping_shl(shift)) } else { None }
         };
         if let (Some(old), Some(new)) = (aligned(self.units, self.exponent), aligned(units, exponent)) {
-            (self.units, self.exponent) = (old + new, exponent_of_sum);
+            self.units = old + new;
+            self.exponent = exponent_of_sum;
         } else {
             let spilled = self.widened();
             self.rest.get_or_insert_default().units += spilled;
-            (self.units, self.exponent) = (units, exponent);
+            self.units = units;
+            self.exponent = exponent;
         }
     }
 
+    /// The 128 bits, in the units of the big integer.
     fn widened(&self) -> BigInt {
         BigInt::from(self.units) << (self.exponent - LEAST_EXPONENT)
     }
@@ -87,14 +110,18 @@ impl ExactSum {
     /// The true sum, rounded once.
     pub(crate) fn value(&self) -> f64 {
         let Some(rest) = &self.rest else { return scaled(self.units, self.exponent) };
-        match (rest.nans != 0, rest.infinities != 0, rest.negative_infinities != 0) {
-            (true, ..) | (_, true, true) => return f64::NAN,
-            (_, true, _) => return f64::INFINITY,
-            (.., true) => return f64::NEG_INFINITY,
-            _ => {}
+        if rest.nans != 0 || (rest.infinities != 0 && rest.negative_infinities != 0) {
+            return f64::NAN;
         }
+        if rest.infinities != 0 {
+            return f64::INFINITY;
+        }
+        if rest.negative_infinities != 0 {
+            return f64::NEG_INFINITY;
+        }
+
         let total = &rest.units + self.widened();
-        let dropped = total.bits().saturating_sub(120);
+        let dropped = total.bits().saturating_sub(ROUNDED_BITS);
         // A sticky last bit stands for those dropped, so that the one rounding goes the right way.
         let inexact = total.trailing_zeros().is_some_and(|zeros| zeros < dropped);
         let units = (total >> dropped).to_i128().unwrap_or_default() | i128::from(inexact);
@@ -102,7 +129,9 @@ impl ExactSum {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.rest.as_ref().map_or(0, |rest| size_of::<Rest>() + rest.units.bits().div_ceil(64) as usize * 8)
+        let Some(rest) = &self.rest else { return 0 };
+        let words = rest.units.bits().div_ceil(u64::BITS.into()) as usize;
+        size_of::<Rest>() + words * size_of::<u64>()
     }
 
     pub(crate) fn write(&self, writer: &mut RowWriter) {
@@ -110,26 +139,34 @@ impl ExactSum {
         writer.int(self.exponent.into());
         let Some(rest) = &self.rest else { return writer.null() };
         writer.value(&Value::Bytes(rest.units.to_signed_bytes_be()));
-        [rest.nans, rest.infinities, rest.negative_infinities].into_iter().for_each(|count| writer.int(count));
+        writer.int(rest.nans);
+        writer.int(rest.infinities);
+        writer.int(rest.negative_infinities);
     }
 
     pub(crate) fn read(reader: &mut RowReader<'_>) -> Self {
-        let (units, exponent) = (reader.decimal().unwrap_or_default(), reader.int().unwrap_or_default() as i32);
+        let units = reader.decimal().unwrap_or_default();
+        let exponent = reader.int().unwrap_or_default() as i32;
         let Value::Bytes(bytes) = reader.value(&DataType::Bytes) else { return Self { units, exponent, rest: None } };
-        let [nans, infinities, negative_infinities] = [(); 3].map(|()| reader.int().unwrap_or_default());
-        let rest = Rest { units: BigInt::from_signed_bytes_be(&bytes), nans, infinities, negative_infinities };
+        let rest = Rest {
+            units: BigInt::from_signed_bytes_be(&bytes),
+            nans: reader.int().unwrap_or_default(),
+            infinities: reader.int().unwrap_or_default(),
+            negative_infinities: reader.int().unwrap_or_default(),
+        };
         Self { units, exponent, rest: Some(Box::new(rest)) }
     }
 }
 
 /// Only the conversion rounds: scaling is exact, since a sum that is subnormal has few enough bits.
 fn scaled(units: i128, exponent: i32) -> f64 {
-    let power_of_two = |exponent: i32| f64::from_bits(((exponent + 1023) as u64) << 52);
-    if units.is_zero() {
-        0.0
-    } else {
-        units as f64 * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2)
+    if units == 0 {
+        return 0.0;
     }
+    let power_of_two = |exponent: i32| f64::from_bits(((exponent + EXPONENT_BIAS) as u64) << FRACTION_BITS);
+    // In two halves, because the whole power may be outside the range of normal doubles.
+    let half = exponent / 2;
+    units as f64 * power_of_two(half) * power_of_two(exponent - half)
 }
 
 mod signed_bytes {
@@ -151,7 +188,9 @@ mod tests {
 
     fn sum(updates: &[(f64, Diff)]) -> f64 {
         let mut sum = ExactSum::default();
-        updates.iter().for_each(|&(x, copies)| sum.add(x, copies));
+        for &(x, copies) in updates {
+            sum.add(x, copies);
+        }
         let mut writer = RowWriter::default();
         sum.write(&mut writer);
         let mut merged = ExactSum::default();
@@ -173,8 +212,10 @@ mod tests {
         assert_eq!(sum(&[(1.0, 1), (half_step, 1), (1e-300, 1)]), 1.0 + f64::EPSILON);
         assert_eq!(sum(&[(-1.0, 1), (-half_step, 1), (1e-300, 1)]), -1.0);
         let mut rng = fastrand::Rng::with_seed(1);
+        // Clearing bits of the exponent makes subnormal numbers, and pairs of like magnitude, more common.
+        let mut double = || f64::from_bits(rng.u64(..) & !((rng.u64(..) & EXPONENT_MASK) << FRACTION_BITS));
         for _ in 0..2000 {
-            let [a, b] = [(); 2].map(|()| f64::from_bits(rng.u64(..) & !(rng.u64(..) << 52 & 0x7ff << 52)));
+            let (a, b) = (double(), double());
             if a.is_finite() && b.is_finite() {
                 assert_eq!(sum(&[(a, 1), (b, 1)]), a + b, "{a:e} + {b:e}");
             }

@@ -1,3 +1,5 @@
+//! The way into a dataflow.
+
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
@@ -28,7 +30,8 @@ impl<D: 'static> Inlet<D> {
     pub(crate) fn new<'scope>(scope: Scope<'scope>, start: Step) -> (Self, Stream<'scope, Step, Vec<D>>) {
         let frontier = Rc::new(Cell::new(start));
         let queue = Rc::new(RefCell::new(Queue { containers: Vec::new(), frontiers: vec![Rc::downgrade(&frontier)] }));
-        let (shared, mut activator) = (queue.clone(), None);
+        let shared = queue.clone();
+        let mut activator = None;
         let stream = source(scope, "Inlet", |mut capability, info| {
             activator = Some(scope.activator_for(info.address));
             move |output| {
@@ -36,15 +39,16 @@ impl<D: 'static> Inlet<D> {
                 for (round_start, mut container) in queue.containers.drain(..) {
                     output.session(&capability.delayed(&round_start)).give_container(&mut container);
                 }
+                // A branch that has been dropped holds nothing back.
                 queue.frontiers.retain(|frontier| frontier.strong_count() > 0);
-                if let Some(frontier) =
-                    queue.frontiers.iter().filter_map(|frontier| Some(frontier.upgrade()?.get())).min()
-                {
+                let branches = queue.frontiers.iter().filter_map(Weak::upgrade);
+                if let Some(frontier) = branches.map(|frontier| frontier.get()).min() {
                     capability.downgrade(&frontier);
                 }
             }
         });
-        (Self { queue, frontier, activator: activator.expect("timely builds an operator at once") }, stream)
+        let activator = activator.expect("timely builds an operator at once");
+        (Self { queue, frontier, activator }, stream)
     }
 
     /// Another way into the same stream, which then waits for both.

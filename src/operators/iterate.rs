@@ -1,5 +1,6 @@
 //! Recursion, on differential's own operators.
 
+use std::marker::PhantomData;
 use std::mem::take;
 
 use differential_dataflow::consolidation::consolidate_updates;
@@ -12,21 +13,21 @@ use super::{Collection, Context, Data, Emitter, Machine, Moment, Size, Updates, 
 use crate::error::{Error, ErrorKind};
 use crate::runtime::{Diff, Step, abort};
 
-/// A recursion that has not settled after this many rounds is cut off.
+/// A recursion that has not settled after this many iterations is cut off.
 pub(crate) const MAX_ITERATIONS: u64 = 10_000;
 
 /// A recursion that keeps duplicates is cut off before their number can overflow.
 const MAX_COPIES: Diff = 1 << 40;
 
-/// One whose rows keep multiplying would fill the memory long before that. It is stopped once a round adds this many
-/// on one worker. Without duplicates it may yet run out of new rows, so it gets further.
+/// One whose rows keep multiplying would fill the memory long before that. It is stopped once an iteration adds this
+/// many on one worker. Without duplicates it may yet run out of new rows, so it gets further.
 const RUNAWAY_ROWS: usize = 1 << 19;
 const RUNAWAY_DISTINCT_ROWS: usize = 1 << 23;
 
-/// Rows keep multiplying if they have more than doubled in this many rounds, twice running.
-const DOUBLING_ROUNDS: usize = 6;
+/// Rows keep multiplying if they have more than doubled in this many iterations, twice running.
+const DOUBLING_ITERATIONS: usize = 6;
 
-/// A collection inside a recursion, where time is a step and a round.
+/// A collection inside a recursion, where time is a step and an iteration.
 pub(crate) type Iteration<'scope, D> = VecCollection<'scope, Product<Step, u64>, D, Diff>;
 
 /// The least collection that holds `base` and what `derive` makes of it.
@@ -44,10 +45,13 @@ pub(crate) fn iterate<'scope, D: Data>(
         let all = derive(so_far).concat(enter(context, base, inner));
         let next = if keep_duplicates { all.consolidate() } else { all.distinct_core() };
         let limit = if keep_duplicates { RUNAWAY_ROWS } else { RUNAWAY_DISTINCT_ROWS };
-        let (mut growth, rounds) = (Growth::default(), context.rounds.clone());
+        let mut growth = Growth::default();
+        let rounds = context.rounds.clone();
         let next = map_containers(next.inner, "Limit", move |mut updates: Vec<(D, Product<Step, u64>, Diff)>| {
             growth.begin(rounds.oldest().map_or(0, |round| round.start));
-            updates.iter().for_each(|update| growth.count(update.1.inner as usize, limit));
+            for (_, time, _) in &updates {
+                growth.count(time.inner as usize, limit);
+            }
             updates.retain(|(row, time, diff)| {
                 let within_limits = time.inner < MAX_ITERATIONS && diff.abs() < MAX_COPIES;
                 if !within_limits {
@@ -63,36 +67,41 @@ pub(crate) fn iterate<'scope, D: Data>(
     align(context, result)
 }
 
-/// How many changes each round of a recursion has made, since the worker last settled its input.
+/// How many changes each iteration has made in the worker's oldest unsettled round.
 #[derive(Default)]
 struct Growth {
-    since: Step,
+    round_start: Step,
     changes: Vec<usize>,
 }
 
 impl Growth {
-    fn begin(&mut self, since: Step) {
-        if since != self.since {
-            *self = Self { since, changes: Vec::new() };
+    /// Starts again from zero if the round is a new one.
+    fn begin(&mut self, round_start: Step) {
+        if round_start != self.round_start {
+            *self = Self { round_start, changes: Vec::new() };
         }
     }
 
-    fn count(&mut self, round: usize, limit: usize) {
-        self.changes.resize(self.changes.len().max(round + 1), 0);
-        self.changes[round] += 1;
-        let has_multiplied = |span: usize| {
-            let ago = |spans: usize| Some(self.changes[round.checked_sub(spans * DOUBLING_ROUNDS)?]);
-            ago(span).zip(ago(span + 1)).is_some_and(|(later, earlier)| later > 2 * earlier)
-        };
-        if self.changes[round] > limit && has_multiplied(0) && has_multiplied(1) {
-            let message = format!(
-                "the recursion does not settle: its rows keep multiplying, past the limit of {limit} in round {round}"
-            );
-            abort(
-                Error::new(ErrorKind::Limit, message)
-                    .with_hint("bound its depth, or stop it at rows that a path has visited"),
-            );
+    /// Counts one change, and aborts the dataflow if the recursion is running away.
+    fn count(&mut self, iteration: usize, limit: usize) {
+        if self.changes.len() <= iteration {
+            self.changes.resize(iteration + 1, 0);
         }
+        self.changes[iteration] += 1;
+        if self.changes[iteration] > limit && self.keeps_multiplying(iteration) {
+            let message = format!(
+                "the recursion does not settle: its rows keep multiplying, \
+                 past the limit of {limit} in round {iteration}"
+            );
+            let hint = "bound its depth, or stop it at rows that a path has visited";
+            abort(Error::new(ErrorKind::Limit, message).with_hint(hint));
+        }
+    }
+
+    fn keeps_multiplying(&self, iteration: usize) -> bool {
+        let Some(first) = iteration.checked_sub(2 * DOUBLING_ITERATIONS) else { return false };
+        let middle = first + DOUBLING_ITERATIONS;
+        self.changes[middle] > 2 * self.changes[first] && self.changes[iteration] > 2 * self.changes[middle]
     }
 }
 
@@ -107,13 +116,11 @@ pub(crate) fn enter<'inner, D: Data>(
 
 /// Consolidates at the context's grain, and sends each round's updates under that round's own timestamp.
 fn align<'scope, D: Data>(context: &Context, input: Collection<'scope, D>) -> Collection<'scope, D> {
-    context
-        .run("Consolidate", input, by_value, Consolidate(std::marker::PhantomData), |updates| updates)
-        .output
-        .as_collection()
+    let running = context.run("Consolidate", input, by_value, Consolidate(PhantomData), |updates| updates);
+    running.output.as_collection()
 }
 
-struct Consolidate<D>(std::marker::PhantomData<D>);
+struct Consolidate<D>(PhantomData<D>);
 
 impl<D: Data> Machine for Consolidate<D> {
     type Input = D;
@@ -122,7 +129,9 @@ impl<D: Data> Machine for Consolidate<D> {
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<D>, output: &mut Emitter<D>) {
         let mut updates = take(updates).collect();
         consolidate_updates(&mut updates);
-        updates.into_iter().for_each(|(row, step, diff)| output.emit(row, step, diff));
+        for (row, step, diff) in updates {
+            output.emit(row, step, diff);
+        }
     }
 
     fn size(&self) -> Size {
@@ -135,19 +144,23 @@ mod tests {
     use super::*;
     use crate::runtime::panic_error;
 
-    /// The error, if a recursion whose rounds make these many changes is stopped.
+    /// The error, if a recursion whose iterations make these many changes is stopped.
     fn stopped(changes_in: fn(usize) -> usize) -> Option<Error> {
         let run = || {
             let mut growth = Growth::default();
-            (0..16).for_each(|round| (0..changes_in(round)).for_each(|_| growth.count(round, 1000)));
+            for iteration in 0..16 {
+                for _ in 0..changes_in(iteration) {
+                    growth.count(iteration, 1000);
+                }
+            }
         };
         std::panic::catch_unwind(run).err().map(|panic| panic_error(&*panic))
     }
 
     #[test]
     fn only_rows_that_keep_multiplying_are_stopped() {
-        assert!(stopped(|round| 1 << round).is_some_and(|error| error.kind() == ErrorKind::Limit));
+        assert!(stopped(|iteration| 1 << iteration).is_some_and(|error| error.kind() == ErrorKind::Limit));
         assert_eq!(stopped(|_| 5000), None);
-        assert_eq!(stopped(|round| if round < 15 { 10 } else { 5000 }), None);
+        assert_eq!(stopped(|iteration| if iteration < 15 { 10 } else { 5000 }), None);
     }
 }

@@ -9,6 +9,8 @@ use crate::runtime::{Diff, Round, Step};
 
 /// Updates are passed on in containers of this many, which fit in the processor's cache.
 const CONTAINER_UPDATES: usize = 8192;
+
+/// How many containers a machine may emit before it pauses, however little input it has.
 const LEAST_ALLOWANCE: usize = 16;
 
 /// The state of an operator on one worker.
@@ -56,22 +58,23 @@ impl Moment<'_> {
         Self { by_step: grain.is_steps(), ..self }
     }
 
+    /// Whether the step only sets up state, and so must cause no event.
     pub(crate) fn is_silent(&self, step: Step) -> bool {
         self.round.silent == Some(step)
     }
 }
 
-/// Collects a machine's output, and hands it on a container at a time.
+/// Collects a machine's output, and sends it on a container at a time.
 pub(crate) struct Emitter<D> {
     open: Vec<Update<D>>,
-    hand_on: Box<dyn FnMut(Vec<Update<D>>)>,
+    send: Box<dyn FnMut(Vec<Update<D>>)>,
     /// How many more containers may pile up before the operators downstream get a turn.
     allowance: usize,
 }
 
 impl<D> Emitter<D> {
-    pub(super) fn new(hand_on: Box<dyn FnMut(Vec<Update<D>>)>) -> Self {
-        Self { open: Vec::new(), hand_on, allowance: 0 }
+    pub(super) fn new(send: Box<dyn FnMut(Vec<Update<D>>)>) -> Self {
+        Self { open: Vec::new(), send, allowance: 0 }
     }
 
     /// The allowance grows with the input, because a machine hashes what is left of that after every pause.
@@ -79,6 +82,7 @@ impl<D> Emitter<D> {
         self.allowance = LEAST_ALLOWANCE + 2 * input_updates / CONTAINER_UPDATES;
     }
 
+    /// Whether the machine should pause, so that the operators downstream can take what it has emitted.
     #[inline(always)]
     pub(crate) fn is_backed_up(&self) -> bool {
         self.allowance == 0
@@ -92,11 +96,13 @@ impl<D> Emitter<D> {
         self.open.push((data, step, diff));
     }
 
+    /// Sends the open container on, if it holds anything, and opens one with this capacity.
     #[cold]
     pub(super) fn flush(&mut self, next_capacity: usize) {
         if !self.open.is_empty() {
             self.allowance = self.allowance.saturating_sub(1);
-            (self.hand_on)(std::mem::replace(&mut self.open, Vec::with_capacity(next_capacity)));
+            let container = std::mem::replace(&mut self.open, Vec::with_capacity(next_capacity));
+            (self.send)(container);
         }
     }
 }

@@ -23,6 +23,7 @@ pub(crate) mod state;
 mod threshold;
 mod upsert;
 pub(crate) mod window;
+mod write;
 
 use std::fmt::Debug;
 use std::hash::Hash;
@@ -39,7 +40,8 @@ pub(crate) use run::{Running, map_containers};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub(crate) use threshold::{CountGuard, SetOperation, Threshold};
-pub(crate) use upsert::{Upsert, VersionedUpsert, Write};
+pub(crate) use upsert::{Upsert, VersionedUpsert};
+pub(crate) use write::Write;
 
 use crate::runtime::{Diff, Step};
 

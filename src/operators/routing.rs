@@ -12,6 +12,9 @@ use timely::progress::Stamp;
 use super::Update;
 use super::state::spread_hash;
 
+/// Any number would do, as long as all workers have the same.
+const ROUTE_SEED: u64 = 0x6d69_6c6c;
+
 /// Splits each container into one for each worker. Timely's own exchange would send a message every few kilobytes.
 pub(super) struct Router<F>(pub(super) F);
 
@@ -23,13 +26,16 @@ impl<D, F: Fn(&D) -> u64> Distributor<Vec<Update<D>>> for Router<F> {
         workers: &mut [P],
     ) {
         let share = updates.len() / workers.len();
+        // An eighth to spare, so that an uneven split seldom makes a part grow.
         let mut parts: Vec<_> = workers.iter().map(|_| Vec::with_capacity(share + share / 8)).collect();
         for update in take(updates) {
-            let worker = (((self.0)(&update.0) >> 32) * workers.len() as u64) >> 32;
-            parts[worker as usize].push(update);
+            let route = (self.0)(&update.0);
+            parts[worker_of(route, workers.len())].push(update);
         }
-        for (part, worker) in parts.iter_mut().zip(workers).filter(|(part, _)| !part.is_empty()) {
-            Message::push_at(part, stamp.clone(), worker);
+        for (part, worker) in parts.iter_mut().zip(workers) {
+            if !part.is_empty() {
+                Message::push_at(part, stamp.clone(), worker);
+            }
         }
     }
 
@@ -39,10 +45,16 @@ impl<D, F: Fn(&D) -> u64> Distributor<Vec<Update<D>>> for Router<F> {
 /// A hash that is the same on every worker, and unrelated to the one that their tables use.
 #[inline(always)]
 fn route_hash<T: Hash>(value: &T) -> u64 {
-    spread_hash(&FixedState::with_seed(0x6d69_6c6c), value)
+    spread_hash(&FixedState::with_seed(ROUTE_SEED), value)
 }
 
-/// The route that leads to one of `peers` workers.
+/// Scales a route's upper half to the number of workers, which takes no division.
+#[inline(always)]
+fn worker_of(route: u64, peers: usize) -> usize {
+    (((route >> 32) * peers as u64) >> 32) as usize
+}
+
+/// The route that leads to one of `peers` workers: the inverse of [`worker_of`].
 pub(crate) fn route_to(worker: u32, peers: u32) -> u64 {
     (u64::from(worker) << 32).div_ceil(peers.into()) << 32
 }

@@ -32,35 +32,48 @@ impl Context {
         machine: M,
         mut finish: impl FnMut(Vec<Update<M::Output>>) -> Vec<T> + 'static,
     ) -> Running<'scope, M, T> {
-        let (machine, meter) = (Rc::new(RefCell::new(machine)), Meter::default());
-        let (context, shared, size) = (self.clone(), machine.clone(), meter.clone());
-        let finished: Rc<RefCell<Vec<Vec<T>>>> = Rc::default();
-        let outbox = finished.clone();
-        let mut emitter = Emitter::new(Box::new(move |updates| outbox.borrow_mut().push(finish(updates))));
+        let machine = Rc::new(RefCell::new(machine));
+        let meter = Meter::default();
 
-        let (scope, pact) = (input.scope(), DistributorPact(move |_| Router(route)));
+        // The emitter outlives timely's output handle, so its containers wait here until the handle is at hand.
+        let outbox: Rc<RefCell<Vec<Vec<T>>>> = Rc::default();
+        let mut emitter = Emitter::new(Box::new({
+            let outbox = outbox.clone();
+            move |updates| outbox.borrow_mut().push(finish(updates))
+        }));
+
+        let context = self.clone();
+        let own_machine = machine.clone();
+        let own_meter = meter.clone();
+        let scope = input.scope();
+        let pact = DistributorPact(move |_| Router(route));
         let output = input.inner.unary_frontier(pact, name, move |mut capability, info| {
             capability.downgrade(&context.rounds.end());
-            let (activator, mut inbox) = (scope.activator_for(info.address), Inbox::default());
+            let activator = scope.activator_for(info.address);
+            let mut inbox = Inbox::default();
             move |(input, frontier), output| {
                 input.for_each(|_, updates| {
-                    context.rounds.weigh(|| weight(updates));
-                    inbox.parcels.push(in_step_order(take(updates)));
+                    context.rounds.add_weight(|| weight(updates));
+                    inbox.containers.push(in_step_order(take(updates)));
                 });
-                let next_round = |step| context.rounds.at(step).filter(|round| !frontier.less_than(&round.end));
-                while let Some(round) = next_round(*capability.time()) {
+                // A round is due once no more of its updates can arrive.
+                while let Some(round) = context.rounds.at(*capability.time())
+                    && !frontier.less_than(&round.end)
+                {
                     let moment = Moment { round: &round, by_step: context.grain.is_steps() };
-                    let machine = &mut *shared.borrow_mut();
+                    let machine = &mut *own_machine.borrow_mut();
                     let is_finished = inbox.feed(machine, moment, &mut emitter);
+
                     emitter.flush(0);
-                    let mut containers = finished.take();
-                    output
-                        .session(&capability)
-                        .give_containers(containers.iter_mut().filter(|items| !items.is_empty()));
+                    let mut containers = outbox.take();
+                    let filled = containers.iter_mut().filter(|items| !items.is_empty());
+                    output.session(&capability).give_containers(filled);
                     if !is_finished {
-                        return activator.activate();
+                        // The operators downstream get their turn, and then this one goes on.
+                        activator.activate();
+                        return;
                     }
-                    size.set(machine.size());
+                    own_meter.set(machine.size());
                     capability.downgrade(&round.end);
                 }
             }
@@ -71,14 +84,15 @@ impl Context {
 
 /// The updates that wait for a machine.
 struct Inbox<D> {
-    parcels: Vec<Vec<Update<D>>>,
+    /// Each in order of steps.
+    containers: Vec<Vec<Update<D>>>,
     /// What is left of a round that has begun.
     runs: Option<VecDeque<Updates<D>>>,
 }
 
 impl<D> Default for Inbox<D> {
     fn default() -> Self {
-        Self { parcels: Vec::new(), runs: None }
+        Self { containers: Vec::new(), runs: None }
     }
 }
 
@@ -92,7 +106,13 @@ impl<D> Inbox<D> {
     ) -> bool {
         let runs = self.runs.get_or_insert_with(|| {
             machine.begin_round(moment);
-            take_runs(&mut self.parcels, moment).map(Vec::into_iter).collect()
+            let mut due = take_due(&mut self.containers, moment.round.end);
+            if !moment.by_step {
+                for container in &mut due {
+                    move_to_commit_ends(container, moment);
+                }
+            }
+            into_runs(due)
         });
         output.allow_for(runs.iter().map(ExactSizeIterator::len).sum());
         while let Some(run) = runs.front_mut() {
@@ -121,46 +141,63 @@ fn in_step_order<D>(mut updates: Vec<Update<D>>) -> Vec<Update<D>> {
     updates
 }
 
-/// Takes one round's updates out of sorted `parcels`, as sorted runs that share no step. Parcels mostly cover
-/// separate ranges of steps, and then nothing is copied.
-fn take_runs<D>(parcels: &mut Vec<Vec<Update<D>>>, moment: Moment<'_>) -> impl Iterator<Item = Vec<Update<D>>> {
+/// Takes the updates before `end` out of sorted containers. None of those returned is empty.
+fn take_due<D>(containers: &mut Vec<Vec<Update<D>>>, end: Step) -> Vec<Vec<Update<D>>> {
     let mut due = Vec::new();
-    for mut parcel in take(parcels) {
-        match parcel.partition_point(|update| update.1 < moment.round.end) {
-            0 => parcels.extend((!parcel.is_empty()).then_some(parcel)),
-            len => {
-                parcels.extend((len < parcel.len()).then(|| parcel.split_off(len)));
-                due.push(parcel);
-            }
+    for mut container in take(containers) {
+        if container.is_empty() {
+            continue;
         }
-    }
-    if !moment.by_step {
-        for parcel in &mut due {
-            let mut last = moment.of(parcel[0].1);
-            for (_, step, _) in parcel {
-                last = if *step > last { moment.of(*step) } else { last };
-                *step = last;
-            }
+        let due_len = container.partition_point(|update| update.1 < end);
+        if due_len == 0 {
+            containers.push(container);
+            continue;
         }
+        if due_len < container.len() {
+            containers.push(container.split_off(due_len));
+        }
+        due.push(container);
     }
-    due.sort_by_key(|parcel| parcel[0].1);
+    due
+}
 
-    let mut due = due.into_iter().peekable();
-    std::iter::from_fn(move || {
-        let mut run = due.next()?;
-        let mut last = run[run.len() - 1].1;
+/// Moves each of some sorted updates to its commit's last step, which is looked up once for each commit.
+fn move_to_commit_ends<D>(updates: &mut [Update<D>], moment: Moment<'_>) {
+    let mut last = moment.of(updates[0].1);
+    for (_, step, _) in updates {
+        if *step > last {
+            last = moment.of(*step);
+        }
+        *step = last;
+    }
+}
+
+/// Merges sorted containers into sorted runs that share no step. Containers mostly cover separate ranges of steps,
+/// and then nothing is copied.
+fn into_runs<D>(mut containers: Vec<Vec<Update<D>>>) -> VecDeque<Updates<D>> {
+    let first_step = |container: &Vec<Update<D>>| container[0].1;
+    let last_step = |container: &Vec<Update<D>>| container[container.len() - 1].1;
+    containers.sort_by_key(first_step);
+
+    let mut runs = VecDeque::new();
+    let mut containers = containers.into_iter().peekable();
+    while let Some(mut run) = containers.next() {
+        let mut last = last_step(&run);
         let mut overlapping = Vec::new();
-        while let Some(parcel) = due.next_if(|parcel| parcel[0].1 <= last) {
-            last = last.max(parcel[parcel.len() - 1].1);
-            overlapping.push(parcel);
+        while let Some(container) = containers.next_if(|container| first_step(container) <= last) {
+            last = last.max(last_step(&container));
+            overlapping.push(container);
         }
-        if overlapping.is_empty() {
-            return Some(run);
+        if !overlapping.is_empty() {
+            run.reserve_exact(overlapping.iter().map(Vec::len).sum());
+            for container in &mut overlapping {
+                run.append(container);
+            }
+            run = in_step_order(run);
         }
-        run.reserve_exact(overlapping.iter().map(Vec::len).sum());
-        overlapping.iter_mut().for_each(|parcel| run.append(parcel));
-        Some(in_step_order(run))
-    })
+        runs.push_back(run.into_iter());
+    }
+    runs
 }
 
 /// Transforms a stream a container at a time, where timely's `map` would cut it into small ones.

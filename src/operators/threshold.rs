@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::state::KeyMap;
-use super::upsert::{Write, negative_diffs_first};
+use super::write::{Write, negative_diffs_first};
 use super::{Data, Emitter, Machine, Moment, Save, Size, Updates};
 use crate::runtime::{Diff, Step};
 
@@ -23,8 +23,9 @@ impl<D: Data> Counts<D> {
         match self.0.find(hash, row) {
             Some(entry) if self.0[entry] + diff == 0 => self.0.remove(entry).1,
             Some(entry) => {
-                self.0[entry] += diff;
-                self.0[entry] - diff
+                let before = self.0[entry];
+                self.0[entry] = before + diff;
+                before
             }
             None if diff == 0 => 0,
             None => {
@@ -39,7 +40,9 @@ impl<D: Data> Counts<D> {
     }
 
     fn save(&self, mut save: impl FnMut(D, Diff)) {
-        self.0.entries().for_each(|(row, copies)| save(row.clone(), *copies));
+        for (row, copies) in self.0.entries() {
+            save(row.clone(), *copies);
+        }
     }
 }
 
@@ -68,7 +71,8 @@ impl<D: Data> Machine for Threshold<D> {
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<D>, output: &mut Emitter<D>) {
         let hashes = self.counts.0.hashes(updates.as_slice().iter().map(|update| &update.0));
         for (index, (row, step, diff)) in updates.enumerate() {
-            let before = self.counts.update(self.counts.0.fetch(&hashes, index), &row, diff);
+            let hash = self.counts.0.fetch(&hashes, index);
+            let before = self.counts.update(hash, &row, diff);
             let change = (before + diff).clamp(0, self.most) - before.clamp(0, self.most);
             if change != 0 {
                 output.emit(row, step, change);
@@ -110,8 +114,9 @@ impl<D: Data, O: Data, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Machine for 
         let hashes = Write::hashes(updates.as_slice(), &self.counts.0);
         for (index, (write, step, diff)) in updates.enumerate() {
             let Write::Row((row, origin)) = write else {
-                let rows = self.counts.0.drain();
-                rows.for_each(|(row, copies)| output.emit(row, step, -copies));
+                for (row, copies) in self.counts.0.drain() {
+                    output.emit(row, step, -copies);
+                }
                 continue;
             };
             let hash = self.counts.0.fetch(&hashes, index);
@@ -155,7 +160,8 @@ impl<D: Data> Machine for SetOperation<D> {
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<(D, bool)>, output: &mut Emitter<D>) {
         let hashes = self.counts.hashes(updates.as_slice().iter().map(|((row, _), ..)| row));
         for (index, ((row, is_right), step, diff)) in updates.enumerate() {
-            let entry = self.counts.find_or_insert(self.counts.fetch(&hashes, index), row, Default::default);
+            let hash = self.counts.fetch(&hashes, index);
+            let entry = self.counts.find_or_insert(hash, row, Default::default);
             let (row, counts) = self.counts.entry_mut(entry);
             let before = (self.copies)(counts[0], counts[1]);
             counts[usize::from(is_right)] += diff;

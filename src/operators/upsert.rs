@@ -2,52 +2,10 @@
 //!
 //! A new row is emitted before the old one is retracted, so that an outer join downstream does not see a gap.
 
-use std::cmp::Ordering;
-
-use serde::{Deserialize, Serialize};
-
-use super::routing::route_to;
 use super::state::{KeyMap, heap_bytes};
-use super::{Data, Emitter, Machine, Moment, Save, Size, Update, Updates, by_key};
+use super::write::{Write, negative_diffs_first};
+use super::{Data, Emitter, Machine, Moment, Save, Size, Updates};
 use crate::runtime::Diff;
-
-/// A record of a source table.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Write<K, V> {
-    Row((K, V)),
-    /// Deletes every row that one worker holds.
-    Clear {
-        worker: u32,
-        peers: u32,
-    },
-}
-
-impl<K: Data, V> Write<K, V> {
-    /// The writes that empty a table.
-    pub(crate) fn clear(peers: usize) -> impl Iterator<Item = Self> {
-        (0..peers as u32).map(move |worker| Self::Clear { worker, peers: peers as u32 })
-    }
-
-    #[inline]
-    pub(crate) fn route(&self) -> u64 {
-        match self {
-            Self::Row(row) => by_key(row),
-            Self::Clear { worker, peers } => route_to(*worker, *peers),
-        }
-    }
-
-    /// Each write's hash in `rows`.
-    pub(super) fn hashes<T>(writes: &[Update<Self>], rows: &KeyMap<K, T>) -> Vec<u32> {
-        writes.iter().map(|(write, ..)| if let Self::Row((key, _)) = write { rows.hash(key) } else { 0 }).collect()
-    }
-}
-
-/// Within a step, negative diffs apply first. Other records keep their order.
-pub(super) fn negative_diffs_first<D>(updates: &mut [Update<D>]) {
-    for step in updates.chunk_by_mut(|a, b| a.1 == b.1).filter(|step| step.len() > 1) {
-        step.sort_by_key(|update| update.2 >= 0);
-    }
-}
 
 /// The later write of a key wins, and `None` deletes it.
 pub(crate) struct Upsert<K, V> {
@@ -71,7 +29,9 @@ impl<K: Data, V: Data> Machine for Upsert<K, V> {
         for (index, (write, step, _)) in updates.enumerate() {
             let Write::Row((key, value)) = write else {
                 self.value_bytes = 0;
-                self.rows.drain().for_each(|row| output.emit(row, step, -1));
+                for row in self.rows.drain() {
+                    output.emit(row, step, -1);
+                }
                 continue;
             };
             let hash = self.rows.fetch(&hashes, index);
@@ -101,7 +61,9 @@ impl<K: Data, V: Data> Machine for Upsert<K, V> {
 
 impl<K: Data, V: Data> Save for Upsert<K, V> {
     fn save(&self, save: &mut dyn FnMut(Self::Input, Diff)) {
-        self.rows.entries().for_each(|(key, value)| save(Write::Row((key.clone(), Some(value.clone()))), 1));
+        for (key, value) in self.rows.entries() {
+            save(Write::Row((key.clone(), Some(value.clone()))), 1);
+        }
     }
 }
 
@@ -128,16 +90,21 @@ impl<K: Data, N: Data, V: Data> Machine for VersionedUpsert<K, N, V> {
         for (index, (write, step, _)) in updates.enumerate() {
             let Write::Row((key, (version, value))) = write else {
                 self.value_bytes = 0;
-                let rows = self.rows.drain();
-                rows.filter_map(|(key, (_, value))| Some((key, value?))).for_each(|row| output.emit(row, step, -1));
+                for (key, (_, value)) in self.rows.drain() {
+                    if let Some(value) = value {
+                        output.emit((key, value), step, -1);
+                    }
+                }
                 continue;
             };
-            let entry = self.rows.find_or_insert(self.rows.fetch(&hashes, index), key, Default::default);
+            let hash = self.rows.fetch(&hashes, index);
+            let entry = self.rows.find_or_insert(hash, key, Default::default);
             let (key, (current_version, current)) = self.rows.entry_mut(entry);
-            match version.as_ref().map(|_| version.cmp(current_version)) {
-                Some(Ordering::Less) => continue,
-                Some(_) => *current_version = version,
-                None => {}
+            if version.is_some() {
+                if version < *current_version {
+                    continue;
+                }
+                *current_version = version;
             }
             if value != *current {
                 if let Some(new) = &value {
@@ -159,6 +126,8 @@ impl<K: Data, N: Data, V: Data> Machine for VersionedUpsert<K, N, V> {
 
 impl<K: Data, N: Data, V: Data> Save for VersionedUpsert<K, N, V> {
     fn save(&self, save: &mut dyn FnMut(Self::Input, Diff)) {
-        self.rows.entries().for_each(|entry| save(Write::Row(entry.clone()), 1));
+        for entry in self.rows.entries() {
+            save(Write::Row(entry.clone()), 1);
+        }
     }
 }

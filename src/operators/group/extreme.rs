@@ -1,3 +1,5 @@
+//! `MIN` and `MAX` of values that can be retracted.
+
 use std::marker::PhantomData;
 
 use super::{Aggregator, SaveAggregator};
@@ -57,7 +59,9 @@ impl<V: Data> Aggregator for Extreme<V> {
     }
 
     fn merge(&mut self, live: &mut Live<V>, other: Live<V>) {
-        other.values.updates().for_each(|(value, diff)| self.add(live, value.clone(), *diff));
+        for (value, diff) in other.values.updates() {
+            self.add(live, value.clone(), *diff);
+        }
         self.destroy(other);
     }
 
@@ -76,7 +80,9 @@ impl<V: Data> Aggregator for Extreme<V> {
 
 impl<V: Data> SaveAggregator for Extreme<V> {
     fn save(&self, live: &Live<V>, save: &mut dyn FnMut(V, Diff)) {
-        live.values.updates().for_each(|(value, diff)| save(value.clone(), *diff));
+        for (value, diff) in live.values.updates() {
+            save(value.clone(), *diff);
+        }
     }
 
     fn save_output(&self, greatest: &V) -> V {

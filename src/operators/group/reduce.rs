@@ -1,3 +1,5 @@
+//! An aggregate for each key, whatever its strategy.
+
 use std::any::Any;
 
 use timely::ExchangeData;
@@ -45,7 +47,9 @@ pub(crate) trait SaveAggregator: Aggregator {
 /// Each group's state and the result that it last showed.
 pub(crate) struct Groups<K, A: Aggregator> {
     groups: KeyMap<K, Group<A>>,
+    /// The entries that have changed since they were last shown.
     touched: Vec<usize>,
+    /// What the shown results own.
     shown_bytes: usize,
 }
 
@@ -68,7 +72,8 @@ impl<K: Data, A: Aggregator> Groups<K, A> {
         let entry = self.groups.find_or_insert(hash, key, create);
         let group = &mut self.groups[entry];
         aggregator.add(&mut group.state, input, diff);
-        if !std::mem::replace(&mut group.is_touched, true) {
+        if !group.is_touched {
+            group.is_touched = true;
             self.touched.push(entry);
         }
     }
@@ -83,6 +88,7 @@ impl<K: Data, A: Aggregator> Groups<K, A> {
 
     /// Emits the changes of the groups touched since the last call, and forgets those that emptied.
     pub(crate) fn show(&mut self, aggregator: &mut A, step: Step, output: &mut Emitter<(K, A::Output)>) {
+        // Only the groups that have emptied stay in the list, which saves a second one.
         self.touched.retain(|&entry| {
             let (key, group) = self.groups.entry_mut(entry);
             let new = aggregator.output(&mut group.state);
@@ -102,7 +108,8 @@ impl<K: Data, A: Aggregator> Groups<K, A> {
         // From the last, because a removal moves the last entry.
         self.touched.sort_unstable();
         while let Some(emptied) = self.touched.pop() {
-            aggregator.destroy(self.groups.remove(emptied).1.state);
+            let (_, group) = self.groups.remove(emptied);
+            aggregator.destroy(group.state);
         }
     }
 
@@ -118,7 +125,8 @@ impl<K: Data, A: Aggregator> Groups<K, A> {
 
     /// Without what the aggregator counts.
     pub(crate) fn size(&self) -> Size {
-        Size { rows: self.groups.len(), bytes: self.groups.bytes() + self.shown_bytes + self.touched.capacity() * 8 }
+        let touched_bytes = self.touched.capacity() * size_of::<usize>();
+        Size { rows: self.groups.len(), bytes: self.groups.bytes() + self.shown_bytes + touched_bytes }
     }
 
     pub(crate) fn states(&self) -> impl Iterator<Item = (&K, &A::State)> {
@@ -155,7 +163,8 @@ impl<K: Data, A: Aggregator> Machine for Reduce<K, A> {
         let mut current = updates.as_slice().first().map_or(0, |update| update.1);
         for (index, (update, step, diff)) in updates.enumerate() {
             if step != current {
-                self.groups.show(&mut self.aggregator, std::mem::replace(&mut current, step), output);
+                self.groups.show(&mut self.aggregator, current, output);
+                current = step;
             }
             let hash = self.groups.groups.fetch(&hashes, index);
             self.groups.add_hashed(&mut self.aggregator, hash, update, diff);
@@ -168,7 +177,9 @@ impl<K: Data, A: Aggregator> Machine for Reduce<K, A> {
     }
 
     fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
-        self.groups.states().for_each(|(key, state)| visit(key, self.aggregator.rows(state)));
+        for (key, state) in self.groups.states() {
+            visit(key, self.aggregator.rows(state));
+        }
     }
 }
 

@@ -1,3 +1,5 @@
+//! Top-N: the first rows of each group.
+
 use std::any::Any;
 
 use differential_dataflow::consolidation::consolidate;
@@ -27,7 +29,9 @@ pub(crate) struct Top<K, S, V> {
     ranks: Ranks,
     /// If nothing is retracted, a row that has dropped out cannot come back, and is forgotten.
     append_only: bool,
+    /// The entries whose kept rows may have changed since they were last shown.
     touched: Vec<usize>,
+    /// What the groups hold.
     held: Size,
 }
 
@@ -50,28 +54,40 @@ impl<S: Data, V: Data> Group<S, V> {
 
     /// The rows to show, and how many entries have a rank that is kept or skipped.
     fn rank(&mut self, ranks: Ranks) -> (Ranked<V>, usize) {
-        let (mut shown, mut ranked) = (Vec::new(), 0);
-        let (mut rows_before, mut rank, mut previous) = (0_u64, 0, None);
+        let mut shown = Vec::new();
+        let mut ranked = 0;
+        let mut rows_seen = 0_u64;
+        let mut rank = 0;
+        let mut previous = None;
         for ((sort_key, value), &copies) in self.rows.iter() {
-            if !ranks.ties || previous != Some(sort_key) {
-                rank = if ranks.dense { rank } else { rows_before } + 1;
+            let shares_rank = ranks.ties && previous == Some(sort_key);
+            if !shares_rank {
+                rank = if ranks.dense { rank + 1 } else { rows_seen + 1 };
             }
             if rank > ranks.last {
                 break;
             }
-            rows_before = rows_before.saturating_add(copies.unsigned_abs());
-            (previous, ranked) = (Some(sort_key), ranked + 1);
-            let highest = if ranks.ties { rank } else { rows_before.min(ranks.last) };
-            let kept = rank.max(ranks.offset.saturating_add(1))..=highest;
+            rows_seen = rows_seen.saturating_add(copies.unsigned_abs());
+            previous = Some(sort_key);
+            ranked += 1;
+
+            // Without ties each copy has a rank of its own, and only some of them may be kept.
+            let lowest = rank.max(ranks.offset.saturating_add(1));
+            let highest = if ranks.ties { rank } else { rows_seen.min(ranks.last) };
+            if lowest > highest {
+                continue;
+            }
             match (ranks.ties, ranks.shown) {
-                _ if kept.is_empty() => {}
-                (true, shown_rank) => shown.push(((value.clone(), if shown_rank { rank } else { 0 }), copies)),
-                (false, true) => shown.extend(kept.map(|rank| ((value.clone(), rank), 1))),
-                (false, false) => shown.push(((value.clone(), 0), (highest - kept.start() + 1) as Diff)),
+                (true, true) => shown.push(((value.clone(), rank), copies)),
+                (true, false) => shown.push(((value.clone(), 0), copies)),
+                (false, true) => shown.extend((lowest..=highest).map(|rank| ((value.clone(), rank), 1))),
+                (false, false) => shown.push(((value.clone(), 0), (highest - lowest + 1) as Diff)),
             }
         }
-        let is_full = ranked < self.rows.len() || if ranks.dense { rank } else { rows_before } >= ranks.last;
-        self.cutoff = previous.filter(|_| is_full).cloned();
+
+        let ranks_taken = if ranks.dense { rank } else { rows_seen };
+        let is_full = ranked < self.rows.len() || ranks_taken >= ranks.last;
+        self.cutoff = if is_full { previous.cloned() } else { None };
         shown.shrink_to_fit();
         (shown, ranked)
     }
@@ -82,6 +98,7 @@ impl<K: Data, S: Data, V: Data> Top<K, S, V> {
         Self { groups: KeyMap::default(), ranks, append_only, touched: Vec::new(), held: Size::default() }
     }
 
+    /// Emits the changes of the groups touched since the last call, and forgets those that emptied.
     fn show(&mut self, step: Step, output: &mut Emitter<(K, (V, u64))>) {
         self.touched.sort_unstable();
         // From the last, because a removal moves the last entry.
@@ -90,13 +107,21 @@ impl<K: Data, S: Data, V: Data> Top<K, S, V> {
             self.held -= group.size();
             let (shown, ranked) = group.rank(self.ranks);
             let mut changes = std::mem::replace(&mut group.shown, shown);
-            changes.iter_mut().for_each(|(_, copies)| *copies = -*copies);
+            for (_, copies) in &mut changes {
+                *copies = -*copies;
+            }
             changes.extend(group.shown.iter().cloned());
             consolidate(&mut changes);
-            changes.into_iter().for_each(|(row, diff)| output.emit((key.clone(), row), step, diff));
+            for (row, diff) in changes {
+                output.emit((key.clone(), row), step, diff);
+            }
 
-            while self.append_only && group.rows.len() > ranked {
-                self.held.bytes -= group.rows.pop_last().map_or(0, |(row, _)| heap_bytes(&row));
+            if self.append_only {
+                while group.rows.len() > ranked
+                    && let Some((row, _)) = group.rows.pop_last()
+                {
+                    self.held.bytes -= heap_bytes(&row);
+                }
             }
             group.is_touched = false;
             if group.rows.is_empty() {
@@ -117,19 +142,23 @@ impl<K: Data, S: Data, V: Data> Machine for Top<K, S, V> {
         let mut current = updates.as_slice().first().map_or(0, |update| update.1);
         for (index, ((key, row), step, diff)) in updates.enumerate() {
             if step != current {
-                self.show(std::mem::replace(&mut current, step), output);
+                self.show(current, output);
+                current = step;
             }
             let create = || Group { rows: SortedMap::default(), shown: Vec::new(), cutoff: None, is_touched: false };
-            let entry = self.groups.find_or_insert(self.groups.fetch(&hashes, index), key, create);
+            let hash = self.groups.fetch(&hashes, index);
+            let entry = self.groups.find_or_insert(hash, key, create);
             let group = &mut self.groups[entry];
             let matters = group.cutoff.as_ref().is_none_or(|cutoff| row.0 <= *cutoff);
             if matters || !self.append_only {
                 self.held -= group.size();
                 let row_bytes = heap_bytes(&row) as isize;
-                self.held.bytes = self.held.bytes.saturating_add_signed(row_bytes * group.rows.update(row, diff));
+                let added = group.rows.update(row, diff);
+                self.held.bytes = self.held.bytes.saturating_add_signed(added * row_bytes);
                 self.held += group.size();
             }
-            if matters && !std::mem::replace(&mut group.is_touched, true) {
+            if matters && !group.is_touched {
+                group.is_touched = true;
                 self.touched.push(entry);
             }
         }
@@ -141,14 +170,18 @@ impl<K: Data, S: Data, V: Data> Machine for Top<K, S, V> {
     }
 
     fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
-        self.groups.entries().for_each(|(key, group)| visit(key, group.rows.len()));
+        for (key, group) in self.groups.entries() {
+            visit(key, group.rows.len());
+        }
     }
 }
 
 impl<K: Data, S: Data, V: Data> Save for Top<K, S, V> {
     fn save(&self, save: &mut dyn FnMut(Self::Input, Diff)) {
         for (key, group) in self.groups.entries() {
-            group.rows.iter().for_each(|(row, copies)| save((key.clone(), row.clone()), *copies));
+            for (row, copies) in group.rows.iter() {
+                save((key.clone(), row.clone()), *copies);
+            }
         }
     }
 }

@@ -1,3 +1,5 @@
+//! The join of each row with the newest that is not after it.
+
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use super::{Joined, Side};
@@ -43,20 +45,30 @@ impl<K: Data, T: Data, L: Data, R: Data> AsOfJoin<K, T, L, R> {
             })
         };
 
+        // Notes the present match of each left row that the right changes can reach.
         let mut revised = Vec::new();
         for span in affected(rights, right_changes().map(|(time, ..)| time), self.strict) {
-            revised
-                .extend(lefts.range(span).map(|(time, rows)| (time, rows, newest(rights, time, self.strict).cloned())));
+            for (time, rows) in lefts.range(span) {
+                revised.push((time, rows, newest(rights, time, self.strict).cloned()));
+            }
         }
-        right_changes().for_each(|(time, right, diff)| update(rights, time, right, diff, &mut self.held));
+
+        // Makes those changes, and revises the left rows whose match is now another.
+        for (time, right, diff) in right_changes() {
+            update(rights, time, right, diff, &mut self.held);
+        }
         for (time, rows, old) in revised {
             let new = newest(rights, time, self.strict);
-            for (left, &copies) in rows.iter().filter(|_| new != old.as_ref()) {
+            if new == old.as_ref() {
+                continue;
+            }
+            for (left, &copies) in rows.iter() {
                 emit(left, new, *step, copies);
                 emit(left, old.as_ref(), *step, -copies);
             }
         }
 
+        // The left changes meet the right rows as they are at the end of the step.
         for ((_, (time, side)), _, diff) in updates {
             if let Side::Left(left) = side {
                 emit(left, newest(rights, time, self.strict), *step, *diff);
@@ -71,7 +83,8 @@ impl<K: Data, T: Data, L: Data, R: Data> AsOfJoin<K, T, L, R> {
 }
 
 fn newest<'a, T: Data, R: Data>(rights: &'a Timeline<T, R>, time: &T, strict: bool) -> Option<&'a R> {
-    let (_, rows) = rights.range((Unbounded, if strict { Excluded(time) } else { Included(time) })).next_back()?;
+    let until = if strict { Excluded(time) } else { Included(time) };
+    let (_, rows) = rights.range((Unbounded, until)).next_back()?;
     rows.iter().next_back().map(|(row, _)| row)
 }
 
@@ -81,19 +94,26 @@ fn affected<'a, T: Data, R: Data>(
     times: impl Iterator<Item = &'a T>,
     strict: bool,
 ) -> Vec<(Bound<T>, Bound<T>)> {
+    // Each span runs from a change to the next right row, if there is one.
     let mut spans: Vec<(&T, Option<&T>)> = Vec::new();
     for time in times {
-        if spans.last().is_none_or(|(_, until)| until.is_some_and(|until| until <= time)) {
-            spans.push((time, rights.range((Excluded(time), Unbounded)).next().map(|(next, _)| next)));
+        let is_covered = spans.last().is_some_and(|(_, until)| until.is_none_or(|until| time < until));
+        if !is_covered {
+            let until = rights.range((Excluded(time), Unbounded)).next().map(|(next, _)| next);
+            spans.push((time, until));
         }
     }
-    let bounds = |(from, until): (&T, Option<&T>)| match strict {
-        true => (Excluded(from.clone()), until.cloned().map_or(Unbounded, Included)),
-        false => (Included(from.clone()), until.cloned().map_or(Unbounded, Excluded)),
+    let bounds = |(from, until): (&T, Option<&T>)| {
+        if strict {
+            (Excluded(from.clone()), until.cloned().map_or(Unbounded, Included))
+        } else {
+            (Included(from.clone()), until.cloned().map_or(Unbounded, Excluded))
+        }
     };
     spans.into_iter().map(bounds).collect()
 }
 
+/// Adds or removes copies of a row, and keeps `size` current.
 fn update<T: Data, V: Data>(timeline: &mut Timeline<T, V>, time: &T, value: &V, diff: Diff, size: &mut Size) {
     size.bytes -= timeline.bytes();
     let rows = timeline.get_or_insert(time.clone(), SortedMap::default);
@@ -115,8 +135,12 @@ impl<K: Data, T: Data, L: Data, R: Data> Machine for AsOfJoin<K, T, L, R> {
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
         let mut updates: Vec<_> = std::mem::take(updates).collect();
-        updates.sort_by(|a, b| (a.1, &a.0.0, &a.0.1.0).cmp(&(b.1, &b.0.0, &b.0.1.0)));
-        updates.chunk_by(|a, b| a.1 == b.1 && a.0.0 == b.0.0).for_each(|updates| self.apply_key(updates, output));
+        updates.sort_by(|((a_key, (a_time, _)), a_step, _), ((b_key, (b_time, _)), b_step, _)| {
+            (a_step, a_key, a_time).cmp(&(b_step, b_key, b_time))
+        });
+        for of_step_and_key in updates.chunk_by(|a, b| a.1 == b.1 && a.0.0 == b.0.0) {
+            self.apply_key(of_step_and_key, output);
+        }
     }
 
     fn size(&self) -> Size {

@@ -1,7 +1,10 @@
+//! Outer, semi and anti joins on more than equal keys.
+
 use std::any::Any;
 
+use super::condition::{Condition, Outcomes};
 use super::sides::Sides;
-use super::{Condition, Joined, Side, Verdicts, Wanted, times};
+use super::{Joined, Side, Wanted, pair_copies};
 use crate::operators::{Data, Emitter, Machine, Moment, Size, Updates};
 use crate::runtime::Diff;
 
@@ -27,46 +30,44 @@ impl<K: Data, L: Data, R: Data> Machine for ConditionalJoin<K, L, R> {
         let wanted = self.wanted;
         let hashes = self.sides.rows.hashes(updates.as_slice().iter().map(|((key, _), ..)| key));
         for (index, ((key, side), step, diff)) in updates.enumerate() {
-            let entry = self.sides.rows.find_or_insert(self.sides.rows.fetch(&hashes, index), key, Default::default);
+            let hash = self.sides.rows.fetch(&hashes, index);
+            let entry = self.sides.rows.find_or_insert(hash, key, Default::default);
             let (key, (lefts, rights)) = self.sides.rows.entry_mut(entry);
             let mut emit = |row: Option<Joined<L, R>>, diff| {
-                row.into_iter().for_each(|row| output.emit((key.clone(), row), step, diff));
-            };
-            let condition = Some(&mut self.condition);
-            let mut verdicts = match &side {
-                Side::Left(left) => {
-                    Verdicts::on(rights.iter().map(|(right, n)| (left, right, times(diff, n))), condition, key, step)
-                }
-                Side::Right(right) => {
-                    Verdicts::on(lefts.iter().map(|(left, n)| (left, right, times(diff, n))), condition, key, step)
+                if let Some(row) = row {
+                    output.emit((key.clone(), row), step, diff);
                 }
             };
             let mut matches = 0;
-            // Counts a pair for both of its rows. Returns whether the kept row had any match, if that has changed.
-            let mut meet = |left: &L, right: &R, copies: Diff, kept_matches: &mut Diff, emit: &mut dyn FnMut(_, _)| {
-                if !verdicts.next_passes() {
-                    return None;
-                }
-                emit(wanted.pairs.then(|| Joined::Pair(left.clone(), right.clone())), times(diff, copies));
-                let had_any = *kept_matches > 0;
-                (matches, *kept_matches) = (matches + copies, *kept_matches + diff);
-                (had_any != (*kept_matches > 0)).then_some(had_any)
-            };
             match side {
                 Side::Left(left) => {
+                    let pairs = rights.iter().map(|(right, copies)| (&left, right, pair_copies(diff, copies)));
+                    let mut outcomes = Outcomes::of(pairs, Some(&mut self.condition), key, step);
                     rights.visit(|right, copies, right_matches| {
-                        if let Some(had_any) = meet(&left, right, copies, right_matches, &mut emit) {
-                            emit(wanted.right(right, false), if had_any { copies } else { -copies });
+                        if !outcomes.next_passes() {
+                            return;
+                        }
+                        emit(wanted.pair(&left, right), pair_copies(diff, copies));
+                        matches += copies;
+                        if let Some(is_matched) = count_matches(right_matches, diff) {
+                            emit(wanted.right(right, false), if is_matched { -copies } else { copies });
                         }
                     });
                     emit(wanted.left(&left, matches > 0), diff);
                     lefts.update(left, diff, matches, &mut self.sides.held);
                 }
                 Side::Right(right) => {
+                    let pairs = lefts.iter().map(|(left, copies)| (left, &right, pair_copies(diff, copies)));
+                    let mut outcomes = Outcomes::of(pairs, Some(&mut self.condition), key, step);
                     lefts.visit(|left, copies, left_matches| {
-                        if let Some(had_any) = meet(left, &right, copies, left_matches, &mut emit) {
-                            emit(wanted.left(left, !had_any), copies);
-                            emit(wanted.left(left, had_any), -copies);
+                        if !outcomes.next_passes() {
+                            return;
+                        }
+                        emit(wanted.pair(left, &right), pair_copies(diff, copies));
+                        matches += copies;
+                        if let Some(is_matched) = count_matches(left_matches, diff) {
+                            emit(wanted.left(left, is_matched), copies);
+                            emit(wanted.left(left, !is_matched), -copies);
                         }
                     });
                     emit(wanted.right(&right, matches > 0), diff);
@@ -87,4 +88,13 @@ impl<K: Data, L: Data, R: Data> Machine for ConditionalJoin<K, L, R> {
     fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
         self.sides.visit_groups(visit);
     }
+}
+
+/// Adds to a kept row's number of matches. If it has gained its first or lost its last, returns whether it has any now.
+#[inline]
+fn count_matches(matches: &mut Diff, diff: Diff) -> Option<bool> {
+    let was_matched = *matches > 0;
+    *matches += diff;
+    let is_matched = *matches > 0;
+    if is_matched == was_matched { None } else { Some(is_matched) }
 }

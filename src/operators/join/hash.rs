@@ -1,7 +1,9 @@
+//! The join on equal keys alone.
+
 use std::any::Any;
 
 use super::sides::Sides;
-use super::{Joined, Side, Wanted, times};
+use super::{Joined, Side, Wanted, pair_copies};
 use crate::operators::{Data, Emitter, Machine, Moment, Size, Updates};
 
 /// The join on equal keys, of any kind. Both sides are kept, and a change to either revises the result.
@@ -28,37 +30,49 @@ impl<K: Data, L: Data, R: Data> Machine for HashJoin<K, L, R> {
                 lefts.fetch();
                 rights.fetch();
             }
-            let entry = self.sides.rows.find_or_insert(self.sides.rows.fetch(&hashes, index), key, Default::default);
+            let hash = self.sides.rows.fetch(&hashes, index);
+            let entry = self.sides.rows.find_or_insert(hash, key, Default::default);
             let (key, (lefts, rights)) = self.sides.rows.entry_mut(entry);
             let mut emit = |row: Joined<L, R>, diff| output.emit((key.clone(), row), step, diff);
             match side {
                 Side::Left(left) => {
                     if wanted.pairs {
                         rights.for_each(|right, copies| {
-                            emit(Joined::Pair(left.clone(), right.clone()), times(diff, copies))
+                            emit(Joined::Pair(left.clone(), right.clone()), pair_copies(diff, copies))
                         });
                     }
-                    wanted.left(&left, !rights.is_empty()).into_iter().for_each(|row| emit(row, diff));
-                    let had_any = !lefts.is_empty();
+                    if let Some(row) = wanted.left(&left, !rights.is_empty()) {
+                        emit(row, diff);
+                    }
+                    // A key's first left row matches all its right rows, and they are alone again after its last.
+                    let was_matched = !lefts.is_empty();
                     lefts.update(left, diff, (), &mut self.sides.held);
-                    if wanted.right_alone && had_any == lefts.is_empty() {
-                        let sign = if had_any { 1 } else { -1 };
+                    let is_matched = !lefts.is_empty();
+                    if wanted.right_alone && is_matched != was_matched {
+                        let sign = if was_matched { 1 } else { -1 };
                         rights.for_each(|right, copies| emit(Joined::RightAlone(right.clone()), sign * copies));
                     }
                 }
                 Side::Right(right) => {
                     if wanted.pairs {
                         lefts.for_each(|left, copies| {
-                            emit(Joined::Pair(left.clone(), right.clone()), times(diff, copies))
+                            emit(Joined::Pair(left.clone(), right.clone()), pair_copies(diff, copies))
                         });
                     }
-                    wanted.right(&right, !lefts.is_empty()).into_iter().for_each(|row| emit(row, diff));
-                    let had_any = !rights.is_empty();
+                    if let Some(row) = wanted.right(&right, !lefts.is_empty()) {
+                        emit(row, diff);
+                    }
+                    let was_matched = !rights.is_empty();
                     rights.update(right, diff, (), &mut self.sides.held);
-                    if (wanted.left_alone || wanted.left_matched) && had_any == rights.is_empty() {
+                    let is_matched = !rights.is_empty();
+                    if (wanted.left_alone || wanted.left_matched) && is_matched != was_matched {
                         lefts.for_each(|left, copies| {
-                            wanted.left(left, !had_any).into_iter().for_each(|row| emit(row, copies));
-                            wanted.left(left, had_any).into_iter().for_each(|row| emit(row, -copies));
+                            if let Some(new) = wanted.left(left, is_matched) {
+                                emit(new, copies);
+                            }
+                            if let Some(old) = wanted.left(left, was_matched) {
+                                emit(old, -copies);
+                            }
                         });
                     }
                 }

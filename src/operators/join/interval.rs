@@ -1,8 +1,12 @@
+//! The `WITHIN` join of two streams.
+
 use std::any::Any;
+use std::iter;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Joined, Side, Verdicts, Wanted, times};
+use super::condition::{Condition, Outcomes};
+use super::{Joined, Side, Wanted, pair_copies};
 use crate::operators::state::{Deadlines, KeyMap, SortedMap, heap_bytes};
 use crate::operators::{Data, Emitter, Machine, Moment, Save, Size, Update, Updates};
 use crate::runtime::{Clock, Diff, Step, StreamTime};
@@ -34,6 +38,10 @@ struct Held<V> {
     is_matched: bool,
 }
 
+/// The positions of the sides among a join's deadlines.
+const LEFT: usize = 0;
+const RIGHT: usize = 1;
+
 type Sides<L, R> = (SortedMap<Place, Held<L>>, SortedMap<Place, Held<R>>);
 
 /// The join of events that are close in time. It must run by step, and gives each late event to `late`, with the
@@ -47,14 +55,24 @@ pub(crate) struct IntervalJoin<K, L, R, F> {
     events: KeyMap<K, Sides<L, R>>,
     /// For each side, the place, hash and key of each event. Empty if only the end of the input expires them.
     deadlines: [Deadlines<(Place, u32, K)>; 2],
+    /// How many events have come, which gives each a place of its own.
     arrivals: u64,
     held: Size,
 }
 
 impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJoin<K, L, R, F> {
     pub(crate) fn new(bounds: Bounds, wanted: Wanted, condition: Option<Condition<K, L, R>>, late: F) -> Self {
-        let (clock, events, deadlines, held) = Default::default();
-        Self { bounds, wanted, condition, late, clock, events, deadlines, arrivals: 0, held }
+        Self {
+            bounds,
+            wanted,
+            condition,
+            late,
+            clock: Clock::default(),
+            events: KeyMap::default(),
+            deadlines: Default::default(),
+            arrivals: 0,
+            held: Size::default(),
+        }
     }
 
     /// `now` is the stream time before the event's step, or `None` for an event from a checkpoint.
@@ -66,104 +84,104 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
         output: &mut Emitter<(K, Joined<L, R>)>,
     ) {
         let ((key, event), step, diff) = update;
-        let (back, ahead) = match event.side {
-            Side::Left(_) => (self.bounds.before, self.bounds.after),
-            Side::Right(_) => (self.bounds.after, self.bounds.before),
+        let (side, back, ahead) = match event.side {
+            Side::Left(_) => (LEFT, self.bounds.before, self.bounds.after),
+            Side::Right(_) => (RIGHT, self.bounds.after, self.bounds.before),
         };
-        let (earliest, latest) = (event.time.saturating_sub(back), event.time.saturating_add(ahead));
+        let earliest = event.time.saturating_sub(back);
+        let latest = event.time.saturating_add(ahead);
         self.arrivals += 1;
         let place = (event.time, self.arrivals);
         if let Some(grace) = self.bounds.grace {
-            if let Some(now) = now.filter(|now| *now > latest.saturating_add(grace)) {
-                return (self.late)(&key, &event, step, now.saturating_sub(latest));
+            if let Some(now) = now
+                && now > latest.saturating_add(grace)
+            {
+                (self.late)(&key, &event, step, now.saturating_sub(latest));
+                return;
             }
-            self.deadlines[usize::from(matches!(event.side, Side::Right(_)))].push((place, hash, key.clone()));
+            self.deadlines[side].push((place, hash, key.clone()));
         }
 
         let entry = self.events.find_or_insert(hash, key, Default::default);
         let (key, (lefts, rights)) = self.events.entry_mut(entry);
-        let near = (now.is_some() && earliest <= latest).then_some((earliest, 0)..=(latest, u64::MAX));
-        let condition = self.condition.as_mut();
-        let mut verdicts = match &event.side {
-            Side::Left(left) => {
-                let rights = near.iter().flat_map(|near| rights.range(near.clone()));
-                Verdicts::on(
-                    rights.map(|(_, right)| (left, &right.value, times(diff, right.copies))),
-                    condition,
-                    key,
-                    step,
-                )
-            }
-            Side::Right(right) => {
-                let lefts = near.iter().flat_map(|near| lefts.range(near.clone()));
-                Verdicts::on(
-                    lefts.map(|(_, left)| (&left.value, right, times(diff, left.copies))),
-                    condition,
-                    key,
-                    step,
-                )
-            }
+        // An event from a checkpoint has made its pairs already.
+        let can_match = now.is_some() && earliest <= latest;
+        let near = (earliest, 0)..=(latest, u64::MAX);
+        let mut emit = |left: &L, right: &R, copies: Diff| {
+            output.emit((key.clone(), Joined::Pair(left.clone(), right.clone())), step, pair_copies(diff, copies));
         };
         let mut is_matched = event.is_matched;
-        let mut meet = |left: &L, right: &R, copies: Diff| {
-            let passes = verdicts.next_passes();
-            if passes {
-                output.emit((key.clone(), Joined::Pair(left.clone(), right.clone())), step, times(diff, copies));
-            }
-            is_matched |= passes;
-            passes
-        };
         match event.side {
             Side::Left(value) => {
-                for (_, right) in near.map(|near| rights.range_mut(near)).into_iter().flatten() {
-                    right.is_matched |= meet(&value, &right.value, right.copies);
+                if can_match {
+                    // Searched only if there is a condition to ask.
+                    let candidates = iter::once(near.clone()).flat_map(|near| rights.range(near));
+                    let pairs = candidates.map(|(_, right)| (&value, &right.value, pair_copies(diff, right.copies)));
+                    let mut outcomes = Outcomes::of(pairs, self.condition.as_mut(), key, step);
+                    for (_, right) in rights.range_mut(near) {
+                        if outcomes.next_passes() {
+                            emit(&value, &right.value, right.copies);
+                            right.is_matched = true;
+                            is_matched = true;
+                        }
+                    }
                 }
                 hold(lefts, place, Held { value, copies: diff, is_matched }, &mut self.held);
             }
             Side::Right(value) => {
-                for (_, left) in near.map(|near| lefts.range_mut(near)).into_iter().flatten() {
-                    left.is_matched |= meet(&left.value, &value, left.copies);
+                if can_match {
+                    let candidates = iter::once(near.clone()).flat_map(|near| lefts.range(near));
+                    let pairs = candidates.map(|(_, left)| (&left.value, &value, pair_copies(diff, left.copies)));
+                    let mut outcomes = Outcomes::of(pairs, self.condition.as_mut(), key, step);
+                    for (_, left) in lefts.range_mut(near) {
+                        if outcomes.next_passes() {
+                            emit(&left.value, &value, left.copies);
+                            left.is_matched = true;
+                            is_matched = true;
+                        }
+                    }
                 }
                 hold(rights, place, Held { value, copies: diff, is_matched }, &mut self.held);
             }
         }
     }
 
-    /// Lets go of the events that the stream time `now` has expired.
+    /// Evicts the events that the stream time `now` has expired.
     fn expire(&mut self, now: i64, output: &mut Emitter<(K, Joined<L, R>)>) {
         let grace = self.bounds.grace.unwrap_or_default();
-        for (side, ahead) in [self.bounds.after, self.bounds.before].into_iter().enumerate() {
+        for (side, ahead) in [(LEFT, self.bounds.after), (RIGHT, self.bounds.before)] {
             while let Some(&((time, _), ..)) = self.deadlines[side].first()
                 && let last_alive = time.saturating_add(ahead).saturating_add(grace)
                 && last_alive < now
                 && let Some(due) = self.deadlines[side].pop()
             {
-                self.let_go(due, side == 1, last_alive, output);
+                self.evict(due, side, last_alive, output);
             }
         }
     }
 
-    fn let_go(
+    /// Forgets an event. An outer join emits it now if it never had a match.
+    fn evict(
         &mut self,
         (place, hash, key): (Place, u32, K),
-        is_right: bool,
+        side: usize,
         last_alive: i64,
         output: &mut Emitter<(K, Joined<L, R>)>,
     ) {
         let Some(entry) = self.events.find(hash, &key) else { return };
         let (lefts, rights) = &mut self.events[entry];
-        let alone = if is_right {
-            release(rights, place, &mut self.held)
-                .and_then(|right| self.wanted.right(&right.value, right.is_matched).zip(Some(right.copies)))
+        let (alone, copies) = if side == LEFT {
+            let Some(left) = release(lefts, place, &mut self.held) else { return };
+            (self.wanted.left(&left.value, left.is_matched), left.copies)
         } else {
-            release(lefts, place, &mut self.held)
-                .and_then(|left| self.wanted.left(&left.value, left.is_matched).zip(Some(left.copies)))
+            let Some(right) = release(rights, place, &mut self.held) else { return };
+            (self.wanted.right(&right.value, right.is_matched), right.copies)
         };
         if lefts.is_empty() && rights.is_empty() {
             self.held.bytes -= lefts.bytes() + rights.bytes();
             self.events.remove(entry);
         }
-        if let Some((row, copies)) = alone
+        if let Some(row) = alone
             && let Some(step) = self.clock.reaches(last_alive + 1)
         {
             output.emit((key, row), step, copies);
@@ -173,14 +191,19 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
     /// The input has ended, so no match can come any more.
     fn close(&mut self, step: Step, output: &mut Emitter<(K, Joined<L, R>)>) {
         for (key, (lefts, rights)) in std::mem::take(&mut self.events).into_entries() {
-            let lefts = lefts.iter().map(|(_, left)| (self.wanted.left(&left.value, left.is_matched), left.copies));
-            let rights =
-                rights.iter().map(|(_, right)| (self.wanted.right(&right.value, right.is_matched), right.copies));
-            for (row, copies) in lefts.chain(rights) {
-                row.into_iter().for_each(|row| output.emit((key.clone(), row), step, copies));
+            for (_, left) in lefts.iter() {
+                if let Some(row) = self.wanted.left(&left.value, left.is_matched) {
+                    output.emit((key.clone(), row), step, left.copies);
+                }
+            }
+            for (_, right) in rights.iter() {
+                if let Some(row) = self.wanted.right(&right.value, right.is_matched) {
+                    output.emit((key.clone(), row), step, right.copies);
+                }
             }
         }
-        (self.deadlines, self.held) = Default::default();
+        self.deadlines = Default::default();
+        self.held = Size::default();
     }
 }
 
@@ -207,14 +230,15 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64) + 'static>
 
     fn apply(&mut self, moment: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
         let hashes = self.events.hashes(updates.as_slice().iter().map(|((key, _), ..)| key));
-        let (mut cursor, mut expired_at) = (0, i64::MIN);
+        let mut cursor = 0;
+        let mut expired_at = i64::MIN;
         for (index, update) in updates.enumerate() {
             let now = self.clock.before(update.1, &mut cursor);
             if now > expired_at {
                 expired_at = now;
                 self.expire(now, output);
             }
-            let now = (!moment.is_silent(update.1)).then_some(now);
+            let now = if moment.is_silent(update.1) { None } else { Some(now) };
             self.add(self.events.fetch(&hashes, index), update, now, output);
             if output.is_backed_up() {
                 return;
@@ -224,7 +248,9 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64) + 'static>
 
     fn end_round(&mut self, moment: Moment<'_>, output: &mut Emitter<Self::Output>) {
         self.expire(self.clock.before(moment.round.end, &mut 0), output);
-        moment.round.closing.inspect(|step| self.close(*step, output));
+        if let Some(step) = moment.round.closing {
+            self.close(step, output);
+        }
         self.clock = Clock::default();
     }
 
@@ -234,7 +260,9 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64) + 'static>
     }
 
     fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
-        self.events.entries().for_each(|(key, (lefts, rights))| visit(key, lefts.len() + rights.len()));
+        for (key, (lefts, rights)) in self.events.entries() {
+            visit(key, lefts.len() + rights.len());
+        }
     }
 }
 
@@ -244,9 +272,9 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64) + 'static>
             let mut save = |&(time, _): &Place, side, is_matched, copies| {
                 save((key.clone(), Event { time, side, is_matched }), copies);
             };
-            lefts
-                .iter()
-                .for_each(|(place, left)| save(place, Side::Left(left.value.clone()), left.is_matched, left.copies));
+            for (place, left) in lefts.iter() {
+                save(place, Side::Left(left.value.clone()), left.is_matched, left.copies);
+            }
             for (place, right) in rights.iter() {
                 save(place, Side::Right(right.value.clone()), right.is_matched, right.copies);
             }

@@ -1,6 +1,9 @@
+//! The join of a stream with a table.
+
 use std::any::Any;
 
-use super::{Condition, Joined, Side, Verdicts, Wanted, times};
+use super::condition::{Condition, Outcomes};
+use super::{Joined, Side, Wanted, pair_copies};
 use crate::operators::state::{Bag, KeyMap};
 use crate::operators::{Data, Emitter, Machine, Moment, Size, Updates};
 
@@ -23,8 +26,9 @@ impl<K: Data, L: Data, R: Data> Machine for Lookup<K, L, R> {
     type Output = (K, Joined<L, R>);
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
-        for step in updates.as_mut_slice().chunk_by_mut(|a, b| a.1 == b.1).filter(|step| step.len() > 1) {
-            step.sort_by_key(|((_, side), ..)| matches!(side, Side::Left(_)));
+        // Within a step the table changes first, so that events meet it as it is at the step's end.
+        for of_step in updates.as_mut_slice().chunk_by_mut(|a, b| a.1 == b.1).filter(|of_step| of_step.len() > 1) {
+            of_step.sort_by_key(|((_, side), ..)| matches!(side, Side::Left(_)));
         }
         let hashes = self.table.hashes(updates.as_slice().iter().map(|((key, _), ..)| key));
         for (index, ((key, side), step, diff)) in updates.enumerate() {
@@ -40,21 +44,19 @@ impl<K: Data, L: Data, R: Data> Machine for Lookup<K, L, R> {
                 Side::Left(event) => {
                     let found = self.table.find(hash, &key).map(|entry| &self.table[entry]);
                     let rows = || found.into_iter().flat_map(Bag::iter);
-                    let pairs = rows().map(|(row, copies)| (&event, row, times(diff, copies)));
-                    let (mut verdicts, mut is_matched) =
-                        (Verdicts::on(pairs, self.condition.as_mut(), &key, step), false);
+                    let pairs = rows().map(|(row, copies)| (&event, row, pair_copies(diff, copies)));
+                    let mut outcomes = Outcomes::of(pairs, self.condition.as_mut(), &key, step);
+                    let mut is_matched = false;
                     for (row, copies) in rows() {
-                        if verdicts.next_passes() {
-                            is_matched = true;
-                            if !self.wanted.pairs {
-                                break;
-                            }
-                            output.emit(
-                                (key.clone(), Joined::Pair(event.clone(), row.clone())),
-                                step,
-                                times(diff, copies),
-                            );
+                        if !outcomes.next_passes() {
+                            continue;
                         }
+                        is_matched = true;
+                        if !self.wanted.pairs {
+                            break;
+                        }
+                        let pair = Joined::Pair(event.clone(), row.clone());
+                        output.emit((key.clone(), pair), step, pair_copies(diff, copies));
                     }
                     if let Some(row) = self.wanted.left(&event, is_matched) {
                         output.emit((key, row), step, diff);
@@ -72,6 +74,8 @@ impl<K: Data, L: Data, R: Data> Machine for Lookup<K, L, R> {
     }
 
     fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
-        self.table.entries().for_each(|(key, rows)| visit(key, rows.len()));
+        for (key, rows) in self.table.entries() {
+            visit(key, rows.len());
+        }
     }
 }

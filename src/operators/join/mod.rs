@@ -1,6 +1,7 @@
 //! Joins. Each takes both sides as one input, routed by the join key.
 
 mod as_of;
+mod condition;
 mod conditional;
 mod hash;
 mod interval;
@@ -8,13 +9,14 @@ mod lookup;
 mod sides;
 
 pub(crate) use as_of::AsOfJoin;
+pub(crate) use condition::Condition;
 pub(crate) use conditional::ConditionalJoin;
 pub(crate) use hash::HashJoin;
 pub(crate) use interval::{Bounds, Event, IntervalJoin};
 pub(crate) use lookup::Lookup;
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::{Diff, Step, abort};
+use crate::runtime::{Diff, abort};
 use crate::{Error, ErrorKind};
 
 /// A row of one side.
@@ -67,55 +69,37 @@ impl Wanted {
         Self { pairs: true, left_alone, right_alone, left_matched: false }
     }
 
+    /// What two rows that match give together.
+    #[inline]
+    fn pair<L: Clone, R: Clone>(self, left: &L, right: &R) -> Option<Joined<L, R>> {
+        if self.pairs { Some(Joined::Pair(left.clone(), right.clone())) } else { None }
+    }
+
     /// What a left row gives by itself.
     #[inline]
     fn left<L: Clone, R>(self, row: &L, is_matched: bool) -> Option<Joined<L, R>> {
-        match is_matched {
-            true => self.left_matched.then(|| Joined::LeftMatched(row.clone())),
-            false => self.left_alone.then(|| Joined::LeftAlone(row.clone())),
+        if is_matched && self.left_matched {
+            Some(Joined::LeftMatched(row.clone()))
+        } else if !is_matched && self.left_alone {
+            Some(Joined::LeftAlone(row.clone()))
+        } else {
+            None
         }
     }
 
     /// What a right row gives by itself.
     #[inline]
     fn right<L, R: Clone>(self, row: &R, is_matched: bool) -> Option<Joined<L, R>> {
-        (self.right_alone && !is_matched).then(|| Joined::RightAlone(row.clone()))
+        if self.right_alone && !is_matched { Some(Joined::RightAlone(row.clone())) } else { None }
     }
 }
 
-/// The copies of a pair.
+/// The copies of a pair, from those of its rows. It aborts the dataflow if they overflow.
 #[inline(always)]
-fn times(left: Diff, right: Diff) -> Diff {
+fn pair_copies(left: Diff, right: Diff) -> Diff {
     #[cold]
     fn overflow() -> ! {
         abort(Error::new(ErrorKind::Limit, format!("a join gives more than {} copies of one row", Diff::MAX)))
     }
     left.checked_mul(right).unwrap_or_else(|| overflow())
-}
-
-/// What a pair must satisfy beyond equal keys. It judges all the pairs that one update makes, which is far cheaper than
-/// one at a time. It gets their diffs and their step, for any problem that it reports.
-pub(crate) type Condition<K, L, R> = Box<dyn FnMut(&K, &[(&L, &R, Diff)], Step) -> Vec<bool>>;
-
-/// Whether each of some pairs passes a condition. Without one, all do.
-struct Verdicts(Option<std::vec::IntoIter<bool>>);
-
-impl Verdicts {
-    #[inline]
-    fn on<'a, K, L: 'a, R: 'a>(
-        pairs: impl Iterator<Item = (&'a L, &'a R, Diff)>,
-        condition: Option<&mut Condition<K, L, R>>,
-        key: &K,
-        step: Step,
-    ) -> Self {
-        Self(condition.map(|condition| {
-            let pairs: Vec<_> = pairs.collect();
-            if pairs.is_empty() { Vec::new() } else { condition(key, &pairs, step) }.into_iter()
-        }))
-    }
-
-    #[inline]
-    fn next_passes(&mut self) -> bool {
-        self.0.as_mut().is_none_or(|verdicts| verdicts.next() == Some(true))
-    }
 }

@@ -1,3 +1,5 @@
+//! The state of a join that keeps both of its sides.
+
 use std::any::Any;
 
 use crate::operators::state::{Bag, KeyMap};
@@ -32,6 +34,8 @@ impl<K: Data, L: Data, R: Data, N> Sides<K, L, R, N> {
     }
 
     pub(super) fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
-        self.rows.entries().for_each(|(key, (lefts, rights))| visit(key, lefts.len() + rights.len()));
+        for (key, (lefts, rights)) in self.rows.entries() {
+            visit(key, lefts.len() + rights.len());
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::{Change, Entry, Rows};
+use super::partition::{Change, Entry, Rows};
 use crate::value::compare_doubles;
 
 /// The rows around a row. A bound of `None` is unbounded, and a negative one precedes.
@@ -13,10 +13,10 @@ pub(crate) enum Frame {
     Range { start: Option<Distance>, end: Option<Distance>, descending: bool },
 }
 
-/// A way along the sort key. To measure one, an entry's first argument must be the key's value, of the same type.
+/// A distance along the sort key. To measure one, an entry's first argument must be the key's value, of the same type.
 #[derive(Clone, Copy)]
 pub(crate) enum Distance {
-    /// No way at all, whatever the keys.
+    /// No distance, whatever the keys: the rows that tie.
     Peers,
     Int(i128),
     /// In units of the key's scale.
@@ -27,15 +27,23 @@ pub(crate) enum Distance {
 impl Distance {
     /// Where `other` sorts against the point that is this far from `origin`. From NULL, only NULL is at any distance.
     fn compare(self, other: &Entry, origin: &Entry, descending: bool) -> Ordering {
-        let (mut a, mut b) = (other.arguments.reader(), origin.arguments.reader());
+        let mut others = other.arguments.reader();
+        let mut origins = origin.arguments.reader();
         let sign = if descending { -1 } else { 1 };
-        let exact = |(a, b): (i128, i128), distance: i128| a.cmp(&b.saturating_add(distance.saturating_mul(sign)));
+        let exact = |other: i128, origin: i128, distance: i128| {
+            other.cmp(&origin.saturating_add(distance.saturating_mul(sign)))
+        };
         let by_value = match self {
             Self::Peers => None,
-            Self::Int(distance) => a.int().zip(b.int()).map(|(a, b)| exact((a.into(), b.into()), distance)),
-            Self::Decimal(distance) => a.decimal().zip(b.decimal()).map(|pair| exact(pair, distance)),
+            Self::Int(distance) => {
+                others.int().zip(origins.int()).map(|(other, origin)| exact(other.into(), origin.into(), distance))
+            }
+            Self::Decimal(distance) => {
+                others.decimal().zip(origins.decimal()).map(|(other, origin)| exact(other, origin, distance))
+            }
             Self::Double(distance) => {
-                a.double().zip(b.double()).map(|(a, b)| compare_doubles(a, b + distance * sign as f64))
+                let pair = others.double().zip(origins.double());
+                pair.map(|(other, origin)| compare_doubles(other, origin + distance * sign as f64))
             }
         };
         match by_value {
@@ -78,6 +86,7 @@ impl Frame {
 
     /// The rows whose frames may hold other rows after a change than before it.
     pub(crate) fn touched_by(self, rows: &Rows, change: &Change) -> Range<usize> {
+        // The frame's end decides which is the first such row, and its start which is the last.
         let (first, last) = match self {
             // A change between a row and its frame moves the frame.
             Self::Rows { start, end } => (

@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use super::{Change, Entry, Frame, Partition, Rows, WindowFunction};
+use super::frame::Frame;
+use super::partition::{Change, Entry, Partition, Rows, WindowFunction};
 use crate::operators::Size;
 use crate::runtime::Diff;
 use crate::value::{Row, RowWriter};
 
 /// The positions of the rows with the same sort key.
 fn peers(rows: &Rows, of: &Entry) -> Range<usize> {
-    rows.partition_point(&|entry| entry.sort_key < of.sort_key)
-        ..rows.partition_point(&|entry| entry.sort_key <= of.sort_key)
+    let start = rows.partition_point(&|entry| entry.sort_key < of.sort_key);
+    let end = rows.partition_point(&|entry| entry.sort_key <= of.sort_key);
+    start..end
 }
 
 /// A function of a row's place in its partition.
@@ -31,9 +33,15 @@ impl Place {
             return changes.iter().map(|change| (change.position, change.diff)).collect();
         }
         let shift = |changes: &[Change]| {
-            let (peers, diff) = (peers(rows, &changes[0].entry), changes.iter().map(|change| change.diff).sum());
+            let peers = peers(rows, &changes[0].entry);
+            let diff: Diff = changes.iter().map(|change| change.diff).sum();
             match self {
-                Self::DenseRank => (peers.end, Diff::from(!peers.is_empty()) - Diff::from(peers.len() as Diff > diff)),
+                // Only a sort key that comes or goes altogether moves a dense rank.
+                Self::DenseRank => {
+                    let was_there = peers.len() as Diff > diff;
+                    let is_there = !peers.is_empty();
+                    (peers.end, Diff::from(is_there) - Diff::from(was_there))
+                }
                 Self::CumeDist => (peers.start, diff),
                 _ => (peers.end, diff),
             }
@@ -46,13 +54,18 @@ impl WindowFunction for Place {
     fn reach(&mut self, Partition { rows, .. }: Partition<'_>, changes: &[Change], stale: &mut Vec<Range<usize>>) {
         let reads_length = matches!(self, Self::PercentRank | Self::CumeDist | Self::Ntile(_));
         if reads_length && changes.iter().map(|change| change.diff).sum::<Diff>() != 0 {
-            return stale.push(0..rows.len());
+            stale.push(0..rows.len());
+            return;
         }
         // An update takes one row out and puts one in, so only the rows between the two places move.
-        let (mut from, mut moved) = (0, 0);
+        let mut from = 0;
+        let mut moved = 0;
         for (position, shift) in self.shifts(rows, changes).into_iter().chain([(rows.len(), 0)]) {
-            stale.extend((moved != 0).then_some(from..position));
-            (from, moved) = (position, moved + shift);
+            if moved != 0 {
+                stale.push(from..position);
+            }
+            from = position;
+            moved += shift;
         }
     }
 
@@ -78,7 +91,10 @@ impl WindowFunction for Place {
 
 /// Follows on from the row before, whose results are current.
 fn dense_rank(rows: &Rows, position: usize, column: usize) -> i64 {
-    let Some(before) = position.checked_sub(1).map(|position| rows.get(position)) else { return 1 };
+    if position == 0 {
+        return 1;
+    }
+    let before = rows.get(position - 1);
     let mut results = before.results.values.reader();
     results.packed_values(column);
     results.int().unwrap_or(0) + i64::from(before.sort_key != rows.get(position).sort_key)
@@ -86,10 +102,11 @@ fn dense_rank(rows: &Rows, position: usize, column: usize) -> i64 {
 
 /// Tiles are as equal as can be, and the larger ones come first.
 fn tile(position: u64, len: u64, tiles: u64) -> u64 {
-    let (small, large_tiles) = (len / tiles.max(1), len % tiles.max(1));
-    match position.checked_sub(large_tiles * (small + 1)) {
-        Some(rest) => large_tiles + rest / small,
-        None => position / (small + 1),
+    let small_len = len / tiles.max(1);
+    let large_tiles = len % tiles.max(1);
+    match position.checked_sub(large_tiles * (small_len + 1)) {
+        Some(rest) => large_tiles + rest / small_len,
+        None => position / (small_len + 1),
     }
 }
 
@@ -116,11 +133,13 @@ impl WindowFunction for Pick {
         _: usize,
         writer: &mut RowWriter,
     ) -> Result<(), String> {
-        let (mut frame, skipped) = (self.frame.of(rows, position), self.nth.unsigned_abs().saturating_sub(1) as usize);
+        let mut frame = self.frame.of(rows, position);
+        let skipped = self.nth.unsigned_abs().saturating_sub(1) as usize;
         let picked = if self.nth < 0 { frame.nth_back(skipped) } else { frame.nth(skipped) };
-        match picked.map(|picked| (picked, self.value)).or(self.default.map(|default| (position, default))) {
-            Some((position, argument)) => writer.packed(rows.get(position).arguments_from(argument).packed()),
-            None => writer.null(),
+        match (picked, self.default) {
+            (Some(picked), _) => writer.packed(rows.get(picked).arguments_from(self.value).packed()),
+            (None, Some(default)) => writer.packed(rows.get(position).arguments_from(default).packed()),
+            (None, None) => writer.null(),
         }
         Ok(())
     }
@@ -129,6 +148,7 @@ impl WindowFunction for Pick {
 /// A function of the whole partition. It is computed once, and no row is revisited unless its value changes.
 pub(crate) struct Shared {
     function: Box<dyn WindowFunction>,
+    /// By the partition's number.
     values: Vec<Result<Row, String>>,
 }
 
@@ -158,7 +178,9 @@ impl WindowFunction for Shared {
     }
 
     fn write(&mut self, partition: Partition<'_>, _: usize, _: usize, writer: &mut RowWriter) -> Result<(), String> {
-        self.values[partition.number].as_ref().map(|value| writer.packed(value.bytes())).map_err(String::clone)
+        let value = self.values[partition.number].as_ref().map_err(String::clone)?;
+        writer.packed(value.bytes());
+        Ok(())
     }
 
     fn size(&self) -> Size {

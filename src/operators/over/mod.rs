@@ -5,6 +5,7 @@
 
 mod frame;
 mod functions;
+mod partition;
 mod sequence;
 
 use std::ops::Range;
@@ -12,96 +13,22 @@ use std::ops::Range;
 use differential_dataflow::consolidation::consolidate;
 pub(crate) use frame::{Distance, Frame};
 pub(crate) use functions::{Pick, Place, Shared};
-use sequence::Sequence;
+use partition::Rows;
+pub(crate) use partition::{Change, Entry, Partition, Results, WindowFunction};
 
 use super::state::KeyMap;
 use super::{Emitter, Machine, Moment, Size, Updates};
 use crate::runtime::{Diff, Step};
-use crate::value::{Row, RowReader, RowWriter};
-
-/// One copy of a row.
-#[derive(Clone)]
-pub(crate) struct Entry {
-    sort_key: Row,
-    row: Row,
-    /// What the functions take from the row.
-    arguments: Row,
-    results: Results,
-}
-
-/// One value for each function. It is empty until they are computed.
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct Results {
-    pub(crate) values: Row,
-    /// The first function that gave NULL because it failed, and why.
-    pub(crate) failure: Option<Box<(usize, String)>>,
-}
-
-impl Entry {
-    pub(crate) fn arguments_from(&self, first: usize) -> RowReader<'_> {
-        let mut reader = self.arguments.reader();
-        reader.packed_values(first);
-        reader
-    }
-
-    fn identity(&self) -> (&Row, &Row, &Row) {
-        (&self.sort_key, &self.row, &self.arguments)
-    }
-
-    /// Leaves are taken to be three quarters full.
-    fn size(&self) -> Size {
-        let rows = [&self.sort_key, &self.row, &self.arguments, &self.results.values];
-        Size { rows: 1, bytes: size_of::<Self>() * 4 / 3 + rows.map(Row::heap_bytes).iter().sum::<usize>() }
-    }
-}
-
-pub(crate) type Rows = Sequence<Entry>;
-
-/// A partition's rows, and the number by which functions know its state.
-#[derive(Clone, Copy)]
-pub(crate) struct Partition<'a> {
-    pub(crate) number: usize,
-    pub(crate) rows: &'a Rows,
-}
-
-/// One row that came to a position (a diff of 1) or left it (-1).
-pub(crate) struct Change {
-    pub(crate) entry: Entry,
-    pub(crate) position: usize,
-    pub(crate) diff: Diff,
-}
-
-pub(crate) trait WindowFunction {
-    /// Makes room for one more partition. The number of one that has lost all its rows is used again.
-    fn open(&mut self) {}
-
-    /// Hears of each change as it is made.
-    fn update(&mut self, _partition: usize, _change: &Change) {}
-
-    /// Adds the positions of the older rows whose values a step's changes may have altered. The changes are in order
-    /// of position, and the partition is not empty.
-    fn reach(&mut self, partition: Partition<'_>, changes: &[Change], stale: &mut Vec<Range<usize>>);
-
-    /// Writes a row's value, or nothing if it fails. Rows come in order, and `column` is this function's among all.
-    fn write(
-        &mut self,
-        partition: Partition<'_>,
-        position: usize,
-        column: usize,
-        writer: &mut RowWriter,
-    ) -> Result<(), String>;
-
-    fn size(&self) -> Size {
-        Size::default()
-    }
-}
+use crate::value::{Row, RowWriter};
 
 /// A row's sort key, the row, and its arguments.
 pub(crate) type Item = (Row, Row, Row);
 
 /// Window functions that share their partitions and order.
 pub(crate) struct Over {
+    /// Each partition's number and rows.
     partitions: KeyMap<Row, (usize, Rows)>,
+    /// The numbers of partitions that have emptied.
     free_numbers: Vec<usize>,
     functions: Vec<Box<dyn WindowFunction>>,
     held: Size,
@@ -119,38 +46,57 @@ impl Over {
         }
     }
 
+    /// The entry of a key's partition, which is made if it is new.
     fn open(&mut self, key: &Row) -> usize {
         let hash = self.partitions.hash(key);
-        self.partitions.find(hash, key).unwrap_or_else(|| {
-            let number = self.free_numbers.pop().unwrap_or_else(|| {
-                self.functions.iter_mut().for_each(|function| function.open());
-                self.partitions.len()
-            });
-            self.partitions.insert(hash, key.clone(), (number, Rows::default()))
-        })
+        if let Some(entry) = self.partitions.find(hash, key) {
+            return entry;
+        }
+        let number = self.free_numbers.pop().unwrap_or_else(|| {
+            for function in &mut self.functions {
+                function.open();
+            }
+            self.partitions.len()
+        });
+        self.partitions.insert(hash, key.clone(), (number, Rows::default()))
     }
 
     /// Applies one step's sorted updates to one partition.
     fn revise(&mut self, updates: &[((Row, Item), Diff)], emit: &mut impl FnMut(&Entry, Diff)) {
-        let slot = self.open(&updates[0].0.0);
+        let ((key, _), _) = &updates[0];
+        let slot = self.open(key);
         let (number, mut rows) = std::mem::take(&mut self.partitions[slot]);
+
+        // Changes the rows, one copy at a time.
         let mut changes = Vec::with_capacity(updates.len());
         for ((_, item), diff) in updates {
-            changes.extend((0..diff.unsigned_abs()).map_while(|_| self.change(&mut rows, item, diff.signum())));
+            for _ in 0..diff.unsigned_abs() {
+                let Some(change) = self.change(&mut rows, item, diff.signum()) else { break };
+                changes.push(change);
+            }
         }
+
+        // Tells the functions, and retracts the rows that have gone.
         for change in &changes {
-            self.functions.iter_mut().for_each(|function| function.update(number, change));
+            for function in &mut self.functions {
+                function.update(number, change);
+            }
             if change.diff < 0 {
                 emit(&change.entry, -1);
             }
         }
         if rows.len() == 0 {
             self.partitions.remove(slot);
-            return self.free_numbers.push(number);
+            self.free_numbers.push(number);
+            return;
         }
+
+        // Computes each stale row once, though the ranges may overlap.
         let mut next = 0;
         for stale in self.stale_ranges(Partition { number, rows: &rows }, &changes) {
-            (stale.start.max(next)..stale.end).for_each(|position| self.recompute(number, &mut rows, position, emit));
+            for position in stale.start.max(next)..stale.end {
+                self.recompute(number, &mut rows, position, emit);
+            }
             next = next.max(stale.end);
         }
         self.partitions[slot] = (number, rows);
@@ -184,7 +130,9 @@ impl Over {
     fn stale_ranges(&mut self, partition: Partition<'_>, changes: &[Change]) -> Vec<Range<usize>> {
         let added = changes.iter().filter(|change| change.diff > 0);
         let mut stale: Vec<Range<usize>> = added.map(|change| change.position..change.position + 1).collect();
-        self.functions.iter_mut().for_each(|function| function.reach(partition, changes, &mut stale));
+        for function in &mut self.functions {
+            function.reach(partition, changes, &mut stale);
+        }
         stale.sort_by_key(|range| range.start);
         stale
     }
@@ -197,9 +145,11 @@ impl Over {
                 self.writer.null();
             }
         }
-        let (entry, results) = (rows.get_mut(position), Results { values: self.writer.finish(), failure });
+        let results = Results { values: self.writer.finish(), failure };
+        let entry = rows.get_mut(position);
         if entry.results != results {
-            if entry.results != Results::default() {
+            let was_emitted = entry.results != Results::default();
+            if was_emitted {
                 emit(entry, -1);
             }
             self.held -= entry.size();
@@ -212,7 +162,9 @@ impl Over {
     fn apply_step(&mut self, updates: &mut Vec<((Row, Item), Diff)>, step: Step, output: &mut Emitter<(Row, Results)>) {
         consolidate(updates);
         let mut emit = |entry: &Entry, diff| output.emit((entry.row.clone(), entry.results.clone()), step, diff);
-        updates.chunk_by(|a, b| a.0.0 == b.0.0).for_each(|updates| self.revise(updates, &mut emit));
+        for of_partition in updates.chunk_by(|a, b| a.0.0 == b.0.0) {
+            self.revise(of_partition, &mut emit);
+        }
         updates.clear();
     }
 }
@@ -222,10 +174,12 @@ impl Machine for Over {
     type Output = (Row, Results);
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
-        let (mut current, mut pending) = (0, Vec::new());
+        let mut current = 0;
+        let mut pending = Vec::new();
         for (data, step, diff) in updates {
             if step != current {
-                self.apply_step(&mut pending, std::mem::replace(&mut current, step), output);
+                self.apply_step(&mut pending, current, output);
+                current = step;
             }
             pending.push((data, diff));
         }

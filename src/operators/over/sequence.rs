@@ -92,7 +92,10 @@ impl<T> Sequence<T> {
                 Some(second)
             }
             Self::Leaf(items) => {
-                items.reserve_exact(if items.len() == items.capacity() { items.len().max(1) } else { 0 });
+                // Doubling from one item, since most partitions are tiny and a vector would start with four.
+                if items.len() == items.capacity() {
+                    items.reserve_exact(items.len().max(1));
+                }
                 items.insert(position, item);
                 None
             }
@@ -101,7 +104,10 @@ impl<T> Sequence<T> {
                 *len += 1;
                 let split = children[child].insert_or_split(position, item)?;
                 children.insert(child + 1, split);
-                let second = (children.len() > WIDTH).then(|| Self::branch(children.split_off(WIDTH / 2)))?;
+                if children.len() <= WIDTH {
+                    return None;
+                }
+                let second = Self::branch(children.split_off(WIDTH / 2));
                 *len -= second.len();
                 Some(second)
             }
@@ -137,7 +143,8 @@ mod tests {
     #[test]
     fn agrees_with_a_sorted_vector_while_growing_and_shrinking() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let (mut sequence, mut expected) = (Sequence::default(), Vec::new());
+        let mut sequence = Sequence::default();
+        let mut expected = Vec::new();
         for turn in 0..12_000_u32 {
             let filling = turn / 3_000 % 2 == 0;
             let item = if turn < 1_500 { turn } else { rng.u32(..2_000) };

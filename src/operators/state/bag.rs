@@ -1,3 +1,5 @@
+//! The rows of one key.
+
 use std::hash::Hash;
 
 use super::{KeyMap, heap_bytes, prefetch_all};
@@ -10,8 +12,10 @@ const MOST_SCANNED: usize = 32;
 /// A multiset in no order, with a note `N` beside each value. It is small for one value, and fast for millions.
 #[derive(Clone)]
 pub(crate) enum Bag<V, N = ()> {
+    /// It takes no allocation. The array lets it be read as a slice, like a few.
     One([(V, (Diff, N)); 1]),
     Few(Vec<(V, (Diff, N))>),
+    /// Never empty. It stays hashed until its last value goes.
     Many(Box<KeyMap<V, (Diff, N)>>),
 }
 
@@ -49,7 +53,8 @@ impl<V: Hash + Eq + 'static, N> Bag<V, N> {
         self.flat().iter().chain(hashed.into_iter().flatten()).map(|(value, (copies, _))| (value, *copies))
     }
 
-    /// The same as going through [`Self::iter`], in a tighter loop.
+    /// The same as going through [`Self::iter`], in a tighter loop: it asks once which kind of bag this is, and not for
+    /// each value.
     #[inline(always)]
     pub(crate) fn for_each(&self, mut visit: impl FnMut(&V, Diff)) {
         let mut visit = |(value, (copies, _)): &(V, (Diff, N))| visit(value, *copies);
@@ -67,7 +72,8 @@ impl<V: Hash + Eq + 'static, N> Bag<V, N> {
         }
     }
 
-    /// Visits each value with its copies and its note.
+    /// Visits each value with its copies and its note, in the order of [`Self::iter`] and in as tight a loop as
+    /// [`Self::for_each`].
     pub(crate) fn visit(&mut self, mut visitor: impl FnMut(&V, Diff, &mut N)) {
         let visit = |(value, (copies, note)): (&V, &mut (Diff, N))| visitor(value, *copies, note);
         match self {
@@ -94,10 +100,10 @@ impl<V: Hash + Eq + 'static, N> Bag<V, N> {
             *copies += diff;
             if *copies == 0 {
                 self.remove(index);
-                *size = Size { rows: size.rows - 1, bytes: size.bytes - heap_bytes(&value) };
+                *size -= Size { rows: 1, bytes: heap_bytes(&value) };
             }
         } else if diff != 0 {
-            *size = Size { rows: size.rows + 1, bytes: size.bytes + heap_bytes(&value) };
+            *size += Size { rows: 1, bytes: heap_bytes(&value) };
             self.push((value, (diff, note)));
         }
         size.bytes = size.bytes + self.table_bytes() - before;
@@ -117,33 +123,44 @@ impl<V: Hash + Eq + 'static, N> Bag<V, N> {
         match self {
             Self::Few(entries) if entries.is_empty() => *self = Self::One([entry]),
             Self::Few(entries) if entries.len() < MOST_SCANNED => {
+                // A third more room each time: a join has a bag for each key, and doubling would leave much unused.
                 if entries.len() == entries.capacity() {
                     entries.reserve_exact((entries.len() / 3).max(2));
                 }
                 entries.push(entry);
             }
-            Self::Many(map) => _ = map.insert(map.hash(&entry.0), entry.0, entry.1),
+            Self::Many(map) => {
+                let (value, rest) = entry;
+                map.insert(map.hash(&value), value, rest);
+            }
+            // It has outgrown its kind.
             _ => {
                 *self = match std::mem::take(self) {
                     Self::One([first]) => Self::Few(vec![first, entry]),
-                    Self::Few(entries) => {
-                        let mut map = KeyMap::default();
-                        for (value, rest) in entries.into_iter().chain([entry]) {
-                            map.insert(map.hash(&value), value, rest);
-                        }
-                        Self::Many(Box::new(map))
-                    }
+                    Self::Few(entries) => Self::hashed(entries.into_iter().chain([entry])),
                     many => many,
                 };
             }
         }
     }
 
+    fn hashed(entries: impl Iterator<Item = (V, (Diff, N))>) -> Self {
+        let mut map = KeyMap::default();
+        for (value, rest) in entries {
+            map.insert(map.hash(&value), value, rest);
+        }
+        Self::Many(Box::new(map))
+    }
+
     #[inline]
     fn remove(&mut self, index: usize) {
         match self {
-            Self::Few(entries) if entries.len() > 1 => _ = entries.swap_remove(index),
-            Self::Many(map) if map.len() > 1 => _ = map.remove(index),
+            Self::Few(entries) if entries.len() > 1 => {
+                entries.swap_remove(index);
+            }
+            Self::Many(map) if map.len() > 1 => {
+                map.remove(index);
+            }
             _ => *self = Self::default(),
         }
     }

@@ -1,3 +1,5 @@
+//! What expires next.
+
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 

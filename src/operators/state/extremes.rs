@@ -1,3 +1,5 @@
+//! The live values of a `MIN` or a `MAX`.
+
 use std::collections::BinaryHeap;
 
 use crate::operators::consolidate_runs;
@@ -5,6 +7,15 @@ use crate::runtime::Diff;
 
 /// One in this many values is kept on the heap when the rest are set aside.
 const HEAP_SHARE: usize = 8;
+
+/// So many more are kept there, so that a small multiset is all on the heap.
+const LEAST_ON_HEAP: usize = 8;
+
+/// How many updates may come between compactions, beyond twice the number of values.
+const LEAST_ALLOWANCE: isize = 32;
+
+/// A retraction uses up this much of the allowance, since it also leaves a dead insertion behind.
+const RETRACTION_COST: isize = 3;
 
 /// A multiset that gives its greatest value.
 ///
@@ -17,13 +28,13 @@ pub(crate) struct Extremes<V> {
     /// The values up to this one are in `rest`.
     cutoff: Option<V>,
     rest: Vec<(V, Diff)>,
-    /// Compaction is due when the updates, with each retraction counted three times, have used this up.
+    /// Compaction is due when updates have used this up.
     allowance: isize,
 }
 
 impl<V: Ord> Default for Extremes<V> {
     fn default() -> Self {
-        Self { heap: BinaryHeap::new(), cutoff: None, rest: Vec::new(), allowance: 32 }
+        Self { heap: BinaryHeap::new(), cutoff: None, rest: Vec::new(), allowance: LEAST_ALLOWANCE }
     }
 }
 
@@ -42,20 +53,22 @@ impl<V: Ord + Clone> Extremes<V> {
             }
             self.heap.push((value, diff));
         }
-        self.allowance -= if diff < 0 { 3 } else { 1 };
+        self.allowance -= if diff < 0 { RETRACTION_COST } else { 1 };
         if self.allowance < 0 {
             self.compact();
         }
     }
 
+    /// Cancels retractions, and divides the values between the heap and the rest afresh.
     #[cold]
     fn compact(&mut self) {
         let mut all = std::mem::take(&mut self.rest);
         all.reserve_exact(self.heap.len());
         all.extend(self.heap.drain());
         consolidate_runs(&mut all);
-        self.allowance = 2 * all.len() as isize + 32;
-        let set_aside = all.len().saturating_sub(all.len() / HEAP_SHARE + 8);
+        self.allowance = 2 * all.len() as isize + LEAST_ALLOWANCE;
+
+        let set_aside = all.len().saturating_sub(all.len() / HEAP_SHARE + LEAST_ON_HEAP);
         self.heap = all.drain(set_aside..).rev().collect();
         self.cutoff = all.last().map(|(value, _)| value.clone());
         all.shrink_to(all.len() * 3 / 2);
@@ -105,7 +118,8 @@ mod tests {
     #[test]
     fn follows_the_greatest_value_in_bounded_space() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let (mut extremes, mut live) = (Extremes::default(), Vec::new());
+        let mut extremes = Extremes::default();
+        let mut live = Vec::new();
         for _ in 0..20_000 {
             if live.len() > rng.usize(..200) {
                 extremes.update(live.swap_remove(rng.usize(..live.len())), -1);

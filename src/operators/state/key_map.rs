@@ -1,5 +1,7 @@
+//! The hash table of every machine.
+
 use std::hash::Hash;
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, RangeInclusive};
 
 use foldhash::fast::RandomState;
 
@@ -12,6 +14,25 @@ const LOOKAHEAD: usize = 24;
 /// A table with no more slots than this stays in the cache.
 const CACHED_SLOTS: usize = 8192;
 
+/// The fewest slots of a table that has any.
+const LEAST_SLOTS: usize = 8;
+
+/// The load factor at which a table grows, in eighths of its slots.
+const MAX_LOAD_EIGHTHS: usize = 6;
+
+/// The same for a table of [`SPARSE_SLOTS`]. In the cache, a collision costs more than the room to avoid it.
+const SPARSE_MAX_LOAD_EIGHTHS: usize = 3;
+
+/// Smaller tables are not kept sparse, because there may be millions of them, one in each bag.
+const SPARSE_SLOTS: RangeInclusive<usize> = 256..=CACHED_SLOTS;
+
+/// A table shrinks once it has more than this many slots for each entry, unless it is as small as [`KEPT_SLOTS`].
+const MOST_SLOTS_PER_ENTRY: usize = 16;
+const KEPT_SLOTS: usize = 64;
+
+/// The slots for each key that [`KeyMap::clear_for`] expects.
+const SLOTS_PER_EXPECTED_KEY: usize = 4;
+
 /// A hash table whose entries lie densely in order of arrival, and are known by their position there.
 ///
 /// Beside a standard map it takes less memory, grows without a second copy of its entries, and lets the cache misses
@@ -22,6 +43,7 @@ pub(crate) struct KeyMap<K, V> {
     slots: Vec<Slot>,
     entries: Paged<(K, V)>,
     hasher: RandomState,
+    /// What the keys own.
     key_bytes: usize,
 }
 
@@ -37,6 +59,11 @@ impl Slot {
     #[inline]
     fn is_vacant(self) -> bool {
         self.entry == VACANT.entry
+    }
+
+    #[inline(always)]
+    fn occupant(self) -> Option<usize> {
+        if self.is_vacant() { None } else { Some(self.entry as usize) }
     }
 }
 
@@ -76,13 +103,14 @@ impl<K: Hash + Eq + 'static, V> KeyMap<K, V> {
 
     /// Takes every entry out. Hashes that were computed before stay valid.
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (K, V)> + use<K, V> {
-        std::mem::replace(self, Self { hasher: self.hasher.clone(), ..Self::default() }).into_entries()
+        let empty = Self { hasher: self.hasher.clone(), ..Self::default() };
+        std::mem::replace(self, empty).into_entries()
     }
 
     /// Empties the table, with so much room for `expected` keys that they seldom collide.
     pub(crate) fn clear_for(&mut self, expected: usize) {
         self.slots.clear();
-        self.slots.resize((expected * 4).next_power_of_two().max(8), VACANT);
+        self.slots.resize((expected * SLOTS_PER_EXPECTED_KEY).next_power_of_two().max(LEAST_SLOTS), VACANT);
         self.entries.clear();
         self.key_bytes = 0;
     }
@@ -100,12 +128,13 @@ impl<K: Hash + Eq + 'static, V> KeyMap<K, V> {
     /// Returns `hashes[index]`, and starts to load what the keys after it will need.
     #[inline(always)]
     pub(crate) fn fetch(&self, hashes: &[u32], index: usize) -> u32 {
-        if self.slots.len() > CACHED_SLOTS
+        if self.is_beyond_cache()
             && let Some(&[near, .., far]) = hashes.get(index + LOOKAHEAD / 2..index + LOOKAHEAD)
         {
             prefetch(&self.slots[self.home(far)]);
             if let Some(entry) = self.likely(near) {
                 let entry: *const (K, V) = &self.entries[entry];
+                // Its first byte and its last, which may be in another cache line.
                 prefetch(entry);
                 prefetch(entry.wrapping_add(1).cast::<u8>().wrapping_sub(1));
             }
@@ -116,18 +145,28 @@ impl<K: Hash + Eq + 'static, V> KeyMap<K, V> {
     /// The value of a key soon after `index`, whose entry has been fetched, so that what it owns can be fetched too.
     #[inline(always)]
     pub(crate) fn upcoming(&self, hashes: &[u32], index: usize) -> Option<&V> {
-        let index = index + LOOKAHEAD / 4;
-        let entry = self.likely(*hashes.get(index).filter(|_| self.slots.len() > CACHED_SLOTS)?)?;
+        let hash = *hashes.get(index + LOOKAHEAD / 4)?;
+        if !self.is_beyond_cache() {
+            return None;
+        }
+        let entry = self.likely(hash)?;
         Some(&self.entries[entry].1)
+    }
+
+    /// Whether lookups miss the cache, so that fetching ahead pays.
+    #[inline(always)]
+    fn is_beyond_cache(&self) -> bool {
+        self.slots.len() > CACHED_SLOTS
     }
 
     /// The entry that has this hash, without a look at its key.
     #[inline(always)]
     fn likely(&self, hash: u32) -> Option<usize> {
-        let slot = self.slots[self.probe(hash, |slot| slot.hash == hash)];
-        (!slot.is_vacant()).then_some(slot.entry as usize)
+        let at = self.probe(hash, |slot| slot.hash == hash);
+        self.slots[at].occupant()
     }
 
+    /// The slot where the search for a hash starts. It goes by the upper bits, so a resize keeps slots in order.
     #[inline]
     fn home(&self, hash: u32) -> usize {
         ((u64::from(hash) * self.slots.len() as u64) >> 32) as usize
@@ -153,19 +192,24 @@ impl<K: Hash + Eq + 'static, V> KeyMap<K, V> {
         if self.slots.is_empty() {
             return None;
         }
-        let slot =
-            self.slots[self.probe(hash, |slot| slot.hash == hash && self.entries[slot.entry as usize].0 == *key)];
-        (!slot.is_vacant()).then_some(slot.entry as usize)
+        let at = self.probe(hash, |slot| slot.hash == hash && self.entries[slot.entry as usize].0 == *key);
+        self.slots[at].occupant()
     }
 
-    /// Adds a key that is not there yet.
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        let slots = self.slots.len();
+        let max_load = if SPARSE_SLOTS.contains(&slots) { SPARSE_MAX_LOAD_EIGHTHS } else { MAX_LOAD_EIGHTHS };
+        self.entries.len() * 8 >= slots * max_load
+    }
+
+    /// Adds a key that is not there yet, and returns its entry.
     #[inline]
     pub(crate) fn insert(&mut self, hash: u32, key: K, value: V) -> usize {
-        let entry = self.entries.len();
-        // In the cache, a collision costs more than the room to avoid it.
-        if entry * if (256..=CACHED_SLOTS).contains(&self.slots.len()) { 8 } else { 4 } >= self.slots.len() * 3 {
-            self.resize((self.slots.len() * 2).max(8));
+        if self.is_full() {
+            self.resize((self.slots.len() * 2).max(LEAST_SLOTS));
         }
+        let entry = self.entries.len();
         let at = self.probe(hash, |_| false);
         self.slots[at] = Slot { hash, entry: u32::try_from(entry).expect("a worker holds fewer than 2^32 keys") };
         self.key_bytes += heap_bytes(&key);
@@ -181,12 +225,39 @@ impl<K: Hash + Eq + 'static, V> KeyMap<K, V> {
         }
     }
 
+    /// Removes an entry, and moves the last one into its place.
     pub(crate) fn remove(&mut self, entry: usize) -> (K, V) {
-        let slot_of =
-            |map: &Self, entry: usize| map.probe(map.hash(&map.entries[entry].0), |slot| slot.entry as usize == entry);
-        let mut hole = slot_of(self, entry);
+        self.vacate(self.slot_of(entry));
+        let last = self.entries.len() - 1;
+        if entry != last {
+            let moved = self.slot_of(last);
+            self.slots[moved].entry = entry as u32;
+        }
+        let removed = self.entries.swap_remove(entry);
+        self.key_bytes -= heap_bytes(&removed.0);
+
+        // The next removal is likely to move the entry that is now the last.
+        if self.is_beyond_cache() && last > 0 {
+            let (key, _) = &self.entries[last - 1];
+            prefetch(&self.slots[self.home(self.hash(key))]);
+        }
+        if self.slots.len() > KEPT_SLOTS && self.slots.len() > self.entries.len() * MOST_SLOTS_PER_ENTRY {
+            self.resize(self.slots.len() / 2);
+            self.entries.shrink();
+        }
+        removed
+    }
+
+    #[inline]
+    fn slot_of(&self, entry: usize) -> usize {
+        let (key, _) = &self.entries[entry];
+        self.probe(self.hash(key), |slot| slot.entry as usize == entry)
+    }
+
+    /// Empties a slot. Those that had passed it move back, so that no tombstone is left.
+    #[inline]
+    fn vacate(&mut self, mut hole: usize) {
         let mut at = self.after(hole);
-        // Slots that had passed the hole move back, so that no tombstone is left.
         while !self.slots[at].is_vacant() {
             let distance_from = |start: usize| at.wrapping_sub(start) & (self.slots.len() - 1);
             if distance_from(self.home(self.slots[at].hash)) >= distance_from(hole) {
@@ -196,23 +267,6 @@ impl<K: Hash + Eq + 'static, V> KeyMap<K, V> {
             at = self.after(at);
         }
         self.slots[hole] = VACANT;
-
-        let last = self.entries.len() - 1;
-        if entry != last {
-            let moved = slot_of(self, last);
-            self.slots[moved].entry = entry as u32;
-        }
-        let removed = self.entries.swap_remove(entry);
-        // The next removal is likely to move this entry.
-        if let Some(next) = last.checked_sub(1).filter(|_| self.slots.len() > CACHED_SLOTS) {
-            prefetch(&self.slots[self.home(self.hash(&self.entries[next].0))]);
-        }
-        self.key_bytes -= heap_bytes(&removed.0);
-        if self.slots.len() > 64 && last * 16 < self.slots.len() {
-            self.resize(self.slots.len() / 2);
-            self.entries.shrink();
-        }
-        removed
     }
 
     #[cold]
@@ -257,9 +311,11 @@ mod tests {
     #[test]
     fn agrees_with_the_standard_map_while_growing_and_shrinking() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let (mut map, mut expected) = (KeyMap::default(), HashMap::new());
+        let mut map = KeyMap::default();
+        let mut expected = HashMap::new();
         for turn in 0..40_000_u32 {
-            let (key, filling) = (rng.u32(..1000), turn / 10_000 % 2 == 0);
+            let key = rng.u32(..1000);
+            let filling = turn / 10_000 % 2 == 0;
             let found = map.find(map.hash(&key), &key);
             assert_eq!(found.map(|entry| map[entry]), expected.get(&key).copied());
             match found {

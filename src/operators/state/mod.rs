@@ -20,6 +20,9 @@ use crate::value::Row;
 
 const CACHE_LINE: usize = 64;
 
+/// Two to the 64th over the golden ratio. Multiplying by it carries every bit into the upper ones.
+const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// The bytes that a key or value owns beyond its own size. A user's own type counts as owning none.
 #[inline]
 pub(crate) fn heap_bytes(value: &impl Any) -> usize {
@@ -41,14 +44,17 @@ pub(crate) fn heap_bytes(value: &impl Any) -> usize {
 pub(super) fn spread_hash(seed: &impl BuildHasher, value: &impl Hash) -> u64 {
     let mut hasher = seed.build_hasher();
     value.hash(&mut hasher);
-    hasher.finish().wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    hasher.finish().wrapping_mul(GOLDEN_RATIO)
 }
 
 /// Starts to load all of `items`, so that a search in them waits for memory once.
 #[inline]
 pub(crate) fn prefetch_all<T>(items: &[T]) {
     let start = items.as_ptr().cast::<u8>();
-    (0..size_of_val(items) + CACHE_LINE).step_by(CACHE_LINE).for_each(|offset| prefetch(start.wrapping_add(offset)));
+    // One line more, because the items need not start where a line does.
+    for offset in (0..size_of_val(items) + CACHE_LINE).step_by(CACHE_LINE) {
+        prefetch(start.wrapping_add(offset));
+    }
 }
 
 /// Starts to load the cache line that holds `item`.

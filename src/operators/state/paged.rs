@@ -1,6 +1,12 @@
+//! Where a hash table keeps its entries.
+
 use std::ops::{Index, IndexMut};
 
+/// The items in a page.
 const PAGE: usize = 1 << 13;
+
+/// The first page grows by half each time, and by at least this many items.
+const LEAST_GROWTH: usize = 4;
 
 /// A vector that grows a page at a time, so that a large one is never copied and has little spare room.
 #[derive(Clone)]
@@ -39,9 +45,10 @@ impl<T> Paged<T> {
 
     #[cold]
     fn grow(&mut self) {
-        match PAGE.saturating_sub(self.len) {
-            0 => self.rest.push(Vec::with_capacity(PAGE)),
-            room => self.first.reserve_exact((self.len / 2).max(4).min(room)),
+        if self.len < PAGE {
+            self.first.reserve_exact((self.len / 2).max(LEAST_GROWTH).min(PAGE - self.len));
+        } else {
+            self.rest.push(Vec::with_capacity(PAGE));
         }
     }
 

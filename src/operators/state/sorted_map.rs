@@ -1,3 +1,5 @@
+//! The rows of one key, in order.
+
 use std::collections::BTreeMap;
 use std::ops::{Bound, Range, RangeBounds};
 
@@ -42,7 +44,8 @@ impl<K: Ord, V> SortedMap<K, V> {
     pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V> {
         match self {
             Self::Flat(entries) => {
-                entries.binary_search_by(|entry| entry.0.cmp(key)).ok().map(|index| &mut entries[index].1)
+                let index = search(entries, key).ok()?;
+                Some(&mut entries[index].1)
             }
             Self::Tree(tree) => tree.get_mut(key),
         }
@@ -56,7 +59,8 @@ impl<K: Ord, V> SortedMap<K, V> {
         }
         match self {
             Self::Flat(entries) => {
-                let index = entries.binary_search_by(|entry| entry.0.cmp(&key)).unwrap_or_else(|index| {
+                let index = search(entries, &key).unwrap_or_else(|index| {
+                    // Doubling from one entry, where a vector would start with four.
                     if entries.len() == entries.capacity() {
                         entries.reserve_exact(entries.len().max(1));
                     }
@@ -72,7 +76,8 @@ impl<K: Ord, V> SortedMap<K, V> {
     pub(crate) fn remove(&mut self, key: &K) -> Option<V> {
         match self {
             Self::Flat(entries) => {
-                entries.binary_search_by(|entry| entry.0.cmp(key)).ok().map(|index| entries.remove(index).1)
+                let index = search(entries, key).ok()?;
+                Some(entries.remove(index).1)
             }
             Self::Tree(tree) => tree.remove(key),
         }
@@ -114,7 +119,10 @@ impl<K: Ord> SortedMap<K, Diff> {
     /// Adds or removes copies of a key. Returns by how much the number of entries changed.
     pub(crate) fn update(&mut self, key: K, diff: Diff) -> isize {
         match self.get_mut(&key) {
-            Some(copies) if *copies + diff == 0 => self.remove(&key).map_or(0, |_| -1),
+            Some(copies) if *copies + diff == 0 => {
+                self.remove(&key);
+                -1
+            }
             Some(copies) => {
                 *copies += diff;
                 0
@@ -126,6 +134,12 @@ impl<K: Ord> SortedMap<K, Diff> {
             }
         }
     }
+}
+
+/// The position of a key, or else where it would go.
+#[inline]
+fn search<K: Ord, V>(entries: &[(K, V)], key: &K) -> Result<usize, usize> {
+    entries.binary_search_by(|entry| entry.0.cmp(key))
 }
 
 fn positions<K: Ord, V>(entries: &[(K, V)], range: &impl RangeBounds<K>) -> Range<usize> {

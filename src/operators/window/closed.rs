@@ -1,3 +1,5 @@
+//! What is left of windows that have closed.
+
 use std::collections::BTreeMap;
 
 use super::Lifetime;
@@ -32,7 +34,9 @@ impl<D: Clone + 'static> ClosedRows<D> {
     /// Deletes the rows whose retention runs out before the step `before`.
     pub(super) fn delete(
         &mut self,
-        (lifetime, clock, moment): (&Lifetime, &Clock, Moment<'_>),
+        lifetime: &Lifetime,
+        clock: &Clock,
+        moment: Moment<'_>,
         before: Step,
         output: &mut Emitter<D>,
     ) {

@@ -1,3 +1,5 @@
+//! Aggregates over tumbling and hopping windows.
+
 use std::any::Any;
 use std::collections::BTreeMap;
 
@@ -16,6 +18,7 @@ pub(crate) struct FixedWindows<K, A: Aggregator, F> {
     /// By window end, so that closing a window frees all of its groups at once.
     open: BTreeMap<i64, Groups<K, A>>,
     open_size: Size,
+    /// The ends of the windows that have changed since they were last shown.
     touched: Vec<i64>,
     closed: ClosedRows<(K, A::Output)>,
 }
@@ -57,7 +60,7 @@ impl<K: Data, A: Aggregator, F: Fn(&K) -> i64> FixedWindows<K, A, F> {
                 self.closed.close(&self.lifetime, end, row, step, output);
             }
         }
-        self.closed.delete((&self.lifetime, &self.clock, moment), before, output);
+        self.closed.delete(&self.lifetime, &self.clock, moment, before, output);
     }
 }
 
@@ -73,7 +76,10 @@ impl<K: Data, A: Aggregator, F: Fn(&K) -> i64 + 'static> Machine for FixedWindow
         let mut current = None;
         for (update, step, diff) in updates {
             if current != Some(step) {
-                current.replace(step).inspect(|finished| self.show(*finished, output));
+                if let Some(finished) = current {
+                    self.show(finished, output);
+                }
+                current = Some(step);
                 self.expire(moment, step, output);
             }
             let end = (self.window_end)(&update.0);
@@ -85,7 +91,9 @@ impl<K: Data, A: Aggregator, F: Fn(&K) -> i64 + 'static> Machine for FixedWindow
             groups.add(&mut self.aggregator, update, diff);
             self.open_size += groups.size();
         }
-        current.inspect(|finished| self.show(*finished, output));
+        if let Some(finished) = current {
+            self.show(finished, output);
+        }
     }
 
     fn end_round(&mut self, moment: Moment<'_>, output: &mut Emitter<Self::Output>) {
@@ -98,13 +106,19 @@ impl<K: Data, A: Aggregator, F: Fn(&K) -> i64 + 'static> Machine for FixedWindow
     }
 
     fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
-        self.open.values().flat_map(Groups::states).for_each(|(key, state)| visit(key, self.aggregator.rows(state)));
+        for (key, state) in self.open.values().flat_map(Groups::states) {
+            visit(key, self.aggregator.rows(state));
+        }
     }
 }
 
 impl<K: Data, A: SaveAggregator, F: Fn(&K) -> i64 + 'static> Save for FixedWindows<K, A, F> {
     fn save(&self, save: &mut dyn FnMut(Self::Input, Diff)) {
-        self.open.values().for_each(|groups| groups.save(&self.aggregator, save));
-        self.closed.iter().for_each(|(key, output)| save((key.clone(), self.aggregator.save_output(output)), 1));
+        for groups in self.open.values() {
+            groups.save(&self.aggregator, save);
+        }
+        for (key, output) in self.closed.iter() {
+            save((key.clone(), self.aggregator.save_output(output)), 1);
+        }
     }
 }

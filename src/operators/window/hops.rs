@@ -1,3 +1,5 @@
+//! Which tumbling or hopping windows an event is in.
+
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
@@ -15,6 +17,8 @@ pub(crate) fn windows_per_event(size: i64, advance: i64) -> u64 {
 
 /// Clocks change by an hour at most, so shorter hops keep their length and stay aligned.
 const HOUR: i64 = 3_600_000;
+
+const SECOND: i64 = 1000;
 
 /// Tumbling or hopping windows, in milliseconds. Both lengths are positive.
 #[derive(Clone)]
@@ -42,13 +46,19 @@ impl Assigner {
     pub(crate) fn assign(&mut self, time: i64, step: Step, mut open: impl FnMut(i64, i64)) -> Option<i64> {
         if !self.steps.contains(&step) {
             let round = self.rounds.at(step).unwrap_or_default();
-            (self.steps, self.clock, self.cursor) =
-                (round.start..round.end, Clock::new(&round, &self.lifetime.stream_time), 0);
+            self.steps = round.start..round.end;
+            self.clock = Clock::new(&round, &self.lifetime.stream_time);
+            self.cursor = 0;
         }
-        let (now, mut grace_needed) = (self.clock.before(step, &mut self.cursor), None);
-        self.hops.containing(time, |start, end| match self.lifetime.closes_at(end, end) {
-            closes_at if now < closes_at || closes_at == i64::MAX => open(start, end),
-            _ => grace_needed = grace_needed.max(Some(now.saturating_sub(end).saturating_add(1))),
+        let now = self.clock.before(step, &mut self.cursor);
+        let mut grace_needed = None;
+        self.hops.containing(time, |start, end| {
+            let closes_at = self.lifetime.closes_at(end, end);
+            if now < closes_at || closes_at == i64::MAX {
+                open(start, end);
+            } else {
+                grace_needed = grace_needed.max(Some(now.saturating_sub(end).saturating_add(1)));
+            }
         });
         grace_needed
     }
@@ -62,31 +72,45 @@ impl Hops {
     /// Calls `visit` with the start and the end of each window that holds `time`.
     #[inline]
     fn containing(&self, time: i64, mut visit: impl FnMut(i64, i64)) {
-        let zoned = self.zone.as_ref().and_then(|zone| Some((zone, Timestamp::from_millisecond(time).ok()?)));
-        let offset = zoned.map_or(0, |(zone, instant)| i64::from(zone.to_offset(instant).seconds()) * 1000);
-        let latest = time.saturating_sub(time.saturating_add(offset).rem_euclid(self.advance));
-        match zoned {
-            Some((zone, _)) if self.advance > HOUR => {
-                let mut start = (latest + offset).saturating_add(self.advance);
-                loop {
-                    let window = (instant_of(zone, start), instant_of(zone, start.saturating_add(self.size)));
-                    if window.1 <= time {
-                        return;
-                    }
-                    if window.0 <= time {
-                        visit(window.0, window.1);
-                    }
-                    start = start.saturating_sub(self.advance);
-                }
-            }
-            _ => {
-                let mut start = Some(latest);
-                while let Some(opens) = start.filter(|start| time.abs_diff(*start) < self.size.unsigned_abs()) {
-                    visit(opens, opens.saturating_add(self.size));
-                    start = opens.checked_sub(self.advance);
-                }
+        let mut offset = 0;
+        if let Some(zone) = &self.zone
+            && let Ok(instant) = Timestamp::from_millisecond(time)
+        {
+            offset = i64::from(zone.to_offset(instant).seconds()) * SECOND;
+            if self.advance > HOUR {
+                self.containing_by_clock(zone, time, offset, visit);
+                return;
             }
         }
+        let mut start = self.latest_start(time, offset);
+        while time.abs_diff(start) < self.size.unsigned_abs() {
+            visit(start, start.saturating_add(self.size));
+            let Some(earlier) = start.checked_sub(self.advance) else { return };
+            start = earlier;
+        }
+    }
+
+    /// The same, for windows that begin and end by a zone's clock, which is `offset` ahead of UTC at `time`.
+    fn containing_by_clock(&self, zone: &TimeZone, time: i64, offset: i64, mut visit: impl FnMut(i64, i64)) {
+        // From one hop later, which has begun already if the clock has been put back.
+        let mut local_start = (self.latest_start(time, offset) + offset).saturating_add(self.advance);
+        loop {
+            let start = instant_of(zone, local_start);
+            let end = instant_of(zone, local_start.saturating_add(self.size));
+            if end <= time {
+                return;
+            }
+            if start <= time {
+                visit(start, end);
+            }
+            local_start = local_start.saturating_sub(self.advance);
+        }
+    }
+
+    /// The last start at or before `time`, of windows that are aligned to a clock `offset` ahead of UTC.
+    #[inline]
+    fn latest_start(&self, time: i64, offset: i64) -> i64 {
+        time.saturating_sub(time.saturating_add(offset).rem_euclid(self.advance))
     }
 }
 
