@@ -9,6 +9,9 @@ use super::{
 use crate::expr::{AggregateCall, Expr};
 use crate::value::{DataType, Field, Value};
 
+/// A window's start and its end.
+const WINDOW_COLUMNS: usize = 2;
+
 impl Plan {
     /// Any node that has inputs. Leaves have constructors of their own.
     pub(crate) fn new(node: Node) -> Self {
@@ -43,6 +46,14 @@ impl Plan {
         self.project(expressions)
     }
 
+    /// A projection, unless the expressions are just the columns in their order.
+    pub(super) fn project_if_needed(self, expressions: Vec<Expr>) -> Self {
+        match expressions.iter().map(Expr::as_column).collect::<Option<Vec<usize>>>() {
+            Some(columns) => self.select(columns),
+            None => self.project(expressions),
+        }
+    }
+
     /// All the columns, then these.
     pub(crate) fn extend(self, expressions: impl IntoIterator<Item = Expr>) -> Self {
         let expressions = (0..self.width()).map(|column| self.column(column)).chain(expressions).collect();
@@ -52,7 +63,9 @@ impl Plan {
     /// Renames the first columns.
     pub(crate) fn named(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let mut columns = self.columns.to_vec();
-        columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name.into());
+        for (column, name) in columns.iter_mut().zip(names) {
+            column.name = name.into();
+        }
         self.columns = columns.into();
         self
     }
@@ -101,7 +114,7 @@ impl Aggregate {
 
     /// How many columns come before those of the calls.
     pub(crate) fn key_width(&self) -> usize {
-        self.group.len() + if self.has_sessions() { 2 } else { 0 }
+        if self.has_sessions() { self.group.len() + WINDOW_COLUMNS } else { self.group.len() }
     }
 }
 
@@ -180,7 +193,7 @@ pub(super) fn columns_of(node: &Node) -> Vec<Field> {
             }
             columns.extend(aggregate.calls.iter().map(|call| nameless(call.data_type.clone())));
         }
-        Node::TopN(top) => columns.extend(top.ranking.map(|_| nameless(DataType::BigInt))),
+        Node::TopN(top) if top.ranking.is_some() => columns.push(nameless(DataType::BigInt)),
         Node::Over(over) => columns.extend(over.calls.iter().map(|call| nameless(call.data_type()))),
         _ => {}
     }
@@ -200,13 +213,16 @@ fn joined_columns(join: &Join) -> Vec<Field> {
 }
 
 fn field_of(expr: &Expr, input: &Plan) -> Field {
-    expr.as_column().map_or_else(|| nameless(expr.data_type.clone()), |column| input.columns[column].clone())
+    match expr.as_column() {
+        Some(column) => input.columns[column].clone(),
+        None => nameless(expr.data_type.clone()),
+    }
 }
 
 fn nameless(data_type: DataType) -> Field {
     Field::new("", data_type)
 }
 
-fn window_columns() -> [Field; 2] {
+fn window_columns() -> [Field; WINDOW_COLUMNS] {
     [Field::new("windowstart", DataType::BigInt), Field::new("windowend", DataType::BigInt)]
 }

@@ -8,6 +8,10 @@ use crate::value::{DataType, Value};
 /// The size up to which an expression may grow by taking in copies of others.
 const INLINING_LIMIT: usize = 100;
 
+/// The most digits of an `INT` and of a `BIGINT`.
+const INT_DIGITS: u8 = 10;
+const BIGINT_DIGITS: u8 = 19;
+
 /// Positions of columns.
 pub(super) type Columns = BTreeSet<usize>;
 
@@ -43,8 +47,8 @@ pub(super) fn without_widening(expr: &Expr) -> &Expr {
     let Some([inner]) = arguments_of(expr, &Function::Cast) else { return expr };
     let widens = match (&inner.data_type, &expr.data_type) {
         (DataType::Int, DataType::BigInt | DataType::Double) | (DataType::Date, DataType::Timestamp) => true,
-        (DataType::Int, DataType::Decimal { precision, scale }) => precision - scale >= 10,
-        (DataType::BigInt, DataType::Decimal { precision, scale }) => precision - scale >= 19,
+        (DataType::Int, DataType::Decimal { precision, scale }) => precision - scale >= INT_DIGITS,
+        (DataType::BigInt, DataType::Decimal { precision, scale }) => precision - scale >= BIGINT_DIGITS,
         (DataType::Decimal { precision: from, scale: from_scale }, DataType::Decimal { precision, scale }) => {
             scale >= from_scale && precision - scale >= from - from_scale
         }
@@ -53,6 +57,7 @@ pub(super) fn without_widening(expr: &Expr) -> &Expr {
     if widens { without_widening(inner) } else { expr }
 }
 
+/// A call that gives a `BOOLEAN`.
 pub(super) fn test(function: Function, arguments: Vec<Expr>) -> Expr {
     Expr::call(function, arguments, DataType::Boolean)
 }
@@ -112,6 +117,7 @@ pub(super) fn coalesce(first: Expr, second: Expr) -> Expr {
     Expr::call(Function::Coalesce, vec![first, second], data_type)
 }
 
+/// Moves each column that the expression reads to its new position.
 pub(super) fn renumber(expr: &mut Expr, position: impl Fn(usize) -> usize) {
     expr.rewrite(&mut |part| {
         if let ExprKind::Column(column) = &mut part.kind {
@@ -137,24 +143,29 @@ pub(super) fn substituted(mut expr: Expr, definitions: &[Expr]) -> Expr {
 
 /// The same, if the definitions that it reads are small, and may be evaluated once more and elsewhere.
 pub(super) fn inlined(expr: &Expr, definitions: &[Expr]) -> Option<Expr> {
-    let (mut growth, mut allowed) = (0, true);
-    let in_lambda = has_lambda(expr);
+    let has_own_lambda = has_lambda(expr);
+    let mut growth = 0;
+    let mut is_allowed = true;
     expr.visit(&mut |part| {
-        if let Some(definition) = part.as_column().map(|column| &definitions[column]).filter(|expr| !is_trivial(expr)) {
-            // A lambda numbers its parameters from the outermost, so one cannot be moved into another.
-            allowed =
-                allowed && growth <= INLINING_LIMIT && is_free(definition) && !(in_lambda && has_lambda(definition));
-            growth += if allowed { size(definition) } else { 0 };
+        let Some(column) = part.as_column() else { return };
+        let definition = &definitions[column];
+        if !is_allowed || is_trivial(definition) {
+            return;
         }
+        // A lambda numbers its parameters from the outermost, so one cannot be moved into another.
+        let nests_lambdas = has_own_lambda && has_lambda(definition);
+        growth += size(definition);
+        is_allowed = growth <= INLINING_LIMIT && is_free(definition) && !nests_lambdas;
     });
-    let small = growth == 0 || growth + size(expr) <= INLINING_LIMIT;
-    (allowed && small).then(|| substituted(expr.clone(), definitions))
+    let is_small = growth == 0 || growth + size(expr) <= INLINING_LIMIT;
+    if is_allowed && is_small { Some(substituted(expr.clone(), definitions)) } else { None }
 }
 
 pub(super) fn contains(expr: &Expr, wanted: &impl Fn(&Expr) -> bool) -> bool {
     wanted(expr) || expr.children().iter().any(|child| contains(child, wanted))
 }
 
+/// How many nodes the expression has.
 pub(super) fn size(expr: &Expr) -> usize {
     1 + expr.children().iter().map(size).sum::<usize>()
 }
@@ -184,14 +195,19 @@ pub(super) fn is_free(expr: &Expr) -> bool {
 /// summed for groups that a subquery never asks about, because the alternative is quadratic work.
 pub(super) fn needs_guard(expr: &Expr) -> bool {
     let ExprKind::Call { function, arguments } = &expr.kind else { return expr.children().iter().any(needs_guard) };
-    let is_arithmetic = matches!(function, Function::Add | Function::Subtract | Function::Multiply | Function::Negate)
-        || (*function == Function::Cast && matches!(expr.data_type, DataType::Decimal { .. }) && {
-            arguments[0].data_type.is_numeric() && arguments[0].data_type != DataType::Double
-        });
+    let only_overflows = match function {
+        Function::Add | Function::Subtract | Function::Multiply | Function::Negate => true,
+        Function::Cast => {
+            let from = &arguments[0].data_type;
+            matches!(expr.data_type, DataType::Decimal { .. }) && from.is_numeric() && *from != DataType::Double
+        }
+        _ => false,
+    };
+    // Columns stand in for the calls among the arguments, to tell whether this call can fail by itself.
     let opaque = |argument: &Expr| match argument.kind {
         ExprKind::Call { .. } => Expr::column(0, argument.data_type.clone()),
         _ => argument.clone(),
     };
     let alone = || Expr::call(function.clone(), arguments.iter().map(opaque).collect(), expr.data_type.clone());
-    (!is_arithmetic && alone().can_fail()) || arguments.iter().any(needs_guard)
+    (!only_overflows && alone().can_fail()) || arguments.iter().any(needs_guard)
 }

@@ -17,7 +17,9 @@ pub(super) fn set_stream_times(plan: &mut Plan, relations: &dyn Relations) {
     plan.for_each_mut(|plan| {
         if stream_time_of(&mut plan.node).is_some() {
             let time = times.after(plan.inputs());
-            stream_time_of(&mut plan.node).into_iter().for_each(|slot| slot.clone_from(&time));
+            if let Some(own) = stream_time_of(&mut plan.node) {
+                *own = time;
+            }
         }
     });
 }
@@ -31,6 +33,7 @@ fn stream_time_of(node: &mut Node) -> Option<&mut StreamTime> {
     }
 }
 
+/// Gives each aggregate and top-N the cheapest strategy that its input allows.
 pub(super) fn set_strategies(plan: &mut Plan, relations: &dyn Relations, options: Options) {
     let retractions = Retractions::upstream_of(plan, relations);
     let choose = |call: &mut AggregateCall, append_only: bool| {
@@ -39,21 +42,24 @@ pub(super) fn set_strategies(plan: &mut Plan, relations: &dyn Relations, options
     plan.for_each_mut(|plan| match &mut *plan.node {
         Node::Aggregate(aggregate) => {
             let append_only = retractions.of(&aggregate.input).is_none();
-            aggregate.calls.iter_mut().for_each(|call| choose(call, append_only));
+            for call in &mut aggregate.calls {
+                choose(call, append_only);
+            }
         }
         Node::TopN(top) => {
             let may_forget = !options.force_multiset && top.limit.is_some() && retractions.of(&top.input).is_none();
             top.strategy = if may_forget { Strategy::AppendOnly } else { Strategy::Multiset };
         }
         // A frame gives its values in its own order, and rows leave it even if they never leave the input.
-        Node::Over(over) => over.calls.iter_mut().for_each(|call| {
-            if let OverCall::Aggregate { call, .. } = call {
+        Node::Over(over) => {
+            for call in &mut over.calls {
+                let OverCall::Aggregate { call, .. } = call else { continue };
                 if call.order.is_empty() && call.follows_event_order() {
                     call.order.clone_from(&over.order);
                 }
                 choose(call, false);
             }
-        }),
+        }
         _ => {}
     });
 }

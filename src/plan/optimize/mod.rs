@@ -44,13 +44,17 @@ fn rewrite(mut plan: Plan, context: Context<'_>, options: Options) -> Result<Pla
     fold_constants(&mut plan, context.functions);
     plan = pushdown::push_down(plan, context);
     if plan.descendants().any(|plan| matches!(*plan.node, Node::Apply(_))) {
-        plan = pushdown::push_down(subqueries::decorrelate(plan, context)?, context);
-    }
-    // Outer joins that have become inner ones can now be ordered with their neighbours.
-    if plan.descendants().filter(|plan| matches!(*plan.node, Node::Join(_))).nth(1).is_some() {
+        plan = subqueries::decorrelate(plan, context)?;
         plan = pushdown::push_down(plan, context);
     }
-    plan = projections::fuse(prune::prune(plan, context.relations));
+    // Outer joins that have become inner ones can now be ordered with their neighbours.
+    let joins = plan.descendants().filter(|plan| matches!(*plan.node, Node::Join(_))).count();
+    if joins > 1 {
+        plan = pushdown::push_down(plan, context);
+    }
+
+    plan = prune::prune(plan, context.relations);
+    plan = projections::fuse(plan);
     fold_constants(&mut plan, context.functions);
     support::check(&plan)?;
     choices::set_strategies(&mut plan, context.relations, options);
@@ -70,7 +74,8 @@ fn fold_constants(plan: &mut Plan, functions: &Functions) {
 
 /// Applies a rewrite that may rebuild the top of a plan, and gives the result the original's names and kind.
 fn in_place_of(plan: Plan, rewrite: impl FnOnce(Plan) -> Plan) -> Plan {
-    let (columns, was_stream) = (plan.columns.clone(), plan.is_stream());
+    let columns = plan.columns.clone();
+    let was_stream = plan.is_stream();
     let mut plan = rewrite(plan);
     debug_assert!(plan.columns.iter().map(|field| &field.data_type).eq(columns.iter().map(|field| &field.data_type)));
     debug_assert!(plan.is_stream() || !was_stream);

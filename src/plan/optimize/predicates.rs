@@ -24,7 +24,9 @@ pub(super) fn terms_of(predicate: Expr) -> Vec<Expr> {
 fn split(predicate: Expr, terms: &mut Vec<Expr>) {
     match predicate.kind {
         ExprKind::Call { function: Function::And, arguments } => {
-            arguments.into_iter().for_each(|term| split(term, terms))
+            for term in arguments {
+                split(term, terms);
+            }
         }
         ExprKind::Call { function: Function::Or, arguments } => split_alternatives(arguments, terms),
         ExprKind::Call { function: Function::Not, mut arguments } => split_negation(arguments.remove(0), terms),
@@ -41,7 +43,9 @@ fn split_negation(negated: Expr, terms: &mut Vec<Expr>) {
     match negated.kind {
         ExprKind::Call { function: Function::Not, mut arguments } => split(arguments.remove(0), terms),
         ExprKind::Call { function: Function::Or, arguments } => {
-            arguments.into_iter().for_each(|term| split_negation(term, terms));
+            for term in arguments {
+                split_negation(term, terms);
+            }
         }
         ExprKind::Call { function: Function::NotEqual, arguments } => terms.push(test(Function::Equal, arguments)),
         _ => terms.push(test(Function::Not, vec![negated])),
@@ -59,29 +63,45 @@ fn split_alternatives(alternatives: Vec<Expr>, terms: &mut Vec<Expr>) {
         shared.retain(|term| present.contains(term) || mirror_image(term).is_some_and(|term| present.contains(&term)));
     }
     if shared.is_empty() {
-        return terms.extend(any_of(alternatives));
+        terms.extend(any_of(alternatives));
+        return;
     }
-    let taken: HashSet<Expr> =
-        shared.iter().flat_map(|&term| mirror_image(term).into_iter().chain([term.clone()])).collect();
-    let rest = |alternative: &Expr| {
-        all_of(alternative.conjuncts().into_iter().filter(|term| !taken.contains(term)).cloned().collect())
-    };
-    shared.into_iter().for_each(|term| split(term.clone(), terms));
-    terms.extend(alternatives.iter().map(rest).collect::<Option<Vec<Expr>>>().and_then(any_of));
+
+    let mut taken = HashSet::new();
+    for term in shared {
+        taken.extend(mirror_image(term));
+        taken.insert(term.clone());
+        split(term.clone(), terms);
+    }
+    let mut remainders = Vec::new();
+    for alternative in &alternatives {
+        let parts = alternative.conjuncts().into_iter().filter(|term| !taken.contains(*term));
+        // An alternative with nothing left is true, and then so is the whole `OR`.
+        let Some(remainder) = all_of(parts.cloned().collect()) else { return };
+        remainders.push(remainder);
+    }
+    terms.extend(any_of(remainders));
 }
 
+/// The same comparison with its sides swapped.
 fn mirror_image(term: &Expr) -> Option<Expr> {
     let (function, a, b) = as_binary(term)?;
     Some(test(mirrored(function)?, vec![b.clone(), a.clone()]))
 }
 
 /// Filters by the terms. One that can fail gets a filter of its own, because `AND` goes on after a NULL.
-pub(super) fn filtered(plan: Plan, terms: Vec<Expr>) -> Plan {
+pub(super) fn filtered(mut plan: Plan, terms: Vec<Expr>) -> Plan {
     let mut seen = HashSet::new();
     let distinct = terms.into_iter().filter(|term| term.is_volatile() || seen.insert(term.clone()));
     let (fallible, safe): (Vec<Expr>, Vec<Expr>) = distinct.partition(Expr::can_fail);
-    let groups = fallible.chunks(fallible.len().div_ceil(MAX_STACKED_FILTERS).max(1)).map(<[Expr]>::to_vec);
-    [safe].into_iter().chain(groups).filter_map(all_of).fold(plan, Plan::filter)
+    let terms_per_filter = fallible.len().div_ceil(MAX_STACKED_FILTERS).max(1);
+    let fallible_groups = fallible.chunks(terms_per_filter).map(<[Expr]>::to_vec);
+    for group in std::iter::once(safe).chain(fallible_groups) {
+        if let Some(predicate) = all_of(group) {
+            plan = plan.filter(predicate);
+        }
+    }
+    plan
 }
 
 /// Whether the term reads no column outside this range.
@@ -91,11 +111,13 @@ pub(super) fn reads_only(term: &Expr, columns: &Range<usize>) -> bool {
 
 /// What a term with alternatives demands of these columns alone: from `a = 1 AND b = 2 OR a = 3`, `a = 1 OR a = 3`.
 pub(super) fn implied_for(term: &Expr, columns: &Range<usize>) -> Option<Expr> {
-    let demand = |alternative: &Expr| {
+    let mut demands = Vec::new();
+    for alternative in arguments_of(term, &Function::Or)? {
         let own = alternative.conjuncts().into_iter().filter(|part| reads_only(part, columns) && is_free(part));
-        all_of(own.cloned().collect())
-    };
-    any_of(arguments_of(term, &Function::Or)?.iter().map(demand).collect::<Option<_>>()?)
+        // If one alternative demands nothing of the columns, neither does the term.
+        demands.push(all_of(own.cloned().collect())?);
+    }
+    any_of(demands)
 }
 
 /// If the term compares `subject` with constants, the same demand of an expression that equals it.
@@ -104,11 +126,12 @@ pub(super) fn transferred(term: &Expr, subject: &Expr, to: &Expr) -> Option<Expr
     let compares = *function == Function::In || mirrored(function).is_some();
     let position = arguments.iter().position(|argument| argument.as_literal().is_none())?;
     let rest_is_constant = arguments[position + 1..].iter().all(|argument| argument.as_literal().is_some());
-    (compares && rest_is_constant && arguments[position] == *subject && is_free(to)).then(|| {
-        let mut arguments = arguments.clone();
-        arguments[position] = to.clone();
-        test(function.clone(), arguments)
-    })
+    if !compares || !rest_is_constant || arguments[position] != *subject || !is_free(to) {
+        return None;
+    }
+    let mut arguments = arguments.clone();
+    arguments[position] = to.clone();
+    Some(test(function.clone(), arguments))
 }
 
 /// The function and the constant, if the term compares this column with an integer. The column is taken as the left.
@@ -139,10 +162,12 @@ pub(super) fn rejects_nulls(term: &Expr, columns: &Range<usize>) -> bool {
     }
 }
 
+/// Whether the expression is NULL in a row in which all these columns are.
 fn becomes_null(expr: &Expr, columns: &Range<usize>) -> bool {
     let ExprKind::Call { function, arguments } = &expr.kind else {
         return expr.as_column().is_some_and(|column| columns.contains(&column));
     };
+    // The arguments whose NULL makes the call NULL.
     let strict = match function {
         Function::Not | Function::Cast | Function::In | Function::Like | Function::Field(_) => &arguments[..1],
         Function::Add | Function::Subtract | Function::Multiply | Function::Divide if expr.data_type.is_numeric() => {

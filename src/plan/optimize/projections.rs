@@ -21,23 +21,27 @@ fn project(mut input: Plan, expressions: Vec<Expr>) -> Plan {
     {
         return project(below.take(), expressions.into_iter().map(|expr| substituted(expr, definitions)).collect());
     }
-    match expressions.iter().map(Expr::as_column).collect::<Option<Vec<usize>>>() {
-        Some(columns) => input.select(columns),
-        None => input.project(expressions),
-    }
+    input.project_if_needed(expressions)
 }
 
 /// Whether no definition would be computed twice, or inside a lambda.
 fn can_fuse(expressions: &[Expr], definitions: &[Expr]) -> bool {
     let mut uses = vec![0; definitions.len()];
     for expr in expressions {
+        // A lambda may run many times, so one use beside it counts as several.
         let weight = if has_lambda(expr) { 2 } else { 1 };
-        expr.visit(&mut |part| part.as_column().into_iter().for_each(|column| uses[column] += weight));
+        expr.visit(&mut |part| {
+            if let Some(column) = part.as_column() {
+                uses[column] += weight;
+            }
+        });
     }
+    let repeats_nothing = definitions.iter().zip(uses).all(|(definition, uses)| uses <= 1 || is_trivial(definition));
+
     let deepest = |expressions: &[Expr]| expressions.iter().map(depth).max().unwrap_or(0);
     let (upper, lower) = (deepest(expressions), deepest(definitions));
-    definitions.iter().zip(uses).all(|(definition, uses)| uses <= 1 || is_trivial(definition))
-        && (upper.min(lower) == 0 || upper + lower <= MAX_DEPTH)
+    let stays_shallow = upper == 0 || lower == 0 || upper + lower <= MAX_DEPTH;
+    repeats_nothing && stays_shallow
 }
 
 fn depth(expr: &Expr) -> usize {

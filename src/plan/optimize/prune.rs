@@ -20,6 +20,7 @@ impl Kept {
         Self(columns.iter().copied().collect())
     }
 
+    /// Where an original column is now.
     fn position(&self, column: usize) -> usize {
         self.0.partition_point(|&earlier| earlier < column)
     }
@@ -30,11 +31,13 @@ impl Kept {
     }
 
     fn renumber<'a>(&self, expressions: impl IntoIterator<Item = &'a mut Expr>) {
-        expressions.into_iter().for_each(|expr| renumber(expr, |column| self.position(column)));
+        for expr in expressions {
+            renumber(expr, |column| self.position(column));
+        }
     }
 }
 
-/// Keeps the items whose columns are needed. The first item's column is `first`.
+/// Keeps the items whose columns are needed, and returns those columns. The first item's column is `first`.
 fn retain_needed<T>(items: &mut Vec<T>, first: usize, needed: &Columns) -> Vec<usize> {
     let kept = needed.range(first..first + items.len()).copied().collect();
     let mut columns = first..;
@@ -54,11 +57,13 @@ struct Pruner<'a> {
 }
 
 impl Pruner<'_> {
+    /// The plan with the needed columns and no other.
     fn exactly(&self, plan: Plan, needed: &Columns) -> Plan {
         let (plan, kept) = self.at_least(plan, needed);
         plan.select(needed.iter().map(|&column| kept.position(column)))
     }
 
+    /// The plan with the needed columns, and any others that it would take a projection to drop.
     fn at_least(&self, mut plan: Plan, needed: &Columns) -> (Plan, Kept) {
         let width = plan.width();
         let passed = plan.inputs().first().map_or(0, |input| input.width());
@@ -70,11 +75,15 @@ impl Pruner<'_> {
             }
             Node::Get { columns, .. } => Kept(retain_needed(columns, 0, needed)),
             Node::Values { rows } => {
-                rows.iter_mut().for_each(|row| drop(retain_needed(row, 0, needed)));
+                for row in rows {
+                    retain_needed(row, 0, needed);
+                }
                 Kept::of(needed)
             }
             Node::Union { inputs } => {
-                inputs.iter_mut().for_each(|input| *input = self.exactly(input.take(), needed));
+                for input in inputs {
+                    *input = self.exactly(input.take(), needed);
+                }
                 Kept::of(needed)
             }
             Node::Join(join) => return self.prune_join(join, needed, &plan.columns),
@@ -92,8 +101,8 @@ impl Pruner<'_> {
 
     fn narrow_input(&self, node: &mut Node, read: &Columns) -> Kept {
         let input = node.inputs_mut().swap_remove(0);
-        let kept;
-        (*input, kept) = self.at_least(input.take(), read);
+        let (narrowed, kept) = self.at_least(input.take(), read);
+        *input = narrowed;
         kept.renumber(node.expressions_mut());
         kept
     }
@@ -120,8 +129,12 @@ impl Pruner<'_> {
         let (added, sees_ties) = match node {
             Node::Over(over) => (retain_needed(&mut over.calls, passed, needed), over.calls.iter().any(sees_ties)),
             Node::TopN(top) => {
-                top.ranking = top.ranking.filter(|ranking| *ranking != Ranking::RowNumber || needed.contains(&passed));
-                (top.ranking.iter().map(|_| passed).collect(), matches!(top.ranking, None | Some(Ranking::RowNumber)))
+                // Other rankings stay even if they are not read, because they decide which ties are kept.
+                if top.ranking == Some(Ranking::RowNumber) && !needed.contains(&passed) {
+                    top.ranking = None;
+                }
+                let added = if top.ranking.is_some() { vec![passed] } else { Vec::new() };
+                (added, matches!(top.ranking, None | Some(Ranking::RowNumber)))
             }
             _ => (Vec::new(), false),
         };
@@ -149,34 +162,46 @@ impl Pruner<'_> {
     }
 
     fn prune_join(&self, join: &mut Join, needed: &Columns, fields: &[Field]) -> (Plan, Kept) {
-        let (width, right_width) = (join.left.width(), join.right.width());
-        let shown = width + if join.kind.shows_right() { right_width } else { 0 };
-        let mut read = columns_in(&join.condition);
-        read.extend(needed.range(..shown));
-        let mut right_read: Columns = read.split_off(&width).into_iter().map(|column| column - width).collect();
+        let width = join.left.width();
+        // The columns of the sides. After them come those that the join adds itself, such as a mark.
+        let shown = if join.kind.shows_right() { width + join.right.width() } else { width };
+
+        // Finds what is read of each side.
+        let mut left_read = columns_in(&join.condition);
+        left_read.extend(needed.range(..shown));
+        let mut right_read: Columns = left_read.split_off(&width).into_iter().map(|column| column - width).collect();
         if let JoinTiming::AsOf { right_time, .. } = &join.timing {
-            self.add_tie_breakers(
-                &mut right_read,
-                &join.right,
-                join.keys.iter().map(|key| &key.right).chain([right_time]),
-            );
+            let sorted_by = join.keys.iter().map(|key| &key.right).chain([right_time]);
+            self.add_tie_breakers(&mut right_read, &join.right, sorted_by);
         }
+
+        // Narrows the sides to that.
         let (mut left, mut right) = (join.left.take(), join.right.take());
         let (of_left, of_right): (Vec<&mut Expr>, Vec<&mut Expr>) = join.paired_expressions_mut().unzip();
-        let left_kept = self.prune_side(&mut left, read, of_left);
+        let left_kept = self.prune_side(&mut left, left_read, of_left);
         let right_kept = self.prune_side(&mut right, right_read, of_right);
+        let new_width = left.width();
         if let Some(condition) = &mut join.condition {
             renumber(condition, |column| match column.checked_sub(width) {
-                Some(column) => left.width() + right_kept.position(column),
+                Some(column) => new_width + right_kept.position(column),
                 None => left_kept.position(column),
             });
         }
-        let shown_right = if join.kind.shows_right() { right_kept.0 } else { Vec::new() };
-        let positions = (0..left_kept.0.len()).chain((left.width()..).take(shown_right.len()));
-        let kept = left_kept.and(shown_right.into_iter().map(|column| column + width)).and(shown..fields.len());
         let joined = Plan::new(Node::Join(Join { left, right, ..join.clone() }));
-        let positions: Vec<usize> = positions.chain(joined.width() - (fields.len() - shown)..joined.width()).collect();
-        (joined.select(positions).named(kept.0.iter().map(|&column| &fields[column].name)), kept)
+
+        // Leaves out the keys and times that the sides now compute.
+        let mut positions: Vec<usize> = (0..left_kept.0.len()).collect();
+        let mut kept = left_kept;
+        if join.kind.shows_right() {
+            positions.extend(new_width..new_width + right_kept.0.len());
+            kept = kept.and(right_kept.0.into_iter().map(|column| column + width));
+        }
+        let added = fields.len() - shown;
+        positions.extend(joined.width() - added..joined.width());
+        kept = kept.and(shown..fields.len());
+
+        let names = kept.0.iter().map(|&column| &fields[column].name);
+        (joined.select(positions).named(names), kept)
     }
 
     /// Narrows a join's side to the columns that are read, and its keys and time, which become bare columns.

@@ -6,7 +6,7 @@ use super::predicates::{bound_on, filtered, reads_only, terms_of};
 use super::{Context, in_place_of, joins};
 use crate::expr::{Expr, Function, Strategy};
 use crate::plan::scalar::{as_equality, columns_in, has_outer, inlined, is_free, needs_guard, size};
-use crate::plan::{Apply, ApplyKind, Node, Over, OverCall, Plan, TopN};
+use crate::plan::{Aggregate, Apply, ApplyKind, Node, Over, OverCall, Plan, Ranking, TopN};
 
 /// The most expression nodes that are made by copying terms into every input of a union.
 const COPYING_LIMIT: usize = 100_000;
@@ -43,16 +43,26 @@ pub(super) fn divide(
 ) -> (Vec<Expr>, Vec<Expr>) {
     let (mut below, mut above) = (Vec::new(), Vec::new());
     for term in terms {
-        let may_move = is_free(&term) || {
-            let keeps_guards = above.is_empty() || may_be_join_key(&term);
-            rows == Rows::KeepsAll && keeps_guards && !term.is_volatile() && !has_outer(&term)
-        };
-        match may_move.then(|| translate(&term)).flatten() {
-            Some(moved) => below.extend(terms_of(moved)),
-            None => above.push(term),
+        // A term that can fail must see no more rows below than above, so it may not pass one that could guard it.
+        let keeps_guards = || above.is_empty() || may_be_join_key(&term);
+        let may_move =
+            is_free(&term) || (rows == Rows::KeepsAll && keeps_guards() && !term.is_volatile() && !has_outer(&term));
+        if may_move && let Some(moved) = translate(&term) {
+            below.extend(terms_of(moved));
+        } else {
+            above.push(term);
         }
     }
     (below, above)
+}
+
+/// The same, for an operator below which the terms that `can_move` read just as they do above it.
+pub(super) fn divide_unchanged(
+    terms: Vec<Expr>,
+    rows: Rows,
+    can_move: impl Fn(&Expr) -> bool,
+) -> (Vec<Expr>, Vec<Expr>) {
+    divide(terms, rows, |term| if can_move(term) { Some(term.clone()) } else { None })
 }
 
 fn may_be_join_key(term: &Expr) -> bool {
@@ -64,36 +74,41 @@ fn push_through(mut plan: Plan, terms: Vec<Expr>, context: Context<'_>) -> Plan 
     let (below, above) = divide_at(&plan.node, terms);
     let is_apply = matches!(*plan.node, Node::Apply(_));
     for (position, input) in plan.inputs_mut().into_iter().enumerate() {
-        let terms = if is_apply && position == 1 { Vec::new() } else { below.clone() };
+        let is_subquery = is_apply && position == 1;
+        let terms = if is_subquery { Vec::new() } else { below.clone() };
         *input = push(input.take(), terms, context);
     }
     filtered(plan, above)
 }
 
 fn divide_at(node: &Node, terms: Vec<Expr>) -> (Vec<Expr>, Vec<Expr>) {
-    let within = |width: usize| move |term: &Expr| reads_only(term, &(0..width)).then(|| term.clone());
+    let within = |width: usize| move |term: &Expr| reads_only(term, &(0..width));
     match node {
         Node::Project { expressions, .. } => divide(terms, Rows::KeepsAll, |term| inlined(term, expressions)),
-        Node::Collect { input } => divide(terms, Rows::KeepsAll, within(input.width())),
+        Node::Collect { input } => divide_unchanged(terms, Rows::KeepsAll, within(input.width())),
         Node::Apply(Apply { left, kind: ApplyKind::Lateral { outer: false }, .. }) => {
-            divide(terms, Rows::MayDrop, within(left.width()))
+            divide_unchanged(terms, Rows::MayDrop, within(left.width()))
         }
-        Node::Apply(apply) => divide(terms, Rows::KeepsAll, within(apply.left.width())),
+        Node::Apply(apply) => divide_unchanged(terms, Rows::KeepsAll, within(apply.left.width())),
         Node::Distinct { input } | Node::SetOperation { left: input, .. } => {
-            divide(terms, Rows::MayDrop, within(input.width()))
+            divide_unchanged(terms, Rows::MayDrop, within(input.width()))
         }
         Node::Union { inputs } if inputs.len() * terms.iter().map(size).sum::<usize>() <= COPYING_LIMIT => {
-            divide(terms, Rows::KeepsAll, |term| Some(term.clone()))
+            divide_unchanged(terms, Rows::KeepsAll, |_| true)
         }
-        Node::Explode { input, index, .. } => divide(terms, Rows::MayDrop, |term| {
-            within(input.width())(term).filter(|term| index.is_none_or(|index| !columns_in([term]).contains(&index)))
-        }),
-        Node::Aggregate(aggregate) if aggregate.windowing.is_none() && !aggregate.group.is_empty() => {
-            divide(terms, Rows::MayDrop, |term| inlined(&within(aggregate.group.len())(term)?, &aggregate.group))
+        Node::Explode { input, index, .. } => {
+            // The index column passes through too, but with another value.
+            let reads_index = |term: &Expr| index.is_some_and(|index| columns_in([term]).contains(&index));
+            divide_unchanged(terms, Rows::MayDrop, |term| within(input.width())(term) && !reads_index(term))
+        }
+        Node::Aggregate(Aggregate { group, windowing: None, .. }) if !group.is_empty() => {
+            let reads_only_group = within(group.len());
+            divide(terms, Rows::MayDrop, |term| if reads_only_group(term) { inlined(term, group) } else { None })
         }
         Node::TopN(TopN { group, .. }) | Node::Over(Over { partition: group, .. }) => {
+            // Such a term drops whole groups, which changes nothing in the others.
             let is_shared = |column: &usize| group.iter().any(|expr| expr.as_column() == Some(*column));
-            divide(terms, Rows::MayDrop, |term| columns_in([term]).iter().all(is_shared).then(|| term.clone()))
+            divide_unchanged(terms, Rows::MayDrop, |term| columns_in([term]).iter().all(is_shared))
         }
         _ => (Vec::new(), terms),
     }
@@ -102,14 +117,7 @@ fn divide_at(node: &Node, terms: Vec<Expr>) -> (Vec<Expr>, Vec<Expr>) {
 /// A bound on a rank makes a top-N, which neither ranks nor revises the rows beyond it.
 fn push_into_over(mut over: Over, mut terms: Vec<Expr>, context: Context<'_>) -> Plan {
     let width = over.input.width();
-    let limits = over.calls.iter().enumerate().filter_map(|(position, call)| {
-        let OverCall::Rank(ranking) = call else { return None };
-        Some((terms.iter().filter_map(|term| highest_rank(term, width + position)).min()?, *ranking))
-    });
-    // A rank depends only on the rows before it, so other ranks can still be computed from the top rows.
-    let only_ranks = over.calls.iter().all(|call| matches!(call, OverCall::Rank(_)));
-    let tightest = limits.min_by_key(|(limit, _)| *limit).filter(|_| only_ranks);
-    let Some((limit, ranking)) = tightest.filter(|_| !is_limited(&over.input)) else {
+    let Some((limit, ranking)) = tightest_limit(&over, &terms) else {
         return push_through(Plan::new(Node::Over(over)), terms, context);
     };
     let top = Plan::new(Node::TopN(TopN {
@@ -129,6 +137,23 @@ fn push_into_over(mut over: Over, mut terms: Vec<Expr>, context: Context<'_>) ->
     push_through(top, terms, context)
 }
 
+/// The lowest bound that the terms put on one of the ranks, if a top-N can keep just the rows within it.
+fn tightest_limit(over: &Over, terms: &[Expr]) -> Option<(u64, Ranking)> {
+    if is_limited(&over.input) {
+        return None;
+    }
+    let mut limits = Vec::new();
+    for (call, column) in over.calls.iter().zip(over.input.width()..) {
+        // A rank depends only on the rows before it, so it can be computed from the top rows. Other functions cannot.
+        let OverCall::Rank(ranking) = call else { return None };
+        if let Some(limit) = terms.iter().filter_map(|term| highest_rank(term, column)).min() {
+            limits.push((limit, *ranking));
+        }
+    }
+    limits.into_iter().min_by_key(|(limit, _)| *limit)
+}
+
+/// Whether an earlier pass has put a top-N here already.
 fn is_limited(plan: &Plan) -> bool {
     matches!(&*plan.node, Node::Project { input, .. } if matches!(*input.node, Node::TopN(_)))
 }
@@ -142,6 +167,7 @@ fn highest_rank(term: &Expr, column: usize) -> Option<u64> {
     Some(u64::try_from(highest).unwrap_or(0))
 }
 
+/// Whether a top-N with this limit, which is the tightest of the terms', makes the term needless.
 fn holds_for_ranks_up_to(term: &Expr, column: usize, limit: u64) -> bool {
     match bound_on(term, column) {
         Some((Function::Less | Function::LessOrEqual, _)) => true,

@@ -4,14 +4,20 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Join, JoinKind, JoinTiming, Node, Plan};
 
 pub(super) fn check(plan: &Plan) -> Result<()> {
-    plan.descendants().try_for_each(|plan| match &*plan.node {
-        Node::Join(Join { timing: JoinTiming::AsOf { .. }, condition: Some(_), .. }) => {
-            let message = "an ASOF JOIN compares its sides only by equalities and by one inequality of times";
-            Err(Error::new(ErrorKind::Unsupported, message).with_hint("move the other conditions to WHERE"))
+    for plan in plan.descendants() {
+        match &*plan.node {
+            Node::Join(Join { timing: JoinTiming::AsOf { .. }, condition: Some(_), .. }) => {
+                let message = "an ASOF JOIN compares its sides only by equalities and by one inequality of times";
+                let hint = "move the other conditions to WHERE";
+                return Err(Error::new(ErrorKind::Unsupported, message).with_hint(hint));
+            }
+            Node::Recursive { id, step, .. } => {
+                check_step(step, *id)?;
+            }
+            _ => {}
         }
-        Node::Recursive { id, step, .. } => check_step(step, *id).map(drop),
-        _ => Ok(()),
-    })
+    }
+    Ok(())
 }
 
 /// Checks the operators that a recursion's rows flow through, and tells whether this is one.

@@ -29,10 +29,11 @@ fn grows(plan: &Plan, known: &HashMap<RelationId, bool>) -> bool {
         match &*plan.node {
             _ if plan.is_stream() => return true,
             Node::Get { relation, .. } if known.get(relation) == Some(&true) => return true,
-            Node::Aggregate(aggregate) => match &aggregate.windowing {
-                Some(windowing) if windowing.window.retention.is_none() => return true,
-                _ => {}
-            },
+            Node::Aggregate(aggregate) => {
+                if aggregate.windowing.as_ref().is_some_and(|windowing| windowing.window.retention.is_none()) {
+                    return true;
+                }
+            }
             Node::TopN(top) if top.limit.is_some() => {}
             Node::Join(join) if !join.kind.shows_right() || matches!(join.timing, JoinTiming::AsOf { .. }) => {
                 pending.push(&join.left);

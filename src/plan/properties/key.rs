@@ -6,6 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::dependencies::{Dependencies, Fact};
 use crate::expr::{Expr, Function};
 use crate::plan::limits::with_stack_for;
 use crate::plan::naming::name_of;
@@ -16,17 +17,22 @@ use crate::value::Value;
 impl Plan {
     /// The columns that identify a row of this table, if it shows them all. A stream has no such key.
     pub(crate) fn key(&self, relations: &dyn Relations) -> Option<Vec<usize>> {
-        let mut analysis = Analysis::new(relations, false);
+        let mut analysis = Analysis::new(relations, Purpose::Key);
         let facts = with_stack_for(self.depth(), || analysis.of(self)).ok()?;
+
+        // Starts with all the columns, and those of primary keys and groups first, so that they are the last to go.
         let rank = |&column: &usize| analysis.key_parts.iter().position(|&part| part == facts.columns[column]);
         let mut key: Vec<usize> = (0..self.width()).collect();
         key.sort_by_cached_key(|column| rank(column).unwrap_or(usize::MAX));
         if self.is_stream() || !analysis.identifies(&facts, &key) {
             return None;
         }
+
         // Cutting the tail first keeps a wide table from costing a test for every column.
         let lengths: Vec<usize> = (0..key.len()).collect();
         key.truncate(lengths.partition_point(|&length| !analysis.identifies(&facts, &key[..length])));
+
+        // Drops each column that the others can do without.
         for position in (0..key.len()).rev() {
             let column = key.remove(position);
             if !analysis.identifies(&facts, &key) {
@@ -38,7 +44,8 @@ impl Plan {
 
     /// The names of the columns that a bound table would have to select as well, to have a key.
     pub(crate) fn missing_key(&self, relations: &dyn Relations) -> Vec<String> {
-        let (mut plan, mut shown): (&Plan, Vec<usize>) = (self, (0..self.width()).collect());
+        let mut plan = self;
+        let mut shown: Vec<usize> = (0..self.width()).collect();
         loop {
             if let Some(key) = plan.key(relations) {
                 let missing = key.into_iter().filter(|column| !shown.contains(column));
@@ -46,8 +53,8 @@ impl Plan {
             }
             match &*plan.node {
                 Node::Project { input, expressions } => {
-                    (plan, shown) =
-                        (input, shown.iter().filter_map(|&column| expressions[column].as_column()).collect());
+                    shown = shown.iter().filter_map(|&column| expressions[column].as_column()).collect();
+                    plan = input;
                 }
                 Node::Filter { input, .. } | Node::TopN(TopN { input, .. }) => plan = input,
                 _ => return Vec::new(),
@@ -57,12 +64,19 @@ impl Plan {
 
     /// Whether no two rows can agree on all these columns.
     pub(crate) fn is_unique_on(&self, columns: &[usize], relations: &dyn Relations) -> bool {
-        let mut analysis = Analysis::new(relations, true);
+        let mut analysis = Analysis::new(relations, Purpose::Rewrite);
         with_stack_for(self.depth(), || analysis.of(self)).is_ok_and(|facts| analysis.identifies(&facts, columns))
     }
 }
 
-type Fact = usize;
+/// What an analysis is for.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    /// A view's key, which does not shrink just because of `WHERE id = 1` or `LIMIT 1`.
+    Key,
+    /// A rewrite, which may use all that is known.
+    Rewrite,
+}
 
 /// The facts of one plan's rows.
 struct Facts {
@@ -72,11 +86,8 @@ struct Facts {
 
 struct Analysis<'a> {
     relations: &'a dyn Relations,
-    /// Whether to use all that is known. A view's key does not shrink just because of `WHERE id = 1` or `LIMIT 1`.
-    thorough: bool,
-    fact_count: usize,
-    /// Rows that agree on the first facts agree on the second.
-    dependencies: Vec<(Vec<Fact>, Vec<Fact>)>,
+    purpose: Purpose,
+    dependencies: Dependencies,
     /// The columns of primary keys and groups, in the order in which a key lists them.
     key_parts: Vec<Fact>,
     row_numbers: HashSet<Fact>,
@@ -85,9 +96,15 @@ struct Analysis<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    fn new(relations: &'a dyn Relations, thorough: bool) -> Self {
-        let (dependencies, key_parts, row_numbers, merged_keys) = Default::default();
-        Self { relations, thorough, fact_count: 0, dependencies, key_parts, row_numbers, merged_keys }
+    fn new(relations: &'a dyn Relations, purpose: Purpose) -> Self {
+        Self {
+            relations,
+            purpose,
+            dependencies: Dependencies::default(),
+            key_parts: Vec::new(),
+            row_numbers: HashSet::new(),
+            merged_keys: HashMap::new(),
+        }
     }
 
     fn of(&mut self, plan: &Plan) -> Facts {
@@ -95,10 +112,11 @@ impl<'a> Analysis<'a> {
         match &*plan.node {
             Node::Get { relation, columns } => {
                 let relation = self.relations.relation(*relation);
-                let all = self.base(relation.columns.len(), relation.key.clone().filter(|_| !relation.is_stream()));
+                let key = if relation.is_stream() { None } else { relation.key.clone() };
+                let all = self.base(relation.columns.len(), key);
                 Facts { identity: all.identity, columns: columns.iter().map(|&column| all.columns[column]).collect() }
             }
-            Node::Values { rows } => self.base(width, (rows.len() <= 1).then(Vec::new)),
+            Node::Values { rows } if rows.len() <= 1 => self.base(width, Some(Vec::new())),
             Node::Project { input, expressions } => {
                 let input = self.of(input);
                 Facts { identity: input.identity, columns: self.computed_all(expressions, &input.columns) }
@@ -118,27 +136,23 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn fact(&mut self) -> Fact {
-        self.fact_count += 1;
-        self.fact_count - 1
-    }
-
     /// Rows of which nothing is known but their key.
     fn base(&mut self, width: usize, key: Option<Vec<usize>>) -> Facts {
-        let facts = Facts { identity: self.fact(), columns: Vec::new() };
+        let facts = Facts { identity: self.dependencies.new_fact(), columns: Vec::new() };
         let facts = self.widened(facts, width);
         if let Some(key) = key {
             let key: Vec<Fact> = key.into_iter().map(|column| facts.columns[column]).collect();
             self.key_parts.extend(&key);
-            self.dependencies.push((key, vec![facts.identity]));
+            self.dependencies.add(key, vec![facts.identity]);
         }
         facts
     }
 
+    /// Adds columns up to `width`, of which nothing is known but that the row determines them.
     fn widened(&mut self, mut facts: Facts, width: usize) -> Facts {
-        let added: Vec<Fact> = (facts.columns.len()..width).map(|_| self.fact()).collect();
+        let added: Vec<Fact> = (facts.columns.len()..width).map(|_| self.dependencies.new_fact()).collect();
         facts.columns.extend(&added);
-        self.dependencies.push((vec![facts.identity], added));
+        self.dependencies.add(vec![facts.identity], added);
         facts
     }
 
@@ -148,6 +162,7 @@ impl<'a> Analysis<'a> {
         self.widened(facts, width)
     }
 
+    /// The fact that is an expression's value.
     fn computed(&mut self, expr: &Expr, columns: &[Fact]) -> Fact {
         let expr = without_widening(expr);
         if let Some(column) = expr.as_column() {
@@ -159,10 +174,10 @@ impl<'a> Analysis<'a> {
                 return merged;
             }
         }
-        let fact = self.fact();
+        let fact = self.dependencies.new_fact();
         if !expr.is_volatile() {
-            self.dependencies
-                .push((columns_in([expr]).into_iter().map(|column| columns[column]).collect(), vec![fact]));
+            let read = columns_in([expr]).into_iter().map(|column| columns[column]).collect();
+            self.dependencies.add(read, vec![fact]);
         }
         fact
     }
@@ -178,15 +193,19 @@ impl<'a> Analysis<'a> {
     }
 
     fn equate(&mut self, pairs: &[(Fact, Fact)]) {
-        self.dependencies.extend(pairs.iter().flat_map(|&(a, b)| [(vec![a], vec![b]), (vec![b], vec![a])]));
+        for &(a, b) in pairs {
+            self.dependencies.add(vec![a], vec![b]);
+            self.dependencies.add(vec![b], vec![a]);
+        }
     }
 
     fn filter(&mut self, input: &Plan, predicate: &Expr) -> Facts {
         let facts = self.of(input);
-        if self.thorough || is_join(input) {
+        if self.purpose == Purpose::Rewrite || is_join(input) {
             let equal = self.equalities(predicate, &facts.columns);
             self.equate(&equal);
         }
+        // A row number that can have only one value is a constant, and then its partition is a key.
         for (function, column, bound) in predicate.conjuncts().into_iter().filter_map(as_binary) {
             let leaves_one = matches!(
                 (function, without_widening(bound).as_literal()),
@@ -194,9 +213,10 @@ impl<'a> Analysis<'a> {
                     | (Function::LessOrEqual, Some(Value::Int(1)))
                     | (Function::Less, Some(Value::Int(2)))
             );
-            let fact = column.as_column().map(|column| facts.columns[column]);
-            if let Some(fact) = fact.filter(|fact| leaves_one && self.row_numbers.contains(fact)) {
-                self.dependencies.push((Vec::new(), vec![fact]));
+            let Some(column) = column.as_column() else { continue };
+            let fact = facts.columns[column];
+            if leaves_one && self.row_numbers.contains(&fact) {
+                self.dependencies.add(Vec::new(), vec![fact]);
             }
         }
         facts
@@ -216,7 +236,7 @@ impl<'a> Analysis<'a> {
         for key in &join.keys {
             equal.push((self.computed(&key.left, &left.columns), self.computed(&key.right, &right.columns)));
         }
-        let identity = self.fact();
+        let identity = self.dependencies.new_fact();
         if join.kind == JoinKind::Full {
             self.full_join(&left, &right, &equal, identity, left_start);
             return self.widened(Facts { identity, columns }, width);
@@ -224,14 +244,16 @@ impl<'a> Analysis<'a> {
         self.equate(&equal);
         // Padding breaks what is known of the padded side, except among the rows that one preserved row makes.
         let end = self.dependencies.len();
-        let (weakened, preserved) = match join.kind {
-            JoinKind::Left => ([right_start..right_end, right_end..end], left.identity),
-            JoinKind::Right => ([left_start..right_start, right_end..end], right.identity),
-            _ => ([0..0, 0..0], identity),
-        };
-        weakened.into_iter().flatten().for_each(|index| self.dependencies[index].0.push(preserved));
-        self.dependencies.push((vec![left.identity, right.identity], vec![identity]));
-        self.dependencies.push((vec![identity], [&[left.identity, right.identity], columns.as_slice()].concat()));
+        match join.kind {
+            JoinKind::Left => self.dependencies.weaken(right_start..end, left.identity),
+            JoinKind::Right => {
+                self.dependencies.weaken(left_start..right_start, right.identity);
+                self.dependencies.weaken(right_end..end, right.identity);
+            }
+            _ => {}
+        }
+        self.dependencies.add(vec![left.identity, right.identity], vec![identity]);
+        self.dependencies.add(vec![identity], [&[left.identity, right.identity], columns.as_slice()].concat());
         self.widened(Facts { identity, columns }, width)
     }
 
@@ -240,10 +262,10 @@ impl<'a> Analysis<'a> {
         let left = self.of(left);
         let start = self.dependencies.len();
         let right = self.of(right);
-        self.dependencies[start..].iter_mut().for_each(|(from, _)| from.push(left.identity));
-        let identity = self.fact();
-        self.dependencies.push((vec![left.identity, right.identity], vec![identity]));
-        self.dependencies.push((vec![identity], vec![left.identity, right.identity]));
+        self.dependencies.weaken(start..self.dependencies.len(), left.identity);
+        let identity = self.dependencies.new_fact();
+        self.dependencies.add(vec![left.identity, right.identity], vec![identity]);
+        self.dependencies.add(vec![identity], vec![left.identity, right.identity]);
         Facts { identity, columns: [left.columns, right.columns].concat() }
     }
 
@@ -251,27 +273,30 @@ impl<'a> Analysis<'a> {
     fn full_join(&mut self, left: &Facts, right: &Facts, equal: &[(Fact, Fact)], identity: Fact, start: usize) {
         let both_ways = equal.iter().flat_map(|&(a, b)| [(a, b), (b, a)]);
         let pairs: Vec<_> = both_ways.filter(|(a, b)| left.columns.contains(a) && right.columns.contains(b)).collect();
-        let one_to_one = self.determines(pairs.iter().map(|pair| pair.0), left.identity)
-            && self.determines(pairs.iter().map(|pair| pair.1), right.identity);
-        self.dependencies[start..].iter_mut().for_each(|(from, _)| from.push(identity));
-        self.dependencies.push((vec![identity], [left.columns.as_slice(), &right.columns].concat()));
+        let one_to_one = self.dependencies.determine(pairs.iter().map(|pair| pair.0), left.identity)
+            && self.dependencies.determine(pairs.iter().map(|pair| pair.1), right.identity);
+        self.dependencies.weaken(start..self.dependencies.len(), identity);
+        self.dependencies.add(vec![identity], [left.columns.as_slice(), &right.columns].concat());
         // A NULL key on each side makes two rows with one merged key, so rewrites must not rely on it.
-        if one_to_one && !self.thorough {
-            let merged: Vec<Fact> = pairs.iter().map(|_| self.fact()).collect();
+        if one_to_one && self.purpose == Purpose::Key {
+            let merged: Vec<Fact> = pairs.iter().map(|_| self.dependencies.new_fact()).collect();
             for (&(a, b), &fact) in pairs.iter().zip(&merged) {
                 self.merged_keys.extend([((a, b), fact), ((b, a), fact)]);
             }
             self.key_parts.extend(&merged);
-            self.dependencies.push((merged, vec![identity]));
+            self.dependencies.add(merged, vec![identity]);
         }
     }
 
     fn top(&mut self, top: &TopN, width: usize) -> Facts {
         let facts = self.extended(&top.input, width);
         let numbered = matches!(top.ranking, None | Some(Ranking::RowNumber));
-        if numbered && top.limit.is_some_and(|limit| limit <= 1) && (self.thorough || !top.group.is_empty()) {
+        if numbered
+            && top.limit.is_some_and(|limit| limit <= 1)
+            && (self.purpose == Purpose::Rewrite || !top.group.is_empty())
+        {
             let group = self.computed_all(&top.group, &facts.columns);
-            self.dependencies.push((group, vec![facts.identity]));
+            self.dependencies.add(group, vec![facts.identity]);
         }
         facts
     }
@@ -279,43 +304,20 @@ impl<'a> Analysis<'a> {
     fn over(&mut self, over: &Over, width: usize) -> Facts {
         let facts = self.extended(&over.input, width);
         for (call, &fact) in over.calls.iter().zip(&facts.columns[over.input.width()..]) {
-            if *call == OverCall::Rank(Ranking::RowNumber) && (self.thorough || !over.partition.is_empty()) {
+            if *call == OverCall::Rank(Ranking::RowNumber)
+                && (self.purpose == Purpose::Rewrite || !over.partition.is_empty())
+            {
                 let mut place = self.computed_all(&over.partition, &facts.columns);
                 place.push(fact);
                 self.row_numbers.insert(fact);
-                self.dependencies.push((place, vec![facts.identity]));
+                self.dependencies.add(place, vec![facts.identity]);
             }
         }
         facts
     }
 
     fn identifies(&self, facts: &Facts, columns: &[usize]) -> bool {
-        self.determines(columns.iter().map(|&column| facts.columns[column]), facts.identity)
-    }
-
-    /// Takes time in proportion to the size of the dependencies.
-    fn determines(&self, given: impl Iterator<Item = Fact>, goal: Fact) -> bool {
-        let mut missing: Vec<usize> = self.dependencies.iter().map(|(from, _)| from.len()).collect();
-        let mut waiting = vec![Vec::new(); self.fact_count];
-        let mut pending: Vec<Fact> = given.collect();
-        for (index, (from, to)) in self.dependencies.iter().enumerate() {
-            from.iter().for_each(|&fact| waiting[fact].push(index));
-            if from.is_empty() {
-                pending.extend(to);
-            }
-        }
-        while let Some(fact) = pending.pop() {
-            if fact == goal {
-                return true;
-            }
-            for index in std::mem::take(&mut waiting[fact]) {
-                missing[index] -= 1;
-                if missing[index] == 0 {
-                    pending.extend(&self.dependencies[index].1);
-                }
-            }
-        }
-        false
+        self.dependencies.determine(columns.iter().map(|&column| facts.columns[column]), facts.identity)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What is known of a plan's output before it runs. Each property holds for a bound plan and for an optimised one.
 
+mod dependencies;
 mod growth;
 mod key;
 mod retraction;
@@ -20,7 +21,9 @@ fn of_upstream<T>(
     relations: &dyn Relations,
     property: impl Fn(RelationId, &HashMap<RelationId, T>) -> T,
 ) -> HashMap<RelationId, T> {
-    let (mut known, mut entered) = (HashMap::new(), HashSet::new());
+    let mut known = HashMap::new();
+    let mut entered = HashSet::new();
+    // Each relation is here twice: first to be entered, and again under its inputs, to be worked out after them.
     let mut pending: Vec<(RelationId, bool)> = plan.relations_read().into_iter().map(|id| (id, false)).collect();
     while let Some((id, inputs_known)) = pending.pop() {
         if inputs_known {

@@ -85,7 +85,12 @@ fn window_delay(Windowing { window, emit_final, .. }: &Windowing) -> i64 {
 }
 
 fn interval_delay(interval: &Interval, kind: JoinKind) -> i64 {
-    let left = kind.preserves_left().then_some(interval.after);
-    let right = kind.preserves_right().then_some(interval.before);
-    left.max(right).map_or(0, |bound| interval.grace.map_or(i64::MAX, |grace| bound.saturating_add(grace).max(0)))
+    // Only an outer join holds events back, until the later bound of its preserved sides has passed.
+    let bound = match (kind.preserves_left(), kind.preserves_right()) {
+        (true, true) => interval.after.max(interval.before),
+        (true, false) => interval.after,
+        (false, true) => interval.before,
+        (false, false) => return 0,
+    };
+    interval.grace.map_or(i64::MAX, |grace| bound.saturating_add(grace).max(0))
 }

@@ -7,6 +7,11 @@ use crate::plan::{JoinKind, Node, Plan, Relations};
 /// How many rows of a table are taken to refer to each row of another, or to share a value that is no key.
 pub(super) const FAN_OUT: f64 = 10.0;
 
+/// The share of rows that is taken to pass an equality, an inequality, and any other test.
+const EQUAL_SHARE: f64 = 0.1;
+const NOT_EQUAL_SHARE: f64 = 0.9;
+const UNKNOWN_SHARE: f64 = 0.5;
+
 /// Some joined inputs' rows.
 #[derive(Clone)]
 pub(super) struct Estimate {
@@ -18,7 +23,8 @@ pub(super) struct Estimate {
 impl Estimate {
     /// The share of another side's rows that find a match here, if none of them finds two.
     pub(super) fn share_matched(&self, equated: &Columns) -> Option<f64> {
-        self.keys.iter().find(|(key, _)| key.is_subset(equated)).map(|(_, values)| (self.rows / values).min(1.0))
+        let (_, values) = self.keys.iter().find(|(key, _)| key.is_subset(equated))?;
+        Some((self.rows / values).min(1.0))
     }
 
     /// The result of a join that equates these columns of each side, and whether it can be larger than both.
@@ -64,14 +70,14 @@ pub(super) fn share_kept(plan: &Plan) -> f64 {
 }
 
 fn selectivity(predicate: &Expr) -> f64 {
-    let ExprKind::Call { function, arguments } = &predicate.kind else { return 0.5 };
+    let ExprKind::Call { function, arguments } = &predicate.kind else { return UNKNOWN_SHARE };
     match function {
         Function::And => arguments.iter().map(selectivity).product(),
         Function::Or => 1.0 - arguments.iter().map(|term| 1.0 - selectivity(term)).product::<f64>(),
         Function::Not => 1.0 - selectivity(&arguments[0]),
-        Function::Equal | Function::Same | Function::IsNull | Function::Like => 0.1,
-        Function::In => (0.1 * (arguments.len() - 1) as f64).min(0.5),
-        Function::NotEqual => 0.9,
-        _ => 0.5,
+        Function::Equal | Function::Same | Function::IsNull | Function::Like => EQUAL_SHARE,
+        Function::In => (EQUAL_SHARE * (arguments.len() - 1) as f64).min(UNKNOWN_SHARE),
+        Function::NotEqual => NOT_EQUAL_SHARE,
+        _ => UNKNOWN_SHARE,
     }
 }

@@ -9,13 +9,15 @@ mod semi;
 use std::ops::Range;
 
 pub(super) use keys::take_terms;
+use keys::{LEFT, RIGHT};
 
 use super::Context;
 use super::predicates::{filtered, implied_for, reads_only, rejects_nulls, terms_of, transferred};
-use super::pushdown::{self, Rows, divide};
+use super::pushdown::{self, Rows, divide, divide_unchanged};
 use crate::expr::{Expr, Function};
 use crate::plan::scalar::{all_of, is_free, renumbered, test, truth};
 use crate::plan::{Interval, Join, JoinKind, JoinTiming, Node, Plan};
+use crate::value::DataType;
 
 /// The join, filtered by the terms.
 pub(super) fn push(mut join: Join, mut terms: Vec<Expr>, context: Context<'_>) -> Plan {
@@ -32,13 +34,18 @@ pub(super) fn push(mut join: Join, mut terms: Vec<Expr>, context: Context<'_>) -
     push_into_sides(join, terms, context)
 }
 
+/// If a term demands that a mark join's mark be true, or that it be false, removes the term and tells which.
 fn take_demand_on_mark(join: &Join, terms: &mut Vec<Expr>) -> Option<bool> {
-    let marked = Expr::column(join.left.width(), truth(true).data_type);
+    if join.kind != JoinKind::Mark {
+        return None;
+    }
+    let marked = Expr::column(join.left.width(), DataType::Boolean);
     let unmarked = test(Function::Not, vec![marked.clone()]);
-    let position = terms.iter().position(|term| join.kind == JoinKind::Mark && [&marked, &unmarked].contains(&term))?;
+    let position = terms.iter().position(|term| *term == marked || *term == unmarked)?;
     Some(terms.remove(position) == marked)
 }
 
+/// The join's kind, without the padded rows that the terms would drop anyway.
 fn without_needless_padding(join: &Join, terms: &[Expr]) -> JoinKind {
     if !join.kind.shows_right() {
         return join.kind;
@@ -66,9 +73,6 @@ fn push_into_sides(mut join: Join, terms: Vec<Expr>, context: Context<'_>) -> Pl
     filtered(semi::lowered(join, context.relations), above)
 }
 
-const LEFT: usize = 0;
-const RIGHT: usize = 1;
-
 /// The terms that filter a join's sides.
 struct Sides {
     columns: [Range<usize>; 2],
@@ -86,9 +90,13 @@ impl Sides {
     /// Takes the terms that read only this side, and returns the others.
     fn take(&mut self, side: usize, terms: Vec<Expr>, rows: Rows) -> Vec<Expr> {
         let columns = &self.columns[side];
-        let local = |term: &Expr| renumbered(term.clone(), |column| column - columns.start);
-        let (own, rest) =
-            divide(terms, rows, |term| (self.may_filter && reads_only(term, columns)).then(|| local(term)));
+        let localize = |term: &Expr| {
+            if !self.may_filter || !reads_only(term, columns) {
+                return None;
+            }
+            Some(renumbered(term.clone(), |column| column - columns.start))
+        };
+        let (own, rest) = divide(terms, rows, localize);
         self.terms[side].extend(own);
         rest
     }
@@ -98,14 +106,15 @@ impl Sides {
         if !join.kind.preserves_right() {
             let keeps_all =
                 matches!(join.kind, JoinKind::Left | JoinKind::Mark) && !matches!(join.timing, JoinTiming::Within(_));
-            terms = self.take(LEFT, terms, if keeps_all { Rows::KeepsAll } else { Rows::MayDrop });
+            let rows = if keeps_all { Rows::KeepsAll } else { Rows::MayDrop };
+            terms = self.take(LEFT, terms, rows);
         }
         // Without its newest match, a left row of an as-of join would meet an older one.
         if !matches!(join.kind, JoinKind::Inner | JoinKind::Right) || matches!(join.timing, JoinTiming::AsOf { .. }) {
             return terms;
         }
         let can_join = |term: &Expr| join.kind == JoinKind::Inner && reads_only(term, &(0..self.columns[RIGHT].end));
-        let (joining, above) = divide(terms, Rows::MayDrop, |term| can_join(term).then(|| term.clone()));
+        let (joining, above) = divide_unchanged(terms, Rows::MayDrop, can_join);
         join.condition = all_of(join.condition.take().into_iter().chain(joining).collect());
         self.take(RIGHT, above, Rows::MayDrop)
     }
@@ -113,9 +122,12 @@ impl Sides {
     /// Takes what the condition demands of each side whose unmatched rows are dropped, and returns the rest of it.
     fn take_conditions(&mut self, join: &mut Join) -> Vec<Expr> {
         let mut terms = join.condition.take().map_or_else(Vec::new, terms_of);
-        let drops =
-            [matches!(join.kind, JoinKind::Inner | JoinKind::Right | JoinKind::Semi), !join.kind.preserves_right()];
-        for side in [RIGHT, LEFT].into_iter().filter(|&side| drops[side]) {
+        let drops_left = matches!(join.kind, JoinKind::Inner | JoinKind::Right | JoinKind::Semi);
+        let drops_right = !join.kind.preserves_right();
+        for (side, drops_unmatched) in [(RIGHT, drops_right), (LEFT, drops_left)] {
+            if !drops_unmatched {
+                continue;
+            }
             terms = self.take(side, terms, Rows::MayDrop);
             let implied = terms.iter().filter_map(|term| implied_for(term, &self.columns[side])).collect();
             self.take(side, implied, Rows::MayDrop);
@@ -125,8 +137,11 @@ impl Sides {
 
     /// A bound on a left key holds for the right rows that matter.
     fn infer_from_keys(&mut self, join: &Join) {
+        if join.kind.preserves_right() {
+            return;
+        }
         let [left, right] = &mut self.terms;
-        for key in join.keys.iter().filter(|key| !join.kind.preserves_right() && is_free(&key.left)) {
+        for key in join.keys.iter().filter(|key| is_free(&key.left)) {
             right.extend(left.iter().filter_map(|term| transferred(term, &key.left, &key.right)));
         }
     }

@@ -17,6 +17,9 @@ use crate::plan::{Join, JoinKind, JoinTiming, Node, Plan, Relations};
 /// The longest chain of references between tables that makes a difference to their sizes.
 const MAX_REFERENCE_CHAIN: usize = 6;
 
+/// How many rows a table is taken to have if it refers to no other.
+const BASE_ROWS: f64 = FAN_OUT * FAN_OUT;
+
 /// Joins all the inputs. Returns the plan, and the position in it of each of the region's columns.
 pub(super) fn join_all(mut region: Region, relations: &dyn Relations) -> (Plan, HashMap<usize, usize>) {
     let pending = std::mem::take(&mut region.terms).into_iter().map(|term| Pending::new(term, &region)).collect();
@@ -27,17 +30,17 @@ pub(super) fn join_all(mut region: Region, relations: &dyn Relations) -> (Plan, 
         is_lookup: region.is_lookup,
     };
     let estimates = order.estimates(&region, relations);
-    for (input, ((plan, columns), estimate)) in region.inputs.into_iter().zip(region.columns).zip(estimates).enumerate()
-    {
+    let inputs = region.inputs.into_iter().zip(region.columns).zip(estimates);
+    for (input, ((plan, columns), estimate)) in inputs.enumerate() {
         order.parts.insert(input, Part { plan, columns: columns.collect(), estimate });
     }
-    let mut whole = order.join_best_pair();
-    while !order.parts.is_empty() {
-        order.parts.insert(whole.0, whole.1);
-        whole = order.join_best_pair();
+    loop {
+        let (first_input, joined) = order.join_best_pair();
+        if order.parts.is_empty() {
+            return (joined.plan, positions(&joined.columns));
+        }
+        order.parts.insert(first_input, joined);
     }
-    let positions = positions(&whole.1.columns);
-    (whole.1.plan, positions)
 }
 
 fn positions(columns: &[usize]) -> HashMap<usize, usize> {
@@ -47,6 +50,7 @@ fn positions(columns: &[usize]) -> HashMap<usize, usize> {
 /// Some inputs, joined. A part is known by the first of them.
 struct Part {
     plan: Plan,
+    /// The region's number for each of the plan's columns.
     columns: Vec<usize>,
     estimate: Estimate,
 }
@@ -65,7 +69,10 @@ impl Pending {
     fn new(term: Term, region: &Region) -> Self {
         let expr = &term.expr;
         let side = |side: &Expr| (region.inputs_of(side), without_widening(side).as_column());
-        let sides = as_equality(expr).filter(|_| is_fixed(expr)).map(|(a, b, _)| [side(a), side(b)]);
+        let sides = match as_equality(expr) {
+            Some((a, b, _)) if is_fixed(expr) => Some([side(a), side(b)]),
+            _ => None,
+        };
         Self { inputs: region.inputs_of(expr), sides, is_free: is_free(expr), needs_guard: needs_guard(expr), term }
     }
 }
@@ -82,14 +89,24 @@ enum Tie {
     Nothing,
 }
 
+/// All that the pending terms say about two parts.
 #[derive(Default)]
 struct Link {
     tie: Tie,
+    /// The columns of each part that are keys of their join.
     equated: [Columns; 2],
+}
+
+/// Two parts that might be joined next.
+struct Candidate {
+    parts: (usize, usize),
+    tie: Tie,
+    estimate: Estimate,
 }
 
 struct Order {
     parts: BTreeMap<usize, Part>,
+    /// The part that holds each input.
     part_of: Vec<usize>,
     pending: Vec<Pending>,
     is_lookup: bool,
@@ -105,15 +122,20 @@ impl Order {
         let is_key = |input: usize, columns: &Columns| keys[input].as_ref().is_some_and(|key| key.is_subset(columns));
         let has_one_row = |input: usize| is_key(input, &Columns::new());
         let mut sizes: Vec<f64> =
-            (0..keys.len()).map(|input| if has_one_row(input) { 1.0 } else { FAN_OUT * FAN_OUT }).collect();
+            (0..keys.len()).map(|input| if has_one_row(input) { 1.0 } else { BASE_ROWS }).collect();
+
+        // Each pass carries sizes at least one reference further.
         let links = self.links();
-        for (&(a, b), link) in (0..MAX_REFERENCE_CHAIN).flat_map(|_| &links) {
-            match (is_key(a, &link.equated[0]), is_key(b, &link.equated[1])) {
-                (false, true) => sizes[a] = sizes[a].max(sizes[b] * FAN_OUT),
-                (true, false) => sizes[b] = sizes[b].max(sizes[a] * FAN_OUT),
-                _ => {}
+        for _ in 0..MAX_REFERENCE_CHAIN {
+            for (&(a, b), link) in &links {
+                match (is_key(a, &link.equated[0]), is_key(b, &link.equated[1])) {
+                    (false, true) => sizes[a] = sizes[a].max(sizes[b] * FAN_OUT),
+                    (true, false) => sizes[b] = sizes[b].max(sizes[a] * FAN_OUT),
+                    _ => {}
+                }
             }
         }
+
         let estimate = |((plan, key), size): ((&Plan, &Option<Columns>), f64)| Estimate {
             rows: size * estimate::share_kept(plan),
             keys: key.iter().map(|key| (key.clone(), size)).collect(),
@@ -143,29 +165,35 @@ impl Order {
             parts.dedup();
             let [a, b] = parts[..] else { continue };
             let link = links.entry((a, b)).or_default();
-            link.tie = link.tie.min(match self.key_between(pending) {
+            let tie = match self.key_between(pending) {
                 Some(_) if pending.needs_guard => Tie::KeyThatCanFail,
-                Some(sides) => {
-                    link.equated.iter_mut().zip(sides).for_each(|(equated, (_, column))| equated.extend(column));
+                Some([(_, a_column), (_, b_column)]) => {
+                    link.equated[0].extend(a_column);
+                    link.equated[1].extend(b_column);
                     Tie::Key
                 }
                 None => Tie::Condition,
-            });
+            };
+            link.tie = link.tie.min(tie);
         }
         links
     }
 
-    fn best_pair(&self) -> ((usize, usize), Tie, Estimate) {
-        let judge = |(pair, link): ((usize, usize), Link)| {
-            let (estimate, may_grow) = self.parts[&pair.0].estimate.join(&self.parts[&pair.1].estimate, &link.equated);
-            (pair, if link.tie == Tie::Key && !may_grow { Tie::Reference } else { link.tie }, estimate)
-        };
-        // The tables of lookups are not joined to each other: that would keep more state and save no work.
-        let linked = self.links().into_iter().filter(|((first, _), _)| !self.is_lookup || *first == 0).map(judge);
-        let best = linked.min_by(|a, b| a.1.cmp(&b.1).then(a.2.rows.total_cmp(&b.2.rows)));
-        best.unwrap_or_else(|| judge((self.smallest_pair(), Link::default())))
+    fn candidate(&self, (first, second): (usize, usize), link: &Link) -> Candidate {
+        let (estimate, may_grow) = self.parts[&first].estimate.join(&self.parts[&second].estimate, &link.equated);
+        let tie = if link.tie == Tie::Key && !may_grow { Tie::Reference } else { link.tie };
+        Candidate { parts: (first, second), tie, estimate }
     }
 
+    fn best_pair(&self) -> Candidate {
+        // The tables of lookups are not joined to each other: that would keep more state and save no work.
+        let links = self.links().into_iter().filter(|((first, _), _)| !self.is_lookup || *first == 0);
+        let candidates = links.map(|(parts, link)| self.candidate(parts, &link));
+        let best = candidates.min_by(|a, b| a.tie.cmp(&b.tie).then(a.estimate.rows.total_cmp(&b.estimate.rows)));
+        best.unwrap_or_else(|| self.candidate(self.smallest_pair(), &Link::default()))
+    }
+
+    /// The two parts with the smallest cross product. The stream of a lookup must be one of them.
     fn smallest_pair(&self) -> (usize, usize) {
         let size = |part: usize| if self.is_lookup && part == 0 { 0.0 } else { self.parts[&part].estimate.rows };
         let mut parts: Vec<usize> = self.parts.keys().copied().collect();
@@ -175,9 +203,13 @@ impl Order {
 
     /// Removes two parts, and returns their join.
     fn join_best_pair(&mut self) -> (usize, Part) {
-        let ((first, second), tie, estimate) = self.best_pair();
+        let Candidate { parts: (first, second), tie, estimate } = self.best_pair();
         let terms = self.take_terms((first, second), tie);
-        self.part_of.iter_mut().filter(|part| **part == second).for_each(|part| *part = first);
+        for part in &mut self.part_of {
+            if *part == second {
+                *part = first;
+            }
+        }
         let [left, right] = [first, second].map(|part| self.parts.remove(&part).expect("a link joins two parts"));
         let columns = [left.columns, right.columns].concat();
         let positions = positions(&columns);
@@ -200,14 +232,16 @@ impl Order {
     /// does in the query, unless the join needs it as a key or as a key's guard.
     fn take_terms(&mut self, (first, second): (usize, usize), tie: Tie) -> Vec<Expr> {
         let is_joined = |input: usize| [first, second].contains(&self.part_of[input]);
-        let (mut terms, mut classes, mut waiting) = (Vec::new(), HashSet::new(), Vec::new());
+        let mut terms = Vec::new();
+        let mut classes_taken = HashSet::new();
+        let mut waiting = Vec::new();
         for pending in std::mem::take(&mut self.pending) {
             let is_needed = (tie == Tie::KeyThatCanFail && is_fixed(&pending.term.expr))
                 || (!pending.needs_guard && self.key_between(&pending).is_some());
             let is_due = pending.is_free || is_needed || pending.term.scope.clone().all(is_joined);
             if !is_due || !pending.inputs.iter().copied().all(is_joined) {
                 waiting.push(pending);
-            } else if pending.term.class.is_none_or(|class| classes.insert(class)) {
+            } else if pending.term.class.is_none_or(|class| classes_taken.insert(class)) {
                 terms.push(pending.term.expr);
             }
         }

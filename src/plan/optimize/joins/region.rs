@@ -29,6 +29,7 @@ pub(super) struct Region {
     pub(super) columns: Vec<Range<usize>>,
     pub(super) terms: Vec<Term>,
     pub(super) is_lookup: bool,
+    /// How many computing projections have been taken in.
     projections: usize,
 }
 
@@ -50,10 +51,7 @@ pub(super) fn plan(join: Join, terms: Vec<Expr>, context: Context<'_>) -> Plan {
     region.filter_inputs(context);
     let (plan, positions) = order::join_all(region, context.relations);
     let outputs: Vec<Expr> = outputs.into_iter().map(|expr| renumbered(expr, |column| positions[&column])).collect();
-    match outputs.iter().map(Expr::as_column).collect::<Option<Vec<usize>>>() {
-        Some(columns) => plan.select(columns),
-        None => plan.project(outputs),
-    }
+    plan.project_if_needed(outputs)
 }
 
 impl Region {
@@ -75,7 +73,9 @@ impl Region {
         match *plan.node {
             Node::Join(join) => self.add_join(join),
             Node::Project { input, expressions } => {
-                self.projections += usize::from(!expressions.iter().all(is_trivial));
+                if !expressions.iter().all(is_trivial) {
+                    self.projections += 1;
+                }
                 let columns = self.add(input, timing);
                 expressions.into_iter().map(|expr| substituted(expr, &columns)).collect()
             }
@@ -88,6 +88,7 @@ impl Region {
         }
     }
 
+    /// Whether the plan is another inner join, perhaps under filters and projections that can be applied later.
     fn extends_into(&self, plan: &Plan, timing: &JoinTiming) -> bool {
         let can_wait = |expr: &Expr| {
             let is_small = self.projections < MAX_PROJECTIONS && size(expr) <= MAX_PROJECTED_SIZE;
@@ -104,7 +105,8 @@ impl Region {
     }
 
     fn add_join(&mut self, mut join: Join) -> Vec<Expr> {
-        let (first, width) = (self.inputs.len(), join.left.width());
+        let first = self.inputs.len();
+        let width = join.left.width();
         let terms = take_terms(&mut join, width);
         let mut columns = self.add(join.left, &join.timing);
         columns.extend(self.add(join.right, &JoinTiming::Always));
@@ -116,7 +118,8 @@ impl Region {
         let start = self.columns.last().map_or(0, |columns| columns.end);
         let columns = (0..plan.width()).map(|column| renumbered(plan.column(column), |_| start + column)).collect();
         self.columns.push(start..start + plan.width());
-        self.inputs.push(if self.is_lookup && !self.inputs.is_empty() { plan.collect() } else { plan });
+        let is_looked_up = self.is_lookup && !self.inputs.is_empty();
+        self.inputs.push(if is_looked_up { plan.collect() } else { plan });
         columns
     }
 
@@ -134,12 +137,14 @@ impl Region {
     fn as_link<'a>(&self, term: &'a Expr) -> Option<(&'a Expr, &'a Expr)> {
         let (a, b, nulls_match) = as_equality(term)?;
         let (of_a, of_b) = (self.inputs_of(a), self.inputs_of(b));
-        (!nulls_match && of_a.len() == 1 && of_b.len() == 1 && of_a != of_b && is_free(term)).then_some((a, b))
+        let is_between_two = of_a.len() == 1 && of_b.len() == 1 && of_a != of_b;
+        if is_between_two && !nulls_match && is_free(term) { Some((a, b)) } else { None }
     }
 
     /// The sets of expressions that links make equal.
     fn classes(&self) -> Vec<Vec<Expr>> {
-        let (mut classes, mut class_of): (Vec<Vec<&Expr>>, HashMap<&Expr, usize>) = Default::default();
+        let mut classes: Vec<Vec<&Expr>> = Vec::new();
+        let mut class_of: HashMap<&Expr, usize> = HashMap::new();
         for (a, b) in self.terms.iter().filter_map(|term| self.as_link(&term.expr)) {
             let [a, b] = [a, b].map(|member| {
                 *class_of.entry(member).or_insert_with(|| {
@@ -147,58 +152,85 @@ impl Region {
                     classes.len() - 1
                 })
             });
-            let moved = if a == b { Vec::new() } else { std::mem::take(&mut classes[a.max(b)]) };
-            class_of.extend(moved.iter().map(|&member| (member, a.min(b))));
-            classes[a.min(b)].extend(moved);
+            if a == b {
+                continue;
+            }
+            let (earlier, later) = (a.min(b), a.max(b));
+            for member in std::mem::take(&mut classes[later]) {
+                class_of.insert(member, earlier);
+                classes[earlier].push(member);
+            }
         }
-        classes
-            .into_iter()
-            .filter(|class| !class.is_empty())
-            .map(|class| class.into_iter().cloned().collect())
-            .collect()
+        classes.retain(|class| !class.is_empty());
+        classes.into_iter().map(|class| class.into_iter().cloned().collect()).collect()
     }
 
     /// From `a = b AND b = c AND a < 5`, adds `a = c`, `b < 5` and `c < 5`.
     fn infer_from_equalities(&mut self) {
-        for (class, members) in self.classes().iter().enumerate().filter(|(_, members)| members.len() <= MAX_CLASS) {
+        for (class, members) in self.classes().iter().enumerate() {
+            if members.len() > MAX_CLASS {
+                continue;
+            }
+            // The links that made the class go, and come back below among those of every pair.
             let mut terms = std::mem::take(&mut self.terms);
             terms.retain(|term| !self.as_link(&term.expr).is_some_and(|(a, _)| members.contains(a)));
-            let pairs = || members.iter().flat_map(|a| members.iter().filter(move |b| *b != a).map(move |b| (a, b)));
-            let bounds: Vec<Expr> =
-                pairs().flat_map(|(a, b)| terms.iter().filter_map(move |term| transferred(&term.expr, a, b))).collect();
             self.terms = terms;
-            bounds.into_iter().for_each(|bound| self.add_inferred(bound, None));
+
+            for bound in self.bounds_shared_by(members) {
+                self.add_inferred(bound, None);
+            }
             for (position, a) in members.iter().enumerate() {
-                members[position + 1..]
-                    .iter()
-                    .for_each(|b| self.add_inferred(equal(a.clone(), b.clone(), false), Some(class)));
+                for b in &members[position + 1..] {
+                    self.add_inferred(equal(a.clone(), b.clone(), false), Some(class));
+                }
             }
         }
     }
 
+    /// Each term that bounds one of some equal expressions, as a bound on each of the others.
+    fn bounds_shared_by(&self, members: &[Expr]) -> Vec<Expr> {
+        let mut bounds = Vec::new();
+        for from in members {
+            for to in members.iter().filter(|to| *to != from) {
+                bounds.extend(self.terms.iter().filter_map(|term| transferred(&term.expr, from, to)));
+            }
+        }
+        bounds
+    }
+
+    /// Adds what each `OR` over several inputs demands of each of them alone.
     fn infer_from_alternatives(&mut self) {
-        let spanning = self
-            .terms
-            .iter()
-            .map(|term| (&term.expr, self.inputs_of(&term.expr)))
-            .filter(|(_, inputs)| inputs.len() > 1);
-        let implied = spanning
-            .flat_map(|(term, inputs)| inputs.into_iter().filter_map(|input| implied_for(term, &self.columns[input])));
-        implied.flat_map(terms_of).collect::<Vec<Expr>>().into_iter().for_each(|term| self.add_inferred(term, None));
+        let mut inferred = Vec::new();
+        for term in &self.terms {
+            let inputs = self.inputs_of(&term.expr);
+            if inputs.len() < 2 {
+                continue;
+            }
+            for input in inputs {
+                if let Some(implied) = implied_for(&term.expr, &self.columns[input]) {
+                    inferred.extend(terms_of(implied));
+                }
+            }
+        }
+        for term in inferred {
+            self.add_inferred(term, None);
+        }
     }
 
     /// Gives each input the terms that read nothing else.
     fn filter_inputs(&mut self, context: Context<'_>) {
         let mut own = vec![Vec::new(); self.inputs.len()];
         for term in std::mem::take(&mut self.terms) {
-            let input = match self.inputs_of(&term.expr)[..] {
-                [] => 0,
-                [input] => input,
-                _ => usize::MAX,
+            let only_input = match self.inputs_of(&term.expr)[..] {
+                [] => Some(0),
+                [input] => Some(input),
+                _ => None,
             };
-            match own.get_mut(input).filter(|_| is_fixed(&term.expr) && !term.expr.can_fail()) {
-                Some(own) => own.push(renumbered(term.expr, |column| column - self.columns[input].start)),
-                None => self.terms.push(term),
+            match only_input {
+                Some(input) if is_fixed(&term.expr) && !term.expr.can_fail() => {
+                    own[input].push(renumbered(term.expr, |column| column - self.columns[input].start));
+                }
+                _ => self.terms.push(term),
             }
         }
         for (input, terms) in self.inputs.iter_mut().zip(own) {

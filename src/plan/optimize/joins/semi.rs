@@ -1,5 +1,6 @@
 //! Moves a semi or anti join below an inner join that would multiply its rows.
 
+use super::keys::{LEFT, RIGHT};
 use crate::expr::Expr;
 use crate::plan::scalar::{columns_in, is_free, renumber, without_widening};
 use crate::plan::{Join, JoinKind, JoinTiming, Node, Plan, Relations};
@@ -8,12 +9,19 @@ use crate::plan::{Join, JoinKind, JoinTiming, Node, Plan, Relations};
 pub(super) fn lowered(mut join: Join, relations: &dyn Relations) -> Plan {
     let only_filters = matches!(join.kind, JoinKind::Semi | JoinKind::Anti) && join.timing == JoinTiming::Always;
     let is_movable = only_filters && join.condition.is_none() && join.keys.iter().all(|key| is_free(&key.left));
+    if !is_movable {
+        return Plan::new(Node::Join(join));
+    }
     let read = columns_in(join.keys.iter().map(|key| &key.left));
-    let target = is_movable.then(|| referred_side(&join.left, read.iter().copied().collect(), relations));
-    let Some((side, positions)) = target.flatten() else {
+    let Some((side, positions)) = referred_side(&join.left, read.iter().copied().collect(), relations) else {
         return Plan::new(Node::Join(join));
     };
-    join.keys.iter_mut().for_each(|key| renumber(&mut key.left, |column| positions[read.range(..column).count()]));
+    for key in &mut join.keys {
+        // The positions are in the order of the columns that are read.
+        renumber(&mut key.left, |column| positions[read.range(..column).count()]);
+    }
+
+    // Goes down through the projections to the inner join, and takes the place of its side.
     let mut plan = join.left.take();
     let mut inner = &mut plan;
     while matches!(*inner.node, Node::Project { .. }) {
@@ -44,8 +52,10 @@ fn referred_side(plan: &Plan, columns: Vec<usize>, relations: &dyn Relations) ->
     let (left, right) = join.keys.iter().map(|key| (&key.left, &key.right)).unzip();
     let width = join.left.width();
     match (is_unique(&join.left, left), is_unique(&join.right, right)) {
-        (true, false) => columns.iter().all(|&column| column < width).then_some((0, columns)),
-        (false, true) => Some((1, columns.into_iter().map(|column| column.checked_sub(width)).collect::<Option<_>>()?)),
+        (true, false) if columns.iter().all(|&column| column < width) => Some((LEFT, columns)),
+        (false, true) if columns.iter().all(|&column| column >= width) => {
+            Some((RIGHT, columns.into_iter().map(|column| column - width).collect()))
+        }
         _ => None,
     }
 }

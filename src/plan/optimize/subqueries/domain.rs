@@ -51,11 +51,13 @@ impl Domain {
 /// Looks below the joins of earlier subqueries. A domain with spare values gives the same answers, and copying those
 /// joins would double the plan with every subquery.
 fn origin(left: &Plan, mut columns: Vec<usize>) -> (&Plan, Vec<usize>) {
-    let (mut plan, mut found) = (left, (left, columns.clone()));
+    let mut plan = left;
+    let mut found = (left, columns.clone());
     loop {
         match &*plan.node {
             Node::Filter { input, predicate } => {
                 plan = input;
+                // A copy of such a filter would keep other rows.
                 if predicate.is_volatile() {
                     found = (plan, columns.clone());
                 }
@@ -64,7 +66,8 @@ fn origin(left: &Plan, mut columns: Vec<usize>) -> (&Plan, Vec<usize>) {
                 let Some(below) = columns.iter().map(|&column| expressions[column].as_column()).collect() else {
                     break;
                 };
-                (plan, columns) = (input, below);
+                plan = input;
+                columns = below;
             }
             Node::Join(join) if columns.iter().all(|&column| column < join.left.width()) => {
                 let keeps_left = matches!(join.kind, JoinKind::Left | JoinKind::Mark)

@@ -49,12 +49,16 @@ pub(super) fn reads_own(expr: &Expr) -> bool {
 
 /// The two sides of an equality between the subquery's row and the outer row, and whether NULL matches NULL.
 fn as_correlation(term: &Expr) -> Option<(&Expr, &Expr, bool)> {
-    let (a, b, nulls_match) = as_equality(term).filter(|_| !term.is_volatile())?;
+    let (a, b, nulls_match) = as_equality(term)?;
+    if term.is_volatile() {
+        return None;
+    }
     let is_split =
         |(inner, outer): &(&Expr, &Expr)| !reads_own(inner) && reads_own(outer) && columns_in([*outer]).is_empty();
     [(a, b), (b, a)].into_iter().find(is_split).map(|(inner, outer)| (inner, outer, nulls_match))
 }
 
+/// References to the plan's columns, from `first` on.
 pub(super) fn columns_of(plan: &Plan, first: usize) -> Vec<Expr> {
     (first..plan.width()).map(|column| plan.column(column)).collect()
 }
@@ -74,10 +78,12 @@ impl Lifted {
         let width = left.width();
         let local = |expr| with_own_columns(renumbered(expr, |column| column + width), &position);
         let timing = if left.is_stream() { JoinTiming::Lookup } else { JoinTiming::Always };
-        let joined = left.join(self.plan.collect(), kind, all_of(self.terms.into_iter().map(local).collect()), timing);
+        let condition = all_of(self.terms.into_iter().map(local).collect());
+        let joined = left.join(self.plan.collect(), kind, condition, timing);
         (joined, self.outputs.into_iter().map(local).collect())
     }
 
+    /// Applies at once the terms that it can, and carries the others upwards.
     pub(super) fn filter(mut self, terms: Vec<Expr>) -> Self {
         let mut own = Vec::new();
         for term in terms.into_iter().map(|term| substituted(term, &self.outputs)) {
@@ -97,12 +103,11 @@ impl Keyed {
     pub(super) fn lifted_with(self, operator: impl FnOnce(Plan) -> Plan) -> Lifted {
         let plan = operator(self.plan);
         let outputs = columns_of(&plan, self.keys.len());
-        let keys = self
-            .keys
-            .into_iter()
-            .enumerate()
-            .map(|(key, (outer, nulls_match))| equal(plan.column(key), outer, nulls_match));
-        Lifted { terms: self.conditions.into_iter().chain(keys).collect(), outputs, plan }
+        let mut terms = self.conditions;
+        for (key, (outer, nulls_match)) in self.keys.into_iter().enumerate() {
+            terms.push(equal(plan.column(key), outer, nulls_match));
+        }
+        Lifted { plan, terms, outputs }
     }
 }
 
@@ -132,10 +137,8 @@ impl<'a> Lifter<'a> {
             }
             Node::Project { input, expressions } => {
                 let input = self.lift_for_inlining(input, false)?;
-                Lifted {
-                    outputs: expressions.into_iter().map(|expr| substituted(expr, &input.outputs)).collect(),
-                    ..input
-                }
+                let outputs = expressions.into_iter().map(|expr| substituted(expr, &input.outputs)).collect();
+                Lifted { outputs, ..input }
             }
             Node::Collect { input } => {
                 let input = self.lift(input)?;
@@ -170,6 +173,7 @@ impl<'a> Lifter<'a> {
         Ok(lifted)
     }
 
+    /// Whether the plan joins two inputs of more than one row with no key.
     fn is_product(&self, plan: &Plan) -> bool {
         let is_large = |side: &Plan| !side.is_unique_on(&[], self.context.relations);
         match &*plan.node {
@@ -185,25 +189,35 @@ impl<'a> Lifter<'a> {
 
     /// The domain's columns, then the subquery's for each row of the domain.
     pub(super) fn with_domain(&self, lifted: Lifted) -> Plan {
-        let keys: Vec<Option<(&Expr, &Expr, bool)>> = lifted.terms.iter().map(as_correlation).collect();
-        let has_domain = keys.len() == self.domain.width()
-            && keys
-                .iter()
-                .zip(self.domain.references())
-                .all(|(key, outer)| key.is_some_and(|key| key.2 && *key.1 == outer))
-            && lifted
-                .plan
-                .descendants()
-                .any(|plan| *plan == self.domain.plan || matches!(*plan.node, Node::RecursiveRows { .. }));
-        if has_domain && !lifted.outputs.iter().any(reads_own) {
-            let columns =
-                keys.into_iter().flatten().map(|key| key.0.clone()).chain(lifted.outputs.iter().cloned()).collect();
-            return lifted.plan.project(columns).collect();
+        if let Some(domain_columns) = self.domain_within(&lifted)
+            && !lifted.outputs.iter().any(reads_own)
+        {
+            return lifted.plan.project([domain_columns, lifted.outputs].concat()).collect();
         }
-        let (width, mut terms, mut outputs) = (self.domain.width(), lifted.terms, lifted.outputs);
-        terms.iter_mut().chain(&mut outputs).for_each(|expr| self.domain.localize(expr, width));
-        let pairs = self.domain.plan.clone().join(lifted.plan.collect(), JoinKind::Inner, None, JoinTiming::Always);
+        let Lifted { plan, mut terms, mut outputs } = lifted;
+        for expr in terms.iter_mut().chain(&mut outputs) {
+            self.domain.localize(expr, self.domain.width());
+        }
+        let pairs = self.domain.plan.clone().join(plan.collect(), JoinKind::Inner, None, JoinTiming::Always);
         filtered(pairs, terms).project([columns_of(&self.domain.plan, 0), outputs].concat())
+    }
+
+    /// The subquery's own expressions for the domain's columns, if it has been joined to the domain already and its
+    /// terms say nothing more.
+    fn domain_within(&self, lifted: &Lifted) -> Option<Vec<Expr>> {
+        if lifted.terms.len() != self.domain.width() {
+            return None;
+        }
+        let mut columns = Vec::new();
+        for (term, reference) in lifted.terms.iter().zip(self.domain.references()) {
+            let (inner, outer, nulls_match) = as_correlation(term)?;
+            if !nulls_match || *outer != reference {
+                return None;
+            }
+            columns.push(inner.clone());
+        }
+        let holds_domain = |plan: &Plan| *plan == self.domain.plan || matches!(*plan.node, Node::RecursiveRows { .. });
+        if lifted.plan.descendants().any(holds_domain) { Some(columns) } else { None }
     }
 
     fn keyed_by_domain(&self, plan: Plan) -> Keyed {
@@ -218,7 +232,11 @@ impl<'a> Lifter<'a> {
     /// Prepares for an operator with these expressions. Where the correlation is by equalities, their inner sides are
     /// the keys, and the subquery is computed without the outer rows.
     pub(super) fn keyed(&self, lifted: Lifted, expressions: &[&Expr]) -> Keyed {
-        let (mut inner, mut keys, mut conditions, mut own) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        // The terms are equalities with the outer row, conditions on the outer row alone, and the subquery's own.
+        let mut inner = Vec::new();
+        let mut keys = Vec::new();
+        let mut conditions = Vec::new();
+        let mut own = Vec::new();
         for term in &lifted.terms {
             match as_correlation(term) {
                 Some((column, outer, nulls_match)) => {
@@ -229,6 +247,7 @@ impl<'a> Lifter<'a> {
                 None => own.push(term.clone()),
             }
         }
+        // Without the domain, what needs a guard would also be computed for keys that no outer row has.
         let computed = || own.iter().chain(&lifted.outputs).chain(expressions.iter().copied());
         let is_guarded = !self.is_for_stream && !lifted.terms.is_empty() && computed().any(needs_guard);
         if is_guarded || computed().any(reads_own) {
@@ -242,13 +261,15 @@ impl<'a> Lifter<'a> {
         let input = self.lift(node.inputs_mut()[0].take())?;
         let keyed = self.keyed(input, &node.expressions());
         let keys = keyed.key_count();
-        node.expressions_mut().into_iter().for_each(|expr| self.domain.localize(expr, keys));
+        for expr in node.expressions_mut() {
+            self.domain.localize(expr, keys);
+        }
         Ok(keyed.lifted_with(|input| {
             match &mut node {
                 Node::Aggregate(Aggregate { group, .. })
                 | Node::TopN(TopN { group, .. })
                 | Node::Over(Over { partition: group, .. }) => {
-                    drop(group.splice(0..0, (0..keys).map(|key| input.column(key))))
+                    group.splice(0..0, (0..keys).map(|key| input.column(key)));
                 }
                 Node::Explode { index: Some(index), .. } => *index += keys,
                 _ => {}
@@ -284,18 +305,23 @@ impl<'a> Lifter<'a> {
         let kind = if grouped.terms.is_empty() { JoinKind::Inner } else { JoinKind::Left };
         let mut columns = columns_of(&left, 0);
         let (joined, results) = grouped.join_to(left, kind, position);
-        columns.extend(results.into_iter().zip(defaults).map(|(result, default)| match default.as_literal() {
-            Some(value) if kind == JoinKind::Left && !value.is_null() => coalesce(result, default),
-            _ => result,
-        }));
+        for (result, default) in results.into_iter().zip(defaults) {
+            let needs_default = kind == JoinKind::Left && default.as_literal().is_some_and(|value| !value.is_null());
+            columns.push(if needs_default { coalesce(result, default) } else { result });
+        }
         Ok(joined.project(columns))
     }
 }
 
+/// What an aggregate gives for no rows.
 fn result_of_nothing(call: &AggregateCall, functions: &Functions) -> Expr {
-    let (mut states, mut writer) = (call.accumulators(functions), RowWriter::default());
+    let mut states = call.accumulators(functions);
     states.push();
-    let value = states.result(0, &mut writer).map_or(Value::Null, |()| writer.finish().reader().value(&call.data_type));
+    let mut writer = RowWriter::default();
+    let value = match states.result(0, &mut writer) {
+        Ok(()) => writer.finish().reader().value(&call.data_type),
+        Err(_) => Value::Null,
+    };
     Expr::literal(value, call.data_type.clone())
 }
 

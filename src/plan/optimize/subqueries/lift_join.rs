@@ -28,19 +28,24 @@ impl Lifter<'_> {
         }
     }
 
+    /// Makes it a cross product, whose terms are then lifted like those of any filter.
     fn lift_inner_join(&mut self, mut join: Join, mut left: Lifted) -> Result<Lifted> {
         let terms = take_terms(&mut join, left.outputs.len());
         let mut right = self.lift_for_inlining(join.right, false)?;
         let width = left.plan.width();
-        right.terms.iter_mut().chain(&mut right.outputs).for_each(|expr| renumber(expr, |column| column + width));
+        for expr in right.terms.iter_mut().chain(&mut right.outputs) {
+            renumber(expr, |column| column + width);
+        }
         left.plan = left.plan.join(right.plan, JoinKind::Inner, None, JoinTiming::Always);
         left.terms.extend(right.terms);
         left.outputs.extend(right.outputs);
         Ok(left.filter(terms))
     }
 
+    /// Gives each correlated side the domain's columns, and joins on those too.
     fn join_by_domain(&mut self, mut join: Join, left: Lifted, right_stands_alone: bool) -> Result<Lifted> {
-        let (keys, left_width) = (self.domain.width(), left.outputs.len());
+        let keys = self.domain.width();
+        let left_width = left.outputs.len();
         let right_keys = if right_stands_alone { 0 } else { keys };
         join.left = self.with_domain(left);
         if !right_stands_alone {
@@ -57,13 +62,17 @@ impl Lifter<'_> {
         }
         let same = |key| JoinKey { left: join.left.column(key), right: join.right.column(key), nulls_match: true };
         join.keys.extend((0..right_keys).map(same));
-        let (right_start, kind) = (keys + left_width, join.kind);
+        // Keeps one copy of the domain's columns. Where the left side is padded, only the right has their values.
+        let kind = join.kind;
         let joined = Plan::new(Node::Join(join));
         let mut columns = columns_of(&joined, 0);
         if kind.shows_right() {
+            let right_start = keys + left_width;
             let of_right: Vec<Expr> = columns.drain(right_start..right_start + right_keys).collect();
-            for (key, right) in columns.iter_mut().zip(of_right).filter(|_| kind.preserves_right()) {
-                *key = coalesce(key.clone(), right);
+            if kind.preserves_right() {
+                for (key, right) in columns.iter_mut().zip(of_right) {
+                    *key = coalesce(key.clone(), right);
+                }
             }
         }
         Ok(self.by_domain(joined.project(columns)))
@@ -72,7 +81,8 @@ impl Lifter<'_> {
 
 /// Joins a right side that stands alone to all the left rows, before they are filtered.
 fn lift_left_side(mut join: Join, mut left: Lifted) -> Lifted {
-    let (width, terms) = (left.plan.width(), take_terms(&mut join, left.outputs.len()));
+    let width = left.plan.width();
+    let terms = take_terms(&mut join, left.outputs.len());
     let right = columns_of(&join.right, 0).into_iter().map(|expr| renumbered(expr, |column| column + width));
     let columns: Vec<Expr> = left.outputs.iter().cloned().chain(right).collect();
     let condition = all_of(terms.into_iter().map(|term| substituted(term, &columns)).collect());

@@ -55,7 +55,8 @@ fn exists(left: Plan, right: Plan, context: Context<'_>) -> Result<Plan> {
         let (joined, is_present) = beside(left, right, &mut lifter)?;
         return Ok(keep_left_and(joined, width, [is_present]));
     }
-    Ok(lifter.lift(right)?.join_to(left, JoinKind::Mark, |column| column).0)
+    let (marked, _) = lifter.lift(right)?.join_to(left, JoinKind::Mark, |column| column);
+    Ok(marked)
 }
 
 /// Drops what makes no difference to whether there is a row.
@@ -83,16 +84,18 @@ fn scalar(left: Plan, right: Plan, context: Context<'_>) -> Result<Plan> {
     Ok(padded_join(left, lifted))
 }
 
+/// The left columns and the subquery's, for each of its rows.
 fn lateral(left: Plan, right: Plan, is_outer: bool, context: Context<'_>) -> Result<Plan> {
     let (mut lifter, right) = prepare(&left, right, context);
     let (width, right_width) = (left.width(), right.width());
     if has_one_row_or_none(&right) {
         let (joined, is_present) = beside(left, right, &mut lifter)?;
         let values: Vec<Expr> = (width..width + right_width).map(|column| joined.column(column)).collect();
-        return Ok(match is_outer {
-            true => keep_left_and(joined, width, values.into_iter().map(|value| only_if(is_present.clone(), value))),
-            false => keep_left_and(joined.filter(is_present), width, values),
-        });
+        if is_outer {
+            let padded = values.into_iter().map(|value| only_if(is_present.clone(), value));
+            return Ok(keep_left_and(joined, width, padded));
+        }
+        return Ok(keep_left_and(joined.filter(is_present), width, values));
     }
     let lifted = lifter.lift(right)?;
     if is_outer {
@@ -104,9 +107,11 @@ fn lateral(left: Plan, right: Plan, is_outer: bool, context: Context<'_>) -> Res
 
 /// The left columns and the subquery's, which are NULL where it has no row.
 fn padded_join(left: Plan, mut lifted: Lifted) -> Plan {
-    let (width, marker) = (left.width(), lifted.plan.width());
-    let names = lifted.plan.columns.iter().map(|column| column.name.clone()).chain(["has_match".to_owned()]);
-    let names: Vec<String> = names.collect();
+    let width = left.width();
+    // Padding makes only bare columns NULL. A marker tells where a computed value must be NULL too.
+    let marker = lifted.plan.width();
+    let mut names: Vec<String> = lifted.plan.columns.iter().map(|column| column.name.clone()).collect();
+    names.push("has_match".to_owned());
     lifted.plan = lifted.plan.extend([truth(true)]).named(names);
     let (joined, values) = lifted.join_to(left, JoinKind::Left, |column| column);
     let is_present = joined.column(width + marker);
@@ -120,10 +125,12 @@ fn only_value(lifted: Lifted, lifter: &Lifter<'_>) -> Lifted {
     let keyed = lifter.keyed(lifted, &[]);
     let keys = keyed.key_count();
     let mut lifted = keyed.lifted_with(|plan| {
-        let (group, value) = ((0..keys).map(|key| plan.column(key)).collect(), plan.column(keys));
+        let group = (0..keys).map(|key| plan.column(key)).collect();
+        let value = plan.column(keys);
         plan.aggregate(group, vec![aggregate("MIN", Some(value)), aggregate("COUNT", None)])
     });
-    let (value, count) = (lifted.outputs[0].clone(), lifted.outputs[1].clone());
+    let value = lifted.outputs[0].clone();
+    let count = lifted.outputs[1].clone();
     let data_type = value.data_type.clone();
     let several = test(Function::Greater, vec![count, Expr::literal(1, DataType::BigInt)]);
     let failure = Expr::fail("a subquery that is used as a value gave more than one row", data_type.clone());
@@ -163,9 +170,7 @@ fn beside(left: Plan, right: Plan, lifter: &mut Lifter<'_>) -> Result<(Plan, Exp
         Node::Project { input, expressions } => {
             let (joined, is_present) = beside(left, input, lifter)?;
             let values = expressions.into_iter().map(|expr| only_if(is_present.clone(), local(expr)));
-            let columns =
-                (0..width).map(|column| joined.column(column)).chain(values).chain([is_present.clone()]).collect();
-            let joined = joined.project(columns);
+            let joined = keep_left_and(joined, width, values.chain([is_present.clone()]));
             let moved = renumbered(is_present, |_| joined.width() - 1);
             (joined, moved)
         }
@@ -180,6 +185,7 @@ fn beside(left: Plan, right: Plan, lifter: &mut Lifter<'_>) -> Result<(Plan, Exp
     })
 }
 
+/// The first `width` columns, then the values.
 fn keep_left_and(joined: Plan, width: usize, values: impl IntoIterator<Item = Expr>) -> Plan {
     let columns = (0..width).map(|column| joined.column(column)).chain(values).collect();
     joined.project(columns)
@@ -191,7 +197,9 @@ fn prepare<'a>(left: &Plan, mut right: Plan, context: Context<'a>) -> (Lifter<'a
     right.rewrite_expressions(&mut |part| {
         if let ExprKind::Outer { depth, column } = &mut part.kind {
             *depth = depth.checked_sub(1).unwrap_or(OWN);
-            read.extend((*depth == OWN).then_some(*column));
+            if *depth == OWN {
+                read.insert(*column);
+            }
         }
     });
     (Lifter::new(left, read.into_iter().collect(), context), right)

@@ -27,6 +27,7 @@ pub(super) fn any(left: Plan, right: Plan, comparison: &Expr, demands: &[Expr], 
     Ok(keep_left_and(left, width, [result]))
 }
 
+/// The comparison as a filter inside the subquery, where the first `width` columns are those of the outer row.
 fn seen_from_subquery(mut comparison: Expr, width: usize) -> Expr {
     comparison.rewrite(&mut |part| match part.kind {
         ExprKind::Column(column) if column < width => part.kind = ExprKind::Outer { depth: 0, column },
@@ -37,19 +38,20 @@ fn seen_from_subquery(mut comparison: Expr, width: usize) -> Expr {
     comparison
 }
 
-/// A comparison of a value of the outer row with one of the subquery's row, in that order.
-fn as_simple(comparison: &Expr) -> Option<(Function, &Expr, &Expr)> {
+/// A comparison of a value of the outer row with one of the subquery's row, in that order, if nothing else in the
+/// subquery reads an outer row.
+fn as_simple<'a>(comparison: &'a Expr, subquery: &Plan) -> Option<(Function, &'a Expr, &'a Expr)> {
     let (function, a, b) = as_binary(comparison)?;
     let orders = [(function.clone(), a, b), (mirrored(function)?, b, a)];
+    if subquery.descendants().any(|plan| plan.node.expressions().into_iter().any(has_outer)) {
+        return None;
+    }
     orders.into_iter().find(|(_, outer, inner)| columns_in([*outer]).is_empty() && !has_outer(inner))
 }
 
-fn stands_alone(subquery: &Plan) -> bool {
-    !subquery.descendants().any(|plan| plan.node.expressions().into_iter().any(has_outer))
-}
-
+/// A subquery that has a row if the comparison is true of some row of `right`.
 fn where_true(right: Plan, comparison: &Expr) -> Plan {
-    let Some((function, outer, inner)) = as_simple(comparison).filter(|_| stands_alone(&right)) else {
+    let Some((function, outer, inner)) = as_simple(comparison, &right) else {
         return right.filter(comparison.clone());
     };
     // A value is below some other if it is below the highest.
@@ -63,9 +65,10 @@ fn where_true(right: Plan, comparison: &Expr) -> Plan {
     extreme.filter(comparison)
 }
 
+/// A subquery that has a row if the comparison is NULL for some row of `right`.
 fn where_null(right: Plan, comparison: &Expr) -> Plan {
     let is_null = |expr: &Expr| test(Function::IsNull, vec![expr.clone()]);
-    let Some((_, outer, inner)) = as_simple(comparison).filter(|_| stands_alone(&right)) else {
+    let Some((_, outer, inner)) = as_simple(comparison, &right) else {
         return right.filter(is_null(comparison));
     };
     // Every row makes the comparison NULL for an outer value that is NULL, and a NULL does so for the others too.
