@@ -3,8 +3,10 @@
 use std::cell::RefCell;
 
 use super::constant::evaluate_all;
+use super::guard::Guard;
 use super::scan::Scan;
-use super::{Guard, Snapshot};
+use super::table::Table;
+use super::tables::Tables;
 use crate::expr::{Evaluator, Expr, Function, Functions};
 use crate::plan::{Node, Plan, RelationId, Relations, optimize, with_stack_for};
 use crate::runtime::Diff;
@@ -12,7 +14,25 @@ use crate::sql::Catalog;
 use crate::value::{Batch, DataType, Row, Value, Values};
 use crate::{Error, ErrorKind, Result, render};
 
+/// How many rows are unpacked for the stages at a time.
 const BATCH_ROWS: usize = 1024;
+
+/// What a query reads, and what may stop it.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub(super) catalog: &'a Catalog,
+    pub(super) tables: &'a Tables,
+    pub(super) guard: &'a Guard,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn table(self, id: RelationId) -> Result<&'a Table> {
+        self.tables.get(id).ok_or_else(|| {
+            let name = self.catalog.by_id(id).map_or("a dropped table", |entry| &entry.relation.name);
+            Error::new(ErrorKind::Usage, format!("the rows of {name} are not kept"))
+        })
+    }
+}
 
 /// An optimised plan, in which each `Get` gives all the columns of the scan with its number.
 pub(super) struct Execution {
@@ -38,36 +58,44 @@ impl Execution {
     }
 
     /// The plan's rows. It may stop early once it has `enough`.
-    pub(super) fn run(&self, snapshot: &Snapshot, parameters: &[Value], enough: usize) -> Result<Vec<(Row, Diff)>> {
-        with_stack_for(self.depth, || self.run_here(snapshot, parameters, enough))?
+    pub(super) fn run(&self, context: Context<'_>, parameters: &[Value], enough: usize) -> Result<Vec<(Row, Diff)>> {
+        with_stack_for(self.depth, || self.run_here(context, parameters, enough))?
     }
 
-    fn run_here(&self, snapshot: &Snapshot, parameters: &[Value], enough: usize) -> Result<Vec<(Row, Diff)>> {
-        let (functions, guard) = (snapshot.functions(), &snapshot.guard);
+    fn run_here(&self, context: Context<'_>, parameters: &[Value], enough: usize) -> Result<Vec<(Row, Diff)>> {
+        let functions = context.catalog.functions();
         let read = |number: usize| {
             let scan = &self.scans[number];
-            scan.read(snapshot.table(scan.relation)?, parameters, functions)
+            scan.read(context.table(scan.relation)?, parameters, functions)
         };
         if let Some(number) = scan_number(&self.plan) {
-            let scan = &self.scans[number];
-            return scan.gather(snapshot.table(scan.relation)?, parameters, functions, enough);
+            return Ok(read(number)?.first(enough));
         }
+
         let mut plan = self.plan.clone();
         plan.fill_parameters(parameters);
         let (source, stages) = Stage::peel(&plan, functions);
-        let run_stages =
-            |input: &mut dyn Iterator<Item = _>| run_stages(&stages, &source.types(), input, enough, guard);
         match &*source.node {
-            Node::Get { relation, .. } => run_stages(&mut read(*relation as usize)?),
-            Node::Values { rows } => run_stages(&mut rows.iter().map(|row| (Row::from_values(row), 1))),
+            Node::Get { relation, .. } => {
+                let mut rows = read(*relation as usize)?.into_rows();
+                run_stages(&stages, &source.types(), &mut rows, enough, context.guard)
+            }
+            Node::Values { rows } => {
+                let mut rows = rows.iter().map(|row| (Row::from_values(row), 1));
+                run_stages(&stages, &source.types(), &mut rows, enough, context.guard)
+            }
             _ => {
-                let inputs = (0..self.scans.len()).map(|number| Ok(read(number)?.collect()));
-                run_dataflow(&plan, functions, inputs.collect::<Result<_>>()?, guard)
+                let mut inputs = Vec::new();
+                for number in 0..self.scans.len() {
+                    inputs.push(read(number)?.first(usize::MAX));
+                }
+                run_dataflow(&plan, functions, inputs, context.guard)
             }
         }
     }
 }
 
+/// The scan that a plan is, if it is nothing more.
 fn scan_number(plan: &Plan) -> Option<usize> {
     if let Node::Get { relation, .. } = *plan.node { Some(relation as usize) } else { None }
 }
@@ -152,14 +180,17 @@ fn run_stages(
     enough: usize,
     guard: &Guard,
 ) -> Result<Vec<(Row, Diff)>> {
-    let (mut output, mut bytes) = (Vec::new(), 0);
+    let mut output = Vec::new();
+    let mut bytes = 0;
     while output.len() < enough {
         let (rows, mut copies): (Vec<Row>, Vec<Diff>) = input.take(BATCH_ROWS).unzip();
         if rows.is_empty() {
             break;
         }
-        let batch =
-            stages.iter().try_fold(Batch::unpack(types, &rows), |batch, stage| stage.apply(&batch, &mut copies))?;
+        let mut batch = Batch::unpack(types, &rows);
+        for stage in stages {
+            batch = stage.apply(&batch, &mut copies)?;
+        }
         let rows = batch.pack();
         bytes += rows.iter().map(|row| size_of::<(Row, Diff)>() + row.heap_bytes()).sum::<usize>();
         guard.check(bytes)?;
@@ -178,5 +209,8 @@ fn run_dataflow(
     let inputs = RefCell::new(inputs);
     let take = |number: RelationId| std::mem::take(&mut inputs.borrow_mut()[number as usize]);
     let (rows, problems) = render::evaluate(plan, functions, &take, &|bytes| guard.check(bytes))?;
-    problems.into_iter().min().map_or(Ok(rows), |problem| Err(Error::new(ErrorKind::Expression, problem.message)))
+    match problems.into_iter().min() {
+        Some(problem) => Err(Error::new(ErrorKind::Expression, problem.message)),
+        None => Ok(rows),
+    }
 }

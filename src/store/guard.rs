@@ -14,7 +14,9 @@ pub(crate) struct Guard {
 impl Guard {
     /// Whether a query that holds this many bytes may go on.
     pub(super) fn check(&self, bytes: usize) -> Result<()> {
-        if let Some(limit) = self.max_bytes.filter(|limit| bytes as u64 > *limit) {
+        if let Some(limit) = self.max_bytes
+            && bytes as u64 > limit
+        {
             let message = format!("the query needs more memory than its limit of {}", size_text(limit));
             return Err(Error::new(ErrorKind::Limit, message).with_hint("look for a join that lacks its condition"));
         }

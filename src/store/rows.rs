@@ -13,6 +13,9 @@ use crate::plan::Relation;
 use crate::runtime::Diff;
 use crate::value::{Batch, Field, Row, RowReader, Value, from_row};
 
+/// An event starts with this many values that put it in order. See `render::unpack_changes`.
+const EVENT_ORDER_VALUES: usize = 2;
+
 /// Packed rows with their copies. A whole table is shared with the store, not copied.
 #[derive(Clone)]
 pub(super) enum Packed {
@@ -58,10 +61,11 @@ fn unpack(row: &[u8], columns: &[Field]) -> Vec<Value> {
     RowReader::new(row).values(columns.iter().map(|column| &column.data_type))
 }
 
-/// An event starts with the two values that put it in order. See `render::unpack_changes`.
 fn unpack_change(row: &[u8], relation: &Relation) -> Vec<Value> {
     let mut reader = RowReader::new(row);
-    reader.packed_values(if relation.is_stream() { 2 } else { 0 });
+    if relation.is_stream() {
+        reader.packed_values(EVENT_ORDER_VALUES);
+    }
     reader.values(relation.visible_columns().iter().map(|column| &column.data_type))
 }
 
@@ -130,13 +134,15 @@ impl Rows {
 
     /// Each row's values, in the order of [`columns`](Self::columns).
     pub fn iter(&self) -> impl Iterator<Item = Vec<Value>> + Send {
-        let (mut entries, mut entry) = (self.packed.iter(), (&[][..], 0));
+        let mut entries = self.packed.iter();
+        let mut row: &[u8] = &[];
+        let mut copies_left = 0;
         std::iter::from_fn(move || {
-            while entry.1 <= 0 {
-                entry = entries.next()?;
+            while copies_left <= 0 {
+                (row, copies_left) = entries.next()?;
             }
-            entry.1 -= 1;
-            Some(unpack(entry.0, &self.columns))
+            copies_left -= 1;
+            Some(unpack(row, &self.columns))
         })
     }
 
@@ -156,9 +162,8 @@ impl IntoIterator for Rows {
 
     fn into_iter(self) -> Self::IntoIter {
         let Self { columns, packed } = self;
-        Box::new(
-            packed.into_rows().flat_map(move |(row, copies)| repeat_n(unpack(row.bytes(), &columns), copies as usize)),
-        )
+        let each_copy = move |(row, copies): (Row, Diff)| repeat_n(unpack(row.bytes(), &columns), copies as usize);
+        Box::new(packed.into_rows().flat_map(each_copy))
     }
 }
 

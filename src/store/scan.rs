@@ -21,8 +21,9 @@ pub(super) struct Scan {
     pub(super) relation: RelationId,
     /// The table's columns that the scan gives.
     columns: Vec<usize>,
+    /// How many columns the table has.
     width: usize,
-    /// Whether those are all of them, in order.
+    /// Whether the scan gives all of them, in order.
     is_whole_row: bool,
     /// The table's order: its key, or else all its columns.
     key: Vec<usize>,
@@ -47,11 +48,13 @@ impl Scan {
     pub(super) fn narrow(&mut self, conditions: &mut Vec<Expr>) {
         let mut keys: usize = self.prefix.iter().map(|wanted| wanted.constants.len()).product();
         while let Some(&key_column) = self.key.get(self.prefix.len()) {
-            let on_key = conditions.iter().enumerate().filter_map(|(index, condition)| {
-                let (column, wanted) = Wanted::of(condition)?;
-                (self.columns[column] == key_column).then_some((index, wanted))
-            });
-            let Some((index, wanted)) = on_key.min_by_key(|(_, wanted)| wanted.constants.len()) else { return };
+            // Of the conditions on this column, the one with the fewest values.
+            let usable =
+                conditions.iter().enumerate().filter_map(|(index, condition)| Some((index, Wanted::of(condition)?)));
+            let on_key = usable.filter(|(_, (column, _))| self.columns[*column] == key_column);
+            let Some((index, (_, wanted))) = on_key.min_by_key(|(_, (_, wanted))| wanted.constants.len()) else {
+                return;
+            };
             keys = keys.saturating_mul(wanted.constants.len());
             if keys > MAX_KEYS && !self.prefix.is_empty() {
                 return;
@@ -71,50 +74,33 @@ impl Scan {
         self.prefix.is_empty() && self.is_whole_row
     }
 
-    /// The rows, in the order of their keys.
+    /// Starts a read of the table, for these parameters.
     pub(super) fn read<'a>(
         &'a self,
         table: &'a Table,
         parameters: &[Value],
         functions: &Functions,
-    ) -> Result<impl Iterator<Item = (Row, Diff)> + use<'a>> {
-        let mut writer = RowWriter::default();
-        let prefixes = self.prefixes(&mut writer, parameters, functions)?.into_iter();
-        let rows = prefixes.flat_map(|prefix| table.with_prefix(prefix));
-        Ok(rows.map(move |(row, copies)| (self.given(&mut writer, row), copies)))
+    ) -> Result<Reading<'a>> {
+        Ok(Reading { scan: self, table, prefixes: self.prefixes(parameters, functions)? })
     }
 
-    /// The first `enough` of the same. For one key, these loops take much less time than those iterators do to set up.
-    pub(super) fn gather(
-        &self,
-        table: &Table,
-        parameters: &[Value],
-        functions: &Functions,
-        enough: usize,
-    ) -> Result<Vec<(Row, Diff)>> {
-        let (mut writer, mut rows) = (RowWriter::default(), Vec::new());
-        for prefix in self.prefixes(&mut writer, parameters, functions)? {
-            for (row, copies) in &mut table.with_prefix(prefix) {
-                if rows.len() == enough {
-                    return Ok(rows);
-                }
-                rows.push((self.given(&mut writer, row), copies));
-            }
-        }
-        Ok(rows)
-    }
-
-    fn given(&self, writer: &mut RowWriter, row: &[u8]) -> Row {
+    /// The scan's columns of a row.
+    fn output(&self, writer: &mut RowWriter, row: &[u8]) -> Row {
         if self.is_whole_row { Row::from_bytes(row) } else { select_columns(writer, row, &self.columns) }
     }
 
-    fn prefixes(&self, writer: &mut RowWriter, parameters: &[Value], functions: &Functions) -> Result<Prefixes> {
+    /// Every combination of the wanted values, packed and in order.
+    fn prefixes(&self, parameters: &[Value], functions: &Functions) -> Result<Prefixes> {
+        let mut writer = RowWriter::default();
         let mut prefixes: Prefixes = smallvec![Row::EMPTY];
         for wanted in &self.prefix {
             let mut longer = Prefixes::new();
             for constant in &wanted.constants {
                 let value = evaluate(constant, parameters, functions)?;
-                for prefix in prefixes.iter().filter(|_| wanted.null_matches || !value.is_null()) {
+                if value.is_null() && !wanted.null_matches {
+                    continue;
+                }
+                for prefix in &prefixes {
                     writer.packed(prefix.bytes());
                     writer.value(&value);
                     longer.push(writer.finish());
@@ -125,6 +111,38 @@ impl Scan {
         prefixes.sort_unstable();
         prefixes.dedup();
         Ok(prefixes)
+    }
+}
+
+/// A scan whose prefixes are known. Its rows come in the order of their keys.
+pub(super) struct Reading<'a> {
+    scan: &'a Scan,
+    table: &'a Table,
+    prefixes: Prefixes,
+}
+
+impl Reading<'_> {
+    /// The rows, as they are asked for.
+    pub(super) fn into_rows(self) -> impl Iterator<Item = (Row, Diff)> {
+        let mut writer = RowWriter::default();
+        let rows = self.prefixes.into_iter().flat_map(|prefix| self.table.with_prefix(prefix));
+        rows.map(move |(row, copies)| (self.scan.output(&mut writer, row), copies))
+    }
+
+    /// The first `count` different rows. For one key, these loops take much less time than the iterators of
+    /// [`Self::into_rows`] take to set up.
+    pub(super) fn first(self, count: usize) -> Vec<(Row, Diff)> {
+        let mut writer = RowWriter::default();
+        let mut rows = Vec::new();
+        for prefix in self.prefixes {
+            for (row, copies) in &mut self.table.with_prefix(prefix) {
+                if rows.len() == count {
+                    return rows;
+                }
+                rows.push((self.scan.output(&mut writer, row), copies));
+            }
+        }
+        rows
     }
 }
 
@@ -146,9 +164,11 @@ impl Wanted {
             (Function::Or, [first, others @ ..]) => {
                 let (column, mut wanted) = Self::of(first)?;
                 for other in others {
-                    let alike =
-                        |other: &(usize, Self)| (other.0, other.1.null_matches) == (column, wanted.null_matches);
-                    wanted.constants.extend(Self::of(other).filter(alike)?.1.constants);
+                    let (other_column, more) = Self::of(other)?;
+                    if other_column != column || more.null_matches != wanted.null_matches {
+                        return None;
+                    }
+                    wanted.constants.extend(more.constants);
                 }
                 Some((column, wanted))
             }
@@ -164,7 +184,10 @@ impl Wanted {
             _ => operand.as_column()?,
         };
         let usable = |constant: &Expr| is_constant(constant) && packs_alike(&constant.data_type, &operand.data_type);
-        constants.iter().all(usable).then(|| (column, Self { constants: constants.to_vec(), null_matches }))
+        if !constants.iter().all(usable) {
+            return None;
+        }
+        Some((column, Self { constants: constants.to_vec(), null_matches }))
     }
 }
 

@@ -4,26 +4,25 @@ use std::fmt;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use imbl::OrdMap;
 use serde::Serialize;
 
-use super::execution::Execution;
-use super::prepared::{Schema, Select};
-use super::table::Table;
+use super::execution::{Context, Execution};
+use super::prepared::Schema;
+use super::select::Select;
+use super::tables::Tables;
 use super::{Guard, Prepared, Rows, parameters};
-use crate::expr::Functions;
+use crate::Result;
 use crate::plan::{Plan, RelationId};
 use crate::runtime::Diff;
 use crate::sql::{Catalog, Entry, Query};
 use crate::value::{DataType, Field, Row, Value};
-use crate::{Error, ErrorKind, Result};
 
-/// Every table at one commit. A clone costs nothing.
+/// Every table at one commit. A clone copies no row.
 #[derive(Clone)]
 pub(super) struct Version {
     pub(super) commit: u64,
     pub(super) schema: Arc<Schema>,
-    pub(super) tables: OrdMap<RelationId, Table>,
+    pub(super) tables: Tables,
 }
 
 /// Reads an engine's tables from any thread, while the engine goes on writing.
@@ -67,7 +66,7 @@ impl fmt::Debug for Reader {
 #[derive(Clone)]
 pub struct Snapshot {
     version: Arc<Version>,
-    pub(super) guard: Guard,
+    guard: Guard,
 }
 
 impl Snapshot {
@@ -100,10 +99,13 @@ impl Snapshot {
             return self.run(&self.prepare_typed(prepared.text(), prepared.declared())?, parameters);
         }
         let values = parameters::listed(&parameters, prepared.parameters().len())?;
-        let retyped = parameters::own_types(&values, prepared.parameters());
-        let replanned = retyped.map(|types| self.prepare_typed(prepared.text(), &types)).transpose()?;
+        // A parameter means what the same literal means, which takes another plan if its type is not the inferred one.
+        let replanned = match parameters::own_types(&values, prepared.parameters()) {
+            Some(types) => Some(self.prepare_typed(prepared.text(), &types)?),
+            None => None,
+        };
         let prepared = replanned.as_ref().unwrap_or(prepared);
-        prepared.select().run(self, &parameters::typed(values, prepared.parameters())?)
+        prepared.select().run(self.context(), &parameters::typed(values, prepared.parameters())?)
     }
 
     /// The streams and tables, in order of declaration.
@@ -113,17 +115,17 @@ impl Snapshot {
 
     /// Runs a query that is already bound. The parameters must have their types.
     pub(crate) fn select(&self, query: &Query, parameters: &[Value]) -> Result<Rows> {
-        Select::new(query, self.catalog())?.run(self, parameters)
+        Select::new(query, self.catalog())?.run(self.context(), parameters)
     }
 
     /// The rows of a plan as it was bound. The parameters must have their types.
     pub(crate) fn evaluate(&self, plan: Plan, parameters: &[Value]) -> Result<Vec<(Row, Diff)>> {
-        Execution::new(plan, self.catalog())?.run(self, parameters, usize::MAX)
+        Execution::new(plan, self.catalog())?.run(self.context(), parameters, usize::MAX)
     }
 
     /// The rows of a table that start with this key, with their copies. None if the table is not kept.
     pub(crate) fn rows(&self, table: RelationId, prefix: Row) -> impl Iterator<Item = (Row, Diff)> {
-        let rows = self.version.tables.get(&table).map(|table| table.with_prefix(prefix));
+        let rows = self.version.tables.get(table).map(|table| table.with_prefix(prefix));
         rows.into_iter().flatten().map(|(row, copies)| (Row::from_bytes(row), copies))
     }
 
@@ -134,7 +136,7 @@ impl Snapshot {
 
     /// Changes this snapshot alone. The changes are consolidated, and retract any row that they replace.
     pub(crate) fn apply(&mut self, table: RelationId, changes: &[(Row, Diff)]) {
-        if let Some(table) = Arc::make_mut(&mut self.version).tables.get_mut(&table) {
+        if let Some(table) = Arc::make_mut(&mut self.version).tables.get_mut(table) {
             table.apply(changes);
         }
     }
@@ -143,15 +145,8 @@ impl Snapshot {
         &self.version.schema.catalog
     }
 
-    pub(super) fn functions(&self) -> &Functions {
-        self.catalog().functions()
-    }
-
-    pub(super) fn table(&self, id: RelationId) -> Result<&Table> {
-        self.version.tables.get(&id).ok_or_else(|| {
-            let name = self.catalog().by_id(id).map_or("a dropped table", |entry| &entry.relation.name);
-            Error::new(ErrorKind::Usage, format!("the rows of {name} are not kept"))
-        })
+    fn context(&self) -> Context<'_> {
+        Context { catalog: self.catalog(), tables: &self.version.tables, guard: &self.guard }
     }
 }
 

@@ -11,6 +11,7 @@ use crate::plan::Relation;
 use crate::value::Field;
 use crate::{Error, ErrorKind, Result};
 
+/// In bytes.
 const DEFAULT_CAPACITY: usize = 16 << 20;
 
 /// The changes of a stream or table, commit by commit. Iterating waits for the next.
@@ -39,7 +40,7 @@ pub struct Subscription {
 }
 
 /// The engine's end of a [`Subscription`]. Dropping it ends the subscription.
-pub(super) struct Publisher {
+pub(super) struct Sender {
     pub(super) relation: Arc<Relation>,
     channel: Weak<Channel>,
 }
@@ -56,7 +57,7 @@ struct Queue {
     bytes: usize,
     capacity: usize,
     /// How many more rows a `LIMIT` allows.
-    allowance: Option<usize>,
+    rows_left: Option<usize>,
     /// Given once `commits` is empty.
     failure: Option<Error>,
     ended: bool,
@@ -76,9 +77,9 @@ impl Queue {
     }
 
     fn within_limit(&mut self, mut changes: Changes) -> Changes {
-        if let Some(allowance) = &mut self.allowance {
-            *allowance -= changes.packed.truncate(*allowance);
-            if *allowance == 0 {
+        if let Some(rows_left) = &mut self.rows_left {
+            *rows_left -= changes.packed.truncate(*rows_left);
+            if *rows_left == 0 {
                 *self = Self { ended: true, ..Self::default() };
             }
         }
@@ -91,7 +92,8 @@ impl Queue {
 
     fn end(&mut self, failure: Option<Error>) {
         if !self.ended {
-            (self.ended, self.failure) = (true, failure);
+            self.ended = true;
+            self.failure = failure;
         }
     }
 }
@@ -102,14 +104,14 @@ impl Channel {
     }
 }
 
-pub(super) fn channel(relation: &Arc<Relation>) -> (Publisher, Subscription) {
+pub(super) fn channel(relation: &Arc<Relation>) -> (Sender, Subscription) {
     let queue = Mutex::new(Queue { capacity: DEFAULT_CAPACITY, ..Queue::default() });
     let channel = Arc::new(Channel { queue, arrived: Condvar::new() });
-    let publisher = Publisher { relation: relation.clone(), channel: Arc::downgrade(&channel) };
-    (publisher, Subscription { relation: relation.clone(), channel, on_drop: None })
+    let sender = Sender { relation: relation.clone(), channel: Arc::downgrade(&channel) };
+    (sender, Subscription { relation: relation.clone(), channel, on_drop: None })
 }
 
-impl Publisher {
+impl Sender {
     /// Queues a commit that holds `bytes`. One commit always fits, so that a reader who keeps up never lags.
     pub(super) fn send(&self, changes: Changes, bytes: usize) {
         let bytes = bytes + size_of::<Changes>();
@@ -119,9 +121,11 @@ impl Publisher {
             }
             if queue.bytes > queue.capacity {
                 let message = format!("the subscriber to {} fell too far behind", self.relation.name);
-                (queue.commits, queue.bytes) = (VecDeque::new(), 0);
-                let error = Error::new(ErrorKind::Lagged, message);
-                return queue.end(Some(error.with_hint("subscribe again to start from the current rows")));
+                let hint = "subscribe again to start from the current rows";
+                queue.commits = VecDeque::new();
+                queue.bytes = 0;
+                queue.end(Some(Error::new(ErrorKind::Lagged, message).with_hint(hint)));
+                return;
             }
             queue.bytes += bytes;
             queue.commits.push_back((changes, bytes));
@@ -132,10 +136,12 @@ impl Publisher {
         self.update(|queue| queue.end(Some(error)));
     }
 
-    pub(super) fn is_heard(&self) -> bool {
+    /// Whether the subscription is still there, and has not ended.
+    pub(super) fn is_open(&self) -> bool {
         self.channel.upgrade().is_some_and(|channel| !channel.lock().ended)
     }
 
+    /// Changes the queue, and wakes the subscriber once the lock is released.
     fn update(&self, change: impl FnOnce(&mut Queue)) {
         let Some(channel) = self.channel.upgrade() else { return };
         let mut queue = channel.lock();
@@ -149,7 +155,7 @@ impl Publisher {
     }
 }
 
-impl Drop for Publisher {
+impl Drop for Sender {
     fn drop(&mut self) {
         self.update(|queue| queue.end(None));
     }
@@ -159,7 +165,7 @@ impl Subscription {
     /// Ends it after this many rows.
     pub(crate) fn limited(self, rows: u64) -> Self {
         let mut queue = self.channel.lock();
-        queue.allowance = Some(rows.try_into().unwrap_or(usize::MAX));
+        queue.rows_left = Some(rows.try_into().unwrap_or(usize::MAX));
         queue.ended |= rows == 0;
         drop(queue);
         self
@@ -197,7 +203,7 @@ impl Subscription {
     pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Changes>>> {
         let mut queue = self.channel.lock();
         let next = queue.poll();
-        queue.waker = next.is_pending().then(|| context.waker().clone());
+        queue.waker = if next.is_pending() { Some(context.waker().clone()) } else { None };
         next
     }
 }

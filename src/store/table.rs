@@ -24,8 +24,10 @@ pub(super) struct Table {
 
 impl Table {
     pub(super) fn new(relation: &Relation) -> Self {
-        let key = relation.key.as_deref().filter(|key| !key.iter().copied().eq(0..key.len()));
-        Self { rows: Tree::default(), recent: Tree::default(), sorted_by: key.unwrap_or_default().into(), len: 0 }
+        let key = relation.key.as_deref().unwrap_or_default();
+        let starts_with_key = key.iter().copied().eq(0..key.len());
+        let sorted_by = if starts_with_key { &[] } else { key };
+        Self { rows: Tree::default(), recent: Tree::default(), sorted_by: sorted_by.into(), len: 0 }
     }
 
     /// How many rows there are, counting copies.
@@ -35,9 +37,12 @@ impl Table {
 
     /// Applies changes, in which a row that is replaced is also retracted.
     pub(super) fn apply(&mut self, changes: &[(Row, Diff)]) {
-        self.len = changes.iter().fold(self.len, |len, (_, diff)| len.saturating_add_signed(*diff as isize));
+        for (_, diff) in changes {
+            self.len = self.len.saturating_add_signed(*diff as isize);
+        }
         if self.sorted_by.is_empty() {
-            return self.apply_stored(changes);
+            self.apply_stored(changes);
+            return;
         }
         let mut writer = RowWriter::default();
         let with_key = |(row, diff): &(Row, Diff)| {
@@ -52,7 +57,8 @@ impl Table {
         let mut entries: Vec<Entry<'_>> = changes.iter().map(|(row, diff)| (row.bytes(), *diff)).collect();
         // A stable sort makes use of the two runs that a commit's changes come in.
         entries.sort_by_key(|(bytes, _)| *bytes);
-        if entries.len() <= MOST_RECENT { &mut self.recent } else { &mut self.rows }.apply(&entries);
+        let tree = if entries.len() <= MOST_RECENT { &mut self.recent } else { &mut self.rows };
+        tree.apply(&entries);
     }
 
     pub(super) fn has_recent(&self) -> bool {
@@ -100,10 +106,13 @@ pub(super) fn select_columns(writer: &mut RowWriter, row: &[u8], columns: &[usiz
 }
 
 fn write_columns(writer: &mut RowWriter, row: &[u8], columns: &[usize]) {
-    let (mut reader, mut position) = (RowReader::new(row), 0);
+    let mut reader = RowReader::new(row);
+    let mut position = 0;
     for &column in columns {
         if column < position {
-            (reader, position) = (RowReader::new(row), 0);
+            // A reader only goes forward.
+            reader = RowReader::new(row);
+            position = 0;
         }
         reader.packed_values(column - position);
         writer.packed(reader.packed());

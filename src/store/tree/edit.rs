@@ -7,14 +7,22 @@ use super::{Child, Entry, Leaf, MAX_CHILDREN, MAX_LEAF_BYTES, Node, Tree, summed
 use crate::operators::state::prefetch;
 use crate::value::Row;
 
+/// A node is small, and merges with a neighbour if it can, once it would fit this many times into a full one.
+const SMALL_SHARE: usize = 4;
+
+/// An `Arc` keeps its two counts in front of its contents.
+const ARC_COUNTS_BYTES: usize = 2 * size_of::<usize>();
+
 impl Tree {
     /// Adds and removes copies. `changes` are sorted.
     pub(in crate::store) fn apply(&mut self, changes: &[Entry<'_>]) {
         let mut siblings = Editor::default().edit(&mut self.0, changes);
+        // A root that has split gets a new root above it.
         while !siblings.is_empty() {
             siblings.insert(0, Child { start: Row::EMPTY, node: take(&mut self.0) });
             siblings = replace(&mut self.0, branches(siblings));
         }
+        // A root with one child gives way to it.
         while let Node::Branch(children) = &self.0
             && let [only] = &children[..]
         {
@@ -25,6 +33,7 @@ impl Tree {
 
 #[derive(Default)]
 struct Editor {
+    /// Where each new leaf is put together.
     buffer: Vec<u8>,
 }
 
@@ -46,14 +55,22 @@ impl Editor {
 
     /// Returns a new list of children, if any have split or shrunk.
     fn edit_children(&mut self, children: &mut Arc<[Child]>, mut changes: &[Entry<'_>]) -> Option<Vec<Child>> {
-        children.iter().for_each(|child| child.node.fetch_count());
+        for child in children.iter() {
+            child.node.fetch_count();
+        }
         let children = Arc::make_mut(children);
-        let (mut splits, mut has_shrunk, mut index) = (Vec::new(), false, 0);
+
+        // Hands each child its own changes.
+        let mut splits = Vec::new();
+        let mut has_shrunk = false;
+        let mut index = 0;
         while let Some((first, _)) = changes.first() {
             index += children[index + 1..].partition_point(|child| child.start.bytes() <= *first);
-            let next = children.get(index + 1).map(|next| next.start.bytes());
-            let (own, rest) =
-                changes.split_at(changes.partition_point(|(bytes, _)| next.is_none_or(|next| *bytes < next)));
+            let own_len = match children.get(index + 1) {
+                Some(next) => changes.partition_point(|(bytes, _)| *bytes < next.start.bytes()),
+                None => changes.len(),
+            };
+            let (own, rest) = changes.split_at(own_len);
             let siblings = self.edit(&mut children[index].node, own);
             splits.extend(siblings.into_iter().map(|sibling| (index, sibling)));
             has_shrunk |= children[index].node.is_small();
@@ -62,7 +79,10 @@ impl Editor {
         if splits.is_empty() && !has_shrunk {
             return None;
         }
-        let (mut list, mut splits) = (Vec::new(), splits.into_iter().peekable());
+
+        // Lists the children again, each followed by the siblings that have split from it.
+        let mut list = Vec::new();
+        let mut splits = splits.into_iter().peekable();
         for (index, child) in children.iter().enumerate() {
             self.push(&mut list, child.clone());
             while let Some((_, sibling)) = splits.next_if(|(after, _)| *after == index) {
@@ -72,9 +92,12 @@ impl Editor {
         Some(list)
     }
 
+    /// Appends a child, unless it is empty or can be merged into the last.
     fn push(&mut self, list: &mut Vec<Child>, child: Child) {
+        if child.node.fill() == 0 {
+            return;
+        }
         match list.last_mut() {
-            _ if child.node.fill().0 == 0 => {}
             Some(last) if last.node.can_merge(&child.node) => last.node = self.merge(&last.node, child),
             _ => list.push(child),
         }
@@ -86,6 +109,7 @@ impl Editor {
                 Node::Leaf(Leaf::new(&first.entries().chain(second.entries()).collect::<Vec<_>>(), &mut self.buffer))
             }
             (Node::Branch(first), Node::Branch(later)) => {
+                // A first child's start is not kept right, and this one is no longer the first.
                 let joint = Child { start: second.start, node: later[0].node.clone() };
                 Node::Branch(first.iter().cloned().chain([joint]).chain(later[1..].iter().cloned()).collect())
             }
@@ -96,8 +120,10 @@ impl Editor {
     /// As few leaves as will do, of about equal size.
     fn leaves(&mut self, mut entries: &[Entry<'_>]) -> Vec<Child> {
         let total: usize = entries.iter().map(Leaf::room_for).sum();
-        let share = total.div_ceil(total.div_ceil(MAX_LEAF_BYTES).max(1));
-        let (mut leaves, mut previous) = (Vec::new(), None);
+        let count = total.div_ceil(MAX_LEAF_BYTES).max(1);
+        let share = total.div_ceil(count);
+        let mut leaves = Vec::new();
+        let mut previous = None;
         while let Some((first, _)) = entries.first() {
             let mut size = 0;
             let fits = |entry: &&Entry<'_>| {
@@ -108,29 +134,36 @@ impl Editor {
             let (own, rest) = entries.split_at(entries.iter().take_while(fits).count().max(1));
             let start = previous.map_or(Row::EMPTY, |previous| separator(previous, first));
             leaves.push(Child { start, node: Node::Leaf(Leaf::new(own, &mut self.buffer)) });
-            (entries, previous) = (rest, own.last().map(|last| last.0));
+            previous = own.last().map(|(bytes, _)| *bytes);
+            entries = rest;
         }
         leaves
     }
 }
 
 impl Node {
-    /// How much it holds, and how much it may.
-    fn fill(&self) -> (usize, usize) {
+    /// How much it holds: a leaf's bytes, or a branch's children.
+    fn fill(&self) -> usize {
         match self {
-            Self::Leaf(leaf) => (leaf.size(), MAX_LEAF_BYTES),
-            Self::Branch(children) => (children.len(), MAX_CHILDREN),
+            Self::Leaf(leaf) => leaf.size(),
+            Self::Branch(children) => children.len(),
+        }
+    }
+
+    /// How much it may hold.
+    fn capacity(&self) -> usize {
+        match self {
+            Self::Leaf(_) => MAX_LEAF_BYTES,
+            Self::Branch(_) => MAX_CHILDREN,
         }
     }
 
     fn is_small(&self) -> bool {
-        let (held, most) = self.fill();
-        held * 4 < most
+        self.fill() * SMALL_SHARE < self.capacity()
     }
 
     fn can_merge(&self, next: &Self) -> bool {
-        let (held, most) = self.fill();
-        (self.is_small() || next.is_small()) && held + next.fill().0 <= most
+        (self.is_small() || next.is_small()) && self.fill() + next.fill() <= self.capacity()
     }
 
     /// Copying a branch counts a reference to each child, and those cache misses would not overlap by themselves.
@@ -139,7 +172,7 @@ impl Node {
             Self::Leaf(leaf) => leaf.address(),
             Self::Branch(children) => children.as_ptr().cast(),
         };
-        prefetch(contents.wrapping_sub(2 * size_of::<usize>()));
+        prefetch(contents.wrapping_sub(ARC_COUNTS_BYTES));
     }
 }
 
@@ -161,6 +194,7 @@ fn branches(children: Vec<Child>) -> Vec<Child> {
     (1..=count).rev().map(branch).collect()
 }
 
+/// A leaf's entries after the changes, which may repeat an entry.
 fn merged<'a>(leaf: &'a Leaf, changes: &[Entry<'a>]) -> Vec<Entry<'a>> {
     let mut entries = Vec::with_capacity(leaf.len() + changes.len());
     let sum = |equal: &[Entry<'a>]| (equal[0].0, equal.iter().map(|(_, diff)| diff).sum());

@@ -9,6 +9,7 @@ use crate::runtime::Diff;
 /// Some bytes, and how many copies of them there are.
 pub(in crate::store) type Entry<'a> = (&'a [u8], Diff);
 
+/// The bytes of an entry's offset, and of its copies.
 const OFFSET: usize = size_of::<u32>();
 const COPIES: usize = size_of::<Diff>();
 
@@ -72,10 +73,17 @@ impl Leaf {
     /// The entries that are not less than `least`.
     pub(super) fn entries_from<'a>(&'a self, least: &[u8]) -> impl Iterator<Item = Entry<'a>> + Send + use<'a> {
         let offsets = self.offsets();
-        let (mut low, mut high) = (0, if least.is_empty() { 0 } else { offsets.len() });
+        let mut low = 0;
+        // A read of the whole leaf needs no search.
+        let mut high = if least.is_empty() { 0 } else { offsets.len() };
         while low < high {
             let middle = low.midpoint(high);
-            (low, high) = if self.entry(offsets, middle).0 < least { (middle + 1, high) } else { (low, middle) };
+            let (bytes, _) = self.entry(offsets, middle);
+            if bytes < least {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
         }
         (low..offsets.len()).map(|index| self.entry(offsets, index))
     }

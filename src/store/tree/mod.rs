@@ -57,10 +57,14 @@ impl Tree {
         std::iter::from_fn(move || {
             loop {
                 if let Some(entry) = entries.next() {
-                    return entry.0.starts_with(prefix.bytes()).then_some(entry);
+                    let (bytes, _) = entry;
+                    return if bytes.starts_with(prefix.bytes()) { Some(entry) } else { None };
                 }
-                let (leaf, after) = self.leaf_for(next.filter(|start| start.starts_with(&prefix))?);
-                (entries, next) = (leaf.entries_from(&[]), after);
+                // Leaves have no links, which would have to be copied, so the next one is found from the root.
+                let start = next.filter(|start| start.starts_with(&prefix))?;
+                let (leaf, after) = self.leaf_for(start);
+                entries = leaf.entries_from(&[]);
+                next = after;
             }
         })
     }
@@ -80,7 +84,8 @@ impl Tree {
 
     /// The leaf where `bytes` belong, and the start of the next one.
     fn leaf_for(&self, bytes: &Row) -> (&Leaf, Option<&Row>) {
-        let (mut node, mut next) = (&self.0, None);
+        let mut node = &self.0;
+        let mut next = None;
         loop {
             match node {
                 Node::Leaf(leaf) => {

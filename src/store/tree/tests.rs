@@ -13,7 +13,9 @@ fn random_bytes(random: &mut fastrand::Rng) -> Vec<u8> {
 fn apply(tree: &mut Tree, model: &mut Model, mut changes: Vec<(Vec<u8>, Diff)>) {
     changes.sort();
     tree.apply(&changes.iter().map(|(bytes, diff)| (bytes.as_slice(), *diff)).collect::<Vec<_>>());
-    changes.into_iter().for_each(|(bytes, diff)| *model.entry(bytes).or_default() += diff);
+    for (bytes, diff) in changes {
+        *model.entry(bytes).or_default() += diff;
+    }
     model.retain(|_, copies| *copies != 0);
 }
 
@@ -35,15 +37,19 @@ fn nodes(node: &Node) -> usize {
 fn every_version_keeps_its_own_entries() {
     for seed in 0..4 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut tree, mut model, mut versions) = (Tree::default(), Model::new(), Vec::new());
-        for round in 0..60 {
-            let (added, removed_in_100) = if round % 30 < 20 { (1 << random.u8(..13), 3) } else { (3, 50) };
+        let mut tree = Tree::default();
+        let mut model = Model::new();
+        let mut versions = Vec::new();
+        for commit in 0..60 {
+            let (added, removed_in_100) = if commit % 30 < 20 { (1 << random.u8(..13), 3) } else { (3, 50) };
             let gone = model.iter().filter(|_| random.u8(..100) < removed_in_100);
             let mut changes: Vec<_> = gone.map(|(bytes, copies)| (bytes.clone(), -copies)).collect();
             changes.extend((0..added).map(|_| (random_bytes(&mut random), random.i64(1..3))));
             apply(&mut tree, &mut model, changes);
             assert_alike(&tree, &model, &random_bytes(&mut random), seed);
-            versions.extend((round % 7 == 0).then(|| (tree.clone(), model.clone())));
+            if commit % 7 == 0 {
+                versions.push((tree.clone(), model.clone()));
+            }
         }
         for (tree, model) in versions {
             assert_alike(&tree, &model, &[], seed);
@@ -55,7 +61,8 @@ fn every_version_keeps_its_own_entries() {
 
 #[test]
 fn a_tree_shrinks_with_its_entries() {
-    let (mut tree, mut model) = (Tree::default(), Model::new());
+    let mut tree = Tree::default();
+    let mut model = Model::new();
     let numbers = |diff| (0..50_000_u32).map(move |n| (n.to_be_bytes().to_vec(), diff));
     apply(&mut tree, &mut model, numbers(1).collect());
     let before = nodes(&tree.0);

@@ -4,13 +4,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arc_swap::ArcSwap;
 use foldhash::HashMap;
-use imbl::OrdMap;
 
 use super::prepared::Schema;
 use super::rows::Packed;
 use super::snapshot::Version;
-use super::subscription::{Publisher, channel};
+use super::subscription::{Sender, channel};
 use super::table::Table;
+use super::tables::Tables;
 use super::{Changes, Guard, Reader, Snapshot, Subscription};
 use crate::Error;
 use crate::expr::Functions;
@@ -29,15 +29,16 @@ pub(crate) struct Store {
 
 #[derive(Default)]
 struct Subscribers {
-    by_relation: HashMap<RelationId, Vec<Publisher>>,
-    /// Set once the store is closed, with the failure if there was one.
-    closed: Option<Option<Error>>,
+    by_relation: HashMap<RelationId, Vec<Sender>>,
+    is_closed: bool,
+    /// Why the store was closed, if it was not in good order.
+    failure: Option<Error>,
 }
 
 impl Store {
     pub(crate) fn new(functions: Functions) -> Self {
         let schema = Arc::new(Schema::new(Catalog::new(functions)));
-        let version = Version { commit: 0, schema, tables: OrdMap::new() };
+        let version = Version { commit: 0, schema, tables: Tables::default() };
         let reader = Reader { latest: Arc::new(ArcSwap::from_pointee(version)), guard: Guard::default() };
         Self { reader, subscribers: Arc::default() }
     }
@@ -52,7 +53,11 @@ impl Store {
 
     /// Starts to keep a table's rows. It is empty until changes are published for it.
     pub(crate) fn keep(&self, table: &Relation) {
-        self.update(|version, _| _ = version.tables.entry(table.id).or_insert_with(|| Table::new(table)));
+        self.update(|version, _| {
+            if version.tables.get(table.id).is_none() {
+                version.tables.insert(table.id, Table::new(table));
+            }
+        });
     }
 
     /// Shows a commit in all tables at once, then queues it for subscribers.
@@ -73,49 +78,55 @@ impl Store {
             }
             version.commit = commit;
             for (id, rows) in changes.iter().filter(|(_, rows)| !rows.is_empty()) {
-                if let Some(table) = version.tables.get_mut(id) {
+                if let Some(table) = version.tables.get_mut(*id) {
                     table.apply(rows);
                 }
             }
         });
-        changes.into_iter().for_each(|(id, rows)| subscribers.send(id, commit, rows));
+        for (id, rows) in changes {
+            subscribers.send(id, commit, rows);
+        }
     }
 
     /// Finishes what publishing has put off. Nobody waits for this but the next commit.
     pub(crate) fn absorb_recent(&self) {
         let version = self.reader.latest.load_full();
-        let changed: Vec<_> =
-            version.tables.iter().filter(|(_, table)| table.has_recent()).map(|(id, _)| *id).collect();
-        if !changed.is_empty() {
-            self.update(|version, _| {
-                changed.iter().for_each(|id| version.tables.get_mut(id).into_iter().for_each(Table::absorb_recent));
-            });
+        let changed: Vec<_> = version.tables.iter().filter(|(_, table)| table.has_recent()).map(|(id, _)| id).collect();
+        if changed.is_empty() {
+            return;
         }
+        self.update(|version, _| {
+            for id in changed {
+                if let Some(table) = version.tables.get_mut(id) {
+                    table.absorb_recent();
+                }
+            }
+        });
     }
 
     /// A subscription to later commits, which starts with the present rows of a table that is kept.
     pub(crate) fn subscribe(&self, relation: &Arc<Relation>) -> Subscription {
-        let (publisher, subscription) = channel(relation);
+        let (sender, subscription) = channel(relation);
         let mut subscribers = self.lock();
         let version = self.reader.latest.load();
-        if let Some(table) = version.tables.get(&relation.id) {
-            publisher.send(Changes::new(relation.clone(), version.commit, Packed::Table(table.clone())), 0);
+        if let Some(table) = version.tables.get(relation.id) {
+            sender.send(Changes::new(relation.clone(), version.commit, Packed::Table(table.clone())), 0);
         }
-        match &subscribers.closed {
-            Some(Some(error)) => publisher.fail(error.clone()),
-            Some(None) => {}
-            None => {
-                let publishers = subscribers.by_relation.entry(relation.id).or_default();
-                publishers.retain(Publisher::is_heard);
-                publishers.push(publisher);
-            }
+        if let Some(error) = &subscribers.failure {
+            sender.fail(error.clone());
+        }
+        // If the store is closed, the sender is dropped here, which ends the subscription.
+        if !subscribers.is_closed {
+            let senders = subscribers.by_relation.entry(relation.id).or_default();
+            senders.retain(Sender::is_open);
+            senders.push(sender);
         }
         subscription
     }
 
     /// Whether anyone still listens to a relation.
     pub(crate) fn has_subscribers(&self, id: RelationId) -> bool {
-        self.lock().by_relation.get(&id).is_some_and(|publishers| publishers.iter().any(Publisher::is_heard))
+        self.lock().by_relation.get(&id).is_some_and(|senders| senders.iter().any(Sender::is_open))
     }
 
     /// Frees the rows and ends the subscriptions of a relation that is in no catalog, such as a push query's view.
@@ -126,10 +137,15 @@ impl Store {
     /// Ends every subscription, present and future, with the failure if there is one.
     pub(crate) fn close(&self, failure: Option<Error>) {
         let mut subscribers = self.lock();
-        for publisher in subscribers.by_relation.drain().flat_map(|(_, publishers)| publishers) {
-            failure.iter().for_each(|error| publisher.fail(error.clone()));
+        for sender in subscribers.by_relation.drain().flat_map(|(_, senders)| senders) {
+            if let Some(error) = &failure {
+                sender.fail(error.clone());
+            }
         }
-        subscribers.closed.get_or_insert(failure);
+        if !subscribers.is_closed {
+            subscribers.is_closed = true;
+            subscribers.failure = failure;
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, Subscribers> {
@@ -151,25 +167,34 @@ impl Store {
 
 fn replace_catalog(version: &mut Version, subscribers: &mut Subscribers, catalog: Catalog) {
     let old = std::mem::replace(&mut version.schema, Arc::new(Schema::new(catalog.clone())));
-    let ids = old.catalog.entries().map(|entry| entry.relation.id);
-    ids.filter(|id| catalog.by_id(*id).is_none()).for_each(|id| forget(version, subscribers, id));
+    for entry in old.catalog.entries() {
+        let id = entry.relation.id;
+        if catalog.by_id(id).is_none() {
+            forget(version, subscribers, id);
+        }
+    }
 }
 
 fn forget(version: &mut Version, subscribers: &mut Subscribers, id: RelationId) {
-    version.tables.remove(&id);
+    version.tables.remove(id);
     subscribers.by_relation.remove(&id);
 }
 
 impl Subscribers {
     fn send(&mut self, id: RelationId, commit: u64, rows: Vec<(Row, Diff)>) {
-        let Some(publishers) = self.by_relation.get_mut(&id).filter(|_| !rows.is_empty()) else { return };
-        publishers.retain(Publisher::is_heard);
-        let Some(first) = publishers.first() else {
+        if rows.is_empty() {
+            return;
+        }
+        let Some(senders) = self.by_relation.get_mut(&id) else { return };
+        senders.retain(Sender::is_open);
+        let Some(first) = senders.first() else {
             self.by_relation.remove(&id);
             return;
         };
         let changes = Changes::new(first.relation.clone(), commit, Packed::Listed(Arc::new(rows)));
         let bytes = changes.packed.bytes();
-        publishers.iter().for_each(|publisher| publisher.send(changes.clone(), bytes));
+        for sender in senders {
+            sender.send(changes.clone(), bytes);
+        }
     }
 }
