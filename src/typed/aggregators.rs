@@ -1,6 +1,7 @@
 //! Accumulators, and the aggregators that keep them in each strategy.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -100,23 +101,27 @@ impl<V> Accumulator<V> for Count {
 
 /// An exact sum, or with `AVERAGES` its mean.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct FloatSum<const AVERAGES: bool>(ExactSum, i64);
+pub(super) struct FloatSum<const AVERAGES: bool> {
+    sum: ExactSum,
+    count: i64,
+}
 
 impl<const AVERAGES: bool> Accumulator<Float> for FloatSum<AVERAGES> {
     type Output = Float;
 
     fn add(&mut self, value: &Float, copies: i64) {
-        self.0.add(value.0, copies);
-        self.1 += copies;
+        self.sum.add(value.0, copies);
+        self.count += copies;
     }
 
     fn merge(&mut self, other: Self) {
-        self.0.merge(&other.0);
-        self.1 += other.1;
+        self.sum.merge(&other.sum);
+        self.count += other.count;
     }
 
     fn result(&self) -> Float {
-        Float(self.0.value() / if AVERAGES { self.1 as f64 } else { 1.0 })
+        let sum = self.sum.value();
+        Float(if AVERAGES { sum / self.count as f64 } else { sum })
     }
 }
 
@@ -171,12 +176,12 @@ impl<V: Data, A: Accumulator<V>> Aggregator for Merging<V, A> {
     }
 
     fn output(&mut self, (rows, accumulator): &mut (Diff, A)) -> Option<A::Output> {
-        (*rows != 0).then(|| accumulator.result())
+        if *rows == 0 { None } else { Some(accumulator.result()) }
     }
 
-    fn merge(&mut self, state: &mut (Diff, A), other: (Diff, A)) {
-        state.0 += other.0;
-        state.1.merge(other.1);
+    fn merge(&mut self, (rows, accumulator): &mut (Diff, A), (more_rows, other): (Diff, A)) {
+        *rows += more_rows;
+        accumulator.merge(other);
     }
 
     fn destroy(&mut self, _: (Diff, A)) {}
@@ -193,6 +198,13 @@ pub(super) struct Keeping<V, A> {
     types: PhantomData<(V, A)>,
 }
 
+/// One group of [`Keeping`].
+pub(super) struct Kept<V, A> {
+    values: Bag<V>,
+    size: Size,
+    accumulator: A,
+}
+
 impl<V, A> Keeping<V, A> {
     pub(super) fn new(distinct: bool) -> Self {
         Self { distinct, size: Size::default(), types: PhantomData }
@@ -201,32 +213,36 @@ impl<V, A> Keeping<V, A> {
 
 impl<V: Data, A: Accumulator<V>> Aggregator for Keeping<V, A> {
     type Input = V;
-    type State = (Bag<V>, Size, A);
+    type State = Kept<V, A>;
     type Output = A::Output;
 
     fn create(&mut self) -> Self::State {
-        Default::default()
+        Kept { values: Bag::default(), size: Size::default(), accumulator: A::default() }
     }
 
-    fn add(&mut self, (values, size, accumulator): &mut Self::State, value: V, diff: Diff) {
-        let before = *size;
-        values.update(value.clone(), diff, (), size);
-        accumulator.add(&value, if self.distinct { size.rows as Diff - before.rows as Diff } else { diff });
-        self.size += *size;
+    fn add(&mut self, group: &mut Self::State, value: V, diff: Diff) {
+        let before = group.size;
+        group.values.update(value.clone(), diff, (), &mut group.size);
+        // A size's rows are the different values, so they tell whether this one has just come or gone.
+        let copies = if self.distinct { group.size.rows as Diff - before.rows as Diff } else { diff };
+        group.accumulator.add(&value, copies);
+        self.size += group.size;
         self.size -= before;
     }
 
-    fn output(&mut self, (values, _, accumulator): &mut Self::State) -> Option<A::Output> {
-        (!values.is_empty()).then(|| accumulator.result())
+    fn output(&mut self, group: &mut Self::State) -> Option<A::Output> {
+        if group.values.is_empty() { None } else { Some(group.accumulator.result()) }
     }
 
-    fn merge(&mut self, state: &mut Self::State, other: Self::State) {
-        other.0.iter().for_each(|(value, copies)| self.add(state, value.clone(), copies));
+    fn merge(&mut self, group: &mut Self::State, other: Self::State) {
+        for (value, copies) in other.values.iter() {
+            self.add(group, value.clone(), copies);
+        }
         self.destroy(other);
     }
 
-    fn destroy(&mut self, (_, size, _): Self::State) {
-        self.size -= size;
+    fn destroy(&mut self, group: Self::State) {
+        self.size -= group.size;
     }
 
     fn size(&self) -> Size {
@@ -241,6 +257,7 @@ pub(super) type Reducer<V, O> = Arc<dyn Fn(&BTreeMap<V, i64>) -> O + Send + Sync
 pub(super) struct Reducing<V, O> {
     pub(super) reducer: Reducer<V, O>,
     pub(super) distinct: bool,
+    /// How many different values all groups hold.
     pub(super) values: usize,
 }
 
@@ -256,8 +273,8 @@ impl<V: Data, O: Data> Aggregator for Reducing<V, O> {
     fn add(&mut self, values: &mut Self::State, value: V, diff: Diff) {
         self.values -= values.len();
         let mut entry = match values.entry(value) {
-            std::collections::btree_map::Entry::Vacant(vacant) => vacant.insert_entry(0),
-            std::collections::btree_map::Entry::Occupied(occupied) => occupied,
+            Entry::Vacant(vacant) => vacant.insert_entry(0),
+            Entry::Occupied(occupied) => occupied,
         };
         // Only a window is distinct here, and its events are never retracted.
         *entry.get_mut() = if self.distinct { 1 } else { entry.get() + diff };
@@ -268,12 +285,14 @@ impl<V: Data, O: Data> Aggregator for Reducing<V, O> {
     }
 
     fn output(&mut self, values: &mut Self::State) -> Option<O> {
-        (!values.is_empty()).then(|| (self.reducer)(values))
+        if values.is_empty() { None } else { Some((self.reducer)(values)) }
     }
 
     fn merge(&mut self, values: &mut Self::State, other: Self::State) {
         self.values -= other.len();
-        other.into_iter().for_each(|(value, copies)| self.add(values, value, copies));
+        for (value, copies) in other {
+            self.add(values, value, copies);
+        }
     }
 
     fn destroy(&mut self, values: Self::State) {
@@ -281,6 +300,7 @@ impl<V: Data, O: Data> Aggregator for Reducing<V, O> {
     }
 
     fn size(&self) -> Size {
+        // The trees are taken to be half full.
         Size { rows: self.values, bytes: self.values * size_of::<(V, Diff)>() * 2 }
     }
 }

@@ -1,3 +1,5 @@
+//! Doubles with a total order.
+
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};

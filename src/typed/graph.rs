@@ -1,38 +1,17 @@
 //! The description of a dataflow, which every worker then builds for itself.
 
-use std::any::Any;
 use std::cell::RefCell;
-use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
-use differential_dataflow::{AsCollection, VecCollection};
-use timely::dataflow::Stream;
+use differential_dataflow::AsCollection;
 use timely::dataflow::operators::Concatenate;
-use timely::progress::Timestamp;
 
-use super::input::Pending;
 use super::output::Sink;
+use super::packet::{Packet, Packets, unwrap, wrap};
+use super::pending::Pending;
 use crate::error::{Error, ErrorKind};
-use crate::operators::{
-    Collection, Context, Inlet, Machine, Meter, Scope, Update, by_key, concatenated, map_containers,
-};
-use crate::runtime::{Diff, Step, StreamTime};
-
-/// A container of updates whose type only the nodes at both ends of an edge know.
-pub(super) type Packet = Rc<dyn Any>;
-pub(super) type Packets<'scope, T = Step> = Stream<'scope, T, Vec<Packet>>;
-
-pub(super) fn wrap<T: 'static>(updates: Vec<T>) -> Vec<Packet> {
-    if updates.is_empty() { Vec::new() } else { vec![Rc::new(updates)] }
-}
-
-pub(super) fn unwrap<T: Clone + 'static>(packets: Vec<Packet>) -> Vec<T> {
-    concatenated(packets.into_iter().map(|packet| Rc::unwrap_or_clone(packet.downcast().expect("edges are typed"))))
-}
-
-pub(super) fn typed<T: Timestamp, D: Clone + 'static>(packets: Packets<'_, T>) -> VecCollection<'_, T, D, Diff> {
-    map_containers(packets, "Typed", unwrap).as_collection()
-}
+use crate::operators::{Collection, Context, Inlet, Machine, Meter, Scope, Update, by_key, map_containers};
+use crate::runtime::{Step, StreamTime};
 
 /// Identifies a node by its place in the graph. Its inputs come before it.
 pub(super) type NodeId = usize;
@@ -52,6 +31,7 @@ pub(super) struct Site<'scope> {
     pub(super) scope: Scope<'scope>,
     /// That of the node being built.
     pub(super) context: Context,
+    /// The output of each node so far.
     pub(super) built: Vec<Packets<'scope>>,
     pub(super) inlets: Vec<Inlet<Packet>>,
     pub(super) meters: Vec<Meter>,
@@ -82,9 +62,9 @@ impl<'scope> Site<'scope> {
         convert: impl Fn(M::Output, Step) -> Option<D> + 'static,
     ) -> Packets<'scope> {
         let finish = move |updates: Vec<Update<M::Output>>| {
-            wrap(
-                updates.into_iter().filter_map(|(data, step, diff)| Some((convert(data, step)?, step, diff))).collect(),
-            )
+            let converted =
+                updates.into_iter().filter_map(|(data, step, diff)| Some((convert(data, step)?, step, diff)));
+            wrap(converted.collect())
         };
         let running = self.context.run("Machine", input, route, machine, finish);
         self.meters.push(running.meter);
@@ -156,7 +136,8 @@ impl Graph {
         let mut sources: Vec<_> = of.iter().flat_map(|&node| nodes[node].stream_time.sources.iter().copied()).collect();
         sources.sort_unstable();
         sources.dedup();
-        StreamTime { sources, delay: of.iter().map(|&node| nodes[node].stream_time.delay).max().unwrap_or(0) }
+        let delay = of.iter().map(|&node| nodes[node].stream_time.delay).max().unwrap_or(0);
+        StreamTime { sources, delay }
     }
 
     /// The stream time of nodes that must have event times.
@@ -177,6 +158,7 @@ impl Graph {
         *delay = delay.saturating_add(by);
     }
 
+    /// Notes a mistake in the description, for `Dataflow::build` to return.
     pub(super) fn refuse(&self, message: impl Into<String>) {
         self.error.borrow_mut().get_or_insert(Error::new(ErrorKind::Invalid, message));
     }

@@ -1,3 +1,5 @@
+//! Aggregates, and the strategy that each one gets.
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
@@ -8,7 +10,7 @@ use super::graph::NodeId;
 use super::reduce::{Windowing, combined, reduce};
 use super::{Accumulator, Data, Float, Graph, Table};
 use crate::operators::by_value;
-use crate::operators::group::{Extreme, Ranks, Reduce, Top};
+use crate::operators::group::{Aggregator, Extreme, Ranks, Reduce, Top};
 
 /// Values in groups, ready for an aggregate. Each aggregate gives a table with one row for each group that is not empty.
 ///
@@ -99,6 +101,7 @@ impl<'graph, K: Data, V: Data> Grouped<'graph, K, V> {
         if values.append_only && !values.multiset {
             return values.aggregate::<Greatest<T>>().flat_map(|key, greatest| Some((key, greatest?)));
         }
+        // A first stage spreads the live values over all workers. In a window they stay together, to go when it closes.
         if values.windowing.is_none() {
             let input = values.node;
             values.node = values.graph.add(&[input], false, move |site| {
@@ -128,7 +131,9 @@ impl<'graph, K: Data, V: Data> Grouped<'graph, K, V> {
     ///     let (input, scores) = graph.table::<char, u32>();
     ///     (input, scores.group_by(|_, _| ()).reduce(|live| live.keys().nth_back(1).copied()).view())
     /// })?;
-    /// [('a', 3), ('b', 9), ('c', 7)].into_iter().for_each(|(player, score)| scores.upsert(player, score));
+    /// for (player, score) in [('a', 3), ('b', 9), ('c', 7)] {
+    ///     scores.upsert(player, score);
+    /// }
     /// flow.commit()?;
     /// assert_eq!(runner_up.get(&()), Some(Some(7)));
     /// # Ok::<(), millpond::Error>(())
@@ -137,13 +142,15 @@ impl<'graph, K: Data, V: Data> Grouped<'graph, K, V> {
         self,
         reducer: impl Fn(&BTreeMap<V, i64>) -> O + Send + Sync + 'static,
     ) -> Table<'graph, K, O> {
-        let (reducer, distinct) = (Arc::new(reducer), self.distinct);
+        let reducer = Arc::new(reducer);
+        let distinct = self.distinct;
         self.keep(move || Reducing { reducer: reducer.clone(), distinct, values: 0 })
     }
 
     /// The `count` rows of each group with the greatest `rank`. Of rows that tie, the least are kept.
     pub fn top<R: Data>(self, count: usize, rank: impl Fn(&V) -> R + Send + Sync + 'static) -> Table<'graph, K, V> {
-        let (graph, append_only) = (self.graph, self.append_only && !self.multiset);
+        let graph = self.graph;
+        let append_only = self.append_only && !self.multiset;
         let ranked = self.values(move |row| (Reverse(rank(row)), row.clone()));
         if ranked.windowing.is_some() {
             let firsts = ranked.reduce(move |live| {
@@ -152,8 +159,8 @@ impl<'graph, K: Data, V: Data> Grouped<'graph, K, V> {
             });
             return firsts.flat_map(|key, rows| rows.into_iter().map(move |row| (key.clone(), row)));
         }
-        let (input, ranks) =
-            (ranked.node, Ranks { offset: 0, last: count as u64, ties: false, dense: false, shown: false });
+        let input = ranked.node;
+        let ranks = Ranks { offset: 0, last: count as u64, ties: false, dense: false, shown: false };
         let node = graph.add(&[input], false, move |site| {
             let rows = site.read(input, |row: (K, (Reverse<R>, V)), _| row);
             site.run(rows, Top::new(ranks, append_only), |(key, (row, _)), _| Some((key, row)))
@@ -176,7 +183,7 @@ impl<'graph, K: Data, V: Data> Grouped<'graph, K, V> {
         self.values(move |row| (value(row), row.clone())).aggregate::<OfFirst<A>>()
     }
 
-    fn keep<A: crate::operators::group::Aggregator<Input = V, Output: Data>>(
+    fn keep<A: Aggregator<Input = V, Output: Data>>(
         self,
         aggregator: impl Fn() -> A + Send + Sync + 'static,
     ) -> Table<'graph, K, A::Output> {

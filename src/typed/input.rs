@@ -1,97 +1,12 @@
-//! Inputs, and the writes that wait for the next commit.
+//! The inputs that a program writes to.
 
-use std::any::Any;
-use std::collections::BTreeMap;
-use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use super::graph::{NodeId, Packet, Packets, Site, wrap};
-use super::stream::{Event, Origin};
+use super::event::{Event, Origin};
+use super::graph::{NodeId, Site};
+use super::packet::{Packets, typed};
+use super::pending::Writer;
 use super::{Data, Graph, Stream, Table};
-use crate::operators::{Collection, CountGuard, Inlet, Update, Upsert, VersionedUpsert, Write};
-use crate::runtime::{Diff, NO_TIME, Problem, ProblemKind, Round, SourceId, Step, StreamTime, Tick};
-
-/// Writes are dealt to the workers in pieces of about this many.
-const PIECE_WRITES: usize = 4096;
-
-/// Some writes to one input, on their way to a worker.
-pub(super) type Piece = (usize, Box<dyn FnOnce() -> Vec<Packet> + Send>);
-
-/// The open commit.
-#[derive(Default)]
-pub(super) struct Pending {
-    buffers: Vec<Box<dyn Buffer>>,
-    start: Step,
-    /// The number of the last record.
-    last: Step,
-    /// The step of the open transaction.
-    pub(super) transaction: Option<Step>,
-    ticks: Vec<Tick>,
-    times: BTreeMap<SourceId, i64>,
-}
-
-trait Buffer: Any + Send {
-    fn take(&mut self, input: usize, pieces: &mut Vec<Piece>);
-}
-
-impl<D: Send + 'static> Buffer for Vec<Vec<Update<D>>> {
-    fn take(&mut self, input: usize, pieces: &mut Vec<Piece>) {
-        pieces.extend(self.drain(..).map(|writes| (input, Box::new(move || wrap(writes)) as Box<_>)));
-    }
-}
-
-impl Pending {
-    pub(super) fn next_step(&self) -> Step {
-        self.last + 1
-    }
-
-    /// Ends the commit, and if `closes`, the input too.
-    pub(super) fn take(&mut self, closes: bool) -> (Round, Vec<Piece>) {
-        // The commit's end takes a number, so that no round is empty.
-        self.last += 1;
-        let (start, end, ticks) = (self.start, self.last + 1, std::mem::take(&mut self.ticks));
-        let times_before = self.times.iter().map(|(source, time)| (*source, *time)).collect();
-        for of_source in ticks.chunk_by(|a, b| a.source == b.source) {
-            let highest = self.times.entry(of_source[0].source).or_insert(NO_TIME);
-            *highest = of_source.iter().map(|tick| tick.event_time).fold(*highest, i64::max);
-        }
-        self.start = end;
-        let mut pieces = Vec::new();
-        self.buffers.iter_mut().enumerate().for_each(|(input, buffer)| buffer.take(input, &mut pieces));
-        let closing = closes.then_some(self.last);
-        (Round { start, end, commit_ends: vec![end], closing, silent: None, times_before, ticks }, pieces)
-    }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Writes records of type `D` to one input.
-struct Writer<D> {
-    pending: Arc<Mutex<Pending>>,
-    input: usize,
-    record: PhantomData<fn(D)>,
-}
-
-impl<D: Send + 'static> Writer<D> {
-    /// `record` gets the record's number.
-    #[inline]
-    fn write(&self, time: Option<i64>, diff: Diff, record: impl FnOnce(u64) -> D) {
-        let pending = &mut *lock(&self.pending);
-        pending.last += 1;
-        let step = pending.transaction.unwrap_or(pending.last);
-        pending.ticks.extend(time.map(|event_time| Tick { step, source: self.input as SourceId, event_time }));
-        let buffer: &mut dyn Any = &mut *pending.buffers[self.input];
-        let pieces: &mut Vec<Vec<Update<D>>> = buffer.downcast_mut().expect("an input has one type");
-        let update = (record(pending.last), step, diff);
-        match pieces.last_mut() {
-            // The records of one step keep their order only within one piece.
-            Some(piece) if piece.len() < PIECE_WRITES || piece[piece.len() - 1].1 == step => piece.push(update),
-            _ => pieces.push(vec![update]),
-        }
-    }
-}
+use crate::operators::{Collection, CountGuard, Inlet, Upsert, VersionedUpsert, Write};
+use crate::runtime::{NO_TIME, Problem, ProblemKind, StreamTime};
 
 type TimeOf<V> = dyn Fn(&V) -> i64 + Send + Sync;
 
@@ -177,7 +92,7 @@ impl Graph {
         time: impl Fn(&V) -> i64 + Send + Sync + 'static,
     ) -> (StreamInput<K, V>, Stream<'_, K, V>) {
         let (writer, node) = self.input();
-        self.set_stream_time(node, StreamTime { sources: vec![writer.input as SourceId], delay: 0 });
+        self.set_stream_time(node, StreamTime { sources: vec![writer.source()], delay: 0 });
         (StreamInput { writer, time: Some(Box::new(time)) }, Stream::new(self, node))
     }
 
@@ -211,9 +126,8 @@ impl Graph {
     }
 
     fn input<D: Send + 'static>(&self) -> (Writer<D>, NodeId) {
-        let buffers = &mut lock(&self.pending).buffers;
-        let writer = Writer { pending: self.pending.clone(), input: buffers.len(), record: PhantomData };
-        buffers.push(Box::new(Vec::<Vec<Update<D>>>::new()));
+        let writer = Writer::new(&self.pending);
+        // Inlets are made in the order of the nodes, so each has its input's number.
         let node = self.add(&[], true, |site| {
             let (inlet, packets) = Inlet::new(site.scope, 0);
             site.inlets.push(inlet);
@@ -229,7 +143,7 @@ impl Graph {
         let (writer, writes) = self.input();
         // The order of writes matters, so their steps are kept apart.
         let node = self.add(&[writes], true, move |site| {
-            let writes = super::graph::typed(site.built[writes].clone());
+            let writes = typed(site.built[writes].clone());
             apply(site, writes)
         });
         (writer, Table::new(self, node))

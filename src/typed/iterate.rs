@@ -1,14 +1,19 @@
+//! Recursion.
+
 use std::sync::Arc;
 
 use timely::order::Product;
 
-use super::graph::{NodeId, Packets, Site, typed, wrap};
+use super::graph::{NodeId, Site};
+use super::packet::{Packets, typed, wrap};
 use super::{Data, Table};
 use crate::operators::{Iteration, MAX_ITERATIONS, enter, iterate, map_containers};
 use crate::runtime::{Diff, Problem, ProblemKind, Step};
 
-type Build<D> =
-    dyn for<'inner> Fn(&Site<'_>, &Packets<'inner, Product<Step, u64>>) -> Iteration<'inner, D> + Send + Sync;
+/// The rows that a recursion has found so far.
+type SoFar<'inner> = Packets<'inner, Product<Step, u64>>;
+
+type Build<D> = dyn for<'inner> Fn(&Site<'_>, &SoFar<'inner>) -> Iteration<'inner, D> + Send + Sync;
 
 /// Rows within [`Table::iterate`]: those found so far, or something derived from them.
 #[derive(Clone)]
@@ -34,7 +39,8 @@ impl<K: Data, V: Data> Loop<K, V> {
         self,
         map: impl Fn(K, V) -> I + Send + Sync + 'static,
     ) -> Loop<K2, V2> {
-        let (map, input) = (Arc::new(map), self.build);
+        let map = Arc::new(map);
+        let input = self.build;
         Loop::new(self.tables, move |site, so_far| {
             let map = map.clone();
             input(site, so_far).flat_map(move |(key, value)| map(key, value))
@@ -43,13 +49,12 @@ impl<K: Data, V: Data> Loop<K, V> {
 
     /// Every pair of a value and one of the table's, with the same key.
     pub fn join<W: Data>(self, table: Table<'_, K, W>) -> Loop<K, (V, W)> {
-        let (input, table) = (self.build, table.node);
+        let input = self.build;
+        let table = table.node;
         Loop::new([self.tables, vec![table]].concat(), move |site, so_far| {
-            input(site, so_far).join(enter(
-                &site.context,
-                typed::<_, (K, W)>(site.built[table].clone()),
-                so_far.scope(),
-            ))
+            let own = input(site, so_far);
+            let rows = typed::<_, (K, W)>(site.built[table].clone());
+            own.join(enter(&site.context, rows, so_far.scope()))
         })
     }
 
@@ -58,17 +63,17 @@ impl<K: Data, V: Data> Loop<K, V> {
         let input = self.build;
         Self::new(self.tables, move |site, so_far| {
             input(site, so_far).reduce(|_, values, least| {
-                least.extend(values.iter().find(|(_, copies)| *copies > 0).map(|(value, _)| (V::clone(value), 1)));
+                // Differential gives the values in order.
+                if let Some((value, _)) = values.iter().find(|(_, copies)| *copies > 0) {
+                    least.push((V::clone(value), 1));
+                }
             })
         })
     }
 
     fn new(
         tables: Vec<NodeId>,
-        build: impl for<'inner> Fn(&Site<'_>, &Packets<'inner, Product<Step, u64>>) -> Iteration<'inner, (K, V)>
-        + Send
-        + Sync
-        + 'static,
+        build: impl for<'inner> Fn(&Site<'_>, &SoFar<'inner>) -> Iteration<'inner, (K, V)> + Send + Sync + 'static,
     ) -> Self {
         Self { tables, build: Arc::new(build) }
     }
@@ -76,7 +81,7 @@ impl<K: Data, V: Data> Loop<K, V> {
 
 impl<K: Data, V: Data> Table<'_, K, V> {
     /// The least set that holds this table's rows and all that `derive` makes of the set itself. It stays right when
-    /// rows are deleted. One that has not settled after 10,000 rounds is cut off, and is a problem of the commit.
+    /// rows are deleted. One that has not settled after 10,000 iterations is cut off, and is a problem of the commit.
     ///
     /// ```
     /// # use millpond::typed::Dataflow;
@@ -85,7 +90,9 @@ impl<K: Data, V: Data> Table<'_, K, V> {
     ///     let paths = edges.iterate(|paths| paths.map(|from, to| (to, from)).join(edges).map(|_, path| path));
     ///     (input, paths.view())
     /// })?;
-    /// [('a', 'b'), ('b', 'c'), ('c', 'a')].into_iter().for_each(|(from, to)| edges.update(from, to, 1));
+    /// for (from, to) in [('a', 'b'), ('b', 'c'), ('c', 'a')] {
+    ///     edges.update(from, to, 1);
+    /// }
     /// flow.commit()?;
     /// assert_eq!(paths.rows().len(), 9);
     ///
@@ -95,16 +102,14 @@ impl<K: Data, V: Data> Table<'_, K, V> {
     /// # Ok::<(), millpond::Error>(())
     /// ```
     pub fn iterate(self, derive: impl FnOnce(Loop<K, V>) -> Loop<K, V>) -> Self {
-        let (base, derived) = (self.node, derive(Loop::new(Vec::new(), |_, so_far| typed(so_far.clone()))));
+        let base = self.node;
+        let derived = derive(Loop::new(Vec::new(), |_, so_far| typed(so_far.clone())));
         let node = self.graph.add(&[derived.tables.as_slice(), &[base]].concat(), false, move |site| {
             let rounds = site.context.rounds.clone();
             let unsettled = move |row: &(K, V), step, diff: Diff| {
                 let message = format!("the iteration does not settle within the limit of {MAX_ITERATIONS} rounds");
-                rounds.report(
-                    Problem::new(ProblemKind::Expression, "dataflow", message, format!("{row:?}")),
-                    step,
-                    diff,
-                );
+                let problem = Problem::new(ProblemKind::Expression, "dataflow", message, format!("{row:?}"));
+                rounds.report(problem, step, diff);
             };
             let base = typed(site.built[base].clone());
             let result = iterate(

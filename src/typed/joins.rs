@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::stream::{Event, Origin};
-use super::window::{millis, report_late};
+use super::event::{Event, Origin, report_late};
+use super::window::millis;
 use super::{Data, Stream, Table};
 use crate::operators::join::{self, AsOfJoin, Bounds, HashJoin, IntervalJoin, Joined, Lookup, Side, Wanted};
 
@@ -18,23 +18,27 @@ fn sides<L, R>(joined: Joined<L, R>) -> Sides<L, R> {
     }
 }
 
-/// A kind of join: the sides that it preserves, and the value that it makes of a result.
-struct Kind<L, R, O>(Wanted, fn(Sides<L, R>) -> Option<O>);
+/// A kind of join.
+struct Kind<L, R, O> {
+    wanted: Wanted,
+    /// The value that it makes of a result.
+    shape: fn(Sides<L, R>) -> Option<O>,
+}
 
 fn inner<L, R>() -> Kind<L, R, (L, R)> {
-    Kind(Wanted::pairs(false, false), |(left, right)| left.zip(right))
+    Kind { wanted: Wanted::pairs(false, false), shape: |(left, right)| left.zip(right) }
 }
 
 fn left<L, R>() -> Kind<L, R, (L, Option<R>)> {
-    Kind(Wanted::pairs(true, false), |(left, right)| Some((left?, right)))
+    Kind { wanted: Wanted::pairs(true, false), shape: |(left, right)| Some((left?, right)) }
 }
 
 fn right<L, R>() -> Kind<L, R, (Option<L>, R)> {
-    Kind(Wanted::pairs(false, true), |(left, right)| Some((left, right?)))
+    Kind { wanted: Wanted::pairs(false, true), shape: |(left, right)| Some((left, right?)) }
 }
 
 fn full<L, R>() -> Kind<L, R, Sides<L, R>> {
-    Kind(Wanted::pairs(true, true), Some)
+    Kind { wanted: Wanted::pairs(true, true), shape: Some }
 }
 
 impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
@@ -43,7 +47,8 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
     /// ```
     /// # use millpond::typed::Dataflow;
     /// let (mut flow, (pets, cities, homes)) = Dataflow::build(2, |graph| {
-    ///     let ((pets_input, pets), (cities_input, cities)) = (graph.table::<char, u32>(), graph.table::<u32, String>());
+    ///     let (pets_input, pets) = graph.table::<char, u32>();
+    ///     let (cities_input, cities) = graph.table::<u32, String>();
     ///     let by_owner = pets.map(|pet, owner| (owner, pet));
     ///     (pets_input, cities_input, by_owner.join(cities).map(|_, pet_and_city| pet_and_city).view())
     /// })?;
@@ -87,7 +92,8 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
             let lefts = site.read(lefts, |(key, (time, value)): (K, (i64, V)), _| (key, (time, Side::Left(value))));
             let rights = site.read(rights, |(key, (time, value)): (K, (i64, W)), _| (key, (time, Side::Right(value))));
             site.run(lefts.concat(rights), AsOfJoin::new(false, true), |(key, joined), _| {
-                Some((key, left().1(sides(joined))?))
+                let (left, right) = sides(joined);
+                Some((key, (left?, right)))
             })
         });
         Table::new(self.graph, node)
@@ -96,7 +102,7 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
     fn join_as<W: Data, O: Data>(
         self,
         other: Table<'graph, K, W>,
-        Kind(wanted, shape): Kind<V, W, O>,
+        Kind { wanted, shape }: Kind<V, W, O>,
     ) -> Table<'graph, K, O> {
         let (lefts, rights) = (self.node, other.node);
         let node = self.graph.add(&[lefts, rights], false, move |site| {
@@ -194,7 +200,7 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
     fn lookup_as<W: Data, O: Data>(
         self,
         table: Table<'graph, K, W>,
-        Kind(wanted, shape): Kind<V, W, O>,
+        Kind { wanted, shape }: Kind<V, W, O>,
     ) -> Stream<'graph, K, O> {
         let (events, rows) = (self.node, table.node);
         let node = self.graph.add(&[events, rows], true, move |site| {
@@ -214,10 +220,12 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
         self,
         other: Stream<'graph, K, W>,
         within: Within,
-        Kind(wanted, shape): Kind<V, W, O>,
+        Kind { wanted, shape }: Kind<V, W, O>,
     ) -> Stream<'graph, K, O> {
-        let (lefts, rights, is_outer) = (self.node, other.node, wanted.left_alone || wanted.right_alone);
-        let (grace, stream_time) = (within.grace.or(is_outer.then_some(0)), self.graph.event_time(&[lefts, rights]));
+        let (lefts, rights) = (self.node, other.node);
+        let is_outer = wanted.left_alone || wanted.right_alone;
+        let grace = if is_outer { within.grace.or(Some(0)) } else { within.grace };
+        let stream_time = self.graph.event_time(&[lefts, rights]);
         let bounds = Bounds { before: within.before, after: within.after, grace, stream_time };
         let node = self.graph.add(&[lefts, rights], true, move |site| {
             let event = |origin: Origin, side| join::Event { time: origin.time, side, is_matched: false };
@@ -231,19 +239,18 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
                     Side::Left((value, _)) => report_late(&rounds, &(key, value), event.time, step, grace_needed),
                     Side::Right((value, _)) => report_late(&rounds, &(key, value), event.time, step, grace_needed),
                 };
-            site.run(
-                lefts.concat(rights),
-                IntervalJoin::new(bounds.clone(), wanted, None, late),
-                move |(key, joined), step| {
-                    let (left, right) = sides(joined);
-                    let ((left, left_at), (right, right_at)) = (left.unzip(), right.unzip());
-                    let origin = match left_at.zip(right_at) {
-                        Some((left_at, right_at)) => left_at.of_pair(right_at),
-                        None => Origin::of_step(step, left_at.or(right_at).map(|at| at.time)),
-                    };
-                    Some((key, shape((left, right))?, origin))
-                },
-            )
+            let machine = IntervalJoin::new(bounds.clone(), wanted, None, late);
+            site.run(lefts.concat(rights), machine, move |(key, joined), step| {
+                let (left, right) = sides(joined);
+                let (left, left_at) = left.unzip();
+                let (right, right_at) = right.unzip();
+                let origin = match (left_at, right_at) {
+                    (Some(left_at), Some(right_at)) => left_at.of_pair(right_at),
+                    // An event without a match comes when it expires, and keeps its own time.
+                    _ => Origin::of_step(step, left_at.or(right_at).map(|at| at.time)),
+                };
+                Some((key, shape((left, right))?, origin))
+            })
         });
         if is_outer {
             self.graph.delay(node, within.before.max(within.after).saturating_add(grace.unwrap_or_default()));

@@ -34,6 +34,7 @@
 
 mod aggregators;
 mod dataflow;
+mod event;
 mod float;
 mod graph;
 mod grouped;
@@ -41,10 +42,15 @@ mod input;
 mod iterate;
 mod joins;
 mod output;
+mod packet;
+mod pending;
+mod program;
 mod reduce;
 mod stream;
 mod table;
 mod window;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use aggregators::Accumulator;
 pub use dataflow::{Commit, Dataflow};
@@ -60,6 +66,11 @@ pub use table::Table;
 pub use window::{Window, Windowed};
 
 pub use crate::operators::Data;
+
+/// Ignores poisoning, so that a panic in one of the program's closures does not turn later calls into panics too.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// These hold closures and workers, of which there is nothing to show.
 macro_rules! debug_by_name {

@@ -6,10 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use differential_dataflow::consolidation::consolidate;
 
-use super::Data;
-use super::graph::{Packet, unwrap};
-use super::input::lock;
-use super::stream::Event;
+use super::event::Event;
+use super::packet::{Packet, unwrap};
+use super::{Data, lock};
 use crate::operators::Update;
 use crate::operators::state::SortedMap;
 use crate::runtime::Diff;
@@ -97,7 +96,9 @@ impl<K: Data, V: Data> Sink for Mutex<Rows<K, V>> {
         for of_key in changes.chunk_by(|a, b| a.0.0 == b.0.0) {
             let key = &of_key[0].0.0;
             let values = view.rows.entry(key.clone()).or_default();
-            of_key.iter().for_each(|((_, value), diff)| _ = values.update(value.clone(), *diff));
+            for ((_, value), diff) in of_key {
+                values.update(value.clone(), *diff);
+            }
             if values.is_empty() {
                 view.rows.remove(key);
             }
@@ -134,7 +135,9 @@ impl<K: Data, V: Data> Sink for Appender<K, V> {
         events.sort();
         let append = &mut *lock(&self.0);
         for ((_, _, key, value), copies) in events {
-            std::iter::repeat_n((key, value), copies as usize).for_each(|(key, value)| append(key, value));
+            for (key, value) in std::iter::repeat_n((key, value), copies as usize) {
+                append(key, value);
+            }
         }
     }
 }

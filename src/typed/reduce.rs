@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::graph::{NodeId, unwrap, wrap};
-use super::window::report_late;
+use super::event::report_late;
+use super::graph::NodeId;
+use super::packet::{unwrap, wrap};
 use super::{Accumulator, Data, Graph, Table};
 use crate::operators::group::{Aggregator, Reduce};
 use crate::operators::state::KeyMap;
@@ -22,20 +23,24 @@ pub(super) struct Windowing<K> {
 /// Folds the rows of each key into one accumulator, as far as the steps that are told apart allow.
 pub(super) fn combined<K: Data, V: Data, A: Accumulator<V>>(graph: &Graph, input: NodeId) -> NodeId {
     graph.add(&[input], false, move |site| {
-        let (context, mut groups) = (site.context.clone(), KeyMap::<K, usize>::default());
+        let context = site.context.clone();
+        // Each key's entry has the position of its partial result.
+        let mut groups = KeyMap::<K, ()>::default();
         map_containers(site.built[input].clone(), "Combine", move |packets| {
             let mut partials: Vec<Update<(K, (Diff, A))>> = Vec::new();
             let by_step = context.grain.is_steps();
             // A container is of one round, and a round here is one commit.
             for ((key, value), step, diff) in unwrap::<Update<(K, V)>>(packets) {
-                let known = if by_step { None } else { groups.find(groups.hash(&key), &key) };
-                let index = known.map(|entry| groups[entry]).unwrap_or_else(|| {
-                    if !by_step {
-                        groups.insert(groups.hash(&key), key.clone(), partials.len());
-                    }
+                let index = if by_step {
                     partials.push(((key, (0, A::default())), step, 1));
                     partials.len() - 1
-                });
+                } else {
+                    let hash = groups.hash(&key);
+                    groups.find(hash, &key).unwrap_or_else(|| {
+                        partials.push(((key.clone(), (0, A::default())), step, 1));
+                        groups.insert(hash, key, ())
+                    })
+                };
                 let (rows, accumulator) = &mut partials[index].0.1;
                 *rows += diff;
                 accumulator.add(&value, diff);
@@ -46,6 +51,7 @@ pub(super) fn combined<K: Data, V: Data, A: Accumulator<V>>(graph: &Graph, input
     })
 }
 
+/// Adds the machine that keeps an aggregate current, in windows if there are any.
 pub(super) fn reduce<K: Data, A: Aggregator<Output: Data>>(
     graph: &Graph,
     input: NodeId,
@@ -58,30 +64,49 @@ pub(super) fn reduce<K: Data, A: Aggregator<Output: Data>>(
         });
         return Table::new(graph, node);
     };
-    let Windowing { session_gap, span, with_span, .. } = *windowing;
-    let lifetime = windowing.lifetime.clone();
-    let node = graph.add(&[input], session_gap.is_some(), move |site| {
-        let lifetime = windowing.lifetime.clone();
-        let Some(gap) = session_gap else {
-            let machine = FixedWindows::new(aggregator(), move |key: &K| span(key).end, lifetime);
-            return site.run(site.read(input, |row: (K, A::Input), _| row), machine, |row, _| Some(row));
-        };
-        let rounds = site.context.rounds.clone();
-        let late = move |key: &K, time, step, grace| {
-            report_late(&rounds, &with_span(key.clone(), Span { start: time, end: time }), time, step, grace)
-        };
+    let node = match windowing.session_gap {
+        Some(gap) => sessions(graph, input, windowing.clone(), gap, aggregator),
+        None => fixed_windows(graph, input, windowing.clone(), aggregator),
+    };
+    if windowing.lifetime.emit_final {
+        let grace = windowing.lifetime.grace.unwrap_or_default();
+        graph.delay(node, grace.saturating_add(windowing.session_gap.unwrap_or_default()));
+    }
+    Table::new(graph, node)
+}
+
+fn fixed_windows<K: Data, A: Aggregator<Output: Data>>(
+    graph: &Graph,
+    input: NodeId,
+    windowing: Arc<Windowing<K>>,
+    aggregator: impl Fn() -> A + Send + Sync + 'static,
+) -> NodeId {
+    graph.add(&[input], false, move |site| {
+        let span = windowing.span;
+        let machine = FixedWindows::new(aggregator(), move |key: &K| span(key).end, windowing.lifetime.clone());
+        site.run(site.read(input, |row: (K, A::Input), _| row), machine, |row, _| Some(row))
+    })
+}
+
+fn sessions<K: Data, A: Aggregator<Output: Data>>(
+    graph: &Graph,
+    input: NodeId,
+    windowing: Arc<Windowing<K>>,
+    gap: i64,
+    aggregator: impl Fn() -> A + Send + Sync + 'static,
+) -> NodeId {
+    graph.add(&[input], true, move |site| {
+        let Windowing { span, with_span, .. } = *windowing;
+        // The key loses its instant, so that all its events meet on one worker.
         let events = site.read(input, move |(key, value): (K, A::Input), _| {
             let instant = span(&key);
             (with_span(key, Span { start: 0, end: 0 }), (instant, value))
         });
-        site.run(
-            events,
-            Sessions::new(aggregator(), gap, lifetime, site.context.grain.clone(), late),
-            move |((key, span), result), _| Some((with_span(key, span), result)),
-        )
-    });
-    if lifetime.emit_final {
-        graph.delay(node, lifetime.grace.unwrap_or_default().saturating_add(session_gap.unwrap_or_default()));
-    }
-    Table::new(graph, node)
+        let rounds = site.context.rounds.clone();
+        let late = move |key: &K, time, step, grace| {
+            report_late(&rounds, &with_span(key.clone(), Span { start: time, end: time }), time, step, grace)
+        };
+        let machine = Sessions::new(aggregator(), gap, windowing.lifetime.clone(), site.context.grain.clone(), late);
+        site.run(events, machine, move |((key, span), result), _| Some((with_span(key, span), result)))
+    })
 }

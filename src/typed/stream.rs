@@ -1,37 +1,15 @@
+//! Collections that only grow.
+
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
-use serde::{Deserialize, Serialize};
-
+use super::event::{Event, Origin};
 use super::graph::NodeId;
-use super::input::lock;
 use super::output::Appender;
-use super::{Data, Events, Graph, Grouped, Table};
-use crate::runtime::{NO_TIME, Step};
+use super::{Data, Events, Graph, Grouped, Table, lock};
 
 /// Each `flat_map` appends its item's position to an event's index, in this many bits.
 const INDEX_BITS: u32 = 21;
-
-/// Where an event stands in the order of events, and when it happened.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) struct Origin {
-    pub(super) record: u64,
-    pub(super) index: u64,
-    pub(super) time: i64,
-}
-
-impl Origin {
-    /// That of an event which a step caused, and no one record.
-    pub(super) fn of_step(step: Step, time: Option<i64>) -> Self {
-        Self { record: step, index: 0, time: time.unwrap_or(NO_TIME) }
-    }
-
-    pub(super) fn of_pair(self, other: Self) -> Self {
-        Self { time: self.time.max(other.time), ..self.max(other) }
-    }
-}
-
-pub(super) type Event<K, V> = (K, V, Origin);
 
 /// Events in order, each with a key and a value. None is ever retracted.
 ///
@@ -80,10 +58,11 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
 
     /// Keeps the events that pass.
     pub fn filter(self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
-        let node = self
-            .graph
-            .flat_map(self.node, true, move |event: Event<K, V>, _| keep(&event.0, &event.1).then_some(event));
-        Self::new(self.graph, node)
+        let passing = move |event: Event<K, V>, _| {
+            let (key, value, _) = &event;
+            if keep(key, value) { Some(event) } else { None }
+        };
+        Self::new(self.graph, self.graph.flat_map(self.node, true, passing))
     }
 
     /// Turns each event into any number of events, in that order.
@@ -141,7 +120,8 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
     /// Dataflow::build(1, |graph| graph.table::<u8, u8>().1.for_each(|_, _| ()));
     /// ```
     pub fn for_each(self, append: impl FnMut(K, V) + Send + 'static) {
-        self.graph.sinks.borrow_mut().push((self.node, Arc::new(Appender(Mutex::new(Box::new(append))))));
+        let sink = Appender(Mutex::new(Box::new(append)));
+        self.graph.sinks.borrow_mut().push((self.node, Arc::new(sink)));
     }
 
     /// Gathers the events for the program to take.

@@ -1,8 +1,10 @@
+//! Collections whose rows come and go.
+
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::event::Origin;
 use super::graph::NodeId;
-use super::stream::Origin;
 use super::{Data, Graph, Grouped, Stream, View};
 use crate::operators::{Changelog, Threshold, by_value};
 
@@ -97,15 +99,17 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
     fn changes(self, time: Option<Arc<TimeOf<K, V>>>) -> Stream<'graph, K, Option<V>> {
         let input = self.node;
         let node = self.graph.add(&[input], true, move |site| {
-            let (time, rounds) = (time.clone(), site.context.rounds.clone());
-            site.run(
-                site.read(input, |row: (K, V), _| row),
-                Changelog::default(),
-                move |(key, value, deleted), step| {
-                    let time = time.as_ref().map(|time| time(&key, &value)).or_else(|| rounds.at(step)?.time_of(step));
-                    Some((key, (!deleted).then_some(value), Origin::of_step(step, time)))
-                },
-            )
+            let time_of_row = time.clone();
+            let rounds = site.context.rounds.clone();
+            let rows = site.read(input, |row: (K, V), _| row);
+            site.run(rows, Changelog::default(), move |(key, value, is_deleted), step| {
+                let time = match &time_of_row {
+                    Some(time_of_row) => Some(time_of_row(&key, &value)),
+                    None => rounds.at(step).and_then(|round| round.time_of(step)),
+                };
+                let value = if is_deleted { None } else { Some(value) };
+                Some((key, value, Origin::of_step(step, time)))
+            })
         });
         Stream::new(self.graph, node)
     }

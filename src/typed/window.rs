@@ -1,18 +1,17 @@
-use std::fmt::Debug;
+//! Windows of event time.
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::graph::{unwrap, wrap};
+use super::event::{Event, report_late};
+use super::packet::{unwrap, wrap};
 use super::reduce::Windowing;
-use super::stream::Event;
 use super::{Data, Grouped, Stream};
 use crate::operators::window::{Hops, Lifetime, MAX_WINDOWS, Span, windows_per_event};
-use crate::operators::{Rounds, Update, map_containers};
-use crate::runtime::{Problem, ProblemKind, Step};
-use crate::value::Value;
+use crate::operators::{Update, map_containers};
 
 /// How events are grouped in time. With no grace and no retention, windows stay open until the input ends.
 #[derive(Clone, Debug)]
@@ -67,6 +66,7 @@ impl Window {
         Self { emit_final: true, ..self }
     }
 
+    /// `None` for sessions, and a message if the windows are not valid.
     fn hops(&self) -> Result<Option<Hops>, String> {
         let Some(advance) = self.advance else { return Ok(None) };
         if !(1..=self.length).contains(&advance) {
@@ -75,11 +75,11 @@ impl Window {
         if windows_per_event(self.length, advance) > MAX_WINDOWS {
             return Err(format!("an event would be in more than the limit of {MAX_WINDOWS} windows"));
         }
-        let zone = self
-            .time_zone
-            .as_ref()
-            .map(|name| TimeZone::get(name).map_err(|_| format!("there is no time zone {name}")));
-        Ok(Some(Hops { size: self.length, advance, zone: zone.transpose()? }))
+        let zone = match &self.time_zone {
+            Some(name) => Some(TimeZone::get(name).map_err(|_| format!("there is no time zone {name}"))?),
+            None => None,
+        };
+        Ok(Some(Hops { size: self.length, advance, zone }))
     }
 }
 
@@ -112,25 +112,31 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
     ///     let (input, clicks) = graph.timed_stream::<char, i64>(|time| *time);
     ///     (input, clicks.window(Window::tumbling(Duration::from_secs(1)).grace(Duration::ZERO)).count().view())
     /// })?;
-    /// [100, 900, 1200, 950].into_iter().for_each(|time| clicks.push('a', time));
+    /// for time in [100, 900, 1200, 950] {
+    ///     clicks.push('a', time);
+    /// }
     /// let commit = flow.commit()?;
     /// assert_eq!(counts.get(&Windowed::new('a', 0, 1000)), Some(2));
     /// assert_eq!(commit.problems[0].grace_needed, Some(201));
     /// # Ok::<(), millpond::Error>(())
     /// ```
     pub fn window(self, window: Window) -> Grouped<'graph, Windowed<K>, V> {
-        let (graph, input) = (self.graph, self.node);
+        let graph = self.graph;
+        let input = self.node;
         let lifetime = Lifetime {
-            grace: window.grace.or(window.emit_final.then_some(0)),
+            grace: if window.emit_final { window.grace.or(Some(0)) } else { window.grace },
             retention: window.retention,
             stream_time: graph.event_time(&[input]),
             emit_final: window.emit_final,
             keep_closed: false,
         };
-        let hops = window.hops().map_err(|why| graph.refuse(why)).unwrap_or_default();
+        let hops = window.hops().unwrap_or_else(|mistake| {
+            graph.refuse(mistake);
+            None
+        });
         let windowing = Windowing {
             lifetime: lifetime.clone(),
-            session_gap: hops.is_none().then_some(window.length),
+            session_gap: if hops.is_none() { Some(window.length) } else { None },
             span: |key: &Windowed<K>| Span { start: key.start, end: key.end },
             with_span: |key, span| Windowed::new(key.key, span.start, span.end),
         };
@@ -142,6 +148,7 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
                 for ((key, value, origin), step, diff) in unwrap::<Update<Event<K, V>>>(packets) {
                     let mut place =
                         |start, end| rows.push(((Windowed::new(key.clone(), start, end), value.clone()), step, diff));
+                    // Until it has joined a session, an event's window is its own instant.
                     let Some(assigner) = &mut assigner else {
                         place(origin.time, origin.time);
                         continue;
@@ -157,10 +164,4 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
         grouped.windowing = Some(Arc::new(windowing));
         grouped
     }
-}
-
-pub(super) fn report_late(rounds: &Rounds, event: &dyn Debug, time: i64, step: Step, grace_needed: i64) {
-    let message = format!("the event of {} came too late", Value::Timestamp(time));
-    let problem = Problem::new(ProblemKind::Late, "dataflow", message, format!("{event:?}"));
-    rounds.report(Problem { grace_needed: Some(grace_needed), ..problem }, step, 1);
 }
