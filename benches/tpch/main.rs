@@ -18,7 +18,7 @@ use std::time::Instant;
 
 use millpond::{Engine, Value};
 use tpchgen::text::TextPool;
-use workload::{Query, TABLES, Table, names};
+use workload::{QUERIES, Query, TABLES, Table, names};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -31,32 +31,31 @@ fn main() -> Result<()> {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("tpch");
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let mut numbers: Vec<usize> =
-        arguments.iter().filter_map(|word| word.parse().ok()).filter(|n| (1..=22).contains(n)).collect();
+        arguments.iter().filter_map(|word| word.parse().ok()).filter(|n| QUERIES.contains(n)).collect();
     if arguments.iter().any(|word| word == "--one") {
         return maintain(numbers[0], &folder);
     }
     if numbers.is_empty() {
-        numbers.extend(1..=22);
+        numbers.extend(QUERIES);
     }
     generate(&folder)?;
     let recomputed = duckdb_millis(&numbers, &folder)?;
     println!("| Query | Load (s) | Peak memory (GB) | Commit (ms) | DuckDB (ms) | Ratio |\n|---|---|---|---|---|---|");
-    let mut ratios = Vec::new();
+    let mut log_ratios = Vec::new();
     for (number, duckdb) in numbers.into_iter().zip(recomputed) {
         let figures = numbers_from(Command::new(std::env::current_exe()?).args(["--one", &number.to_string()]))?;
-        let (load, memory) = (figures[0], figures[1]);
-        match figures.get(2) {
-            Some(commit) => {
-                println!("| {number} | {load:.1} | {memory:.2} | {commit:.2} | {duckdb:.0} | {:.0} |", duckdb / commit)
+        match figures[..] {
+            [load, memory, commit] => {
+                let ratio = duckdb / commit;
+                println!("| {number} | {load:.1} | {memory:.2} | {commit:.2} | {duckdb:.0} | {ratio:.0} |");
+                log_ratios.push(ratio.ln());
             }
-            None => println!("| {number} | {load:.1} | {memory:.2} | reads no orders | {duckdb:.0} | |"),
+            [load, memory] => println!("| {number} | {load:.1} | {memory:.2} | reads no orders | {duckdb:.0} | |"),
+            _ => return Err(format!("query {number} gave the figures {figures:?}").into()),
         }
-        ratios.extend(figures.get(2).map(|commit| (duckdb / commit).ln()));
     }
-    println!(
-        "\nAll match the published answers. Geometric mean of the ratios: {:.0}",
-        (ratios.iter().sum::<f64>() / ratios.len() as f64).exp()
-    );
+    let mean_ratio = (log_ratios.iter().sum::<f64>() / log_ratios.len() as f64).exp();
+    println!("\nAll match the published answers. Geometric mean of the ratios: {mean_ratio:.0}");
     Ok(())
 }
 
@@ -70,7 +69,9 @@ fn generate(folder: &Path) -> Result<()> {
         eprintln!("generating {}", table.name);
         let mut file = BufWriter::new(File::create(folder.join("partial"))?);
         writeln!(file, "{}", table.columns().map(|(name, _)| name).collect::<Vec<_>>().join("|"))?;
-        table.generate(1.0, TextPool::get_or_init_default()).try_for_each(|row| writeln!(file, "{row}"))?;
+        for row in table.generate(1.0, TextPool::get_or_init_default()) {
+            writeln!(file, "{row}")?;
+        }
         file.flush()?;
         fs::rename(folder.join("partial"), path_of(table, folder))?;
     }
@@ -93,7 +94,8 @@ fn duckdb_millis(numbers: &[usize], folder: &Path) -> Result<Vec<f64>> {
     let mut script = format!("SET threads = {};", std::thread::available_parallelism()?);
     for table in &TABLES {
         let columns: Vec<String> = table.columns().map(|(name, data_type)| format!("{name} {data_type}")).collect();
-        let (name, path) = (table.name, quoted(&path_of(table, folder)));
+        let name = table.name;
+        let path = quoted(&path_of(table, folder));
         script +=
             &format!("CREATE TABLE {name} ({}); COPY {name} FROM {path} (DELIMITER '|', HEADER);", columns.join(", "));
     }
@@ -113,7 +115,8 @@ fn maintain(number: usize, folder: &Path) -> Result<()> {
         let path = quoted(&path_of(table, folder));
         format!("{} WITH (PATH={path}, DELIMITER='|');", table.declaration(&table.columns_for(&view)))
     };
-    let (mut engine, started) = (Engine::builder().build()?, Instant::now());
+    let mut engine = Engine::builder().build()?;
+    let started = Instant::now();
     engine.execute(&(tables.iter().map(declare).collect::<String>() + &view))?;
     check_answer(number, &mut engine)?;
     let load = started.elapsed().as_secs_f64();
@@ -133,13 +136,18 @@ fn time_commits(engine: &mut Engine, tables: &[&Table], view: &str, folder: &Pat
     let batches: Vec<Vec<Vec<String>>> = tables.iter().map(|table| batches_of(table, folder)).collect::<Result<_>>()?;
     let mut millis = Vec::new();
     for commit in 0..COMMITS {
-        let write = |(table, batches): (&&Table, &Vec<Vec<String>>)| match commit % 2 {
-            0 => table.deletion(&batches[commit / 2]),
-            _ => table.insertion(&table.columns_for(view), &batches[commit / 2]),
-        };
-        let writes: Vec<_> = tables.iter().zip(&batches).map(write).collect();
+        // An even commit deletes a batch, and the next puts it back.
+        let mut writes = Vec::new();
+        for (table, batches) in tables.iter().zip(&batches) {
+            let rows = &batches[commit / 2];
+            let write =
+                if commit % 2 == 0 { table.deletion(rows) } else { table.insertion(&table.columns_for(view), rows) };
+            writes.push(write);
+        }
         let started = Instant::now();
-        writes.into_iter().try_for_each(|write| write(engine))?;
+        for write in writes {
+            write(engine)?;
+        }
         engine.commit()?;
         millis.push(started.elapsed().as_secs_f64() * 1e3);
     }
@@ -149,14 +157,19 @@ fn time_commits(engine: &mut Engine, tables: &[&Table], view: &str, folder: &Pat
 
 /// Separate sets of orders, or their line items, each spread over the whole table. Both files are in order of orders.
 fn batches_of(table: &Table, folder: &Path) -> Result<Vec<Vec<String>>> {
-    let (mut batches, mut orders, mut last_order) = (vec![Vec::new(); COMMITS / 2], 0, String::new());
+    let mut batches = vec![Vec::new(); COMMITS / 2];
+    let mut orders = 0;
+    let mut last_order = String::new();
     for row in BufReader::new(File::open(path_of(table, folder))?).lines().skip(1) {
         let row = row?;
         let order = row.split('|').next().unwrap_or_default();
         if order != last_order {
-            (orders, last_order) = (orders + 1, order.to_owned());
+            orders += 1;
+            last_order = order.to_owned();
         }
-        batches.get_mut(orders % ONE_ORDER_IN).into_iter().for_each(|batch| batch.push(row.clone()));
+        if let Some(batch) = batches.get_mut(orders % ONE_ORDER_IN) {
+            batch.push(row);
+        }
     }
     Ok(batches)
 }
@@ -178,9 +191,15 @@ fn check_answer(number: usize, engine: &mut Engine) -> Result<()> {
         let found = expected
             .iter()
             .position(|fields| fields.len() == row.len() && row.iter().zip(&texts).zip(fields).all(agrees));
-        expected.swap_remove(found.ok_or_else(|| format!("query {number}: {texts:?} is not in the published answer"))?);
+        let Some(position) = found else {
+            return Err(format!("query {number}: {texts:?} is not in the published answer").into());
+        };
+        expected.swap_remove(position);
     }
-    expected.first().map_or(Ok(()), |row| Err(format!("query {number} lacks {row:?}").into()))
+    match expected.first() {
+        Some(row) => Err(format!("query {number} lacks {row:?}").into()),
+        None => Ok(()),
+    }
 }
 
 /// Not a number where the system does not tell.

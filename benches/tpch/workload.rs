@@ -1,6 +1,7 @@
 //! TPC-H's tables and queries, from the `tpchgen` crate.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 
 use millpond::{Engine, Value};
 use tpchgen::distribution::Distributions;
@@ -10,9 +11,12 @@ use tpchgen::generators::{
 };
 use tpchgen::text::TextPool;
 
+pub const QUERIES: RangeInclusive<usize> = 1..=22;
+
 pub struct Table {
     pub name: &'static str,
-    key: &'static str,
+    /// The columns of the primary key, as SQL lists them.
+    pub key: &'static str,
     /// Each is a name, and a type unless it is text.
     columns: &'static str,
 }
@@ -64,6 +68,11 @@ impl Table {
         self.columns.split("; ").map(|column| column.split_once(' ').unwrap_or((column, "VARCHAR")))
     }
 
+    /// The positions of the key.
+    pub fn key_columns(&self) -> Vec<usize> {
+        self.columns_for("")
+    }
+
     /// The positions of the key, and of the columns that `sql` names.
     pub fn columns_for(&self, sql: &str) -> Vec<usize> {
         let is_used = |name: &str| self.key.contains(name) || names(sql, name);
@@ -104,17 +113,20 @@ impl Table {
             let fields: Vec<&str> = row.split('|').collect();
             columns.iter().map(|&column| Value::from(fields[column])).collect()
         };
-        let (name, rows) = (self.name, rows.iter().map(values).collect());
+        let name = self.name;
+        let rows = rows.iter().map(values).collect();
         Box::new(move |engine| engine.insert_values(name, &[], rows).map(drop))
     }
 
+    /// Deletes the keys of rows as one step.
     pub fn deletion(&self, rows: &[String]) -> Write {
-        let columns = self.columns_for("");
+        let columns = self.key_columns();
         let key = |row: &String| {
             let fields: Vec<&str> = row.split('|').collect();
             columns.iter().map(|&column| fields[column].parse().ok()).collect()
         };
-        let (name, keys): (_, Vec<Vec<Option<i64>>>) = (self.name, rows.iter().map(key).collect());
+        let name = self.name;
+        let keys: Vec<Vec<Option<i64>>> = rows.iter().map(key).collect();
         Box::new(move |engine| engine.delete_all(name, keys).map(drop))
     }
 }
@@ -165,6 +177,7 @@ impl Query {
         let (published, limit) = PARAMETERS[number - 1];
         let mut text = tpchgen::q_and_a::queries::query(number as i32).unwrap_or_default().replace(":s", "0");
         let parameters: Vec<&str> = parameters.unwrap_or(published).split('|').collect();
+        // From the last, so that `:1` does not match the start of `:10`.
         for (position, value) in parameters.iter().enumerate().rev() {
             text = text.replace(&format!(":{}", position + 1), value);
         }
