@@ -1,3 +1,5 @@
+//! Pull queries.
+
 use std::collections::BTreeMap;
 
 use millpond::{DataType, Decimal, ErrorKind, Value};
@@ -32,7 +34,10 @@ fn lookups_give_what_filtering_every_row_gives() {
     let mut model: BTreeMap<Key, i64> = BTreeMap::new();
     for _ in 0..12 {
         for _ in 0..15 {
-            let key = (Some(rng.i32(-1..4)).filter(|a| *a < 3), texts.get(rng.usize(..5)).map(|b| b.to_string()));
+            let a = rng.choice([Some(-1), Some(0), Some(1), Some(2), None]).unwrap();
+            // One past the texts is NULL.
+            let b = texts.get(rng.usize(..=texts.len())).map(|b| b.to_string());
+            let key = (a, b);
             if rng.u8(..3) == 0 {
                 engine.delete("t", &key).unwrap();
                 model.remove(&key);

@@ -1,3 +1,5 @@
+//! What a snapshot shows while the engine goes on.
+
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use millpond::Snapshot;
@@ -22,6 +24,33 @@ fn a_snapshot_stays_at_its_commit_and_outlives_the_engine() {
 }
 
 #[test]
+fn a_snapshot_keeps_each_of_many_tables_while_others_change_and_go() {
+    const TABLES: i64 = 70;
+    let create = |table| format!("CREATE TABLE t{table} (n BIGINT); INSERT INTO t{table} VALUES ({table});");
+    let mut engine = engine_with(&(0..TABLES).map(create).collect::<String>());
+    let before = engine.reader().snapshot();
+    for table in 0..TABLES {
+        if table < TABLES / 2 {
+            engine.execute(&format!("DROP TABLE t{table}")).unwrap();
+        } else if table % 2 == 0 {
+            engine.insert(&format!("t{table}"), &1000).unwrap();
+        }
+    }
+    engine.commit().unwrap();
+    let after = engine.reader().snapshot();
+
+    for table in 0..TABLES {
+        let sql = format!("SELECT SUM(n) FROM t{table}");
+        assert_eq!(number(&before, &sql), table);
+        if table < TABLES / 2 {
+            assert!(after.query(&sql, ()).is_err());
+        } else {
+            assert_eq!(number(&after, &sql), if table % 2 == 0 { table + 1000 } else { table });
+        }
+    }
+}
+
+#[test]
 fn readers_never_see_money_in_transit() {
     let engine = engine_with(
         "CREATE TABLE accounts (id INT PRIMARY KEY, cents BIGINT);
@@ -29,9 +58,11 @@ fn readers_never_see_money_in_transit() {
          CREATE TABLE debt AS SELECT SUM(cents) AS cents FROM accounts WHERE cents < 0;
          INSERT INTO accounts VALUES (0, 0), (1, 0), (2, 0), (3, 0);",
     );
-    let (reader, is_done) = (engine.reader(), AtomicBool::new(false));
+    let reader = engine.reader();
+    let is_done = AtomicBool::new(false);
     let transfer = |seed| {
-        let (mut session, mut rng) = (engine.session(), fastrand::Rng::with_seed(seed));
+        let mut session = engine.session();
+        let mut rng = fastrand::Rng::with_seed(seed);
         move || {
             for _ in 0..40 {
                 let [from, to, cents] = [rng.i32(0..4), rng.i32(0..4), rng.i32(1..1000)];
@@ -49,10 +80,14 @@ fn readers_never_see_money_in_transit() {
         }
     };
     std::thread::scope(|scope| {
-        (0..2).for_each(|_| _ = scope.spawn(audit));
+        scope.spawn(audit);
+        scope.spawn(audit);
         let writers = [1, 2].map(|seed| scope.spawn(transfer(seed))).map(|writer| writer.join());
         is_done.store(true, Ordering::Relaxed);
-        writers.into_iter().for_each(Result::unwrap);
+        // Only now, so that a writer's panic does not leave the readers running.
+        for outcome in writers {
+            outcome.unwrap();
+        }
     });
     assert!(number(&reader.snapshot(), "SELECT * FROM credit") > 0);
     assert_eq!(number(&reader.snapshot(), "SELECT SUM(cents) FROM accounts"), 0);

@@ -1,3 +1,5 @@
+//! Subscriptions and push queries.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};

@@ -1,5 +1,6 @@
 //! The typed API, against plain recomputation.
 
+mod large;
 mod tables;
 mod time;
 
@@ -14,8 +15,12 @@ const SETTINGS: [(usize, usize); 3] = [(1, 1), (3, 7), (2, 1000)];
 /// Each key's values, sorted.
 fn grouped<K: Ord, V: Ord>(rows: impl IntoIterator<Item = (K, V)>) -> BTreeMap<K, Vec<V>> {
     let mut groups = BTreeMap::<K, Vec<V>>::new();
-    rows.into_iter().for_each(|(key, value)| groups.entry(key).or_default().push(value));
-    groups.values_mut().for_each(|values| values.sort());
+    for (key, value) in rows {
+        groups.entry(key).or_default().push(value);
+    }
+    for values in groups.values_mut() {
+        values.sort();
+    }
     groups
 }
 
@@ -33,7 +38,9 @@ fn a_panic_in_a_closure_is_an_error_from_then_on() {
         input
     })
     .unwrap();
-    (0..20).for_each(|key| input.upsert(key, 0));
+    for key in 0..20 {
+        input.upsert(key, 0);
+    }
     for _ in 0..2 {
         let error = flow.commit().unwrap_err();
         assert_eq!((error.kind(), error.message()), (ErrorKind::Worker, "a worker panicked: unlucky"));
@@ -50,7 +57,8 @@ fn removing_more_copies_than_there_are_is_a_problem() {
     input.update(1, 1, 2);
     input.update(1, 1, -3);
     let kinds: Vec<_> = flow.commit().unwrap().problems.iter().map(|problem| problem.kind).collect();
-    assert_eq!((kinds, view.rows()), (vec![ProblemKind::Unreadable], vec![(1, 1), (1, 1)]));
+    assert_eq!(kinds, [ProblemKind::Unreadable]);
+    assert_eq!(view.rows(), [(1, 1), (1, 1)]);
 }
 
 #[test]
@@ -85,7 +93,8 @@ fn the_highest_version_wins() {
     flow.commit().unwrap();
     input.delete(3, None);
     flow.commit().unwrap();
-    assert_eq!((view.rows(), view.upserts()), (vec![(1, 'n')], vec![(3, None)]));
+    assert_eq!(view.rows(), [(1, 'n')]);
+    assert_eq!(view.upserts(), [(3, None)]);
 }
 
 #[test]

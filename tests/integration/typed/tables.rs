@@ -1,8 +1,12 @@
+//! Operators on small tables, under random upserts and deletes.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use millpond::typed::{Dataflow, Table, View};
 
 use super::{SETTINGS, grouped, sorted};
+
+const STEPS: usize = 210;
 
 /// A key with a pair of values.
 type Rows = Vec<(u8, (i64, i64))>;
@@ -13,13 +17,16 @@ type Query = for<'graph> fn(Table<'graph, u8, u8>, Table<'graph, u8, u8>) -> Tab
 fn check(query: Query, recompute: fn(&Contents, &Contents) -> Rows) {
     for (seed, (workers, commit_every)) in (1..).zip(SETTINGS) {
         let (mut flow, (inputs, view)): (_, (_, View<_, _>)) = Dataflow::build(workers, |graph| {
-            let ((a_input, a), (b_input, b)) = (graph.table(), graph.table());
+            let (a_input, a) = graph.table();
+            let (b_input, b) = graph.table();
             ([a_input, b_input], query(a, b).view())
         })
         .unwrap();
-        let (mut rng, mut tables) = (fastrand::Rng::with_seed(seed), [Contents::new(), Contents::new()]);
-        for step in 1..=210 {
-            let (table, key, value) = (rng.usize(..2), rng.u8(..12), rng.u8(..12));
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut tables = [Contents::new(), Contents::new()];
+        for step in 1..=STEPS {
+            let table = rng.usize(..2);
+            let (key, value) = (rng.u8(..12), rng.u8(..12));
             if rng.u8(..3) == 0 {
                 inputs[table].delete(key);
                 tables[table].remove(&key);
@@ -27,7 +34,7 @@ fn check(query: Query, recompute: fn(&Contents, &Contents) -> Rows) {
                 inputs[table].upsert(key, value);
                 tables[table].insert(key, value);
             }
-            if step % commit_every == 0 || step == 210 {
+            if step % commit_every == 0 || step == STEPS {
                 flow.commit().unwrap();
                 assert_eq!(view.rows(), sorted(recompute(&tables[0], &tables[1])), "seed {seed}, step {step}");
             }
@@ -149,7 +156,8 @@ fn a_lookup_sees_the_table_as_of_the_events_own_step() {
             (input, amounts.lookup(amounts.group_by(|key, _| *key).sum(|amount| *amount)).events())
         })
         .unwrap();
-        let (mut totals, mut expected) = ([0; 4], Vec::new());
+        let mut totals = [0; 4];
+        let mut expected = Vec::new();
         for amount in 0..100 {
             let key = (amount * amount % 4) as u8;
             input.push(key, amount);

@@ -1,3 +1,5 @@
+//! Windows and joins on time, over events that come out of order and late.
+
 use std::time::Duration;
 
 use millpond::typed::{Dataflow, StreamInput, Window, Windowed, Within};
@@ -12,9 +14,11 @@ fn ms(millis: u64) -> Duration {
 }
 
 fn arrivals(seed: u64) -> Vec<Arrival> {
-    let (mut rng, mut now) = (fastrand::Rng::with_seed(seed), i64::MIN);
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut now = i64::MIN;
     let arrival = |index: i64| {
-        let (time, before) = (index * 5 - rng.choice([0, 0, 0, 12, 60]).unwrap(), now);
+        let time = index * 5 - rng.choice([0, 0, 0, 12, 60]).unwrap();
+        let before = now;
         now = now.max(time);
         (rng.u8(..4), time, before)
     };

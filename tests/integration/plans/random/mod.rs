@@ -1,7 +1,11 @@
 //! Seeded random queries and changes, against a recomputation that shares no code with the engine.
 //!
-//! `MILLPOND_SEEDS=0..500` runs more seeds than the default few.
+//! Most tests run many shapes of query over a few rows. Those in [`large`] run a few shapes over enough rows to reach
+//! the paths that only size opens. `MILLPOND_SEEDS=0..500` runs more seeds than the default few.
 
+mod data;
+mod domain;
+mod large;
 mod lookups;
 mod queries;
 mod scalars;
@@ -11,11 +15,9 @@ mod window_functions;
 
 use std::ops::Range;
 
+use domain::{Cell, Domain};
 use fastrand::Rng;
-use millpond::Engine;
-
-/// Every column is a nullable integer, and so is a truth value.
-type Cell = Option<i64>;
+use millpond::{Engine, Rows};
 
 fn seeds(default: Range<u64>) -> Range<u64> {
     let Ok(range) = std::env::var("MILLPOND_SEEDS") else { return default };
@@ -23,25 +25,42 @@ fn seeds(default: Range<u64>) -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-/// An engine for a seed, and how many steps make a commit. Six seeds in a row try each pair of settings.
-fn engine_for(seed: u64) -> (Engine, usize) {
-    (Engine::builder().workers([1, 3][seed as usize % 2]).build().unwrap(), [1, 4, 10][seed as usize % 3])
+/// An engine with one worker for an even seed, and with several for an odd one.
+fn engine_for(seed: u64) -> Engine {
+    Engine::builder().workers([1, 3][seed as usize % 2]).build().unwrap()
+}
+
+/// How many steps make a commit. Six seeds in a row try each number with each engine.
+fn steps_per_commit(seed: u64) -> usize {
+    [1, 4, 10][seed as usize % 3]
 }
 
 fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())].clone()
 }
 
-fn small_cell(rng: &mut Rng) -> Cell {
-    (rng.u8(..7) > 0).then(|| rng.i64(0..4))
+/// The cells of a result whose columns have these domains, in the result's order.
+fn cells_of(rows: &Rows, domains: &[&Domain]) -> Vec<Vec<Cell>> {
+    assert_eq!(rows.columns().len(), domains.len());
+    rows.iter().map(|row| row.iter().zip(domains).map(|(value, domain)| domain.cell(value)).collect()).collect()
 }
 
-fn rows_of(engine: &mut Engine, view: &str) -> Vec<Vec<Cell>> {
+/// The sorted cells of a view whose columns have these domains.
+fn rows_of(engine: &mut Engine, view: &str, domains: &[&Domain]) -> Vec<Vec<Cell>> {
     let rows = engine.query(&format!("SELECT * FROM {view}"), ()).unwrap();
-    sorted(rows.iter().map(|row| row.iter().map(|value| value.as_i64()).collect()).collect())
+    sorted(cells_of(&rows, domains))
 }
 
 fn sorted<T: Ord>(mut rows: Vec<T>) -> Vec<T> {
     rows.sort();
     rows
+}
+
+/// Sorts as a column does, with NULLs last.
+fn sort_key(cell: Cell, descending: bool) -> (bool, i64) {
+    match cell {
+        Some(value) if descending => (false, -value),
+        Some(value) => (false, value),
+        None => (true, 0),
+    }
 }

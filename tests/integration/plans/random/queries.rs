@@ -5,9 +5,10 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
-use super::scalars::{AGGREGATES, COLUMNS, Scalar};
-use super::tables::{Data, Row, TABLES};
-use super::{Cell, pick};
+use super::data::{Data, Row, TABLES};
+use super::domain::{Cell, Domain};
+use super::scalars::{Aggregate, COLUMNS, Scalar};
+use super::{pick, sort_key};
 
 type Compute<T> = Rc<dyn Fn(&Data, &[Row]) -> Vec<T>>;
 
@@ -62,19 +63,19 @@ fn with(rows: &[Row], row: Row) -> Vec<Row> {
     [rows, &[row]].concat()
 }
 
-/// Sorts as a column does, with NULLs last.
-pub fn sort_key(cell: Cell, descending: bool) -> (bool, i64) {
-    (cell.is_none(), cell.map_or(0, |value| if descending { -value } else { value }))
-}
+const NULLS: Row = [None; 3];
 
 pub struct Generator {
     pub rng: Rng,
+    /// That of every column.
+    pub domain: Domain,
     aliases: usize,
 }
 
 impl Generator {
-    pub fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(!seed), aliases: 0 }
+    pub fn new(seed: u64, domain: &Domain) -> Self {
+        // Another sequence than that of the data, which has the same seed.
+        Self { rng: Rng::with_seed(!seed), domain: domain.clone(), aliases: 0 }
     }
 
     /// The scope with one more alias.
@@ -85,18 +86,21 @@ impl Generator {
     }
 
     pub fn query(&mut self, outer: &[String], depth: u32) -> Query {
-        match depth.checked_sub(1).map(|depth| (self.rng.u8(..12), depth)) {
-            Some((0..5, depth)) => self.select(outer, depth),
-            Some((5 | 6, depth)) => self.aggregate(outer, depth),
-            Some((7, depth)) => self.set_operation(outer, depth),
-            Some((8, depth)) => self.top(outer, depth),
-            Some((9, depth)) => self.over(outer, depth),
-            Some((10, depth)) => self.recursion(outer, depth),
-            _ => {
-                let table = self.rng.usize(..TABLES.len());
-                Query::new(format!("SELECT * FROM {}", TABLES[table]), move |data, _| data.0[table].clone())
-            }
+        let Some(depth) = depth.checked_sub(1) else { return self.table() };
+        match self.rng.u8(..12) {
+            0..5 => self.select(outer, depth),
+            5 | 6 => self.aggregate(outer, depth),
+            7 => self.set_operation(outer, depth),
+            8 => self.top(outer, depth),
+            9 => self.over(outer, depth),
+            10 => self.recursion(outer, depth),
+            _ => self.table(),
         }
+    }
+
+    fn table(&mut self) -> Query {
+        let table = self.rng.usize(..TABLES.len());
+        Query::new(format!("SELECT * FROM {}", TABLES[table]), move |data, _| data.0[table].clone())
     }
 
     /// An input that is shallower than its query may be, to keep recomputation cheap.
@@ -107,52 +111,73 @@ impl Generator {
 
     /// Up to three inputs, joined and perhaps filtered, with the scope that they make.
     pub fn filtered(&mut self, outer: &[String], depth: u32) -> (Vec<String>, From) {
-        let ((mut scope, alias), first) = (self.enter(outer), self.input(outer, depth));
+        let (mut scope, alias) = self.enter(outer);
+        let first = self.input(outer, depth);
         let mut from = From::new(format!("FROM {}", first.item(&alias)), move |data, outer| {
             first.run(data, outer).into_iter().map(|row| with(outer, row)).collect()
         });
-        let mut conditions =
-            Vec::from_iter((!outer.is_empty() && self.rng.u8(..4) > 0).then(|| self.join_condition(&scope)));
-        for _ in 0..pick(&mut self.rng, &[0, 0, 0, 1, 1, 2][..if outer.is_empty() { 6 } else { 4 }]) {
-            let kind = pick(&mut self.rng, &["CROSS", "CROSS", "INNER", "LEFT", "LEFT", "RIGHT", "FULL", "LATERAL"]);
-            (scope, from) = self.join(from, kind, (outer, &scope), depth.min(1));
-            conditions.extend((kind == "CROSS").then(|| self.join_condition(&scope)));
+        // A subquery is mostly correlated, and has fewer joins.
+        let mut conditions = Vec::new();
+        if !outer.is_empty() && self.rng.u8(..4) > 0 {
+            conditions.push(self.join_condition(&scope));
         }
-        conditions.extend(self.rng.bool().then(|| self.condition(&scope, depth)));
-        (scope, conditions.into_iter().reduce(Scalar::and).into_iter().fold(from, From::filter))
+        let joins: &[usize] = if outer.is_empty() { &[0, 0, 0, 1, 1, 2] } else { &[0, 0, 0, 1] };
+        for _ in 0..pick(&mut self.rng, joins) {
+            let kind = pick(&mut self.rng, &["CROSS", "CROSS", "INNER", "LEFT", "LEFT", "RIGHT", "FULL", "LATERAL"]);
+            (scope, from) = self.join(from, kind, outer, &scope, depth.min(1));
+            if kind == "CROSS" {
+                conditions.push(self.join_condition(&scope));
+            }
+        }
+        if self.rng.bool() {
+            conditions.push(self.condition(&scope, depth));
+        }
+        if let Some(condition) = conditions.into_iter().reduce(Scalar::and) {
+            from = from.filter(condition);
+        }
+        (scope, from)
     }
 
+    /// `scope` is the outer one with the left side's aliases.
     fn join(
         &mut self,
         left: From,
         kind: &'static str,
-        (outer, scope): (&[String], &[String]),
+        outer: &[String],
+        scope: &[String],
         depth: u32,
     ) -> (Vec<String>, From) {
-        let right = if kind == "LATERAL" { self.query(scope, 1) } else { self.input(outer, depth) };
+        let is_lateral = kind == "LATERAL";
+        let right = if is_lateral { self.query(scope, 1) } else { self.input(outer, depth) };
         let (joined, alias) = self.enter(scope);
-        let condition = (!matches!(kind, "CROSS" | "LATERAL")).then(|| self.join_condition(&joined));
+        let condition = if is_lateral || kind == "CROSS" { None } else { Some(self.join_condition(&joined)) };
         let sql = match &condition {
             Some(condition) => format!("{} {kind} JOIN {} ON {}", left.sql, right.item(&alias), condition.sql),
-            None if kind == "LATERAL" => format!("{} CROSS JOIN LATERAL ({}) {alias}", left.sql, right.sql),
+            None if is_lateral => format!("{} CROSS JOIN LATERAL ({}) {alias}", left.sql, right.sql),
             None => format!("{} CROSS JOIN {}", left.sql, right.item(&alias)),
         };
-        let width = scope.len() - outer.len();
+
+        let left_padding = vec![NULLS; scope.len() - outer.len()];
         let compute = move |data: &Data, outer: &[Row]| {
-            let (lefts, mut pairs) = (left.scopes(data, outer), Vec::new());
             let matches = |rows: &Vec<Row>| condition.as_ref().is_none_or(|condition| condition.holds(data, rows));
-            let shared = if kind == "LATERAL" { Vec::new() } else { right.run(data, outer) };
+            let lefts = left.scopes(data, outer);
+            let shared = if is_lateral { Vec::new() } else { right.run(data, outer) };
+            let mut pairs = Vec::new();
             for rows in &lefts {
-                let rights = if kind == "LATERAL" { right.run(data, rows) } else { shared.clone() };
+                let rights = if is_lateral { right.run(data, rows) } else { shared.clone() };
                 let before = pairs.len();
                 pairs.extend(rights.into_iter().map(|row| with(rows, row)).filter(matches));
-                pairs.extend((pairs.len() == before && matches!(kind, "LEFT" | "FULL")).then(|| with(rows, [None; 3])));
+                if pairs.len() == before && matches!(kind, "LEFT" | "FULL") {
+                    pairs.push(with(rows, NULLS));
+                }
             }
-            let is_unmatched =
-                |row: &Row| matches!(kind, "RIGHT" | "FULL") && !lefts.iter().any(|rows| matches(&with(rows, *row)));
-            pairs.extend(
-                shared.into_iter().filter(is_unmatched).map(|row| [outer, &vec![[None; 3]; width], &[row]].concat()),
-            );
+            if matches!(kind, "RIGHT" | "FULL") {
+                for row in shared {
+                    if !lefts.iter().any(|rows| matches(&with(rows, row))) {
+                        pairs.push([outer, &left_padding, &[row]].concat());
+                    }
+                }
+            }
             pairs
         };
         (joined, From::new(sql, compute))
@@ -160,58 +185,74 @@ impl Generator {
 
     fn select(&mut self, outer: &[String], depth: u32) -> Query {
         let (scope, from) = self.filtered(outer, depth);
-        let (values, is_distinct) = ([0, 0, depth].map(|depth| self.number(&scope, depth)), self.rng.u8(..5) == 0);
+        let values = [0, 0, depth].map(|depth| self.value(&scope, depth));
+        let is_distinct = self.rng.u8(..5) == 0;
         let [a, b, c] = values.each_ref().map(|value| &value.sql);
-        let sql =
-            format!("SELECT {}{a} AS a, {b} AS b, {c} AS c {}", if is_distinct { "DISTINCT " } else { "" }, from.sql);
+        let distinct = if is_distinct { "DISTINCT " } else { "" };
+        let sql = format!("SELECT {distinct}{a} AS a, {b} AS b, {c} AS c {}", from.sql);
         Query::new(sql, move |data, outer| {
-            let rows =
-                from.scopes(data, outer).into_iter().map(|rows| values.each_ref().map(|value| value.of(data, &rows)));
+            let row = |rows: Vec<Row>| values.each_ref().map(|value| value.of(data, &rows));
+            let rows = from.scopes(data, outer).into_iter().map(row);
             if is_distinct { BTreeSet::from_iter(rows).into_iter().collect() } else { rows.collect() }
         })
     }
 
+    /// Each group's key, an aggregate and its number of rows. With no `GROUP BY`, a constant stands for the key.
     fn aggregate(&mut self, outer: &[String], depth: u32) -> Query {
+        const CONSTANT: Cell = Some(1);
         let (scope, from) = self.filtered(outer, depth);
         let [key, value] = [outer.len(), scope.len() - 1].map(|row| Scalar::column(&scope, row, self.rng.usize(..3)));
-        let (key, (call, result)) = ((self.rng.u8(..3) > 0).then_some(key), pick(&mut self.rng, &AGGREGATES));
-        let (filter, least) = (self.rng.bool().then(|| self.condition(&scope, 0)), self.rng.usize(..3));
-        let sql = format!(
-            "SELECT {} AS a, {}{} AS b, COUNT(*) AS c {}{} HAVING COUNT(*) >= {least}",
-            key.as_ref().map_or("CAST(1 AS BIGINT)", |key| &key.sql),
-            call.replace("{}", &value.sql),
-            filter.as_ref().map_or(String::new(), |filter| format!(" FILTER (WHERE {})", filter.sql)),
-            from.sql,
-            key.as_ref().map_or(String::new(), |key| format!(" GROUP BY {}", key.sql)),
-        );
+        let is_grouped = self.rng.u8(..3) > 0;
+        let aggregate = pick(&mut self.rng, &Aggregate::ALL);
+        let filter = if self.rng.bool() { Some(self.condition(&scope, 0)) } else { None };
+        let fewest_rows = self.rng.usize(..3);
+        let domain = self.domain.clone();
+        let wrapper = aggregate.wrapper(&domain);
+
+        let mut call = aggregate.call(&value.sql, &domain);
+        if let Some(filter) = &filter {
+            call += &format!(" FILTER (WHERE {})", filter.sql);
+        }
+        let a = if is_grouped { key.sql.clone() } else { domain.literal(CONSTANT) };
+        let b = wrapper.wrap_sql(&call);
+        let c = domain.wrap_sql("COUNT(*)");
+        let group_by = if is_grouped { format!(" GROUP BY {a}") } else { String::new() };
+        let sql =
+            format!("SELECT {a} AS a, {b} AS b, {c} AS c {}{group_by} HAVING COUNT(*) >= {fewest_rows}", from.sql);
+
         Query::new(sql, move |data, outer| {
-            let mut groups = BTreeMap::from_iter(key.is_none().then_some((Some(1), Vec::new())));
-            for rows in from.scopes(data, outer) {
-                let taken =
-                    value.of(data, &rows).filter(|_| filter.as_ref().is_none_or(|filter| filter.holds(data, &rows)));
-                groups.entry(key.as_ref().map_or(Some(1), |key| key.of(data, &rows))).or_default().push(taken);
+            let mut groups: BTreeMap<Cell, Vec<Cell>> = BTreeMap::new();
+            if !is_grouped {
+                groups.insert(CONSTANT, Vec::new());
             }
-            let row = |(key, values): (Cell, Vec<Cell>)| {
-                [key, result(values.iter().flatten().copied().collect()), Some(values.len() as i64)]
+            for rows in from.scopes(data, outer) {
+                let group = if is_grouped { key.of(data, &rows) } else { CONSTANT };
+                // A row that the filter leaves out still counts in `COUNT(*)`.
+                let passes = filter.as_ref().is_none_or(|filter| filter.holds(data, &rows));
+                groups.entry(group).or_default().push(if passes { value.of(data, &rows) } else { None });
+            }
+            groups.retain(|_, cells| cells.len() >= fewest_rows);
+            let row = |(group, cells): (Cell, Vec<Cell>)| {
+                let count = domain.wrap(Some(cells.len() as i64));
+                [group, wrapper.wrap(aggregate.of(cells)), count]
             };
-            groups.into_iter().filter(|(_, values)| values.len() >= least).map(row).collect()
+            groups.into_iter().map(row).collect()
         })
     }
 
     fn set_operation(&mut self, outer: &[String], depth: u32) -> Query {
-        let (left, right) = (self.query(outer, depth), self.input(outer, depth));
-        let (operator, all) =
-            (pick(&mut self.rng, &["UNION", "INTERSECT", "EXCEPT"]), pick(&mut self.rng, &["", " ALL"]));
+        let left = self.query(outer, depth);
+        let right = self.input(outer, depth);
+        let operator = pick(&mut self.rng, &["UNION", "INTERSECT", "EXCEPT"]);
+        let (all, most_copies) = pick(&mut self.rng, &[("", 1), (" ALL", usize::MAX)]);
         Query::new(format!("({}) {operator}{all} ({})", left.sql, right.sql), move |data, outer| {
-            let (left, right, most) =
-                (left.run(data, outer), right.run(data, outer), if all.is_empty() { 1 } else { usize::MAX });
+            let (left, right) = (left.run(data, outer), right.run(data, outer));
             let copies = |row: &Row| {
-                let [left, right] =
-                    [&left, &right].map(|rows| rows.iter().filter(|other| *other == row).count().min(most));
+                let count = |rows: &[Row]| rows.iter().filter(|other| *other == row).count().min(most_copies);
                 match operator {
-                    "UNION" => (left + right).min(most),
-                    "INTERSECT" => left.min(right),
-                    _ => left.saturating_sub(right),
+                    "UNION" => (count(&left) + count(&right)).min(most_copies),
+                    "INTERSECT" => count(&left).min(count(&right)),
+                    _ => count(&left).saturating_sub(count(&right)),
                 }
             };
             BTreeSet::from_iter(left.iter().chain(&right)).into_iter().flat_map(|row| vec![*row; copies(row)]).collect()
@@ -219,9 +260,12 @@ impl Generator {
     }
 
     fn top(&mut self, outer: &[String], depth: u32) -> Query {
-        let (input, (_, alias)) = (self.query(outer, depth), self.enter(outer));
-        let (column, descending, limit, offset) =
-            (self.rng.usize(..3), self.rng.bool(), self.rng.usize(..4), self.rng.usize(..2));
+        let input = self.query(outer, depth);
+        let (_, alias) = self.enter(outer);
+        let column = self.rng.usize(..3);
+        let descending = self.rng.bool();
+        let limit = self.rng.usize(..4);
+        let offset = self.rng.usize(..2);
         let order = format!("{}{} NULLS LAST", COLUMNS[column], if descending { " DESC" } else { "" });
         let sql = format!("SELECT * FROM {} ORDER BY {order} LIMIT {limit} OFFSET {offset}", input.item(&alias));
         Query::new(sql, move |data, outer| {
@@ -233,15 +277,18 @@ impl Generator {
 
     /// The paths from `a` to `b`, with the `c` of their first edge.
     fn recursion(&mut self, outer: &[String], depth: u32) -> Query {
-        let (start, edges, (_, name)) = (self.input(outer, depth), self.input(outer, 0), self.enter(outer));
+        let start = self.input(outer, depth);
+        let edges = self.table();
+        let (_, name) = self.enter(outer);
         let step = format!("SELECT p.a, e.b, p.c FROM {name} p JOIN {} ON p.b = e.a", edges.item("e"));
         let sql = format!("WITH RECURSIVE {name} AS (({}) UNION {step}) SELECT a, b, c FROM {name}", start.sql);
         Query::new(sql, move |data, outer| {
-            let (mut paths, mut pending, edges) = (BTreeSet::new(), start.run(data, outer), edges.run(data, outer));
-            while let Some(path) = pending.pop() {
-                if paths.insert(path) && path[1].is_some() {
-                    pending
-                        .extend(edges.iter().filter(|edge| edge[0] == path[1]).map(|edge| [path[0], edge[1], path[2]]));
+            let edges = edges.run(data, outer);
+            let mut paths = BTreeSet::new();
+            let mut pending = start.run(data, outer);
+            while let Some(path @ [from, to, c]) = pending.pop() {
+                if paths.insert(path) && to.is_some() {
+                    pending.extend(edges.iter().filter(|edge| edge[0] == to).map(|edge| [from, edge[1], c]));
                 }
             }
             paths.into_iter().collect()

@@ -1,9 +1,10 @@
 //! Random window functions, each as SQL and as a closure.
 
-use super::queries::{Generator, Query, sort_key};
-use super::scalars::AGGREGATES;
-use super::tables::Row;
-use super::{Cell, pick};
+use super::data::Row;
+use super::domain::{Cell, Domain};
+use super::queries::{Generator, Query};
+use super::scalars::Aggregate;
+use super::{pick, sort_key, sorted};
 
 /// A partition in order of `b`, and then of its columns. Functions read `c`.
 struct Partition {
@@ -11,7 +12,25 @@ struct Partition {
     descending: bool,
 }
 
-type Function = Box<dyn Fn(&Partition, usize) -> Cell>;
+type Compute = dyn Fn(&Partition, usize) -> Cell;
+
+/// A call, and its result for the row at a position.
+struct Function {
+    sql: String,
+    /// Whether that is a number, and not a value of the domain.
+    gives_number: bool,
+    compute: Box<Compute>,
+}
+
+impl Function {
+    fn number(sql: String, compute: impl Fn(&Partition, usize) -> i64 + 'static) -> Self {
+        Self { sql, gives_number: true, compute: Box::new(move |partition, at| Some(compute(partition, at))) }
+    }
+
+    fn value(sql: String, compute: impl Fn(&Partition, usize) -> Cell + 'static) -> Self {
+        Self { sql, gives_number: false, compute: Box::new(compute) }
+    }
+}
 
 impl Partition {
     fn key(&self, position: usize) -> (bool, i64) {
@@ -58,77 +77,96 @@ impl Frame {
 impl Generator {
     /// A function of `c`, or of places, for each `a` in order of `b`. It may be filtered, as a top-N is.
     pub fn over(&mut self, outer: &[String], depth: u32) -> Query {
-        let (input, (_, alias)) = (self.query(outer, depth), self.enter(outer));
-        let (is_partitioned, descending) = (self.rng.bool(), self.rng.bool());
+        let input = self.query(outer, depth);
+        let (_, alias) = self.enter(outer);
+        let is_partitioned = self.rng.bool();
+        let descending = self.rng.bool();
         let partition = if is_partitioned { "PARTITION BY a " } else { "" };
         let window = format!("{partition}ORDER BY b{} NULLS LAST", if descending { " DESC" } else { "" });
-        let ((first_sql, first), (second_sql, second)) = (self.window_function(&window), self.window_function(&window));
-        let highest = self.rng.bool().then(|| self.rng.i64(1..4));
-        let qualify = highest.map_or(String::new(), |highest| format!(" QUALIFY {first_sql} <= {highest}"));
-        let shows_second = self.rng.bool();
-        let shown = if shows_second { &second_sql } else { &first_sql };
-        let sql = format!("SELECT a, b, {shown} AS c FROM {}{qualify}", input.item(&alias));
+
+        // The first function may have a bound, and either may be shown.
+        let functions = [self.window_function(&window), self.window_function(&window)];
+        let highest = if self.rng.bool() { Some(self.rng.i64(1..4)) } else { None };
+        let shown = self.rng.usize(..2);
+        let wrapper = if functions[shown].gives_number { self.domain.clone() } else { Domain::Numbers };
+
+        let c = wrapper.wrap_sql(&functions[shown].sql);
+        let mut sql = format!("SELECT a, b, {c} AS c FROM {}", input.item(&alias));
+        if let Some(highest) = highest {
+            let first = &functions[0];
+            let number = if first.gives_number { first.sql.clone() } else { self.domain.number_sql(&first.sql) };
+            sql += &format!(" QUALIFY {number} <= {highest}");
+        }
+
         Query::new(sql, move |data, outer| {
-            let (mut rows, mut results) = (input.run(data, outer), Vec::new());
-            let group = |row: &Row| row[0].filter(|_| is_partitioned);
+            let group = |row: &Row| if is_partitioned { row[0] } else { None };
+            let mut rows = input.run(data, outer);
             rows.sort_by_key(|row| (group(row), sort_key(row[1], descending), row.map(|cell| sort_key(cell, false))));
+            let mut results = Vec::new();
             for rows in rows.chunk_by(|a, b| group(a) == group(b)) {
                 let partition = Partition { rows: rows.to_vec(), descending };
-                let is_kept = |&at: &usize| {
-                    highest.is_none_or(|highest| first(&partition, at).is_some_and(|value| value <= highest))
-                };
-                let shown = if shows_second { &second } else { &first };
-                results.extend(
-                    (0..rows.len()).filter(is_kept).map(|at| [rows[at][0], rows[at][1], shown(&partition, at)]),
-                );
+                for (at, &[a, b, _]) in rows.iter().enumerate() {
+                    let result = |function: usize| (functions[function].compute)(&partition, at);
+                    if highest.is_none_or(|highest| result(0).is_some_and(|first| first <= highest)) {
+                        results.push([a, b, wrapper.wrap(result(shown))]);
+                    }
+                }
             }
             results
         })
     }
 
-    fn window_function(&mut self, window: &str) -> (String, Function) {
-        let mut bounds = [(); 2].map(|()| self.rng.i64(-2..3));
+    fn frame(&mut self) -> Frame {
+        let is_range = self.rng.bool();
+        // The distance between two positions in a list is not that between their values.
+        let reach = if is_range && matches!(self.domain, Domain::Listed(_)) { 0 } else { 2 };
+        let mut bounds = [self.rng.i64(-reach..=reach), self.rng.i64(-reach..=reach)];
         bounds.sort_unstable();
-        let [start, end] = bounds.map(|bound| (self.rng.u8(..3) > 0).then_some(bound));
-        let (frame, n) = (Frame { is_range: self.rng.bool(), start, end }, self.rng.usize(1..4));
-        let (plain, framed) = (format!("OVER ({window})"), format!("OVER ({window} {})", frame.sql()));
+        let [start, end] = bounds.map(|bound| if self.rng.u8(..3) == 0 { None } else { Some(bound) });
+        Frame { is_range, start, end }
+    }
+
+    fn window_function(&mut self, window: &str) -> Function {
+        let frame = self.frame();
+        let n = self.rng.usize(1..4);
+        let plain = format!("OVER ({window})");
+        let framed = format!("OVER ({window} {})", frame.sql());
         match self.rng.u8(..13) {
-            0 => (format!("ROW_NUMBER() {plain}"), Box::new(|_, at| Some(at as i64 + 1))),
-            1 => (
-                format!("RANK() {plain}"),
-                Box::new(|rows, at| Some(rows.count(|other| rows.key(other) < rows.key(at)) + 1)),
-            ),
-            2 => {
-                let starts_peers = |rows: &Partition, at: usize| at == 0 || rows.key(at) != rows.key(at - 1);
-                (
-                    format!("DENSE_RANK() {plain}"),
-                    Box::new(move |rows, at| Some(rows.count(|other| other <= at && starts_peers(rows, other)))),
-                )
-            }
-            3 => {
-                let tiles = move |len: usize| super::sorted((0..len).map(|dealt| (dealt % n) as i64 + 1).collect());
-                (format!("NTILE({n}) {plain}"), Box::new(move |rows, at| Some(tiles(rows.rows.len())[at])))
-            }
-            4 => (format!("LAG(c, {n}) {plain}"), Box::new(move |rows, at| rows.rows[at.checked_sub(n)?][2])),
-            5 => (
-                format!("LEAD(c, {n}, a) {plain}"),
-                Box::new(move |rows, at| rows.rows.get(at + n).map_or(rows.rows[at][0], |row| row[2])),
-            ),
-            6 => (format!("NTH_VALUE(c, {n}) {framed}"), Box::new(move |rows, at| *frame.values(rows, at).get(n - 1)?)),
-            7 => (format!("LAST_VALUE(c) {framed}"), Box::new(move |rows, at| *frame.values(rows, at).last()?)),
-            8 => {
-                let share = |rows: &Partition, at| {
-                    rows.count(|other| rows.key(other) <= rows.key(at)) as f64 / rows.rows.len() as f64
-                };
-                (
-                    format!("CAST(FLOOR(CUME_DIST() {plain} * 8) AS BIGINT)"),
-                    Box::new(move |rows, at| Some((share(rows, at) * 8.0) as i64)),
-                )
-            }
+            0 => Function::number(format!("ROW_NUMBER() {plain}"), |_, at| at as i64 + 1),
+            1 => Function::number(format!("RANK() {plain}"), |partition, at| {
+                partition.count(|other| partition.key(other) < partition.key(at)) + 1
+            }),
+            2 => Function::number(format!("DENSE_RANK() {plain}"), |partition, at| {
+                let starts_peers = |other: usize| other == 0 || partition.key(other) != partition.key(other - 1);
+                partition.count(|other| other <= at && starts_peers(other))
+            }),
+            3 => Function::number(format!("NTILE({n}) {plain}"), move |partition, at| {
+                let tiles = sorted((0..partition.rows.len()).map(|dealt| dealt % n).collect());
+                tiles[at] as i64 + 1
+            }),
+            4 => Function::value(format!("LAG(c, {n}) {plain}"), move |partition, at| {
+                partition.rows[at.checked_sub(n)?][2]
+            }),
+            5 => Function::value(format!("LEAD(c, {n}, a) {plain}"), move |partition, at| {
+                partition.rows.get(at + n).map_or(partition.rows[at][0], |row| row[2])
+            }),
+            6 => Function::value(format!("NTH_VALUE(c, {n}) {framed}"), move |partition, at| {
+                *frame.values(partition, at).get(n - 1)?
+            }),
+            7 => Function::value(format!("LAST_VALUE(c) {framed}"), move |partition, at| {
+                *frame.values(partition, at).last()?
+            }),
+            8 => Function::number(format!("CAST(FLOOR(CUME_DIST() {plain} * 8) AS BIGINT)"), |partition, at| {
+                let through = partition.count(|other| partition.key(other) <= partition.key(at));
+                (through as f64 / partition.rows.len() as f64 * 8.0) as i64
+            }),
             _ => {
-                let (call, result) = pick(&mut self.rng, &AGGREGATES);
-                let sql = format!("{} {framed}", call.replace("{}", "c"));
-                (sql, Box::new(move |rows, at| result(frame.values(rows, at).into_iter().flatten().collect())))
+                let aggregate = pick(&mut self.rng, &Aggregate::ALL);
+                Function {
+                    sql: format!("{} {framed}", aggregate.call("c", &self.domain)),
+                    gives_number: aggregate.gives_number(),
+                    compute: Box::new(move |partition, at| aggregate.of(frame.values(partition, at))),
+                }
             }
         }
     }
