@@ -7,6 +7,7 @@ use crate::format::{Format, TextEncoder};
 use crate::value::{Batch, DataType};
 use crate::{Error, Result};
 
+/// Rows are unpacked and written this many at a time, so a large result is never held as text.
 const BATCH_ROWS: usize = 4096;
 
 /// How [`Rows::write_to`] writes.
@@ -56,7 +57,8 @@ impl Rows {
             encoder.header(&mut text);
         }
         loop {
-            let batch = Batch::unpack(&types, &rows.by_ref().take(BATCH_ROWS).collect::<Vec<_>>());
+            let packed: Vec<_> = rows.by_ref().take(BATCH_ROWS).collect();
+            let batch = Batch::unpack(&types, &packed);
             encoder.encode(&batch, &mut text);
             out.write_all(&text).map_err(|cause| Error::io("write a result", &cause))?;
             if batch.len() < BATCH_ROWS {

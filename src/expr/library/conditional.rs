@@ -32,6 +32,7 @@ pub(super) fn definitions() -> Vec<Definition> {
     ]
 }
 
+/// The argument that compares as `wanted` with all the others.
 fn extreme(wanted: Ordering) -> Body {
     let better = move |best: Value, next: Value| if next.cmp(&best) == wanted { next } else { best };
     rows(move |args| Ok(args.values().filter(|value| !value.is_null()).reduce(better))).seeing_nulls().never_failing()

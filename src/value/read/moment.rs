@@ -59,6 +59,10 @@ impl Moment {
         let date = pieces.date();
         let days = days_since_epoch(date.year().into(), date.month().into(), date.day().into());
         let offset = pieces.to_numeric_offset().map_or(0, offset_millis);
+        // `jiff` allows offsets of more than a day.
+        if offset.abs() >= MILLIS_PER_DAY {
+            return None;
+        }
         let since_midnight = pieces.time().map(|time| millis_of(time) - offset);
         Some(Self { date: WrittenDate::certain(days), since_midnight })
     }

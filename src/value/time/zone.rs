@@ -62,13 +62,17 @@ pub(super) fn abbreviated_zone(name: &str) -> Option<TimeZone> {
 /// Reads `+9`, `+0900` or `+09:00:00` at the start of `text`. Gives the offset and the rest.
 pub(in crate::value) fn read_offset(text: &str) -> Option<(Offset, &str)> {
     let unsigned = text.strip_prefix(['+', '-'])?;
-    let (hours, mut rest) = leading_number(unsigned, 2).or_else(|| leading_number(unsigned, 1))?;
+    let (hours, mut rest) = short_number(unsigned)?;
     if hours >= 24 {
         return None;
     }
     let mut seconds = hours * 3600;
     for worth in [60, 1] {
-        let Some((part, after)) = leading_number(rest.strip_prefix(':').unwrap_or(rest), 2) else { break };
+        let found = match rest.strip_prefix(':') {
+            Some(after_colon) => short_number(after_colon),
+            None => leading_number(rest, 2),
+        };
+        let Some((part, after)) = found else { break };
         if part >= 60 {
             return None;
         }
@@ -82,6 +86,11 @@ pub(in crate::value) fn read_offset(text: &str) -> Option<(Offset, &str)> {
 /// [`read_offset`], within the range of zones.
 pub(super) fn read_zone_offset(text: &str) -> Option<(Offset, &str)> {
     read_offset(text).filter(|(offset, _)| offset.seconds().abs() <= MAX_ZONE_SECONDS)
+}
+
+/// The number in the first one or two characters, and the rest.
+fn short_number(text: &str) -> Option<(i32, &str)> {
+    leading_number(text, 2).or_else(|| leading_number(text, 1))
 }
 
 /// The number in exactly the first `digits` characters, and the rest.

@@ -29,6 +29,7 @@ fn the_library_reads_text_as_files_do() {
         ("DATE", "9999-12-31", "9999-12-31"),
         ("TIME", "1:05 PM", "13:05:00"),
         ("TIMESTAMP", "2024-03-04T18:35+05:30", "2024-03-04T13:05:00.000"),
+        ("TIMESTAMP", "2024-03-04T18:08+5:3", "2024-03-04T13:05:00.000"),
         ("BYTES", "YQ", "YQ=="),
         ("ARRAY<BOOLEAN>", r#"[1, "no"]"#, "[true, false]"),
     ];
@@ -48,6 +49,7 @@ fn the_library_refuses_the_text_that_files_refuse() {
         ("DATE", "03/04/2024", ": the day or the month may come first"),
         ("DATE", "2024-03-04 13:05", ": it has a time of day"),
         ("TIMESTAMP", "2024-03-04T23:59:60+01:00", ""),
+        ("TIMESTAMP", "2024-03-04T13:05:00+25:30", ""),
     ];
     for (data_type, text, reason) in cases {
         let error = inserted(data_type, text).unwrap_err();
