@@ -16,6 +16,7 @@
 #![warn(missing_debug_implementations, unnameable_types, unreachable_pub)]
 
 mod connect;
+mod durable;
 mod engine;
 mod error;
 mod expr;

@@ -1,5 +1,7 @@
 //! Numbers and long texts, as messages show them.
 
+use jiff::SignedDuration;
+
 /// A number with its noun.
 pub(crate) fn count(number: u64, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };
@@ -21,4 +23,19 @@ pub(crate) fn abridged(text: &str, longest: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// A span of time as SQL writes it, in the largest unit that is exact.
+pub(crate) fn duration_text(millis: i64) -> String {
+    let units = [
+        ("DAY", SignedDuration::from_hours(24)),
+        ("HOUR", SignedDuration::from_hours(1)),
+        ("MINUTE", SignedDuration::from_mins(1)),
+        ("SECOND", SignedDuration::from_secs(1)),
+    ];
+    let mut units = units.into_iter().map(|(name, length)| (name, length.as_millis() as i64));
+    let exact = units.find(|(_, length)| millis != 0 && millis % length == 0);
+    let (name, length) = exact.unwrap_or(("MILLISECOND", 1));
+    let plural = if millis == length { "" } else { "S" };
+    format!("{} {name}{plural}", millis / length)
 }

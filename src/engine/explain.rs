@@ -1,40 +1,50 @@
 //! Plans as text.
 
-use std::sync::Arc;
-
-use super::{OperatorStats, Rows, optimized};
+use super::stats::OperatorStats;
 use crate::Result;
-use crate::plan::{self, Relation};
-use crate::sql::{Catalog, Entry};
+use crate::plan;
+use crate::sql::{Catalog, Planned};
+use crate::store::Rows;
 use crate::value::{DataType, Field, Value};
-use crate::wording::size_text;
+use crate::wording::{count, size_text};
 
-/// Each view's plan, and then the live state of those of its `operators` that are given.
-pub(crate) fn explain_text(views: &[Arc<Entry>], catalog: &Catalog, operators: &[OperatorStats]) -> Result<String> {
-    let explain = |entry: &Arc<Entry>| {
-        let mut text = plan::explain(&*optimized(entry, catalog)?, catalog).trim_end().to_owned() + "\n";
+/// Each relation's plan, and then the live state of those of its `operators` that are given.
+pub(crate) fn explain_text(relations: &[Planned], catalog: &Catalog, operators: &[OperatorStats]) -> Result<String> {
+    let mut texts = Vec::new();
+    for Planned { entry, plan, .. } in relations {
+        let mut text = plan::explain(&entry.relation, plan, catalog)?;
         for operator in operators.iter().filter(|operator| operator.view == entry.relation.name) {
-            let strategy = operator.strategy.as_ref().map(|strategy| format!(" ({strategy})")).unwrap_or_default();
-            let (bytes, peak) = (size_text(operator.state_bytes), size_text(operator.peak_bytes));
-            let (name, rows) = (&operator.operator, operator.state_rows);
-            let plural = if rows == 1 { "" } else { "s" };
-            text += &format!("  now: {name}{strategy} holds {rows} row{plural} in {bytes}, and {peak} at its peak\n");
-            let groups: Vec<_> =
-                operator.largest_groups.iter().map(|(key, rows)| format!("{key} has {rows}")).collect();
-            if !groups.is_empty() {
-                text += &format!("    largest groups: {}\n", groups.join("; "));
-            }
+            text += &live_state(operator);
         }
-        Ok(text)
-    };
-    Ok(views.iter().map(explain).collect::<Result<Vec<_>>>()?.join("\n"))
+        texts.push(text);
+    }
+    Ok(texts.join("\n"))
 }
 
-/// The dataflow, in Graphviz's language.
-pub(crate) fn explain_dot(relations: &[Arc<Entry>], catalog: &Catalog) -> Result<String> {
-    let relations: Vec<Arc<Relation>> =
-        relations.iter().map(|entry| optimized(entry, catalog)).collect::<Result<_>>()?;
-    Ok(plan::explain_dot(&relations.iter().map(Arc::as_ref).collect::<Vec<_>>(), catalog))
+fn live_state(operator: &OperatorStats) -> String {
+    let name = match &operator.strategy {
+        Some(strategy) => format!("{} ({strategy})", operator.operator),
+        None => operator.operator.clone(),
+    };
+    let rows = count(operator.state_rows, "row");
+    let bytes = size_text(operator.state_bytes);
+    let mut text =
+        format!("  now: {name} holds {rows} in {bytes}, and {} at its peak\n", size_text(operator.peak_bytes));
+
+    let groups: Vec<_> = operator.largest_groups.iter().map(|(key, rows)| format!("{key} has {rows}")).collect();
+    if !groups.is_empty() {
+        text += &format!("    largest groups: {}\n", groups.join("; "));
+    }
+    text
+}
+
+/// The dataflow, in Graphviz's language. A source is only a node.
+pub(crate) fn explain_dot(relations: &[Planned], catalog: &Catalog) -> Result<String> {
+    let mut shown = Vec::new();
+    for Planned { entry, plan, .. } in relations {
+        shown.push((&*entry.relation, if entry.is_source() { None } else { Some(&**plan) }));
+    }
+    plan::explain_dot(&shown, catalog)
 }
 
 pub(super) fn lines_as_rows(text: &str) -> Rows {

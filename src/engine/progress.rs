@@ -1,14 +1,14 @@
-//! How far publishing has come, for those who wait on it.
+//! How far publishing has come, or why it has stopped, for those who wait on it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::stats::Latencies;
-use super::{Delivery, OperatorStats, Stats};
-use crate::plan::RelationId;
+use super::delivery::Delivery;
+use super::stats::{Latencies, OperatorStats, Stats};
 use crate::runtime::{Problem, ProblemKind};
+use crate::store::Store;
 use crate::{Error, Result};
 
 /// A session learns the problems of a commit that it shared, unless this many later ones have had problems too.
@@ -18,6 +18,8 @@ pub(super) struct Progress {
     state: Mutex<State>,
     changed: Condvar,
     started: Instant,
+    /// Its subscribers wait too, and are told of a failure.
+    store: Store,
 }
 
 #[derive(Default)]
@@ -29,11 +31,10 @@ struct State {
     problems: VecDeque<(u64, Vec<Problem>)>,
     stats: Stats,
     latencies: Latencies,
-    /// Of every installed relation, which may not be visible yet.
-    names: BTreeMap<RelationId, String>,
 }
 
 /// What one round adds.
+#[derive(Default)]
 pub(super) struct Tally {
     next_commit: Option<u64>,
     commits: u64,
@@ -43,39 +44,38 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    /// Problems are kept only if there are sessions `to_tell`.
-    pub(super) fn of(delivery: &Delivery, to_tell: bool) -> Self {
-        let all = || delivery.commits.iter().flat_map(|commit| &commit.problems).chain(&delivery.unreadable);
-        let late = all().filter(|problem| problem.kind == ProblemKind::Late).count() as u64;
-        let troubled = delivery.commits.iter().filter(|commit| to_tell && !commit.problems.is_empty());
-        Self {
-            next_commit: delivery.commits.last().map(|commit| commit.number + 1),
-            commits: delivery.commits.len() as u64,
-            late,
-            rejected: all().count() as u64 - late,
-            problems: troubled.map(|commit| (commit.number, commit.problems.clone())).collect(),
+    /// The problems themselves are kept only if there are sessions to tell.
+    pub(super) fn of(delivery: &Delivery, has_sessions: bool) -> Self {
+        let mut tally = Self { rejected: delivery.unreadable.len() as u64, ..Self::default() };
+        for commit in &delivery.commits {
+            tally.commits += 1;
+            tally.next_commit = Some(commit.number + 1);
+            for problem in &commit.problems {
+                match problem.kind {
+                    ProblemKind::Late => tally.late += 1,
+                    _ => tally.rejected += 1,
+                }
+            }
+            if has_sessions && !commit.problems.is_empty() {
+                tally.problems.push((commit.number, commit.problems.clone()));
+            }
         }
+        tally
     }
 }
 
 impl Progress {
-    pub(super) fn new() -> Self {
-        Self { state: Mutex::default(), changed: Condvar::new(), started: Instant::now() }
+    pub(super) fn new(store: Store) -> Self {
+        Self { state: Mutex::default(), changed: Condvar::new(), started: Instant::now(), store }
     }
 
-    pub(super) fn set_name(&self, relation: RelationId, name: Option<&str>) {
-        match name {
-            Some(name) => self.lock().names.insert(relation, name.to_owned()),
-            None => self.lock().names.remove(&relation),
-        };
+    pub(super) fn set_unread_bytes(&self, bytes: u64) {
+        self.lock().stats.unread_bytes = bytes;
     }
 
-    pub(super) fn name_of(&self, relation: RelationId) -> String {
-        self.lock().names.get(&relation).cloned().unwrap_or_default()
-    }
-
-    pub(super) fn adjust(&self, change: impl FnOnce(&mut Stats)) {
-        change(&mut self.lock().stats);
+    /// Notes records that are on their way to the workers.
+    pub(super) fn add_pending(&self, records: u64) {
+        self.lock().stats.pending_records += records;
     }
 
     /// Notes a published round. One that was recovered has no `latency`, and counts for nothing in the statistics.
@@ -98,15 +98,19 @@ impl Progress {
         self.changed.notify_all();
     }
 
-    /// Makes every later call fail. Gives the first failure, which is the cause of any other.
+    /// Makes every later call fail, and ends every subscription. Gives the first failure, which is the cause of any other.
     pub(super) fn fail(&self, error: Error) -> Error {
         let error = self.lock().failure.get_or_insert(error).clone();
         self.changed.notify_all();
+        self.store.close(Some(error.clone()));
         error
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        self.lock().failure.clone().map_or(Ok(()), Err)
+        match &self.lock().failure {
+            Some(failure) => Err(failure.clone()),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn rounds(&self) -> u64 {
@@ -134,14 +138,22 @@ impl Progress {
 
     pub(super) fn stats(&self, operators: Vec<OperatorStats>) -> Stats {
         let state = self.lock();
-        let (seconds, commit_latency_ms) = (self.started.elapsed().as_secs_f64(), state.latencies.summary());
-        Stats { seconds, commit_latency_ms, operators, ..state.stats.clone() }
+        Stats {
+            seconds: self.started.elapsed().as_secs_f64(),
+            commit_latency_ms: state.latencies.summary(),
+            operators,
+            ..state.stats.clone()
+        }
     }
 
+    /// What was reached before a failure still counts as reached.
     fn wait_until(&self, reached: impl Fn(&State) -> bool) -> Result<()> {
         let state = self.changed.wait_while(self.lock(), |state| !reached(state) && state.failure.is_none());
         let state = state.unwrap_or_else(PoisonError::into_inner);
-        state.failure.clone().filter(|_| !reached(&state)).map_or(Ok(()), Err)
+        match &state.failure {
+            Some(failure) if !reached(&state) => Err(failure.clone()),
+            _ => Ok(()),
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

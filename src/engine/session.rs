@@ -1,258 +1,56 @@
-//! The public face of an engine.
+//! One session's state, and how it carries out each kind of statement.
 
-use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use foldhash::HashMap;
-use serde::Serialize;
 
+use super::explain::{explain_text, lines_as_rows};
+use super::files::{check_source, infer_from_path, read_unread};
+use super::records::RecordMaker;
 use super::shared::Shared;
+use super::statement::Outcome;
 use super::transaction::Transaction;
 use super::write::Write;
-use super::{
-    EngineBuilder, Outcome, Reader, RelationInfo, RowMaker, Rows, Signature, Statement, Stats, Subscription,
-    explain_dot, explain_text,
-};
-use crate::plan::RelationId;
+use super::writer::Mark;
+use crate::expr::Expr;
+use crate::plan::{Definition, RelationId, RelationKind};
 use crate::runtime::Problem;
-use crate::sql::{Catalog, Entry};
-use crate::store::{Guard, own_types, to_parameters};
-use crate::value::{DataType, Field, Value, conform, to_values};
+use crate::sql::{
+    self, BindOptions, Bound, Catalog, DdlBatch, Entry, Issuer, Parsed, Planned, Properties, Query, Setting, Statement,
+};
+use crate::store::{Guard, Rows, Snapshot, evaluate_constant};
+use crate::value::{DataType, Field, Value};
 use crate::{Error, ErrorKind, Result};
 
-/// A session of a running SQL engine.
-///
-/// Each write is a step of the open commit. Views show it once [`commit`](Self::commit) has returned, or this
-/// session has read something. The workers stop when the last session is dropped.
-///
-/// ```
-/// use millpond::Engine;
-///
-/// #[derive(serde::Serialize)]
-/// struct Order { id: i64, restaurant: i64, cents: i64 }
-///
-/// let mut engine = Engine::builder().workers(2).build()?;
-/// engine.execute(
-///     "CREATE TABLE orders (id BIGINT PRIMARY KEY, restaurant BIGINT, cents BIGINT);
-///      CREATE TABLE revenue AS SELECT restaurant, SUM(cents) AS cents FROM orders GROUP BY restaurant;",
-/// )?;
-/// engine.insert("orders", &Order { id: 1, restaurant: 5, cents: 900 })?;
-/// engine.insert("orders", &Order { id: 2, restaurant: 5, cents: 300 })?;
-/// engine.delete("orders", &1)?;
-/// assert!(engine.commit()?.problems.is_empty());
-///
-/// let rows = engine.query("SELECT cents FROM revenue WHERE restaurant = $1", (5,))?;
-/// assert_eq!(rows.deserialize::<(i64,)>()?, [(300,)]);
-/// # Ok::<(), millpond::Error>(())
-/// ```
-pub struct Engine {
-    pub(crate) shared: Arc<Shared>,
-    pub(super) transaction: Option<Transaction>,
-    /// The first and the last commit that hold writes of this session, until `commit` has reported them.
-    pub(super) unreported: Option<(u64, u64)>,
-    pub(super) is_restricted: bool,
+pub(super) struct Session {
+    pub(super) shared: Arc<Shared>,
+    /// Bounds the queries that it runs once.
     pub(super) guard: Guard,
-    /// Where a script will be once its next write is a step.
-    pub(crate) bookmark: Option<(String, String)>,
-    makers: HashMap<RelationId, Arc<RowMaker>>,
+    /// Whether its SQL may name no file, nor a topic that a restart would connect to.
+    pub(super) is_restricted: bool,
+    transaction: Option<Transaction>,
+    /// The commits that hold writes of this session, until `commit` has reported their problems.
+    unreported: Option<RangeInclusive<u64>>,
+    makers: HashMap<RelationId, Arc<RecordMaker>>,
 }
 
-/// A commit that has become visible.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Commit {
-    /// Its number, counted from 0.
-    pub number: u64,
-    /// The problems of the commits that this session has written to since it last asked. Sessions share commits.
-    pub problems: Vec<Problem>,
-}
-
-impl Engine {
-    /// The default settings.
-    pub fn builder() -> EngineBuilder {
-        EngineBuilder::default()
-    }
-
+impl Session {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
         Self {
             shared,
+            guard: Guard::default(),
+            is_restricted: false,
             transaction: None,
             unreported: None,
-            is_restricted: false,
-            guard: Guard::default(),
-            bookmark: None,
             makers: HashMap::default(),
         }
     }
 
-    /// Another session of the same engine, for another thread or client. It has its own transactions.
-    pub fn session(&self) -> Self {
+    /// Another session with the same limits.
+    pub(super) fn sibling(&self) -> Self {
         Self { is_restricted: self.is_restricted, guard: self.guard.clone(), ..Self::new(self.shared.clone()) }
-    }
-
-    /// A session whose SQL may name no file, nor a topic that a restart would connect to.
-    pub fn restricted_session(&self) -> Self {
-        Self { is_restricted: true, ..self.session() }
-    }
-
-    /// Fails a query with [`ErrorKind::Limit`] once it holds about this many bytes. By default there is no limit.
-    ///
-    /// It applies to what this session runs once, which includes `UPDATE` and `DELETE` but no view. Sessions and
-    /// readers that are made from this one afterwards have the same limit.
-    pub fn set_max_query_memory(&mut self, bytes: u64) {
-        self.guard.max_bytes = Some(bytes);
-    }
-
-    /// Fails a query with [`ErrorKind::Cancelled`] once `is_cancelled` says so. It is asked often while one computes.
-    ///
-    /// It applies to the same queries as [`set_max_query_memory`](Self::set_max_query_memory).
-    ///
-    /// ```
-    /// use std::time::{Duration, Instant};
-    ///
-    /// let mut engine = millpond::Engine::builder().build()?;
-    /// engine.execute("CREATE TABLE t (n INT); INSERT INTO t SELECT EXPLODE(GENERATE_SERIES(1, 5000));")?;
-    /// let deadline = Instant::now() + Duration::from_millis(10);
-    /// engine.cancel_queries_when(move || Instant::now() > deadline);
-    /// let error = engine.query("SELECT MAX(a.n + b.n + c.n) FROM t a, t b, t c", ()).unwrap_err();
-    /// assert_eq!(error.kind(), millpond::ErrorKind::Cancelled);
-    /// # Ok::<(), millpond::Error>(())
-    /// ```
-    pub fn cancel_queries_when(&mut self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) {
-        self.guard.is_cancelled = Some(Arc::new(is_cancelled));
-    }
-
-    /// Runs a script's statements in order, and stops at the first that fails.
-    ///
-    /// A source's `PATH` is read before the next statement that reads, or else at the end of the script.
-    pub fn execute(&mut self, script: &str) -> Result<Vec<Outcome>> {
-        let outcomes =
-            Statement::parse(script)?.iter().map(|statement| self.run(statement, &[])).collect::<Result<_>>()?;
-        self.read_files()?;
-        Ok(outcomes)
-    }
-
-    /// Runs one statement, with values for `$1`, `$2` and so on. One that fails changes nothing.
-    pub fn run(&mut self, statement: &Statement, parameters: &[Value]) -> Result<Outcome> {
-        let (parsed, mut bound) = (&*statement.0, self.bind(&statement.0, &[])?);
-        if let Some(types) = own_types(parameters, &bound.parameters) {
-            bound = self.bind(parsed, &types)?;
-        }
-        let parameters = to_parameters(parameters, &bound.parameters)?;
-        self.carry_out(parsed, bound.statement, parameters).map_err(|error| self.locate(parsed, error))
-    }
-
-    /// Checks a statement without running it. Parameters that are not `declared`, or are `Null`, get inferred types.
-    pub fn describe(&self, statement: &Statement, declared: &[DataType]) -> Result<Signature> {
-        self.bind(&statement.0, declared).map(Signature::of)
-    }
-
-    /// Answers a pull query, after committing this session's writes. Parameters are a tuple or a sequence.
-    pub fn query(&mut self, sql: &str, parameters: impl Serialize) -> Result<Rows> {
-        let reads = || self.catalog().entries().map(|entry| entry.relation.id).collect::<Vec<_>>();
-        let reads = self.in_transaction().then(reads).unwrap_or_default();
-        self.tables(&reads)?.query(sql, parameters)
-    }
-
-    /// Adds an event to a stream, or a row to a table. A struct or a map gives columns by name, a tuple by position.
-    pub fn insert<T: Serialize + ?Sized>(&mut self, source: &str, record: &T) -> Result<()> {
-        self.insert_all(source, [record]).map(drop)
-    }
-
-    /// Adds several records as one step, and gives their number.
-    pub fn insert_all(&mut self, source: &str, records: impl IntoIterator<Item: Serialize>) -> Result<u64> {
-        let maker = self.maker_named(source)?;
-        let row = |record| maker.stamped(to_values(&record, maker.relation.visible_columns())?, false, None);
-        let rows = records.into_iter().map(row).collect::<Result<_>>()?;
-        self.write(Write::Rows(maker.written(rows)))
-    }
-
-    /// Adds rows of these columns, or of all if none is named, as one step. Text is cast to the column's type.
-    pub fn insert_values(&mut self, source: &str, columns: &[&str], rows: Vec<Vec<Value>>) -> Result<u64> {
-        let (maker, entry) = (self.maker_named(source)?, self.catalog().find(source)?.clone());
-        let positions = match columns {
-            [] => (0..entry.relation.visible).collect(),
-            _ => columns.iter().map(|name| position(&entry, name)).collect::<Result<Vec<_>>>()?,
-        };
-        let row = |values| maker.stamped(spread(values, &positions, entry.relation.visible_columns())?, false, None);
-        let rows = rows.into_iter().map(row).collect::<Result<_>>()?;
-        self.write(Write::Rows(maker.written(rows)))
-    }
-
-    /// Deletes a key from a table. From a table with no key, it removes one copy of a row.
-    pub fn delete<T: Serialize + ?Sized>(&mut self, table: &str, key: &T) -> Result<()> {
-        self.delete_all(table, [key]).map(drop)
-    }
-
-    /// Deletes several keys as one step, and gives their number.
-    pub fn delete_all(&mut self, table: &str, keys: impl IntoIterator<Item: Serialize>) -> Result<u64> {
-        let maker = self.maker_named(table)?;
-        let columns = maker.relation.visible_columns();
-        let positions = maker.relation.key.clone().unwrap_or_else(|| (0..columns.len()).collect());
-        let key_columns: Vec<Field> = positions.iter().map(|&column| columns[column].clone()).collect();
-        let row = |key| maker.stamped(spread(to_values(&key, &key_columns)?, &positions, columns)?, true, None);
-        let rows = keys.into_iter().map(row).collect::<Result<_>>()?;
-        self.write(Write::Rows(maker.written(rows)))
-    }
-
-    /// Ends the open commit, and waits until it is visible, and durable if there is a state directory.
-    ///
-    /// The writes of a transaction that is still open are not part of it.
-    pub fn commit(&mut self) -> Result<Commit> {
-        let number = self.shared.commit()?;
-        let commits = self.unreported.take().map(|(first, last)| first..=last);
-        Ok(Commit {
-            number,
-            problems: commits.map(|commits| self.shared.progress.problems(commits)).unwrap_or_default(),
-        })
-    }
-
-    /// Whether `BEGIN` has been run, and neither `COMMIT` nor `ROLLBACK` since.
-    pub fn in_transaction(&self) -> bool {
-        self.transaction.is_some()
-    }
-
-    /// Discards the open transaction, if there is one.
-    pub fn rollback(&mut self) {
-        self.transaction = None;
-    }
-
-    /// Follows a stream's events, or a table: first its rows, and then each commit's changes.
-    pub fn subscribe(&self, name: &str) -> Result<Subscription> {
-        let mut writer = self.shared.writer()?;
-        let relation = writer.catalog.find(name)?.relation.clone();
-        writer.subscribe(&relation)
-    }
-
-    /// A handle for reading from any thread, which never waits for a writer.
-    pub fn reader(&self) -> Reader {
-        self.shared.store.reader(&self.guard)
-    }
-
-    /// The streams and tables, in order of declaration.
-    pub fn relations(&self) -> Vec<RelationInfo> {
-        self.shared.store.snapshot().relations()
-    }
-
-    /// The plan of one view, or of all.
-    pub fn explain(&self, view: Option<&str>) -> Result<String> {
-        let catalog = self.catalog();
-        let views = match view {
-            Some(name) => vec![catalog.find(name)?.clone()],
-            None => catalog.entries().filter(|entry| !entry.is_source()).cloned().collect(),
-        };
-        explain_text(&views, &catalog, &[])
-    }
-
-    /// The whole dataflow, in Graphviz's language.
-    pub fn explain_dot(&self) -> Result<String> {
-        let catalog = self.catalog();
-        explain_dot(&catalog.entries().cloned().collect::<Vec<_>>(), &catalog)
-    }
-
-    /// Counts, timings, and the state of each operator.
-    pub fn stats(&self) -> Stats {
-        self.shared.progress.stats(self.shared.operators())
     }
 
     /// As readers see it. A definition is visible by the time that its statement returns.
@@ -260,48 +58,301 @@ impl Engine {
         self.shared.store.snapshot().catalog().clone()
     }
 
-    pub(super) fn maker(&mut self, entry: &Entry) -> Result<Arc<RowMaker>> {
+    pub(super) fn bind(&self, parsed: &Parsed, parameters: &[DataType]) -> Result<Bound> {
+        let infer = |_: &str, _: RelationKind, properties: &Properties| self.infer(properties);
+        let options = BindOptions { endless: true, started: false, infer: Some(&infer), parameters };
+        sql::bind(parsed, self.shared.store.snapshot().catalog(), options)
+    }
+
+    /// Carries out a bound statement. If that makes a step, the `bookmark` is durable exactly if the step is.
+    pub(super) fn execute(
+        &mut self,
+        parsed: &Parsed,
+        statement: Statement,
+        parameters: Vec<Value>,
+        bookmark: Option<Mark>,
+    ) -> Result<Outcome> {
+        self.dispatch(parsed, statement, parameters, bookmark).map_err(|error| {
+            // The failure of the whole engine is not this statement's.
+            if self.shared.progress.check().is_err() { error } else { parsed.locate(error) }
+        })
+    }
+
+    fn dispatch(
+        &mut self,
+        parsed: &Parsed,
+        statement: Statement,
+        parameters: Vec<Value>,
+        bookmark: Option<Mark>,
+    ) -> Result<Outcome> {
+        let done = |notices| Outcome::Done { tag: parsed.command(), rows: None, notices };
+        let wrote = |rows| Outcome::Done { tag: parsed.command(), rows: Some(rows), notices: Vec::new() };
+        Ok(match statement {
+            Statement::Set(Setting::Nothing) => done(Vec::new()),
+            // Properties are the whole engine's, and every driver sets some of its own when it connects.
+            Statement::Set(Setting::Property(..)) if self.is_restricted => done(Vec::new()),
+            Statement::Define { .. } | Statement::Set(_) => done(self.define(parsed)?),
+
+            Statement::Insert { target, rows } => {
+                let write = self.constant_rows(&target, &rows, &parameters)?;
+                wrote(self.write(write, bookmark)?)
+            }
+            Statement::InsertQuery { target, query } => {
+                let write = Write::Query { maker: self.maker(&target)?, query: Box::new(query), parameters };
+                wrote(self.write(write, bookmark)?)
+            }
+            Statement::Update { target, rows } => {
+                let write = Write::Update { maker: self.maker(&target)?, rows, parameters };
+                wrote(self.write(write, bookmark)?)
+            }
+            Statement::Delete { target, rows } => {
+                let write = Write::Delete { maker: self.maker(&target)?, rows, parameters };
+                wrote(self.write(write, bookmark)?)
+            }
+
+            Statement::Begin if self.in_transaction() => {
+                done(vec!["there is already a transaction in progress".to_owned()])
+            }
+            Statement::Commit | Statement::Rollback if !self.in_transaction() => {
+                done(vec!["there is no transaction in progress".to_owned()])
+            }
+            Statement::Begin => {
+                self.transaction = Some(Transaction::new(&self.guard));
+                done(Vec::new())
+            }
+            Statement::Commit => {
+                self.commit_transaction(bookmark)?;
+                done(Vec::new())
+            }
+            Statement::Rollback => {
+                self.rollback();
+                done(Vec::new())
+            }
+
+            Statement::Select(query) => Outcome::Rows(self.select(&query, &parameters)?),
+            Statement::Push { view, limit } => self.push(&view, limit, &parameters)?,
+            Statement::Explain { views, catalog, analyze } => Outcome::Rows(self.explain(&views, &catalog, analyze)?),
+            Statement::Assert { .. } => {
+                let error = Error::new(ErrorKind::Unsupported, "a running engine keeps no past changes to ASSERT on");
+                return Err(error.with_hint("run the script with `millpond test`, or with Replay"));
+            }
+            Statement::CopyIn { target, columns, options } => {
+                let columns = columns.iter().map(|&column| target.relation.columns[column].clone()).collect();
+                Outcome::CopyIn { table: target.relation.name.clone(), columns, options: options.into() }
+            }
+            Statement::CopyOut { query, options } => Outcome::CopyOut {
+                of: Box::new(self.dispatch(parsed, *query, parameters, None)?),
+                options: options.into(),
+            },
+        })
+    }
+}
+
+/// Definitions.
+impl Session {
+    /// Reads the files of sources that have been defined since the last time.
+    pub(super) fn read_files(&mut self) -> Result<()> {
+        if !self.shared.has_unread_files.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let mut writer = self.shared.writer()?;
+        let first_commit = writer.sequencer().open_commit();
+        let steps_before = writer.sequencer().steps_taken();
+        read_unread(&mut writer, self.shared.workers)?;
+        self.shared.has_unread_files.store(false, Ordering::Relaxed);
+
+        let has_read = writer.sequencer().steps_taken() > steps_before;
+        let next_commit = writer.sequencer().open_commit();
+        drop(writer);
+        if has_read {
+            self.note_write(first_commit);
+            self.note_write(next_commit - 1);
+        }
+        Ok(())
+    }
+
+    /// Binds the statement again now that no other session can change the catalog, and commits it.
+    fn define(&mut self, parsed: &Parsed) -> Result<Vec<String>> {
+        if self.transaction.as_ref().is_some_and(Transaction::has_writes) {
+            let message = format!("{} cannot follow a write in a transaction", parsed.command());
+            return Err(Error::new(ErrorKind::Invalid, message).with_hint("COMMIT first"));
+        }
+        let mut writer = self.shared.writer()?;
+        let infer = |_: &str, _: RelationKind, properties: &Properties| self.infer(properties);
+        let started = writer.sequencer().has_records();
+        let mut batch = DdlBatch::new(writer.views().catalog().clone(), Issuer::Session);
+        batch.bind(parsed, BindOptions { endless: true, started, infer: Some(&infer), parameters: &[] })?;
+        let Some(change) = batch.plan(writer.views().planner())? else { return Ok(Vec::new()) };
+
+        let created = || change.created.iter().map(|planned| &planned.entry);
+        for entry in created() {
+            self.check_reach(&entry.properties)?;
+            if entry.is_source() {
+                check_source(entry)?;
+            }
+        }
+        let notices = writer.define(&change)?;
+        let commit = writer.sequencer().open_commit();
+        writer.read_files_later(created());
+        self.shared.has_unread_files.store(true, Ordering::Relaxed);
+        writer.settle()?;
+        drop(writer);
+
+        // What the transaction has read may be gone.
+        if self.in_transaction() {
+            self.transaction = Some(Transaction::new(&self.guard));
+        }
+        self.note_write(commit);
+        Ok(notices)
+    }
+
+    fn infer(&self, properties: &Properties) -> Result<Option<Vec<Field>>> {
+        self.check_reach(properties)?;
+        infer_from_path(properties)
+    }
+
+    fn check_reach(&self, properties: &Properties) -> Result<()> {
+        if !self.is_restricted {
+            return Ok(());
+        }
+        // A topic is connected only when a replay starts, which a session's definitions see only if they are durable.
+        let forbidden: &[&str] = if self.shared.is_durable { &["PATH", "KAFKA_TOPIC"] } else { &["PATH"] };
+        match forbidden.iter().find(|name| properties.text(name).is_some()) {
+            Some(name) => Err(Error::new(ErrorKind::Unsupported, format!("this session may not use {name}"))
+                .with_hint("declare the source in the server's own script")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Writes.
+impl Session {
+    pub(super) fn maker(&mut self, entry: &Entry) -> Result<Arc<RecordMaker>> {
         let id = entry.relation.id;
         if !self.makers.get(&id).is_some_and(|maker| Arc::ptr_eq(&maker.relation, &entry.relation)) {
-            self.makers.insert(id, Arc::new(RowMaker::new(entry)?));
+            self.makers.insert(id, Arc::new(RecordMaker::new(entry)?));
         }
         Ok(self.makers[&id].clone())
     }
 
-    fn maker_named(&mut self, name: &str) -> Result<Arc<RowMaker>> {
-        let snapshot = self.shared.store.snapshot();
-        let entry = snapshot.catalog().find(name)?;
-        if !entry.is_source() || entry.read_only {
-            let what = if entry.read_only { "a read-only source" } else { "a view" };
-            return Err(Error::new(ErrorKind::Invalid, format!("{name} is {what}, and cannot be written to")));
+    /// Adds a write to the open transaction, or else makes it a step. Gives the number of rows that it affects.
+    pub(super) fn write(&mut self, write: Write, bookmark: Option<Mark>) -> Result<u64> {
+        if write.reads().is_some() {
+            self.read_files()?;
         }
-        self.maker(entry)
+        let mut writer = self.shared.writer()?;
+        if let Some(transaction) = &mut self.transaction {
+            return transaction.add(write, &mut writer);
+        }
+        let mut transaction = Transaction::new(&self.guard);
+        let count = transaction.add(write, &mut writer)?;
+        let commit = transaction.commit(&mut writer, bookmark)?;
+        drop(writer);
+        self.note_write(commit);
+        Ok(count)
+    }
+
+    pub(super) fn in_transaction(&self) -> bool {
+        self.transaction.is_some()
+    }
+
+    pub(super) fn rollback(&mut self) {
+        self.transaction = None;
+    }
+
+    /// The problems of the commits that this session has written to since it last asked.
+    pub(super) fn take_problems(&mut self) -> Vec<Problem> {
+        self.unreported.take().map_or_else(Vec::new, |commits| self.shared.progress.problems(commits))
+    }
+
+    fn commit_transaction(&mut self, bookmark: Option<Mark>) -> Result<()> {
+        if let Some(transaction) = self.transaction.take().filter(Transaction::has_writes) {
+            let commit = transaction.commit(&mut *self.shared.writer()?, bookmark)?;
+            self.note_write(commit);
+        }
+        Ok(())
+    }
+
+    fn constant_rows(&mut self, target: &Entry, rows: &[Vec<Expr>], parameters: &[Value]) -> Result<Write> {
+        let maker = self.maker(target)?;
+        let snapshot = self.shared.store.snapshot();
+        let mut records = Vec::with_capacity(rows.len());
+        for row in rows {
+            let values = row.iter().map(|expr| evaluate_constant(expr, parameters, snapshot.catalog().functions()));
+            records.push(maker.timed_insertion(values.collect::<Result<_>>()?)?);
+        }
+        Ok(Write::Rows(maker.written(records)))
+    }
+
+    fn note_write(&mut self, commit: u64) {
+        let first = self.unreported.as_ref().map_or(commit, |commits| *commits.start());
+        self.unreported = Some(first..=commit);
     }
 }
 
-impl fmt::Debug for Engine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Engine").field("in_transaction", &self.in_transaction()).finish_non_exhaustive()
+/// Queries.
+impl Session {
+    /// The tables that a query of this session sees, which has its own writes.
+    pub(super) fn tables(&mut self, reads: &[RelationId]) -> Result<Snapshot> {
+        self.read_files()?;
+        self.shared.progress.check()?;
+        if self.unreported.as_ref().is_some_and(|commits| *commits.end() >= self.shared.progress.commits()) {
+            self.shared.commit()?;
+        }
+        match &mut self.transaction {
+            Some(transaction) if transaction.has_writes() => transaction.tables(reads, &mut *self.shared.writer()?),
+            _ => Ok(self.shared.store.snapshot().guarded(&self.guard)),
+        }
     }
-}
 
-fn position(entry: &Entry, column: &str) -> Result<usize> {
-    entry.column_named(column).ok_or_else(|| {
-        Error::new(ErrorKind::UnknownColumn, format!("{} has no column called {column}", entry.relation.name))
-            .suggest(column, entry.relation.visible_columns().iter().map(|field| field.name.as_str()))
-    })
-}
+    /// The plans that these relations run, or would get.
+    pub(super) fn plans(&self, entries: &[Arc<Entry>], catalog: &Catalog) -> Result<Vec<Planned>> {
+        let writer = self.shared.writer()?;
+        entries.iter().map(|entry| writer.views().plan_of(entry, catalog)).collect()
+    }
 
-/// A whole row, from the values of some of its columns.
-fn spread(values: Vec<Value>, positions: &[usize], columns: &[Field]) -> Result<Vec<Value>> {
-    if values.len() != positions.len() {
-        let message = format!("a row has {} values for {} columns", values.len(), positions.len());
-        return Err(Error::new(ErrorKind::Data, message));
+    fn select(&mut self, query: &Query, parameters: &[Value]) -> Result<Rows> {
+        let tables = self.tables(&query.plan.relations_read())?;
+        // Only a script's query has its view installed before the events come.
+        if let Some(history) = &query.history
+            && tables.catalog().by_id(history.relation.id).is_none_or(|entry| entry.text != history.text)
+        {
+            let error = Error::new(ErrorKind::Unsupported, "a running engine does not keep a stream's past events");
+            return Err(error.with_hint("add EMIT CHANGES to see new ones, or keep them with CREATE TABLE … AS SELECT"));
+        }
+        tables.select(query, parameters)
     }
-    let mut row = vec![Value::Null; columns.len()];
-    for (value, &position) in values.into_iter().zip(positions) {
-        let Field { name, data_type } = &columns[position];
-        row[position] = conform(value, data_type).map_err(|error| error.at(format!("column {name}")))?;
+
+    fn push(&mut self, view: &Entry, limit: Option<u64>, parameters: &[Value]) -> Result<Outcome> {
+        let mut view = view.clone();
+        if let Definition::View(plan) = &mut Arc::make_mut(&mut view.relation).definition {
+            plan.fill_parameters(parameters);
+        }
+        let mut writer = self.shared.writer()?;
+        let mut subscription = writer.push_query(view)?;
+        read_unread(&mut writer, self.shared.workers)?;
+        drop(writer);
+
+        let shared = Arc::downgrade(&self.shared);
+        subscription.on_drop(move || {
+            if let Some(shared) = shared.upgrade() {
+                shared.drop_unheard_if_idle();
+            }
+        });
+        Ok(Outcome::Subscription(match limit {
+            Some(limit) => subscription.limited(limit),
+            None => subscription,
+        }))
     }
-    Ok(row)
+
+    fn explain(&mut self, views: &[Arc<Entry>], catalog: &Catalog, analyze: bool) -> Result<Rows> {
+        let mut operators = Vec::new();
+        if analyze {
+            self.read_files()?;
+            let mut writer = self.shared.writer()?;
+            writer.find_largest_groups()?;
+            operators = self.shared.operators();
+        }
+        Ok(lines_as_rows(&explain_text(&self.plans(views, catalog)?, catalog, &operators)?))
+    }
 }

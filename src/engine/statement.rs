@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::explain::plan_columns;
-use super::{Rows, Subscription};
 use crate::Result;
 use crate::sql::{self, Bound, ConnectionCommand, Parsed};
+use crate::store::{Rows, Subscription};
 use crate::value::{DataType, Field};
 
 /// One parsed statement, which can be run any number of times.

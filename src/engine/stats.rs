@@ -78,15 +78,15 @@ pub struct OperatorStats {
 }
 
 impl OperatorStats {
-    pub(super) fn new(view: String, stats: OperatorSizes) -> Self {
+    pub(super) fn new(sizes: &OperatorSizes) -> Self {
         Self {
-            view,
-            operator: stats.operator,
-            strategy: stats.strategy.map(|strategy| strategy.to_string()),
-            state_rows: stats.rows as u64,
-            state_bytes: stats.bytes as u64,
-            peak_bytes: stats.peak_bytes as u64,
-            largest_groups: stats.largest_groups,
+            view: sizes.view_name.clone(),
+            operator: sizes.operator.clone(),
+            strategy: sizes.strategy.map(|strategy| strategy.to_string()),
+            state_rows: sizes.rows as u64,
+            state_bytes: sizes.bytes as u64,
+            peak_bytes: sizes.peak_bytes as u64,
+            largest_groups: sizes.largest_groups.clone(),
         }
     }
 }
@@ -115,11 +115,14 @@ impl Latencies {
     }
 
     fn percentile(&self, percent: u64) -> f64 {
-        let (rank, mut seen) = ((self.counts.values().sum::<u64>() * percent).div_ceil(100), 0);
-        let found = self.counts.iter().find(|&(_, count)| {
+        let rank = (self.counts.values().sum::<u64>() * percent).div_ceil(100);
+        let mut seen = 0;
+        for (&micros, count) in &self.counts {
             seen += count;
-            seen >= rank
-        });
-        found.map_or(0.0, |(&micros, _)| micros as f64 / 1e3)
+            if seen >= rank {
+                return micros as f64 / 1e3;
+            }
+        }
+        0.0
     }
 }

@@ -1,19 +1,18 @@
-//! Adding relations to the workers, and taking them away.
+//! The relations that the workers run: adding them, watching them, and taking them away.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::writer::Writer;
-use super::{Amendment, Subscription, optimized};
-use crate::plan::{Definition, Node, Plan, Relation, RelationId};
-use crate::render::{self, Feed, Installation, Watch};
+use crate::plan::{PhysicalPlan, Planner, Relation, RelationId};
+use crate::render::{Compute, Feed, Installation, Watch};
 use crate::runtime::Records;
-use crate::sql::{Entry, Statement};
+use crate::sql::{Catalog, CatalogChange, Entry, Planned};
+use crate::store::Store;
 use crate::value::Row;
 use crate::{Error, ErrorKind, Result};
 
 /// Sessions' push queries have ids from here up. They are in no catalog, and are not durable.
-pub(super) const FIRST_QUERY_ID: RelationId = 1 << 31;
+const FIRST_QUERY_ID: RelationId = 1 << 31;
 
 /// What is wanted of an engine's relations, so that nothing else is kept.
 #[derive(Clone, Default)]
@@ -22,12 +21,12 @@ pub(crate) struct Demand {
     pub(crate) stored: Option<BTreeSet<RelationId>>,
     /// The relations whose changes the listener takes.
     pub(crate) watched: BTreeSet<RelationId>,
-    /// The columns to keep of each source. One that is not named keeps all.
+    /// The columns to keep of each source. One that is not named keeps all, as a durable table must.
     pub(crate) columns: BTreeMap<RelationId, Vec<usize>>,
 }
 
 impl Demand {
-    pub(crate) fn everything() -> Self {
+    pub(super) fn everything() -> Self {
         Self::default()
     }
 
@@ -36,10 +35,12 @@ impl Demand {
     }
 }
 
-/// What the workers have installed.
 pub(super) struct Views {
     demand: Demand,
-    installed: BTreeMap<RelationId, Installed>,
+    planner: Planner,
+    store: Store,
+    catalog: Catalog,
+    installed: BTreeMap<RelationId, Planned>,
     /// Push queries, and streams that are watched only for their subscribers.
     subscribed: BTreeSet<RelationId>,
     next_query: RelationId,
@@ -47,18 +48,13 @@ pub(super) struct Views {
     untimed: BTreeSet<RelationId>,
 }
 
-struct Installed {
-    entry: Arc<Entry>,
-    /// With its plan optimised.
-    relation: Arc<Relation>,
-    /// How many updates one record can become.
-    fan_out: u64,
-}
-
 impl Views {
-    pub(super) fn new(demand: Demand) -> Self {
+    pub(super) fn new(demand: Demand, planner: Planner, store: Store, catalog: Catalog) -> Self {
         Self {
             demand,
+            planner,
+            store,
+            catalog,
             installed: BTreeMap::new(),
             subscribed: BTreeSet::new(),
             next_query: FIRST_QUERY_ID,
@@ -66,208 +62,182 @@ impl Views {
         }
     }
 
-    pub(super) fn relation(&self, id: RelationId) -> Option<&Arc<Relation>> {
-        self.installed.get(&id).map(|installed| &installed.relation)
-    }
-
-    /// Leaves out event times that a table would store, and that nothing could read.
-    pub(super) fn lighten(&self, feeds: &mut [Feed]) {
-        for feed in feeds {
-            if let Feed::Records { relation, records, .. } = feed
-                && self.untimed.contains(relation)
-                && !records.times.is_empty()
-            {
-                let (batch, diffs) = (records.batch.clone(), records.diffs.clone());
-                *records = Arc::new(Records { batch, diffs, ..Records::default() });
-            }
-        }
-    }
-}
-
-impl Writer {
-    /// Carries out an amendment. Unless nothing has happened yet, that is a step, in which new views take in the
-    /// current rows of their tables.
-    pub(crate) fn amend(&mut self, amendment: Amendment) -> Result<()> {
-        let relations = optimize_all(&amendment)?;
-        let is_late = self.sequencer.has_started();
-        if is_late {
-            self.settle()?;
-        }
-        let seeds = self.seeds(&relations)?;
-        self.declare(&amendment.declarations);
-        self.install(amendment, relations).map_err(|error| self.fail(error))?;
-        if is_late {
-            self.sequencer.seed(seeds);
-        }
-        Ok(())
-    }
-
-    /// Installs an amendment whose step is in the log.
-    pub(super) fn reinstall(&mut self, amendment: Amendment) -> Result<()> {
-        self.drain()?;
-        let relations = optimize_all(&amendment)?;
-        self.install(amendment, relations)
-    }
-
-    fn install(&mut self, amendment: Amendment, relations: Vec<Arc<Relation>>) -> Result<()> {
-        let Amendment { catalog, dropped, created, .. } = amendment;
-        for entry in dropped {
-            self.remove_with_queries(entry.relation.id)?;
-            if catalog.by_id(entry.relation.id).is_some() {
-                self.store.forget(entry.relation.id);
-            }
-        }
-        for (entry, relation) in created.into_iter().zip(relations) {
-            let is_query = catalog.by_id(relation.id).is_none();
-            self.install_one(entry, relation, is_query)?;
-        }
-        self.catalog = catalog;
-        self.overlay = None;
-        self.publish_catalog();
-        Ok(())
+    pub(super) fn catalog(&self) -> &Catalog {
+        &self.catalog
     }
 
     /// Readers also get the views of a script's queries, since the plans of those on streams name them.
-    fn publish_catalog(&mut self) {
-        let queries = self.views.installed.range(..FIRST_QUERY_ID).filter(|(id, _)| self.catalog.by_id(**id).is_none());
-        let created = queries.map(|(_, installed)| installed.entry.clone()).collect();
+    pub(super) fn readers_catalog(&self) -> Catalog {
         let mut catalog = self.catalog.clone();
-        catalog.apply(&Statement::Define { dropped: Vec::new(), created });
-        self.unpublished = Some(catalog);
+        for planned in self.installed.values().filter(|planned| planned.query.is_some()) {
+            catalog.insert(planned.entry.clone());
+        }
+        catalog
     }
 
-    fn install_one(&mut self, entry: Arc<Entry>, relation: Arc<Relation>, is_query: bool) -> Result<()> {
-        let (id, demand) = (relation.id, &self.views.demand);
-        let kept: Vec<usize> =
-            demand.columns.get(&id).cloned().unwrap_or_else(|| (0..relation.columns.len()).collect());
-        if entry.is_source() && !relation.is_stream() && relation.key.is_some() && kept.contains(&relation.visible) {
-            self.views.untimed.insert(id);
+    pub(super) fn planner(&self) -> Planner {
+        self.planner
+    }
+
+    /// The plan that a relation runs, or else the one that it would get in this catalog.
+    pub(super) fn plan_of(&self, entry: &Arc<Entry>, catalog: &Catalog) -> Result<Planned> {
+        match self.installed.get(&entry.relation.id) {
+            Some(planned) if Arc::ptr_eq(&planned.entry.relation, &entry.relation) => Ok(planned.clone()),
+            _ => Planned::new(entry.clone(), catalog, self.planner),
         }
-        self.compute.install(Installation { relation: relation.clone(), kept, feeds: entry.feeds })?;
-        if let Definition::View(plan) = &relation.definition {
-            for table in plan.relations_read().iter().filter_map(|id| self.views.installed.get(id)) {
-                if reads_row_times(plan, &table.relation) {
-                    self.views.untimed.remove(&table.relation.id);
-                }
-            }
-            render::timed_sources(plan).into_iter().for_each(|source| self.sequencer.time(source));
+    }
+
+    /// How many updates one record can become.
+    pub(super) fn fan_out(&self) -> u64 {
+        self.installed.values().map(|planned| planned.plan.fan_out()).max().unwrap_or(1)
+    }
+
+    /// Carries out a change, between two commits.
+    pub(super) fn apply(&mut self, change: &CatalogChange, compute: &Compute) -> Result<()> {
+        for &id in &change.dropped {
+            self.remove_with_queries(id, compute)?;
         }
-        let fan_out =
-            if let Definition::View(plan) = &relation.definition { render::windows_per_event(plan) } else { 1 };
-        let is_watched = demand.watched.contains(&id) || id >= FIRST_QUERY_ID;
-        if demand.stores(&relation) {
-            self.store.keep(&relation);
+        for planned in &change.created {
+            self.install(planned.clone(), compute)?;
         }
-        if is_watched || demand.stores(&relation) {
-            self.compute.watch(id, if is_query && is_watched { Watch::Steps } else { Watch::Commits })?;
-        }
-        self.progress.set_name(id, Some(&relation.name));
-        self.views.installed.insert(id, Installed { entry, relation, fan_out });
-        self.size_rounds();
+        change.apply_to(&mut self.catalog);
         Ok(())
     }
 
-    fn size_rounds(&mut self) {
-        self.sequencer.allow_for_fan_out(self.views.installed.values().map(|view| view.fan_out).max().unwrap_or(1));
-    }
-
     /// The rows that new views start from. Those of tables that are new as well reach them through the workers.
-    fn seeds(&self, relations: &[Arc<Relation>]) -> Result<Vec<Feed>> {
-        let (snapshot, mut seeds) = (self.store.snapshot(), Vec::new());
-        for view in relations {
-            let Definition::View(plan) = &view.definition else { continue };
-            for table in plan.relations_read().into_iter().filter(|id| relations.iter().all(|new| new.id != *id)) {
-                let rows: Vec<_> = snapshot.rows(table, Row::EMPTY).collect();
-                if let Some(table) =
-                    self.views.relation(table).filter(|table| !rows.is_empty() && reads_row_times(plan, table))
-                {
-                    let message = format!("the ROWTIME of the rows that {} already holds is not kept", table.name);
+    ///
+    /// A view gets every table that its statement reads, so that the log can be replayed under any plan of it.
+    pub(super) fn seeds(&self, created: &[Planned]) -> Result<Vec<Feed>> {
+        let snapshot = self.store.snapshot();
+        let mut seeds = Vec::new();
+        for view in created {
+            for table in view.entry.reads.iter().filter_map(|id| self.installed.get(id)) {
+                let rows: Vec<_> = snapshot.rows(table.id(), Row::EMPTY).collect();
+                if rows.is_empty() {
+                    continue;
+                }
+                if reads_row_times(&view.plan, &table.entry.relation) {
+                    let name = &table.entry.relation.name;
+                    let message = format!("the ROWTIME of the rows that {name} already holds is not kept");
                     return Err(
                         Error::new(ErrorKind::Unsupported, message).with_hint("use a column that holds their time")
                     );
                 }
-                seeds.extend((!rows.is_empty()).then_some(Feed::Seed { view: view.id, table, rows }));
+                seeds.push(Feed::Seed { view: view.id(), table: table.id(), rows });
             }
         }
         Ok(seeds)
     }
 
-    /// Tells the user that a new view sees only a stream's later events.
-    pub(crate) fn missed_events(&self, view: &Entry) -> Option<String> {
-        let is_unread = |id| self.unread_files.iter().any(|file| file.relation.id == id);
-        let mut inputs = view.reads.iter().filter(|&&id| !is_unread(id)).filter_map(|&id| self.views.relation(id));
-        let stream = inputs.find(|relation| relation.is_stream())?;
-        Some(format!("{} sees only the events that come to {} from now on", view.relation.name, stream.name))
-    }
-
-    /// Starts a push query, which lasts as long as its subscription.
-    pub(super) fn push_query(&mut self, mut view: Entry) -> Result<Subscription> {
-        let id = self.views.next_query;
+    /// Plans a session's push query, under an id of its own. It ends with the process, so it saves nothing.
+    pub(super) fn plan_push_query(&mut self, mut view: Entry) -> Result<Planned> {
+        let id = self.next_query;
+        self.next_query = id.checked_add(1).unwrap_or(FIRST_QUERY_ID);
         Arc::make_mut(&mut view.relation).id = id;
-        let entry = Arc::new(view);
-        let relation = optimized(&entry, &self.catalog)?;
-        self.settle()?;
-        let seeds = self.seeds(std::slice::from_ref(&relation))?;
-        self.views.next_query = id.checked_add(1).unwrap_or(FIRST_QUERY_ID);
-        self.install_one(entry, relation.clone(), true).map_err(|error| self.fail(error))?;
-        self.sequencer.seed(seeds);
-        self.settle()?;
-        self.views.subscribed.insert(id);
-        Ok(self.store.subscribe(&relation))
+        Planned::new(Arc::new(view), &self.catalog, Planner { is_durable: false, ..self.planner })
     }
 
-    pub(super) fn subscribe(&mut self, relation: &Arc<Relation>) -> Result<Subscription> {
-        let id = relation.id;
-        if relation.is_stream() && !self.views.demand.watched.contains(&id) && !self.views.subscribed.contains(&id) {
-            self.settle()?;
-            self.compute.watch(id, Watch::Commits)?;
-            self.views.subscribed.insert(id);
+    pub(super) fn install(&mut self, mut planned: Planned, compute: &Compute) -> Result<()> {
+        let id = planned.id();
+        let relation = planned.entry.relation.clone();
+        let kept = self.demand.columns.get(&id);
+        if let Some(kept) = kept {
+            planned.plan = Arc::new(self.planner.source(&relation, kept.clone()));
         }
-        Ok(self.store.subscribe(relation))
-    }
+        compute.install(Installation {
+            id,
+            name: relation.name.clone(),
+            visible: relation.visible,
+            plan: planned.plan.clone(),
+            feeds: planned.entry.feeds,
+        })?;
 
-    /// Stops the work that was done for subscribers who have gone. No commit may be open.
-    pub(super) fn drop_unheard(&mut self) -> Result<()> {
-        let unheard = self.views.subscribed.iter().copied().filter(|id| !self.store.has_subscribers(*id));
-        for id in unheard.collect::<Vec<_>>() {
-            self.drain()?;
-            self.views.subscribed.remove(&id);
-            if id >= FIRST_QUERY_ID { self.remove_query(id)? } else { self.compute.watch(id, Watch::Off)? }
+        let is_keyed_source = planned.entry.is_source() && !relation.is_stream() && relation.key.is_some();
+        if is_keyed_source && kept.is_none_or(|kept| kept.contains(&relation.visible)) {
+            self.untimed.insert(id);
         }
+        for table in planned.entry.reads.iter().filter_map(|id| self.installed.get(id)) {
+            if reads_row_times(&planned.plan, &table.entry.relation) {
+                self.untimed.remove(&table.id());
+            }
+        }
+
+        let is_stored = self.demand.stores(&relation);
+        if is_stored {
+            self.store.keep(&relation);
+        }
+        let is_watched = self.demand.watched.contains(&id) || is_session_query(id);
+        if is_watched && is_query(&planned) {
+            compute.watch(id, Watch::Steps)?;
+        } else if is_watched || is_stored {
+            compute.watch(id, Watch::Commits)?;
+        }
+        self.installed.insert(id, planned);
         Ok(())
     }
 
-    fn remove_with_queries(&mut self, id: RelationId) -> Result<()> {
-        let is_reader = |(query, installed): &(&RelationId, &Installed)| {
-            self.catalog.by_id(**query).is_none() && installed.entry.reads.contains(&id)
-        };
-        let queries: Vec<RelationId> = self.views.installed.iter().filter(is_reader).map(|(id, _)| *id).collect();
-        queries.into_iter().try_for_each(|query| self.remove_query(query))?;
-        self.remove(id)
+    /// Whether a subscriber to this relation would get nothing, because the workers keep its changes to themselves.
+    pub(super) fn is_unwatched(&self, relation: &Relation) -> bool {
+        relation.is_stream() && !self.demand.watched.contains(&relation.id) && !self.subscribed.contains(&relation.id)
     }
 
-    fn remove_query(&mut self, id: RelationId) -> Result<()> {
-        self.store.forget(id);
-        self.remove(id)
+    /// Notes a relation that is watched, or a query that runs, only for as long as it has subscribers.
+    pub(super) fn note_subscribed(&mut self, id: RelationId) {
+        self.subscribed.insert(id);
     }
 
-    fn remove(&mut self, id: RelationId) -> Result<()> {
-        self.progress.set_name(id, None);
-        self.views.installed.remove(&id);
-        self.size_rounds();
-        self.views.subscribed.remove(&id);
-        self.unread_files.retain(|entry| entry.relation.id != id);
-        self.compute.remove(id)
+    /// Those of them whose subscribers have all gone.
+    pub(super) fn unheard(&self) -> Vec<RelationId> {
+        self.subscribed.iter().copied().filter(|id| !self.store.has_subscribers(*id)).collect()
+    }
+
+    pub(super) fn unsubscribe(&mut self, id: RelationId, compute: &Compute) -> Result<()> {
+        self.subscribed.remove(&id);
+        if is_session_query(id) { self.remove(id, compute) } else { compute.watch(id, Watch::Off) }
+    }
+
+    /// Leaves out event times that a table would store, and that nothing could read.
+    pub(super) fn prune_times(&self, feeds: &mut [Feed]) {
+        for feed in feeds {
+            if let Feed::Records { relation, records, .. } = feed
+                && self.untimed.contains(relation)
+                && !records.times.is_empty()
+            {
+                let untimed =
+                    Records { batch: records.batch.clone(), diffs: records.diffs.clone(), ..Records::default() };
+                *records = Arc::new(untimed);
+            }
+        }
+    }
+
+    fn remove_with_queries(&mut self, id: RelationId, compute: &Compute) -> Result<()> {
+        let readers = self.installed.values().filter(|planned| is_query(planned) && planned.entry.reads.contains(&id));
+        let queries: Vec<RelationId> = readers.map(Planned::id).collect();
+        for query in queries {
+            self.remove(query, compute)?;
+        }
+        self.remove(id, compute)
+    }
+
+    fn remove(&mut self, id: RelationId, compute: &Compute) -> Result<()> {
+        // The store lets go of a named relation when it gets the catalog that lacks it.
+        if self.installed.remove(&id).is_some_and(|planned| is_query(&planned)) {
+            self.store.forget(id);
+        }
+        self.subscribed.remove(&id);
+        self.untimed.remove(&id);
+        compute.remove(id)
     }
 }
 
-fn reads_row_times(plan: &Plan, table: &Relation) -> bool {
-    plan.descendants().any(|plan| match &*plan.node {
-        Node::Get { relation, columns } => *relation == table.id && columns.contains(&table.visible),
-        _ => false,
-    })
+pub(super) fn is_session_query(id: RelationId) -> bool {
+    id >= FIRST_QUERY_ID
 }
 
-fn optimize_all(amendment: &Amendment) -> Result<Vec<Arc<Relation>>> {
-    amendment.created.iter().map(|entry| optimized(entry, &amendment.catalog)).collect()
+fn is_query(planned: &Planned) -> bool {
+    planned.query.is_some() || is_session_query(planned.id())
+}
+
+fn reads_row_times(plan: &PhysicalPlan, table: &Relation) -> bool {
+    plan.reads().any(|(relation, columns)| relation == table.id && columns.contains(&table.visible))
 }

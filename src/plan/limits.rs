@@ -15,7 +15,8 @@ const DEEP_STACK_BYTES: usize = 128 << 20;
 impl Plan {
     /// The number of operators on the longest path to a leaf. It takes no stack.
     pub(crate) fn depth(&self) -> usize {
-        let (mut deepest, mut pending) = (0, vec![(self, 1)]);
+        let mut deepest = 0;
+        let mut pending = vec![(self, 1)];
         while let Some((plan, depth)) = pending.pop() {
             deepest = deepest.max(depth);
             pending.extend(plan.inputs().into_iter().map(|input| (input, depth + 1)));
@@ -37,9 +38,11 @@ impl Plan {
 
 /// Does `work`, which recurses through a plan of this depth, on a stack that is large enough.
 pub(crate) fn with_stack_for<T: Send>(depth: usize, work: impl FnOnce() -> T + Send) -> Result<T> {
-    if depth <= SHALLOW {
-        return Ok(work());
-    }
+    if depth <= SHALLOW { Ok(work()) } else { with_deep_stack(work) }
+}
+
+/// Does `work` on a stack that is large enough for any plan.
+pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
     thread::scope(|scope| {
         let builder = thread::Builder::new().name("millpond-planner".into()).stack_size(DEEP_STACK_BYTES);
         let planner = builder.spawn_scoped(scope, work).map_err(|cause| Error::io("start the planner", &cause))?;

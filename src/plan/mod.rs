@@ -1,7 +1,8 @@
-//! The relational plan: its properties, its rewrites, and `explain`.
+//! Plans: the logical one with its properties and rewrites, then the physical one, and `explain`.
 //!
-//! The binder builds a plan that mirrors the query's text. [`optimize`] turns it into the one that is rendered, and
-//! makes every choice on the way: join keys and order, the columns that are kept, and each aggregate's strategy.
+//! The binder builds a logical [`Plan`] that mirrors the query's text. The [`Planner`] has it rewritten, which settles
+//! join keys and order, the columns that are kept and each aggregate's strategy. It then lowers the result to a
+//! [`PhysicalPlan`], which names every operator that will run.
 
 mod build;
 mod explain;
@@ -9,13 +10,18 @@ mod limits;
 mod naming;
 mod node;
 mod optimize;
+pub(crate) mod physical;
+mod planner;
 mod properties;
 mod relation;
 mod scalar;
+mod text;
 mod walk;
 
 pub(crate) use explain::{explain, explain_dot};
-pub(crate) use limits::with_stack_for;
+pub(crate) use limits::{with_deep_stack, with_stack_for};
 pub(crate) use node::*;
 pub(crate) use optimize::{Options, optimize};
+pub(crate) use physical::PhysicalPlan;
+pub(crate) use planner::{Planner, Rewrites};
 pub(crate) use relation::*;

@@ -1,4 +1,4 @@
-//! The relational plan, as plain data. Columns are known by position.
+//! The logical plan, as plain data. Columns are known by position.
 
 use std::sync::Arc;
 
@@ -311,6 +311,21 @@ pub(crate) enum Frame {
         start: Option<Value>,
         end: Option<Value>,
     },
+}
+
+impl Window {
+    /// The stream time that closes windows. Those that only the end of the input closes need none.
+    pub(crate) fn closing_time(&self) -> StreamTime {
+        let closes_early = self.grace.is_some() || self.retention.is_some();
+        if closes_early { self.stream_time.clone() } else { StreamTime::default() }
+    }
+}
+
+impl Interval {
+    /// The stream time that expires events. With no grace, only the end of the input does.
+    pub(crate) fn closing_time(&self) -> StreamTime {
+        if self.grace.is_some() { self.stream_time.clone() } else { StreamTime::default() }
+    }
 }
 
 impl Plan {

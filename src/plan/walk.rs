@@ -155,9 +155,13 @@ impl Plan {
         }
     }
 
-    /// Rewrites every expression of the plan, for instance to replace parameters.
+    /// Rewrites every expression of the plan, children first.
     pub(crate) fn rewrite_expressions(&mut self, rewriter: &mut dyn FnMut(&mut Expr)) {
-        self.for_each_mut(|plan| plan.node.expressions_mut().into_iter().for_each(|expr| expr.rewrite(rewriter)));
+        self.for_each_mut(|plan| {
+            for expr in plan.node.expressions_mut() {
+                expr.rewrite(rewriter);
+            }
+        });
     }
 
     /// Replaces each parameter with its value.

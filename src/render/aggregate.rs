@@ -1,117 +1,93 @@
-//! `GROUP BY`, with or without a window.
+//! `GROUP BY`, with or without a window: the first stages, and the machine that merges what they send.
 
 use differential_dataflow::AsCollection;
 use differential_dataflow::collection::concatenate;
 
 use super::aggregator::{CallAggregator, Payload};
-use super::builder::Builder;
-use super::checkpoint::{Stateful, uncollected};
-use super::chunk::{map_chunks, pack_with, unpacker};
+use super::builder::{Builder, Setup};
+use super::chunk::{Chunk, Chunks, map_chunks, pack_with, unpacker};
 use super::combine::{Combiner, row_packer};
-use super::scalars::Reporter;
-use super::time::timed;
-use super::{Chunk, Chunks};
-use crate::expr::aggregate::Upkeep;
-use crate::expr::{AggregateCall, Expr, Function, Strategy};
+use super::scalars::{call_inputs, sort_key_bytes};
+use super::windows::{lifetime, with_times};
+use crate::expr::{AggregateCall, Strategy};
 use crate::operators::group::{Extreme, Reduce};
-use crate::operators::window::{FixedWindows, Sessions, Span};
+use crate::operators::window::{FixedWindows, Lifetime, Sessions, Span};
 use crate::operators::{Collection, Threshold, Update, by_key, by_value};
-use crate::plan::{Aggregate, Plan, WindowShape, Windowing};
-use crate::value::{Batch, Column, DataType, PackedRows, Row, RowWriter, SortOrder, Value, Values};
+use crate::plan::Windowing;
+use crate::plan::physical::{Aggregate, AggregateMachine, DirectStage, Operator, SpreadMachine, SpreadStage};
+use crate::value::{Batch, Column, DataType, PackedRows, Row, RowWriter, SortOrder, Values};
 
-/// The input of a `CallAggregator`.
+/// The input of a `CallAggregator`: a group's key, and a payload.
 type Contributions<'scope> = Collection<'scope, (Row, Row)>;
 
-/// An aggregate node, and the rows that it reads.
-struct Grouped<'a, 'scope> {
-    plan: &'a Plan,
+pub(super) fn render<'scope>(
+    builder: &mut Builder<'scope, '_>,
+    operator: &Operator,
+    aggregate: &Aggregate,
+    rows: Chunks<'scope>,
+) -> Chunks<'scope> {
+    let input = builder.plan.input(operator, 0);
+    let stages = Stages { builder, operator, aggregate, input, rows };
+    match &aggregate.machine {
+        AggregateMachine::Groups => stages.groups(),
+        AggregateMachine::FixedWindows(windowing) => stages.fixed_windows(windowing),
+        AggregateMachine::Sessions { gap, windowing } => stages.sessions(*gap, windowing),
+    }
+}
+
+/// An aggregate that is being built, and the rows that it reads.
+struct Stages<'a, 'scope, 'plan> {
+    builder: &'a mut Builder<'scope, 'plan>,
+    operator: &'a Operator,
     aggregate: &'a Aggregate,
-    input: &'a Plan,
+    input: &'a Operator,
     rows: Chunks<'scope>,
 }
 
-impl<'scope, 'plan> Builder<'scope, 'plan> {
-    pub(super) fn aggregate(&mut self, plan: &'plan Plan, aggregate: &'plan Aggregate) -> Chunks<'scope> {
-        let input = uncollected(&aggregate.input);
-        let grouped = Grouped { plan, aggregate, input, rows: self.render(input) };
-        match &aggregate.windowing {
-            None => self.plain_aggregate(&grouped),
-            Some(windowing) => self.windowed_aggregate(&grouped, windowing),
+impl<'scope> Stages<'_, 'scope, '_> {
+    fn groups(mut self) -> Chunks<'scope> {
+        let mut contributions = self.first_stages();
+        if self.aggregate.group.is_empty() {
+            contributions.push(self.presence());
         }
+        let contributions = concatenate(self.builder.scope, contributions);
+        let machine = Reduce::new(CallAggregator::new(self.aggregate, self.builder.functions));
+        self.builder.run_saved(self.setup("aggregate"), contributions, by_key, machine, self.result_unpacker())
     }
 
-    fn plain_aggregate(&mut self, grouped: &Grouped<'_, 'scope>) -> Chunks<'scope> {
-        let mut calls = grouped.aggregate.calls.clone();
-        let (mut parts, mut contributions) = (vec![Vec::new()], Vec::new());
-        let mut sees_every_group = false;
-        for (index, call) in calls.iter_mut().enumerate() {
-            let (part, has_filter) = (parts.len(), call.filter.is_some());
-            match call.upkeep() {
-                Upkeep::Combined | Upkeep::Whole => {
-                    parts[0].push(index);
-                    continue;
-                }
-                Upkeep::AfterDistinct(inner) => {
-                    contributions.push(self.distinct_inputs(grouped, part, call, &inner));
-                    *call = inner;
-                }
-                Upkeep::Last(order) => {
-                    contributions.push(self.last_inputs(grouped, part, call, order));
-                    call.filter = None;
-                }
-            }
-            parts.push(vec![index]);
-            sees_every_group |= !has_filter;
-        }
-        if !parts[0].is_empty() || !sees_every_group {
-            contributions
-                .push(self.own_inputs(grouped, &parts[0].iter().map(|&index| &calls[index]).collect::<Vec<_>>()));
-        }
-        if grouped.aggregate.group.is_empty() {
-            contributions.push(pack_with(self.constant(Batch::new(Vec::new(), 1)), |chunk| {
-                chunk.updates(|writer, _| {
-                    Payload::Presence.write(writer);
-                    (Row::EMPTY, writer.finish())
-                })
-            }));
-        }
-        let machine = Reduce::new(CallAggregator::new(&calls, parts, self.functions));
-        let (stateful, unpack) = (self.stateful(grouped, "aggregate"), self.result_unpacker(grouped));
-        self.run_saved(stateful, concatenate(self.scope, contributions), by_key, machine, unpack)
-    }
-
-    fn windowed_aggregate(&mut self, grouped: &Grouped<'_, 'scope>, windowing: &Windowing) -> Chunks<'scope> {
-        let (calls, width) = (&grouped.aggregate.calls, grouped.aggregate.group.len());
-        let aggregator = CallAggregator::new(calls, vec![(0..calls.len()).collect()], self.functions);
-        let lifetime = self.lifetime(&windowing.window, windowing.emit_final);
-        let (calls, mut unpack): (Vec<_>, _) = (calls.iter().collect(), self.result_unpacker(grouped));
-        let WindowShape::Session { gap } = windowing.window.shape else {
-            let window_end = move |key: &Row| {
-                let mut reader = key.reader();
-                reader.packed_values(width - 1);
-                reader.int().unwrap_or_default()
-            };
-            let (inputs, machine) =
-                (self.own_inputs(grouped, &calls), FixedWindows::new(aggregator, window_end, lifetime));
-            return self.run_saved(self.stateful(grouped, "windowed aggregate"), inputs, by_key, machine, unpack);
+    fn fixed_windows(mut self, windowing: &Windowing) -> Chunks<'scope> {
+        let columns_before_end = self.aggregate.group.len() - 1;
+        let window_end = move |key: &Row| {
+            let mut reader = key.reader();
+            reader.packed_values(columns_before_end);
+            reader.int().unwrap_or_default()
         };
+        let contributions = concatenate(self.builder.scope, self.first_stages());
+        let aggregator = CallAggregator::new(self.aggregate, self.builder.functions);
+        let machine = FixedWindows::new(aggregator, window_end, self.lifetime(windowing));
+        self.builder.run_saved(self.setup("windowed aggregate"), contributions, by_key, machine, self.result_unpacker())
+    }
 
-        let (time, inputs) = (self.scalars(grouped.input, [&windowing.time]), self.input_columns(grouped, &calls));
-        let events = pack_with(grouped.rows.clone(), move |chunk| {
-            let (chunk, times) = timed(chunk, &time.eval(chunk)[0], &time.reporter);
+    fn sessions(self, gap: i64, windowing: &Windowing) -> Chunks<'scope> {
+        let group_width = self.aggregate.group.len();
+        let time = self.builder.scalars(self.input, [&windowing.time]);
+        let inputs = self.input_columns(&self.aggregate.calls);
+        let events = pack_with(self.rows.clone(), move |chunk| {
+            let (chunk, times) = with_times(chunk, &time);
             let chunk = inputs(&chunk);
-            let mut one_row = row_packer(0, width, &chunk);
+            let mut pack_row = row_packer(0, group_width, &chunk);
             chunk.updates(|_, row| {
-                let (key, inputs) = one_row(row);
+                let (key, inputs) = pack_row(row);
                 (key, (Span { start: times[row], end: times[row] }, inputs))
             })
         });
-        let reporter = self.reporter(&grouped.plan.columns[..width].into());
+
+        let reporter = self.builder.reporter(self.operator.columns[..group_width].into());
         let late = move |key: &Row, time, step, grace_needed| {
-            let key = key.values(reporter.columns.iter().map(|field| &field.data_type));
-            reporter.late("its session had closed", time, grace_needed, &key, step);
+            reporter.late("its session had closed", time, grace_needed, &reporter.values_of(key), step);
         };
-        let with_bounds = move |sessions: Vec<Update<((Row, Span), Row)>>| {
+        let mut unpack = self.result_unpacker();
+        let unpack_with_bounds = move |sessions: Vec<Update<((Row, Span), Row)>>| {
             let mut writer = RowWriter::default();
             let keyed = sessions.into_iter().map(|(((key, span), result), step, diff)| {
                 writer.packed(key.bytes());
@@ -121,94 +97,79 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
             });
             unpack(keyed.collect())
         };
-        let stateful = Stateful { context: self.context.by_step(), ..self.stateful(grouped, "session aggregate") };
-        self.run_saved(
-            stateful,
-            events,
-            by_key,
-            Sessions::new(aggregator, gap, lifetime, self.context_of(grouped.plan).grain, late),
-            with_bounds,
-        )
+
+        // Whether an event is late depends on the sessions before its step, so only the output may combine steps.
+        let mut setup = self.setup("session aggregate");
+        let output_grain = std::mem::replace(&mut setup.context, self.builder.context.by_step()).grain;
+        let aggregator = CallAggregator::new(self.aggregate, self.builder.functions);
+        let machine = Sessions::new(aggregator, gap, self.lifetime(windowing), output_grain, late);
+        self.builder.run_saved(setup, events, by_key, machine, unpack_with_bounds)
     }
 
-    /// Lists the operator under the dearest strategy of its calls.
-    fn stateful(&self, grouped: &Grouped<'_, 'scope>, name: &'static str) -> Stateful {
-        let is_used = |strategy: &Strategy| grouped.aggregate.calls.iter().any(|call| call.strategy == *strategy);
-        let strategy =
-            [Strategy::Multiset, Strategy::AppendOnly].into_iter().find(is_used).or(Some(Strategy::Invertible));
-        Stateful { name, strategy, context: self.context_of(grouped.plan), holds_history: grouped.input.is_stream() }
+    fn setup(&self, name: &'static str) -> Setup {
+        self.builder.setup(name, self.operator).with_strategy(self.aggregate.strategy()).keyed_by(&self.aggregate.group)
     }
 
-    /// Computes the grouping columns, and then each call's filter, if it has one, and its inputs.
-    fn input_columns(
-        &self,
-        grouped: &Grouped<'_, 'scope>,
-        calls: &[&AggregateCall],
-    ) -> impl Fn(&Chunk) -> Chunk + use<> {
-        let mut inputs: Vec<_> = grouped.aggregate.group.iter().map(|expr| (expr.clone(), None)).collect();
-        for call in calls {
-            inputs.extend(call.filter.iter().map(|filter| (filter.clone(), None)));
-            inputs.extend(call.inputs().into_iter().map(|(expr, order)| (guarded(expr, call.filter.as_ref()), order)));
+    /// A checkpoint needs the rows of closed windows, since nothing else could give them again.
+    fn lifetime(&self, windowing: &Windowing) -> Lifetime {
+        let keep_closed = self.operator.saved.is_some();
+        Lifetime { emit_final: windowing.emit_final, keep_closed, ..lifetime(&windowing.window) }
+    }
+
+    /// The direct stage sends part 0 of the calls, and the spread stages the parts from 1 on.
+    fn first_stages(&mut self) -> Vec<Contributions<'scope>> {
+        let mut contributions = Vec::new();
+        for (stage, part) in self.aggregate.spread.iter().zip(1..) {
+            contributions.push(match &stage.machine {
+                SpreadMachine::DistinctValues(plain) => self.distinct_values(stage, part, plain),
+                SpreadMachine::LiveValues(order) => self.live_values(stage, part, *order),
+            });
         }
-        let scalars = self.scalars(grouped.input, inputs.iter().map(|input| &input.0));
-        move |chunk| {
-            let columns = scalars.eval(chunk).into_iter().zip(&inputs);
-            let columns =
-                columns.map(|(column, (_, order))| order.map_or(column.clone(), |order| sort_keys(&column, order)));
-            chunk.with(Batch::new(columns.collect(), chunk.len()))
+        if let Some(stage) = &self.aggregate.direct {
+            contributions.push(self.direct(stage));
         }
+        contributions
     }
 
-    /// Part 0: the calls that read the input directly.
-    fn own_inputs(&self, grouped: &Grouped<'_, 'scope>, calls: &[&AggregateCall]) -> Contributions<'scope> {
-        let (inputs, context) = (self.input_columns(grouped, calls), self.context_of(grouped.plan));
-        let mut combiner = Combiner::new(0, grouped.aggregate.group.len(), calls, self.functions, context);
-        pack_with(grouped.rows.clone(), move |chunk| combiner.combine(&inputs(chunk)))
-    }
-
-    /// The grouping columns and one call's inputs, of the rows that meet its filter.
-    fn filtered_inputs(&self, grouped: &Grouped<'_, 'scope>, call: &AggregateCall) -> Chunks<'scope> {
-        let filter = call.filter.as_ref().map(|filter| self.scalars(grouped.input, [filter]));
-        let inputs = self.input_columns(grouped, &[&AggregateCall { filter: None, ..call.clone() }]);
-        map_chunks(grouped.rows.clone(), "Inputs", move |chunk| {
-            vec![inputs(&filter.as_ref().map_or(chunk.clone(), |filter| filter.filter(&chunk)))]
+    fn direct(&self, stage: &DirectStage) -> Contributions<'scope> {
+        let calls: Vec<AggregateCall> = stage.calls.iter().map(|&call| self.aggregate.calls[call].clone()).collect();
+        let inputs = self.input_columns(&calls);
+        let group_width = self.aggregate.group.len();
+        if stage.folds {
+            let mut combiner = self.combiner(0, &calls);
+            return pack_with(self.rows.clone(), move |chunk| combiner.combine(&inputs(chunk)));
+        }
+        pack_with(self.rows.clone(), move |chunk| {
+            let chunk = inputs(chunk);
+            let mut pack_row = row_packer(0, group_width, &chunk);
+            chunk.updates(|_, row| pack_row(row))
         })
     }
 
-    /// A `DISTINCT` call's inputs are made distinct on all workers, and then combined like any others.
-    fn distinct_inputs(
-        &mut self,
-        grouped: &Grouped<'_, 'scope>,
-        part: usize,
-        call: &AggregateCall,
-        inner: &AggregateCall,
-    ) -> Contributions<'scope> {
-        let (group, context) = (&grouped.aggregate.group, self.context_of(grouped.plan));
-        let input_type = |(expr, order): (Expr, Option<SortOrder>)| order.map_or(expr.data_type, |_| DataType::Bytes);
-        let types = group.iter().map(|expr| expr.data_type.clone()).chain(call.inputs().into_iter().map(input_type));
-        let mut unpack = unpacker(types.collect());
-        let mut combiner = Combiner::new(part, group.len(), &[inner], self.functions, context);
+    fn distinct_values(&mut self, stage: &SpreadStage, part: usize, plain: &AggregateCall) -> Contributions<'scope> {
+        let call = &self.aggregate.calls[stage.call];
+        let mut types: Vec<DataType> = self.aggregate.group.iter().map(|expr| expr.data_type.clone()).collect();
+        for (input, order) in call.inputs() {
+            types.push(if order.is_some() { DataType::Bytes } else { input.data_type });
+        }
+        let mut unpack = unpacker(types);
+        let mut combiner = self.combiner(part, std::slice::from_ref(plain));
         let combine = move |rows| unpack(rows).iter().flat_map(|chunk| combiner.combine(chunk)).collect();
-        let rows = pack_with(self.filtered_inputs(grouped, call), Chunk::pack);
-        let stateful = Stateful { strategy: Some(Strategy::Multiset), ..self.stateful(grouped, "distinct values") };
-        self.run_saved(stateful, rows, by_value, Threshold::distinct(), combine).as_collection()
+
+        let rows = pack_with(self.filtered_inputs(call), Chunk::pack);
+        let setup = self.spread_setup("distinct values", stage);
+        self.builder.run_saved(setup, rows, by_value, Threshold::distinct(), combine).as_collection()
     }
 
-    /// The live values of a `MIN` or a `MAX` are spread over all workers, and each passes on its own last one.
-    fn last_inputs(
-        &mut self,
-        grouped: &Grouped<'_, 'scope>,
-        part: usize,
-        call: &AggregateCall,
-        order: SortOrder,
-    ) -> Contributions<'scope> {
-        let width = grouped.aggregate.group.len();
-        let values = pack_with(self.filtered_inputs(grouped, call), move |chunk| {
-            let (keys, value) = chunk.batch.columns().split_at(width);
-            let (mut keys, mut values) = (PackedRows::new(keys), PackedRows::new(value));
-            let is_plain = !order.descending && !value[0].has_nulls();
+    fn live_values(&mut self, stage: &SpreadStage, part: usize, order: SortOrder) -> Contributions<'scope> {
+        let group_width = self.aggregate.group.len();
+        let values = pack_with(self.filtered_inputs(&self.aggregate.calls[stage.call]), move |chunk| {
+            let (keys, value) = chunk.batch.columns().split_at(group_width);
+            let mut keys = PackedRows::new(keys);
+            let mut values = PackedRows::new(value);
+            let is_own_sort_key = !order.descending && !value[0].has_nulls();
             chunk.updates(|writer, row| {
-                if is_plain {
+                if is_own_sort_key {
                     return (keys.get(row), values.get(row));
                 }
                 writer.sort_key(&value[0], row, order);
@@ -224,50 +185,82 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
             }
             lasts
         };
-        let stateful = Stateful { strategy: Some(Strategy::Multiset), ..self.stateful(grouped, "live values") };
-        self.run_saved(stateful, values, by_value, Reduce::new(Extreme::default()), as_inputs).as_collection()
+        let setup = self.spread_setup("live values", stage);
+        self.builder.run_saved(setup, values, by_value, Reduce::new(Extreme::default()), as_inputs).as_collection()
     }
 
-    /// Turns keys and results into the plan's columns, and failed results into problems.
-    fn result_unpacker(
-        &self,
-        grouped: &Grouped<'_, 'scope>,
-    ) -> impl FnMut(Vec<Update<(Row, Row)>>) -> Vec<Chunk> + use<> {
-        let mut key_types = grouped.plan.types();
-        let mut result_types = key_types.split_off(key_types.len() - grouped.aggregate.calls.len());
-        result_types.push(DataType::Varchar);
-        let reporter = self.reporter(&grouped.plan.columns[..key_types.len()].into());
-        move |updates| {
-            let mut batch = Batch::unpack(&key_types, updates.iter().map(|update| &update.0.0));
-            let results = Batch::unpack(&result_types, updates.iter().map(|update| &update.0.1));
-            if let Some((failures, results)) = results.columns().split_last() {
-                report_failures(&reporter, failures, &batch, &updates);
-                results.iter().for_each(|column| batch.push_column(column.clone()));
+    fn spread_setup(&self, name: &'static str, stage: &SpreadStage) -> Setup {
+        Setup { saved: stage.saved, ..self.setup(name).with_strategy(Strategy::Multiset) }
+    }
+
+    /// Keeps the one row of an aggregate with no `GROUP BY`, even on empty input.
+    fn presence(&mut self) -> Contributions<'scope> {
+        pack_with(self.builder.constant(Batch::new(Vec::new(), 1)), |chunk| {
+            chunk.updates(|writer, _| {
+                Payload::Presence.write(writer);
+                (Row::EMPTY, writer.finish())
+            })
+        })
+    }
+
+    fn combiner(&self, part: usize, calls: &[AggregateCall]) -> Combiner {
+        let context = self.builder.context_of(self.operator);
+        Combiner::new(part, self.aggregate.group.len(), calls, self.builder.functions, context)
+    }
+
+    /// Computes the grouping columns, and then what each call takes from a row.
+    fn input_columns(&self, calls: &[AggregateCall]) -> impl Fn(&Chunk) -> Chunk + use<> {
+        let mut inputs: Vec<_> = self.aggregate.group.iter().map(|expr| (expr.clone(), None)).collect();
+        inputs.extend(calls.iter().flat_map(call_inputs));
+        let scalars = self.builder.scalars(self.input, inputs.iter().map(|(input, _)| input));
+        move |chunk| {
+            let mut columns = scalars.eval(chunk);
+            for (column, (_, order)) in columns.iter_mut().zip(&inputs) {
+                if let Some(order) = order {
+                    *column = sort_keys(column, *order);
+                }
             }
-            vec![Chunk::of_updates(batch, &updates)]
+            chunk.with(Batch::new(columns, chunk.len()))
         }
     }
-}
 
-fn report_failures<D>(reporter: &Reporter, failures: &Column, keys: &Batch, updates: &[Update<D>]) {
-    for (row, (_, step, diff)) in updates.iter().enumerate().filter(|(row, _)| !failures.is_null(*row)) {
-        reporter.failure(failures.get(row).to_string(), &keys.row_values(row), *step, *diff);
+    /// The grouping columns and one call's inputs, of the rows that meet its filter.
+    fn filtered_inputs(&self, call: &AggregateCall) -> Chunks<'scope> {
+        let filter = call.filter.as_ref().map(|filter| self.builder.scalars(self.input, [filter]));
+        let inputs = self.input_columns(&[AggregateCall { filter: None, ..call.clone() }]);
+        map_chunks(self.rows.clone(), "Inputs", move |chunk| match &filter {
+            Some(filter) => vec![inputs(&filter.filter(&chunk))],
+            None => vec![inputs(&chunk)],
+        })
     }
-}
 
-/// An input must not fail on a row that its call's filter leaves out.
-fn guarded(input: Expr, filter: Option<&Expr>) -> Expr {
-    let Some(filter) = filter.filter(|_| input.can_fail()) else { return input };
-    let data_type = input.data_type.clone();
-    Expr::call(Function::Case, vec![filter.clone(), input, Expr::literal(Value::Null, data_type.clone())], data_type)
+    /// Turns keys and results into the operator's columns, and failed results into problems.
+    fn result_unpacker(&self) -> impl FnMut(Vec<Update<(Row, Row)>>) -> Vec<Chunk> + use<> {
+        let calls = self.aggregate.calls.len();
+        let mut key_types = self.operator.types();
+        let mut result_types = key_types.split_off(key_types.len() - calls);
+        result_types.push(DataType::Varchar);
+        let reporter = self.builder.reporter(self.operator.columns[..key_types.len()].into());
+        move |updates| {
+            let keys = Batch::unpack(&key_types, updates.iter().map(|((key, _), ..)| key));
+            let results = Batch::unpack(&result_types, updates.iter().map(|((_, results), ..)| results));
+            let mut chunk = Chunk::of_updates(keys, &updates);
+
+            let failures = results.column(calls);
+            for row in (0..chunk.len()).filter(|&row| !failures.is_null(row)) {
+                reporter.failure_in(failures.get(row).to_string(), &chunk, row);
+            }
+            for column in &results.columns()[..calls] {
+                chunk.batch.push_column(column.clone());
+            }
+            vec![chunk]
+        }
+    }
 }
 
 /// A column as `BYTES` that sort in `order`.
 fn sort_keys(column: &Column, order: SortOrder) -> Column {
     let mut writer = RowWriter::default();
-    let keys = (0..column.len()).map(|row| {
-        writer.sort_key(column, row, order);
-        Value::Bytes(writer.finish().bytes().to_vec())
-    });
+    let keys = (0..column.len()).map(|row| sort_key_bytes(&mut writer, column, row, order));
     Column::new(DataType::Bytes, Values::Boxed(keys.collect()), Vec::new())
 }

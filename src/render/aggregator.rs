@@ -6,6 +6,7 @@ use crate::expr::aggregate::Accumulators;
 use crate::expr::{AggregateCall, Functions};
 use crate::operators::Size;
 use crate::operators::group::{Aggregator, SaveAggregator};
+use crate::plan::physical::Aggregate;
 use crate::runtime::Diff;
 use crate::value::{Row, RowReader, RowWriter};
 
@@ -57,33 +58,45 @@ struct Call {
 
 /// Keeps each call's states side by side, and knows a group by its number in them.
 ///
-/// The calls are in parts, which get their rows separately. Part 0 reads the aggregate's own input, and each of the
-/// others an operator that spreads one call's work over the workers.
+/// The calls are in parts, which get their rows separately. Part 0 has the calls of the direct stage, and each of the
+/// others the call of one spread stage.
 pub(super) struct CallAggregator {
     calls: Vec<Call>,
     parts: Vec<Vec<usize>>,
     /// Each group's rows in part 0, and in the others.
     rows: Vec<[Diff; 2]>,
+    /// The numbers of groups that have gone.
     free: Vec<u32>,
+    /// The rows of closed windows that were restored from a checkpoint.
     results: HashMap<u32, Row>,
     writer: RowWriter,
 }
 
 impl CallAggregator {
-    pub(super) fn new(calls: &[AggregateCall], parts: Vec<Vec<usize>>, functions: &Functions) -> Self {
+    pub(super) fn new(aggregate: &Aggregate, functions: &Functions) -> Self {
         let call = |call: &AggregateCall| Call {
             accumulators: call.accumulators(functions),
             filtered_inputs: call.filter.as_ref().map(|_| call.inputs().len()),
         };
-        let (rows, free, results, writer) = Default::default();
-        Self { calls: calls.iter().map(call).collect(), parts, rows, free, results, writer }
+        let mut parts = vec![aggregate.direct_calls().to_vec()];
+        parts.extend(aggregate.spread.iter().map(|stage| vec![stage.call]));
+        Self {
+            calls: aggregate.merging_calls().iter().map(call).collect(),
+            parts,
+            rows: Vec::new(),
+            free: Vec::new(),
+            results: HashMap::new(),
+            writer: RowWriter::default(),
+        }
     }
 
     fn saved(&self, group: usize) -> Row {
         let mut writer = RowWriter::default();
         Payload::Saved { part: 0 }.write(&mut writer);
         writer.int(self.rows[group][0]);
-        self.parts[0].iter().for_each(|&call| self.calls[call].accumulators.save(group, &mut writer));
+        for &call in &self.parts[0] {
+            self.calls[call].accumulators.save(group, &mut writer);
+        }
         writer.finish()
     }
 }
@@ -95,19 +108,24 @@ impl Aggregator for CallAggregator {
     type Output = Row;
 
     fn create(&mut self) -> u32 {
-        self.free.pop().unwrap_or_else(|| {
-            self.calls.iter_mut().for_each(|call| call.accumulators.push());
-            if self.rows.len() == self.rows.capacity() {
-                self.rows.reserve_exact((self.rows.len() / 4).max(4));
-            }
-            self.rows.push([0; 2]);
-            self.rows.len() as u32 - 1
-        })
+        if let Some(reused) = self.free.pop() {
+            return reused;
+        }
+        for call in &mut self.calls {
+            call.accumulators.push();
+        }
+        // Growing by a quarter wastes less than doubling.
+        if self.rows.len() == self.rows.capacity() {
+            self.rows.reserve_exact((self.rows.len() / 4).max(4));
+        }
+        self.rows.push([0; 2]);
+        self.rows.len() as u32 - 1
     }
 
     #[inline]
     fn add(&mut self, state: &mut u32, input: Row, diff: Diff) {
-        let (group, mut reader) = (*state as usize, input.reader());
+        let group = *state as usize;
+        let mut reader = input.reader();
         match Payload::read(&mut reader) {
             Payload::Inputs { part } => {
                 self.rows[group][part.min(1)] += diff;
@@ -121,10 +139,13 @@ impl Aggregator for CallAggregator {
             }
             Payload::Saved { part } => {
                 self.rows[group][part.min(1)] += reader.int().unwrap_or_default();
-                self.parts[part].iter().for_each(|&call| self.calls[call].accumulators.merge(group, &mut reader));
+                for &call in &self.parts[part] {
+                    self.calls[call].accumulators.merge(group, &mut reader);
+                }
             }
             Payload::Result => {
-                _ = self.results.insert(*state, Row::from_bytes(reader.packed_values(self.calls.len() + 1)))
+                let results_and_failure = reader.packed_values(self.calls.len() + 1);
+                self.results.insert(*state, Row::from_bytes(results_and_failure));
             }
             Payload::Presence => self.rows[group][1] += diff,
         }
@@ -155,7 +176,9 @@ impl Aggregator for CallAggregator {
     }
 
     fn destroy(&mut self, state: u32) {
-        self.calls.iter_mut().for_each(|call| call.accumulators.reset(state as usize));
+        for call in &mut self.calls {
+            call.accumulators.reset(state as usize);
+        }
         self.rows[state as usize] = [0; 2];
         if !self.results.is_empty() {
             self.results.remove(&state);
@@ -169,7 +192,8 @@ impl Aggregator for CallAggregator {
     }
 
     fn size(&self) -> Size {
-        let own = Size { rows: 0, bytes: self.rows.capacity() * size_of::<[Diff; 2]>() + self.free.capacity() * 4 };
+        let bytes = self.rows.capacity() * size_of::<[Diff; 2]>() + self.free.capacity() * size_of::<u32>();
+        let own = Size { rows: 0, bytes };
         self.calls.iter().map(|call| call.accumulators.size()).chain([own]).sum()
     }
 }

@@ -1,3 +1,5 @@
+//! Updates as columns, which is how they travel between operators.
+
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -6,7 +8,7 @@ use timely::dataflow::Stream;
 
 use crate::operators::{Collection, Update, concatenated, map_containers};
 use crate::runtime::{Diff, Step};
-use crate::value::{Batch, DataType, PackedRows, Row, RowWriter};
+use crate::value::{Batch, Column, DataType, PackedRows, Row, RowWriter, Values};
 
 /// The rows of a chunk that is made from a longer list.
 const CHUNK_ROWS: usize = 8192;
@@ -30,19 +32,21 @@ impl Chunk {
     /// A table's rows, all at one step. Each row has at least the `types`.
     pub(super) fn of_table(step: Step, types: &[DataType], rows: &[(Row, Diff)]) -> Vec<Self> {
         let chunk = |rows: &[(Row, Diff)]| {
-            Self::at(step, Batch::unpack(types, rows.iter().map(|row| &row.0)), rows.iter().map(|row| row.1).collect())
+            let batch = Batch::unpack(types, rows.iter().map(|(row, _)| row));
+            Self::at(step, batch, rows.iter().map(|(_, copies)| *copies).collect())
         };
         rows.chunks(CHUNK_ROWS).map(chunk).collect()
     }
 
     /// The steps and diffs of `updates`, with `batch` as their rows.
     pub(super) fn of_updates<D>(batch: Batch, updates: &[Update<D>]) -> Self {
-        let steps = updates.iter().map(|update| update.1).collect();
-        Self { batch, steps: Rc::new(steps), diffs: Rc::new(updates.iter().map(|update| update.2).collect()) }
+        let steps = updates.iter().map(|(_, step, _)| *step).collect();
+        let diffs = updates.iter().map(|(_, _, diff)| *diff).collect();
+        Self { batch, steps: Rc::new(steps), diffs: Rc::new(diffs) }
     }
 
     pub(super) fn unpack(types: &[DataType], updates: &[Update<Row>]) -> Self {
-        Self::of_updates(Batch::unpack(types, updates.iter().map(|update| &update.0)), updates)
+        Self::of_updates(Batch::unpack(types, updates.iter().map(|(row, ..)| row)), updates)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -62,13 +66,28 @@ impl Chunk {
 
     /// The rows that pass `keep`.
     pub(super) fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
-        let (mut rows, mut kept) = (vec![0; self.len()], 0);
+        let mut rows = vec![0; self.len()];
+        let mut kept = 0;
         // Without a branch, since a filter's outcome is often hard to predict.
         for row in 0..self.len() {
             rows[kept] = row as u32;
             kept += usize::from(keep(row));
         }
         if kept == self.len() { self.clone() } else { self.take(&rows[..kept]) }
+    }
+
+    /// The rows for which a condition is true, and neither false nor NULL.
+    pub(super) fn where_true(&self, condition: &Column) -> Self {
+        match (condition.values(), condition.nulls()) {
+            (Values::Boolean(truths), []) => self.filter(|row| truths[row]),
+            (Values::Boolean(truths), nulls) => self.filter(|row| truths[row] & !nulls[row]),
+            _ => self.take(&[]),
+        }
+    }
+
+    /// Each row's step, as a `BIGINT`.
+    pub(super) fn step_numbers(&self) -> Column {
+        Column::big_ints(self.steps.iter().map(|step| *step as i64).collect())
     }
 
     /// An update for each of `rows`, with the data that `make` packs.
@@ -79,7 +98,8 @@ impl Chunk {
         mut make: impl FnMut(&mut RowWriter, usize) -> D,
     ) -> impl Iterator<Item = Update<D>> {
         let mut writer = RowWriter::default();
-        let (steps, diffs) = (&self.steps[rows.clone()], &self.diffs[rows.clone()]);
+        let steps = &self.steps[rows.clone()];
+        let diffs = &self.diffs[rows.clone()];
         rows.zip(steps).zip(diffs).map(move |((row, step), diff)| (make(&mut writer, row), *step, *diff))
     }
 

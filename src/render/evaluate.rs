@@ -8,20 +8,21 @@ use timely::WorkerConfig;
 use timely::communication::allocator::{Allocator, Thread};
 use timely::worker::Worker;
 
-use super::Chunk;
 use super::builder::Builder;
-use super::chunk::pack_with;
+use super::chunk::{Chunk, pack_with};
+use super::dataflow::render;
 use crate::error::Result;
 use crate::expr::Functions;
 use crate::operators::{Context, Emitter, Grain, Machine, Moment, Rounds, Size, Updates};
-use crate::plan::{Node, Plan, RelationId};
+use crate::plan::physical::OperatorKind;
+use crate::plan::{PhysicalPlan, Plan, Planner, RelationId};
 use crate::runtime::{Diff, Problem, Round, net_problems, panic_error};
 use crate::value::{DataType, Row};
 
 /// Rows with their copies.
 type Rows = Vec<(Row, Diff)>;
 
-/// The sorted rows of an optimised plan over tables, whose visible columns `tables` gives.
+/// The sorted rows of a plan over tables, whose visible columns `tables` gives.
 ///
 /// `may_go_on` is asked between pieces of work, with about how many bytes are held.
 pub(crate) fn evaluate(
@@ -30,23 +31,28 @@ pub(crate) fn evaluate(
     tables: &dyn Fn(RelationId) -> Rows,
     may_go_on: &dyn Fn(usize) -> Result<()>,
 ) -> Result<(Rows, Vec<Problem>)> {
+    let plan = &Planner::pull_query(plan);
     let run = || {
         let mut worker = Worker::new(WorkerConfig::default(), Allocator::Thread(Thread::default()), None);
         let context = Context { rounds: Rounds::weighing(), grain: Grain::default() };
-        let (answer, mut parts) = worker.dataflow(|scope| {
-            let mut builder = Builder::new(scope, context.clone(), functions, "the query", false);
-            let rows = pack_with(builder.view(plan), Chunk::pack);
-            (context.run("Answer", rows, |_| 0, Answer::default(), |nothing| nothing).machine, builder.parts)
+        let (answer, mut handles) = worker.dataflow(|scope| {
+            let mut builder = Builder::new(scope, context.clone(), plan, functions, None);
+            let rows = pack_with(render(&mut builder, None), Chunk::pack);
+            let answer = context.run("Answer", rows, |_| 0, Answer::default(), |nothing| nothing);
+            (answer.machine, builder.finish())
         });
 
+        // One step holds all the rows, and ends the input.
         let round = Arc::new(Round { end: 1, commit_ends: vec![1], closing: Some(0), ..Round::default() });
         context.rounds.begin(round.clone());
-        for import in &parts.imports {
-            let chunks = Chunk::of_table(0, &types_read(plan, import.relation), &tables(import.relation));
-            chunks.into_iter().for_each(|chunk| import.inlet.send(0, vec![chunk]));
+        for import in &handles.imports {
+            for chunk in Chunk::of_table(0, &types_read(plan, import.relation), &tables(import.relation)) {
+                import.inlet.send(0, vec![chunk]);
+            }
             import.inlet.advance(round.end);
         }
-        parts.advance(&round);
+        handles.advance(&round);
+
         while !answer.borrow().is_whole {
             worker.step();
             may_go_on(context.rounds.weight())?;
@@ -83,13 +89,13 @@ impl Machine for Answer {
 }
 
 /// The types of a table's columns as far as the last that the plan reads. Those that it passes over have none.
-fn types_read(plan: &Plan, table: RelationId) -> Vec<DataType> {
+fn types_read(plan: &PhysicalPlan, table: RelationId) -> Vec<DataType> {
     let mut types = Vec::new();
-    for plan in plan.descendants() {
-        if let Node::Get { relation, columns } = &*plan.node
+    for operator in &plan.operators {
+        if let OperatorKind::Read { relation, columns } = &operator.kind
             && *relation == table
         {
-            for (&column, field) in columns.iter().zip(plan.columns.iter()) {
+            for (&column, field) in columns.iter().zip(operator.columns.iter()) {
                 types.resize(types.len().max(column + 1), DataType::Null);
                 types[column] = field.data_type.clone();
             }

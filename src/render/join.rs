@@ -1,191 +1,226 @@
 //! Joins of every kind and timing.
 
-use std::sync::Arc;
-
-use super::builder::Builder;
-use super::checkpoint::Stateful;
-use super::chunk::pack_with;
-use super::join_side::{Layout, Packer, Unpacker};
+use super::builder::{Builder, Setup};
+use super::chunk::{Chunk, Chunks, pack_with};
+use super::join_side::{Hand, Layout, Packer};
 use super::scalars::Scalars;
-use super::time::{step_numbers, timed};
-use super::{Chunk, Chunks};
+use super::windows::with_times;
 use crate::expr::Expr;
 use crate::operators::join::{
     AsOfJoin, Bounds, Condition, ConditionalJoin, Event, HashJoin, IntervalJoin, Joined, Lookup, Side, Wanted,
 };
 use crate::operators::{Collection, Update, by_key};
-use crate::plan::{Interval, Join, JoinKind, JoinTiming, Plan};
-use crate::value::{Batch, Field, Row};
+use crate::plan::physical::{Join, JoinMachine, Operator};
+use crate::plan::{Interval, JoinKind};
+use crate::runtime::Step;
+use crate::value::{Batch, Column, DataType, Row, Values};
 
 type Results = Vec<Update<(Row, Joined<Row, Row>)>>;
 
-/// A row after its packed time.
+/// A row of an as-of join, after its packed time.
 type Timed = (Row, Side<Row, Row>);
 
-pub(super) fn wanted(kind: JoinKind) -> Wanted {
-    match kind {
-        JoinKind::Inner => Wanted::pairs(false, false),
-        JoinKind::Left => Wanted::pairs(true, false),
-        JoinKind::Right => Wanted::pairs(false, true),
-        JoinKind::Full => Wanted::pairs(true, true),
-        JoinKind::Semi => Wanted { left_matched: true, ..Wanted::default() },
-        JoinKind::Anti => Wanted { left_alone: true, ..Wanted::default() },
-        JoinKind::Mark => Wanted { left_alone: true, left_matched: true, ..Wanted::default() },
+pub(super) fn render<'scope>(
+    builder: &mut Builder<'scope, '_>,
+    operator: &Operator,
+    join: &Join,
+    [left, right]: [Chunks<'scope>; 2],
+) -> Chunks<'scope> {
+    let parts = JoinParts { builder, operator, join };
+    let wanted = parts.wanted();
+    let unpack = parts.result_unpacker();
+    match &join.machine {
+        JoinMachine::Hash => {
+            let rows = parts.both_sides(left, right);
+            builder.run(parts.setup("join"), rows, by_key, HashJoin::new(wanted), unpack)
+        }
+        JoinMachine::Conditional => {
+            let rows = parts.both_sides(left, right);
+            let condition = parts.pair_condition().expect("a conditional join has a condition");
+            builder.run(parts.setup("join"), rows, by_key, ConditionalJoin::new(wanted, condition), unpack)
+        }
+        JoinMachine::Lookup => {
+            let rows = parts.both_sides(left, right);
+            builder.run(parts.setup("lookup"), rows, by_key, Lookup::new(wanted, parts.pair_condition()), unpack)
+        }
+        JoinMachine::Interval(interval) => {
+            let left = parts.events(Hand::Left, &interval.left_time, left);
+            let right = parts.events(Hand::Right, &interval.right_time, right);
+            let machine = IntervalJoin::new(bounds(interval), wanted, parts.pair_condition(), parts.late_reporter());
+            builder.run_saved(parts.setup("interval join"), left.concat(right), by_key, machine, unpack)
+        }
+        JoinMachine::AsOf { left_time, right_time, strict } => {
+            let left = parts.timed_rows(Hand::Left, left_time, left);
+            let right = parts.timed_rows(Hand::Right, right_time, right);
+            let machine = AsOfJoin::new(*strict, wanted.left_alone);
+            builder.run(parts.setup("as-of join"), left.concat(right), by_key, machine, unpack)
+        }
+        JoinMachine::Iterated => unreachable!("that is built with its recursion"),
     }
 }
 
-fn side_of(is_right: bool) -> fn(Row) -> Side<Row, Row> {
-    if is_right { Side::Right } else { Side::Left }
+fn bounds(interval: &Interval) -> Bounds {
+    let Interval { before, after, grace, .. } = *interval;
+    Bounds { before, after, grace, stream_time: interval.closing_time() }
 }
 
-fn input_of(join: &Join, is_right: bool) -> &Plan {
-    if is_right { &join.right } else { &join.left }
+/// Makes what stands before and after a join's machine.
+pub(super) struct JoinParts<'a, 'scope, 'plan> {
+    pub(super) builder: &'a Builder<'scope, 'plan>,
+    pub(super) operator: &'a Operator,
+    pub(super) join: &'a Join,
 }
 
-impl<'scope, 'plan> Builder<'scope, 'plan> {
-    pub(super) fn join(&mut self, plan: &Plan, join: &'plan Join) -> Chunks<'scope> {
-        let (context, wanted, unpack) = (self.context_of(plan), wanted(join.kind), self.result_reader(plan, join));
-        match (&join.timing, self.pair_condition(join)) {
-            (JoinTiming::Always, None) => {
-                let running = context.run("join", self.both_sides(join), by_key, HashJoin::new(wanted), unpack);
-                self.listed("join", None, running)
-            }
-            (JoinTiming::Always, Some(condition)) => {
-                let machine = ConditionalJoin::new(wanted, condition);
-                let running = context.run("join", self.both_sides(join), by_key, machine, unpack);
-                self.listed("join", None, running)
-            }
-            (JoinTiming::Lookup, condition) => {
-                let running =
-                    context.run("lookup", self.both_sides(join), by_key, Lookup::new(wanted, condition), unpack);
-                self.listed("lookup", None, running)
-            }
-            (JoinTiming::Within(interval), condition) => self.interval_join(join, interval, condition, unpack),
-            (JoinTiming::AsOf { left_time, right_time, strict }, _) => {
-                let rows = self.as_of_side(join, false, left_time).concat(self.as_of_side(join, true, right_time));
-                let running =
-                    context.run("as-of join", rows, by_key, AsOfJoin::new(*strict, wanted.left_alone), unpack);
-                self.listed("as-of join", None, running)
-            }
+impl<'scope> JoinParts<'_, 'scope, '_> {
+    pub(super) fn wanted(&self) -> Wanted {
+        match self.join.kind {
+            JoinKind::Inner => Wanted::pairs(false, false),
+            JoinKind::Left => Wanted::pairs(true, false),
+            JoinKind::Right => Wanted::pairs(false, true),
+            JoinKind::Full => Wanted::pairs(true, true),
+            JoinKind::Semi => Wanted { left_matched: true, ..Wanted::default() },
+            JoinKind::Anti => Wanted { left_alone: true, ..Wanted::default() },
+            JoinKind::Mark => Wanted { left_alone: true, left_matched: true, ..Wanted::default() },
         }
     }
 
-    pub(super) fn packer(&self, join: &Join, is_right: bool) -> Packer {
-        let (input, wanted) = (input_of(join, is_right), wanted(join.kind));
+    pub(super) fn packer(&self, hand: Hand) -> Packer {
+        let keys = &self.join.keys;
         Packer {
-            layout: Layout::new(input, &join.keys, is_right),
-            keys: self.scalars(input, join.keys.iter().map(|key| if is_right { &key.right } else { &key.left })),
-            strict_keys: (0..join.keys.len()).filter(|&key| !join.keys[key].nulls_match).collect(),
-            is_right,
-            keeps_unmatched: if is_right { wanted.right_alone } else { wanted.left_alone },
+            hand,
+            layout: self.layout(hand),
+            keys: self.builder.scalars(self.input(hand), keys.iter().map(|key| hand.key(key))),
+            strict_keys: (0..keys.len()).filter(|&key| !keys[key].nulls_match).collect(),
+            keeps_unmatched: match hand {
+                Hand::Left => self.wanted().left_alone,
+                Hand::Right => self.wanted().right_alone,
+            },
         }
     }
 
-    fn both_sides(&mut self, join: &'plan Join) -> Collection<'scope, (Row, Side<Row, Row>)> {
-        let [left, right] = [false, true].map(|is_right| {
-            let (input, packer) = (input_of(join, is_right), self.packer(join, is_right));
-            let is_kept = is_right || join.timing != JoinTiming::Lookup;
-            let rows = if is_kept { self.table(input) } else { self.render(input) };
-            pack_with(rows, move |chunk| {
-                packer.pack(chunk, None, |value, _, _| if is_right { Side::Right(value) } else { Side::Left(value) })
-            })
-        });
-        left.concat(right)
+    /// Turns the machine's results into the operator's columns.
+    pub(super) fn result_unpacker(&self) -> impl FnMut(Results) -> Vec<Chunk> + use<> {
+        let unpacker = Unpacker {
+            left: self.layout(Hand::Left),
+            right: self.wanted().pairs.then(|| self.layout(Hand::Right)),
+            marks: self.join.kind == JoinKind::Mark,
+        };
+        let filter = self.join.filter.as_ref().map(|filter| self.over_pairs(filter));
+        let adds_step = matches!(self.join.machine, JoinMachine::Interval(_));
+        let is_stream = self.operator.is_stream;
+        let rounds = self.builder.context.rounds.clone();
+        move |mut results| {
+            // Restored histories meet again, but their pairs are no new events.
+            if is_stream
+                && let Some((_, step, _)) = results.first()
+                && let Some(silent) = rounds.at(*step).and_then(|round| round.silent)
+            {
+                results.retain(|(_, step, _)| *step != silent);
+            }
+
+            let mut chunk = unpacker.unpack(&results);
+            if let Some(filter) = &filter {
+                chunk = filter.filter(&chunk);
+            }
+            if adds_step {
+                chunk.batch.push_column(chunk.step_numbers());
+            }
+            if chunk.len() > 0 { vec![chunk] } else { Vec::new() }
+        }
     }
 
-    fn as_of_side(&mut self, join: &'plan Join, is_right: bool, time: &Expr) -> Collection<'scope, (Row, Timed)> {
-        let input = input_of(join, is_right);
-        let (packer, time, side) = (self.packer(join, is_right), self.scalars(input, [time]), side_of(is_right));
-        pack_with(self.table(input), move |chunk| {
+    fn setup(&self, name: &'static str) -> Setup {
+        self.builder.setup(name, self.operator).keyed_by(self.join.keys.iter().map(|key| &key.left))
+    }
+
+    fn input(&self, hand: Hand) -> &Operator {
+        self.builder.plan.input(self.operator, hand as usize)
+    }
+
+    fn layout(&self, hand: Hand) -> Layout {
+        Layout::new(self.input(hand), &self.join.keys, hand)
+    }
+
+    fn both_sides(&self, left: Chunks<'scope>, right: Chunks<'scope>) -> Collection<'scope, (Row, Side<Row, Row>)> {
+        let side = |hand: Hand, rows| {
+            let packer = self.packer(hand);
+            pack_with(rows, move |chunk| packer.pack(chunk, None, |value, _, _| hand.side(value)))
+        };
+        side(Hand::Left, left).concat(side(Hand::Right, right))
+    }
+
+    fn timed_rows(&self, hand: Hand, time: &Expr, rows: Chunks<'scope>) -> Collection<'scope, (Row, Timed)> {
+        let packer = self.packer(hand);
+        let time = self.builder.scalars(self.input(hand), [time]);
+        pack_with(rows, move |chunk| {
             let time = time.eval(chunk);
-            packer.pack(chunk, time.first(), |value, writer, row| (writer.pack(&time, row), side(value)))
+            packer.pack(chunk, time.first(), |value, writer, row| (writer.pack(&time, row), hand.side(value)))
         })
     }
 
-    fn interval_join(
-        &mut self,
-        join: &'plan Join,
-        interval: &Interval,
-        condition: Option<Condition<Row, Row, Row>>,
-        unpack: impl FnMut(Results) -> Vec<Chunk> + 'static,
-    ) -> Chunks<'scope> {
-        let [left, right] = [(false, &interval.left_time), (true, &interval.right_time)].map(|(is_right, time)| {
-            let input = input_of(join, is_right);
-            let (packer, time, side) = (self.packer(join, is_right), self.scalars(input, [time]), side_of(is_right));
-            pack_with(self.render(input), move |chunk| {
-                let (chunk, times) = timed(chunk, &time.eval(chunk)[0], &time.reporter);
-                packer.pack(&chunk, None, |value, _, row| Event {
-                    time: times[row],
-                    side: side(value),
-                    is_matched: false,
-                })
-            })
-        });
-        let sides = [false, true].map(|is_right| {
-            let input = input_of(join, is_right);
-            (Layout::new(input, &join.keys, is_right), self.reporter(&input.columns))
-        });
-        let late = move |key: &Row, event: &Event<Row, Row>, step, grace_needed| {
+    fn events(&self, hand: Hand, time: &Expr, rows: Chunks<'scope>) -> Collection<'scope, (Row, Event<Row, Row>)> {
+        let packer = self.packer(hand);
+        let time = self.builder.scalars(self.input(hand), [time]);
+        pack_with(rows, move |chunk| {
+            let (chunk, times) = with_times(chunk, &time);
+            let event = |value, row: usize| Event { time: times[row], side: hand.side(value), is_matched: false };
+            packer.pack(&chunk, None, |value, _, row| event(value, row))
+        })
+    }
+
+    fn late_reporter(&self) -> impl FnMut(&Row, &Event<Row, Row>, Step, i64) + use<> {
+        let [left, right] =
+            Hand::BOTH.map(|hand| (self.layout(hand), self.builder.reporter(self.input(hand).columns.clone())));
+        move |key, event, step, grace_needed| {
             let ((layout, reporter), row) = match &event.side {
-                Side::Left(row) => (&sides[0], row),
-                Side::Right(row) => (&sides[1], row),
+                Side::Left(row) => (&left, row),
+                Side::Right(row) => (&right, row),
             };
-            let values = Batch::new(layout.unpack_one(key, row), 1).row_values(0);
-            reporter.late("its WITHIN interval had expired", event.time, grace_needed, &values, step);
-        };
-        let stream_time = interval.grace.map(|_| interval.stream_time.clone()).unwrap_or_default();
-        let bounds = Bounds { before: interval.before, after: interval.after, grace: interval.grace, stream_time };
-        let stateful =
-            Stateful { name: "interval join", strategy: None, context: self.context.by_step(), holds_history: true };
-        self.run_saved(
-            stateful,
-            left.concat(right),
-            by_key,
-            IntervalJoin::new(bounds, wanted(join.kind), condition, late),
-            unpack,
-        )
+            reporter.late("its WITHIN interval had expired", event.time, grace_needed, &layout.values(key, row), step);
+        }
     }
 
-    fn condition(&self, join: &Join) -> Option<Scalars> {
-        let columns: Arc<[Field]> = join.left.columns.iter().chain(join.right.columns.iter()).cloned().collect();
-        Some(Scalars::new([join.condition.as_ref()?], self.functions, self.reporter(&columns)))
+    /// An expression over the left columns and then the right.
+    fn over_pairs(&self, expr: &Expr) -> Scalars {
+        let columns = Hand::BOTH.map(|hand| &self.input(hand).columns[..]).concat();
+        Scalars::new([expr], self.builder.functions, self.builder.reporter(columns.into()))
     }
 
-    /// An inner join's condition is a filter on columns afterwards. Any other's decides which rows stand alone, so
-    /// the operator asks it about each pair.
-    fn pair_condition(&self, join: &Join) -> Option<Condition<Row, Row, Row>> {
-        let condition = self.condition(join).filter(|_| join.kind != JoinKind::Inner)?;
-        let [lefts, rights] = [false, true].map(|is_right| Layout::new(input_of(join, is_right), &join.keys, is_right));
+    fn pair_condition(&self) -> Option<Condition<Row, Row, Row>> {
+        let condition = self.over_pairs(self.join.pair_condition.as_ref()?);
+        let [left, right] = Hand::BOTH.map(|hand| self.layout(hand));
         Some(Box::new(move |key, pairs, step| {
-            let keys = lefts.unpack_keys(std::iter::repeat_n(key, pairs.len()));
-            let mut columns = lefts.unpack(&keys, pairs.iter().map(|pair| Some(pair.0)));
-            columns.extend(rights.unpack(&keys, pairs.iter().map(|pair| Some(pair.1))));
-            let diffs = pairs.iter().map(|pair| pair.2).collect();
-            let truths = condition.eval(&Chunk::at(step, Batch::new(columns, pairs.len()), diffs)).remove(0);
-            (0..pairs.len()).map(|pair| truths.get(pair).as_bool() == Some(true)).collect()
+            let keys = left.unpack_keys(std::iter::repeat_n(key, pairs.len()));
+            let mut columns = left.unpack(&keys, pairs.iter().map(|(left, ..)| Some(*left)));
+            columns.extend(right.unpack(&keys, pairs.iter().map(|(_, right, _)| Some(*right))));
+            let diffs = pairs.iter().map(|(.., diff)| *diff).collect();
+
+            let verdicts = condition.eval_only(&Chunk::at(step, Batch::new(columns, pairs.len()), diffs));
+            (0..pairs.len()).map(|pair| verdicts.get(pair).as_bool() == Some(true)).collect()
         }))
     }
+}
 
-    pub(super) fn result_reader(&self, plan: &Plan, join: &Join) -> impl FnMut(Results) -> Vec<Chunk> + use<> {
-        let unpacker = Unpacker {
-            left: Layout::new(&join.left, &join.keys, false),
-            right: wanted(join.kind).pairs.then(|| Layout::new(&join.right, &join.keys, true)),
-            marks: join.kind == JoinKind::Mark,
-        };
-        let filter = self.condition(join).filter(|_| join.kind == JoinKind::Inner);
-        let adds_step = matches!(join.timing, JoinTiming::Within(_));
-        let rounds = plan.is_stream().then(|| self.context.rounds.clone());
-        move |mut results| {
-            // Restored histories meet again, but their pairs are no new events.
-            if let Some(silent) = rounds.as_ref().and_then(|rounds| rounds.at(results.first()?.1)?.silent) {
-                results.retain(|result| result.1 != silent);
-            }
-            let chunk = unpacker.unpack(&results);
-            let mut chunk = filter.as_ref().map_or(chunk.clone(), |filter| filter.filter(&chunk));
-            if adds_step {
-                chunk.batch.push_column(step_numbers(&chunk));
-            }
-            Vec::from_iter((chunk.len() > 0).then_some(chunk))
+struct Unpacker {
+    left: Layout,
+    /// `None` if the right columns are not shown.
+    right: Option<Layout>,
+    /// Whether a last column says if the left row has a match.
+    marks: bool,
+}
+
+impl Unpacker {
+    fn unpack(&self, updates: &[Update<(Row, Joined<Row, Row>)>]) -> Chunk {
+        let keys = self.left.unpack_keys(updates.iter().map(|((key, _), ..)| key));
+        let results = updates.iter().map(|((_, joined), ..)| joined);
+        let mut columns = self.left.unpack(&keys, results.clone().map(Joined::left));
+        if let Some(right) = &self.right {
+            columns.extend(right.unpack(&keys, results.clone().map(Joined::right)));
         }
+        if self.marks {
+            let marks = results.map(|result| matches!(result, Joined::LeftMatched(_))).collect();
+            columns.push(Column::new(DataType::Boolean, Values::Boolean(marks), Vec::new()));
+        }
+        Chunk::of_updates(Batch::new(columns, updates.len()), updates)
     }
 }

@@ -1,14 +1,41 @@
-//! How a join packs the rows of its sides, and unpacks its results.
+//! How a join packs the rows of one side, and unpacks them from its results.
 
-use super::Chunk;
+use super::chunk::Chunk;
 use super::scalars::Scalars;
+use crate::expr::Expr;
 use crate::operators::Update;
-use crate::operators::join::Joined;
-use crate::plan::{JoinKey, Plan};
-use crate::value::{Batch, Column, DataType, PackedRows, Row, RowWriter, Value, Values};
+use crate::operators::join::Side;
+use crate::plan::JoinKey;
+use crate::plan::physical::Operator;
+use crate::value::{Batch, Column, DataType, PackedRows, Row, RowWriter, Value};
+
+/// Which input of a join.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hand {
+    Left = 0,
+    Right = 1,
+}
+
+impl Hand {
+    pub(super) const BOTH: [Self; 2] = [Self::Left, Self::Right];
+
+    pub(super) fn key(self, key: &JoinKey) -> &Expr {
+        match self {
+            Self::Left => &key.left,
+            Self::Right => &key.right,
+        }
+    }
+
+    #[inline]
+    pub(super) fn side(self, row: Row) -> Side<Row, Row> {
+        match self {
+            Self::Left => Side::Left(row),
+            Self::Right => Side::Right(row),
+        }
+    }
+}
 
 /// Where a side's columns are held. One that is also a key is held only there.
-#[derive(Clone)]
 pub(super) struct Layout {
     /// For each column, the key that it is.
     keys: Vec<Option<usize>>,
@@ -19,21 +46,19 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(side: &Plan, keys: &[JoinKey], is_right: bool) -> Self {
-        let key_of = |key: &JoinKey| if is_right { key.right.clone() } else { key.left.clone() };
-        let expressions: Vec<_> = keys.iter().map(key_of).collect();
-        let keys: Vec<_> = (0..side.columns.len())
-            .map(|column| expressions.iter().position(|key| key.as_column() == Some(column)))
-            .collect();
-        let value_types: Vec<_> = side
-            .types()
-            .into_iter()
-            .zip(&keys)
-            .filter(|(_, key)| key.is_none())
-            .map(|(data_type, _)| data_type)
-            .collect();
+    pub(super) fn new(input: &Operator, join_keys: &[JoinKey], hand: Hand) -> Self {
+        let mut keys = Vec::new();
+        let mut value_types = Vec::new();
+        for (column, field) in input.columns.iter().enumerate() {
+            let key = join_keys.iter().position(|key| hand.key(key).as_column() == Some(column));
+            if key.is_none() {
+                value_types.push(field.data_type.clone());
+            }
+            keys.push(key);
+        }
+        let key_types = join_keys.iter().map(|key| hand.key(key).data_type.clone()).collect();
         let nulls = Row::from_values(value_types.iter().map(|_| &Value::Null));
-        Self { keys, key_types: expressions.into_iter().map(|key| key.data_type).collect(), value_types, nulls }
+        Self { keys, key_types, value_types, nulls }
     }
 
     pub(super) fn unpack_keys<'a>(&self, keys: impl IntoIterator<Item = &'a Row>) -> Batch {
@@ -49,25 +74,27 @@ impl Layout {
         let values = Batch::unpack(&self.value_types, rows.clone().map(|row| row.unwrap_or(&self.nulls)));
         let absent: Vec<bool> = rows.map(|row| row.is_none()).collect();
         let mut values = values.columns().iter().cloned();
-        self.keys
-            .iter()
-            .filter_map(|key| key.map(|key| keys.column(key).without(&absent)).or_else(|| values.next()))
-            .collect()
+        let column = |key: &Option<usize>| match key {
+            Some(key) => Some(keys.column(*key).without(&absent)),
+            None => values.next(),
+        };
+        self.keys.iter().filter_map(column).collect()
     }
 
-    /// One row's columns.
-    pub(super) fn unpack_one(&self, key: &Row, row: &Row) -> Vec<Column> {
-        self.unpack(&self.unpack_keys([key]), [Some(row)].into_iter())
+    /// One row's values.
+    pub(super) fn values(&self, key: &Row, row: &Row) -> Vec<Value> {
+        let columns = self.unpack(&self.unpack_keys([key]), [Some(row)].into_iter());
+        Batch::new(columns, 1).row_values(0)
     }
 }
 
 /// Packs one side's rows as keys and values.
 pub(super) struct Packer {
+    pub(super) hand: Hand,
     pub(super) layout: Layout,
     pub(super) keys: Scalars,
     /// The keys in which NULL matches nothing.
     pub(super) strict_keys: Vec<usize>,
-    pub(super) is_right: bool,
     /// Whether a row that can match nothing is needed all the same.
     pub(super) keeps_unmatched: bool,
 }
@@ -87,8 +114,10 @@ impl Packer {
         let held = chunk.batch.columns().iter().zip(&self.layout.keys).filter(|(_, key)| key.is_none());
         let values: Vec<_> = held.map(|(column, _)| column.clone()).collect();
 
-        let (mut updates, mut writer) = (Vec::with_capacity(chunk.len()), RowWriter::default());
-        let (mut packed_keys, mut packed_values) = (PackedRows::new(&keys), PackedRows::new(&values));
+        let mut packed_keys = PackedRows::new(&keys);
+        let mut packed_values = PackedRows::new(&values);
+        let mut writer = RowWriter::default();
+        let mut updates = Vec::with_capacity(chunk.len());
         for row in 0..chunk.len() {
             let is_matchless = nullable.iter().any(|column| column.is_null(row));
             if is_matchless && !self.keeps_unmatched {
@@ -98,36 +127,12 @@ impl Packer {
             if is_matchless {
                 // No row of the other side has a key that ends so.
                 writer.packed(key.bytes());
-                writer.int(self.is_right.into());
+                writer.int(self.hand as i64);
                 key = writer.finish();
             }
             let value = packed_values.get(row);
             updates.push(((key, make(value, &mut writer, row)), chunk.steps[row], chunk.diffs[row]));
         }
         updates
-    }
-}
-
-/// Unpacks a join's results.
-pub(super) struct Unpacker {
-    pub(super) left: Layout,
-    /// `None` if the right columns are not shown.
-    pub(super) right: Option<Layout>,
-    pub(super) marks: bool,
-}
-
-impl Unpacker {
-    pub(super) fn unpack(&self, updates: &[Update<(Row, Joined<Row, Row>)>]) -> Chunk {
-        let keys = self.left.unpack_keys(updates.iter().map(|update| &update.0.0));
-        let results = updates.iter().map(|update| &update.0.1);
-        let mut columns = self.left.unpack(&keys, results.clone().map(Joined::left));
-        if let Some(right) = &self.right {
-            columns.extend(right.unpack(&keys, results.clone().map(Joined::right)));
-        }
-        if self.marks {
-            let marks = results.map(|result| matches!(result, Joined::LeftMatched(_))).collect();
-            columns.push(Column::new(DataType::Boolean, Values::Boolean(marks), Vec::new()));
-        }
-        Chunk::of_updates(Batch::new(columns, updates.len()), updates)
     }
 }

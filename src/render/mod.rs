@@ -1,8 +1,8 @@
-//! Plans to operators. Rendering decides nothing: the plan holds every choice.
+//! Physical plans to running operators, one for one. Rendering decides nothing.
 //!
-//! Each named relation is one timely dataflow on every worker. Between operators rows travel as a [`Chunk`] of
-//! columns; they are packed before a stateful operator and unpacked after it. A view takes in other relations through
-//! inlets, so it can be attached to a running engine between two commits.
+//! Each named relation is one timely dataflow on every worker. Between operators rows travel as a chunk of columns;
+//! they are packed before a stateful operator and unpacked after it. A view takes in other relations through inlets,
+//! so it can be attached to a running engine between two commits.
 //!
 //! For `SELECT k, SUM(v) FROM orders GROUP BY k`, a round goes like this:
 //!
@@ -14,10 +14,11 @@
 mod aggregate;
 mod aggregator;
 mod builder;
-mod checkpoint;
+mod changelog;
 mod chunk;
 mod combine;
 mod compute;
+mod dataflow;
 mod evaluate;
 mod groups;
 mod join;
@@ -25,18 +26,21 @@ mod join_side;
 mod outcomes;
 mod outlet;
 mod over;
-mod program;
+mod protocol;
+mod records;
 mod recursion;
+mod saved;
 mod scalars;
 mod set;
+mod sliding;
 mod source;
 mod stateless;
-mod time;
+mod top;
+mod windows;
+mod worker;
 
-pub(crate) use checkpoint::SavedState;
-use chunk::{Chunk, Chunks};
-pub(crate) use compute::{Compute, Feed, Installation, Numbering, Watch};
+pub(crate) use compute::Compute;
 pub(crate) use evaluate::evaluate;
-pub(crate) use outcomes::{OperatorSizes, Outcomes, Settled, SettledCommit};
+pub(crate) use outcomes::{Outcomes, Settled};
 pub(crate) use outlet::unpack_changes;
-pub(crate) use time::{timed_sources, windows_per_event};
+pub(crate) use protocol::{Feed, Installation, Numbering, OperatorSizes, SavedState, Watch};

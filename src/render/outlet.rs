@@ -7,14 +7,15 @@ use differential_dataflow::consolidation::consolidate;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 
-use super::{Chunk, Chunks, Watch};
+use super::chunk::{Chunk, Chunks};
+use super::protocol::{Order, SortedChanges, Watch};
 use crate::operators::Inlet;
 use crate::plan::{Relation, RelationId};
 use crate::runtime::{Diff, Round, Step};
 use crate::value::{Batch, DataType, PackedRows, Row};
 
-/// Changes, sorted by step and then by row.
-pub(super) type Sorted = Vec<((Step, Row), Diff)>;
+/// An event is packed as its `$record`, its `$index`, its columns and its time, so that bytes sort in event order.
+const ORDERING_COLUMNS: usize = 2;
 
 pub(super) struct Outlet {
     /// The views that read the relation, on this worker.
@@ -31,39 +32,70 @@ pub(super) struct Outlet {
 impl Outlet {
     /// `visible` of the chunks' columns are shown, and a stream's hidden ones follow them.
     pub(super) fn new(chunks: Chunks<'_>, visible: usize, is_stream: bool, start: Step) -> Rc<RefCell<Self>> {
-        let columns = if is_stream { event_layout(visible).collect() } else { (0..visible).collect() };
+        let columns = if is_stream {
+            let row_time = visible;
+            (row_time + 1..=row_time + ORDERING_COLUMNS).chain(0..=row_time).collect()
+        } else {
+            (0..visible).collect()
+        };
         let outlet =
             Self { readers: Vec::new(), watch: Watch::Off, frontier: start, is_stream, columns, watched: Vec::new() };
         let outlet = Rc::new(RefCell::new(outlet));
+
         let shared = outlet.clone();
         chunks.sink(Pipeline, "Outlet", move |(input, frontier)| {
             let outlet = &mut *shared.borrow_mut();
             input.for_each(|capability, chunks| {
                 let round_start = capability.least().copied().unwrap_or(outlet.frontier);
-                outlet.readers.iter().for_each(|(_, reader)| reader.send(round_start, chunks.clone()));
-                if outlet.watch != Watch::Off {
-                    outlet.watched.extend(chunks.drain(..).filter(|chunk| chunk.len() > 0));
-                }
-                chunks.clear();
+                outlet.pass_on(round_start, chunks);
             });
-            outlet.frontier = outlet.frontier.max(frontier.frontier().first().copied().unwrap_or(Step::MAX));
-            outlet.readers.iter().for_each(|(_, reader)| reader.advance(outlet.frontier));
+            outlet.advance(frontier.frontier().first().copied().unwrap_or(Step::MAX));
         });
         outlet
     }
 
+    fn pass_on(&mut self, round_start: Step, chunks: &mut Vec<Chunk>) {
+        for (_, reader) in &self.readers {
+            reader.send(round_start, chunks.clone());
+        }
+        if self.watch != Watch::Off {
+            self.watched.extend(chunks.drain(..).filter(|chunk| chunk.len() > 0));
+        }
+        chunks.clear();
+    }
+
+    fn advance(&mut self, frontier: Step) {
+        self.frontier = self.frontier.max(frontier);
+        for (_, reader) in &self.readers {
+            reader.advance(self.frontier);
+        }
+    }
+
+    /// How its changes are put together, if it is watched.
+    pub(super) fn order(&self) -> Option<Order> {
+        match self.watch {
+            Watch::Off => None,
+            _ if self.is_stream => Some(Order::Events),
+            Watch::Steps => Some(Order::ByStep),
+            Watch::Commits => Some(Order::ByCommit),
+        }
+    }
+
     /// Takes the watched changes of a round that the frontier has passed.
-    pub(super) fn take(&mut self, round: &Round) -> Sorted {
+    pub(super) fn take(&mut self, round: &Round) -> SortedChanges {
+        let by_commit = self.order() == Some(Order::ByCommit);
         let mut changes = Vec::new();
-        let by_commit = self.watch == Watch::Commits && !self.is_stream;
         for chunk in self.watched.extract_if(.., |chunk| chunk.steps[0] < round.end) {
             let batch = chunk.batch.select(self.columns.iter().copied());
-            let (mut commit, mut rows) = (0..0, PackedRows::new(batch.columns()));
+            let mut rows = PackedRows::new(batch.columns());
+            // Neighbouring rows are mostly of one commit, which spares a search for each.
+            let mut commit = 0..0;
             changes.extend(chunk.steps.iter().zip(chunk.diffs.iter()).enumerate().map(|(row, (&step, &diff))| {
                 if by_commit && !commit.contains(&step) {
                     commit = round.commit_steps(step);
                 }
-                ((if by_commit { commit.end - 1 } else { step }, rows.get(row)), diff)
+                let step = if by_commit { commit.end - 1 } else { step };
+                ((step, rows.get(row)), diff)
             }));
         }
         consolidate(&mut changes);
@@ -71,16 +103,11 @@ impl Outlet {
     }
 }
 
-/// An event is packed as its record's number, its index, its columns and its time, so that bytes sort in event order.
-fn event_layout(visible: usize) -> impl Iterator<Item = usize> {
-    [visible + 1, visible + 2].into_iter().chain(0..=visible)
-}
-
 /// The visible columns of a relation's changes, and then a stream's `ROWTIME`.
 pub(crate) fn unpack_changes<'a>(relation: &Relation, changes: impl IntoIterator<Item = &'a (Row, Diff)>) -> Batch {
-    let skipped = if relation.is_stream() { 2 } else { 0 };
-    let shown = relation.columns[..relation.visible + usize::from(relation.is_stream())].iter();
-    let types: Vec<_> =
-        std::iter::repeat_n(DataType::Null, skipped).chain(shown.map(|field| field.data_type.clone())).collect();
-    Batch::unpack(&types, changes.into_iter().map(|change| &change.0)).select(skipped..types.len())
+    let (skipped, shown) =
+        if relation.is_stream() { (ORDERING_COLUMNS, relation.visible + 1) } else { (0, relation.visible) };
+    let mut types = vec![DataType::Null; skipped];
+    types.extend(relation.columns[..shown].iter().map(|field| field.data_type.clone()));
+    Batch::unpack(&types, changes.into_iter().map(|(row, _)| row)).select(skipped..types.len())
 }

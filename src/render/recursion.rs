@@ -1,112 +1,108 @@
 //! `WITH RECURSIVE`. Inside it, rows stay packed between differential's operators.
 
 use differential_dataflow::AsCollection;
+use differential_dataflow::collection::concatenate;
 use timely::order::Product;
 
 use super::builder::Builder;
-use super::chunk::{pack_with, unpacker};
-use super::join::wanted;
-use super::{Chunk, Chunks};
+use super::chunk::{Chunk, Chunks, pack_with, unpacker};
+use super::join::JoinParts;
+use super::join_side::Hand;
+use super::stateless;
 use crate::operators::join::Joined;
-use crate::operators::{Iteration, MAX_ITERATIONS, Update, enter, iterate, map_containers};
-use crate::plan::{Join, Node, Plan};
+use crate::operators::{Collection, Context, Iteration, MAX_ITERATIONS, Update, enter, iterate, map_containers};
+use crate::plan::physical::{Join, Operator, OperatorId, OperatorKind};
 use crate::runtime::{Diff, Step};
 use crate::value::Row;
 
-/// What a recursive step reads.
-struct Inputs<'a, 'inner> {
-    so_far: Iteration<'inner, Row>,
-    constants: Vec<(&'a Plan, Iteration<'inner, Row>)>,
+/// `chunks_of` gives the rows of any operator outside the recursion.
+pub(super) fn render<'scope>(
+    builder: &Builder<'scope, '_>,
+    operator: &Operator,
+    keeps_duplicates: bool,
+    chunks_of: &dyn Fn(OperatorId) -> Chunks<'scope>,
+) -> Chunks<'scope> {
+    let packed_rows = |id| pack_with(chunks_of(id), Chunk::pack);
+    let reporter = builder.reporter(operator.columns.clone());
+    let unsettled = move |row: &Row, step, diff: Diff| {
+        let message = format!(
+            "the recursion does not settle within the limit of {MAX_ITERATIONS} rounds: \
+             bound it with WHERE, or use UNION in place of UNION ALL if the data has cycles"
+        );
+        reporter.failure(message, &reporter.values_of(row), step, diff.signum());
+    };
+
+    let context = builder.context_of(operator);
+    let (base, step) = (operator.inputs[0], operator.inputs[1]);
+    let result = iterate(
+        &context,
+        packed_rows(base),
+        keeps_duplicates,
+        |so_far| RecursiveStep { builder, context: &context, outside: &packed_rows, so_far }.render(step),
+        unsettled,
+    );
+    map_containers(result.inner, "Unpack", unpacker(operator.types()))
 }
 
-impl<'scope, 'plan> Builder<'scope, 'plan> {
-    pub(super) fn recursive(&mut self, plan: &'plan Plan) -> Chunks<'scope> {
-        let Node::Recursive { id, base, step, all } = &*plan.node else { unreachable!("the caller has matched this") };
-        let base = pack_with(self.table(base), Chunk::pack);
-        let constants = constant_parts(step, *id).into_iter();
-        let constants: Vec<_> = constants.map(|plan| (plan, pack_with(self.table(plan), Chunk::pack))).collect();
+/// The step of a recursion while it is being built.
+struct RecursiveStep<'a, 'scope, 'plan, 'inner> {
+    builder: &'a Builder<'scope, 'plan>,
+    context: &'a Context,
+    outside: &'a dyn Fn(OperatorId) -> Collection<'scope, Row>,
+    so_far: Iteration<'inner, Row>,
+}
 
-        let (reporter, types) = (self.reporter(&plan.columns), plan.types());
-        let unsettled = move |row: &Row, step, diff: Diff| {
-            let message = format!(
-                "the recursion does not settle within the limit of {MAX_ITERATIONS} rounds: \
-                 bound it with WHERE, or use UNION in place of UNION ALL if the data has cycles"
-            );
-            reporter.failure(message, &row.values(&types), step, diff.signum());
-        };
-        let context = self.context_of(plan);
-        let result = iterate(
-            &context,
-            base,
-            *all,
-            |so_far| {
-                let entered = constants.into_iter().map(|(plan, rows)| (plan, enter(&context, rows, so_far.scope())));
-                self.recursive_step(step, &Inputs { constants: entered.collect(), so_far })
-            },
-            unsettled,
-        );
-        map_containers(result.inner, "Unpack", unpacker(plan.types()))
-    }
-
-    fn recursive_step<'inner>(&self, plan: &Plan, inputs: &Inputs<'_, 'inner>) -> Iteration<'inner, Row> {
-        if let Some((_, rows)) = inputs.constants.iter().find(|(constant, _)| std::ptr::eq(*constant, plan)) {
-            return rows.clone();
+impl<'inner> RecursiveStep<'_, '_, '_, 'inner> {
+    fn render(&self, id: OperatorId) -> Iteration<'inner, Row> {
+        let operator = &self.builder.plan.operators[id];
+        if !operator.is_iterated {
+            return enter(self.context, (self.outside)(id), self.so_far.scope());
         }
-        match &*plan.node {
-            Node::RecursiveRows { .. } => inputs.so_far.clone(),
-            Node::Project { input, .. } | Node::Filter { input, .. } | Node::Explode { input, .. } => {
-                let (types, mut transform) = (input.types(), self.stateless(plan));
-                map_rounds(self.recursive_step(input, inputs), move |rows| {
-                    packed(transform(Chunk::unpack(&types, &rows)))
-                })
+        match &operator.kind {
+            OperatorKind::RowsSoFar => self.so_far.clone(),
+            OperatorKind::Union => {
+                concatenate(self.so_far.scope(), operator.inputs.iter().map(|&input| self.render(input)))
             }
-            Node::Union { inputs: parts } => {
-                let parts = parts.iter().map(|part| self.recursive_step(part, inputs));
-                differential_dataflow::collection::concatenate(inputs.so_far.scope(), parts)
+            OperatorKind::Distinct => self.render(operator.inputs[0]).distinct_core(),
+            OperatorKind::Join(join) => self.join(operator, join),
+            _ => {
+                let types = self.builder.plan.input(operator, 0).types();
+                let mut transform = stateless::transform(self.builder, operator);
+                let input = self.render(operator.inputs[0]);
+                map_iterations(input, move |rows| packed(transform(Chunk::unpack(&types, &rows))))
             }
-            Node::Distinct { input } => self.recursive_step(input, inputs).distinct_core(),
-            Node::Join(join) => self.recursive_join(plan, join, inputs),
-            _ => unreachable!("the planner refuses other nodes in a recursive step"),
         }
     }
 
-    fn recursive_join<'inner>(&self, plan: &Plan, join: &Join, inputs: &Inputs<'_, 'inner>) -> Iteration<'inner, Row> {
-        let [lefts, rights] = [(false, &join.left), (true, &join.right)].map(|(is_right, side)| {
-            let (types, packer) = (side.types(), self.packer(join, is_right));
-            map_rounds(self.recursive_step(side, inputs), move |rows| {
-                packer.pack(&Chunk::unpack(&types, &rows), None, |value, _, _| value)
-            })
+    fn join(&self, operator: &Operator, join: &Join) -> Iteration<'inner, Row> {
+        let parts = JoinParts { builder: self.builder, operator, join };
+        let [lefts, rights] = Hand::BOTH.map(|hand| {
+            let types = self.builder.plan.input(operator, hand as usize).types();
+            let packer = parts.packer(hand);
+            let rows = self.render(operator.inputs[hand as usize]);
+            map_iterations(rows, move |rows| packer.pack(&Chunk::unpack(&types, &rows), None, |value, _, _| value))
         });
-        let (wanted, mut results) = (wanted(join.kind), Vec::new());
+
+        let wanted = parts.wanted();
+        let mut results = Vec::new();
         if wanted.pairs {
-            results.push(
-                lefts.clone().join_map(rights.clone(), |key, left, right| {
-                    (key.clone(), Joined::Pair(left.clone(), right.clone()))
-                }),
-            );
+            let pair = |key: &Row, left: &Row, right: &Row| (key.clone(), Joined::Pair(left.clone(), right.clone()));
+            results.push(lefts.clone().join_map(rights.clone(), pair));
         }
         if wanted.left_alone || wanted.left_matched {
-            let matched = lefts.clone().semijoin(rights.map(|(key, _)| key).distinct_core::<Diff>());
+            let right_keys = rights.map(|(key, _)| key).distinct_core::<Diff>();
+            let matched = lefts.clone().semijoin(right_keys);
             if wanted.left_alone {
-                results.push(lefts.concat(matched.clone().negate()).map(|(key, left)| (key, Joined::LeftAlone(left))));
+                let alone = lefts.concat(matched.clone().negate());
+                results.push(alone.map(|(key, left)| (key, Joined::LeftAlone(left))));
             }
             if wanted.left_matched {
                 results.push(matched.map(|(key, left)| (key, Joined::LeftMatched(left))));
             }
         }
-        let mut unpack = self.result_reader(plan, join);
-        map_rounds(differential_dataflow::collection::concatenate(inputs.so_far.scope(), results), move |rows| {
-            packed(unpack(rows))
-        })
-    }
-}
 
-/// The largest parts of a recursive step that do not read the recursion's own rows.
-fn constant_parts(step: &Plan, id: u32) -> Vec<&Plan> {
-    if step.descendants().any(|plan| *plan.node == Node::RecursiveRows { id }) {
-        step.inputs().into_iter().flat_map(|input| constant_parts(input, id)).collect()
-    } else {
-        vec![step]
+        let mut unpack = parts.result_unpacker();
+        map_iterations(concatenate(self.so_far.scope(), results), move |rows| packed(unpack(rows)))
     }
 }
 
@@ -114,20 +110,22 @@ fn packed(chunks: Vec<Chunk>) -> Vec<Update<Row>> {
     chunks.iter().flat_map(Chunk::pack).collect()
 }
 
-/// Applies a transformation that knows only steps to the updates of each round of the recursion.
-fn map_rounds<'inner, A: Clone + 'static, B: Clone + 'static>(
+/// Applies a transformation that knows only steps to the updates of each iteration.
+fn map_iterations<'inner, A: Clone + 'static, B: Clone + 'static>(
     input: Iteration<'inner, A>,
     transform: impl FnMut(Vec<Update<A>>) -> Vec<Update<B>> + 'static,
 ) -> Iteration<'inner, B> {
+    // Boxed, so that timely's operator is compiled once for each type of data, and not for each closure.
     let mut transform: Box<dyn FnMut(_) -> Vec<Update<B>>> = Box::new(transform);
     let map = move |mut updates: Vec<(A, Product<Step, u64>, Diff)>| {
-        updates.sort_by_key(|update| update.1.inner);
+        updates.sort_by_key(|(_, time, _)| time.inner);
         let mut mapped = Vec::new();
-        for same_round in updates.chunk_by(|a, b| a.1.inner == b.1.inner) {
-            let round = same_round[0].1.inner;
-            let outputs =
-                transform(same_round.iter().map(|(data, time, diff)| (data.clone(), time.outer, *diff)).collect());
-            mapped.extend(outputs.into_iter().map(|(data, step, diff)| (data, Product::new(step, round), diff)));
+        for of_iteration in updates.chunk_by(|(_, a, _), (_, b, _)| a.inner == b.inner) {
+            let iteration = of_iteration[0].1.inner;
+            let inputs = of_iteration.iter().map(|(data, time, diff)| (data.clone(), time.outer, *diff));
+            for (data, step, diff) in transform(inputs.collect()) {
+                mapped.push((data, Product::new(step, iteration), diff));
+            }
         }
         mapped
     };

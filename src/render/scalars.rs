@@ -1,38 +1,63 @@
 //! Expressions at work in a view, where a failure becomes a problem.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
-use super::Chunk;
-use crate::expr::{Evaluator, Expr, Functions};
+use super::chunk::Chunk;
+use crate::expr::{AggregateCall, Evaluator, Expr, Function, Functions};
 use crate::operators::Rounds;
 use crate::runtime::{Diff, Problem, ProblemKind, Step};
-use crate::value::{Batch, Column, Field, Value, Values};
+use crate::value::{Batch, Column, Field, Row, RowWriter, SortOrder, Value};
 use crate::wording::abridged;
+
+/// How much of a failing expression a problem quotes.
+const QUOTED_CHARS: usize = 120;
 
 /// Reports the problems of one view with rows of some columns.
 #[derive(Clone)]
 pub(super) struct Reporter {
-    pub(super) location: Rc<str>,
-    pub(super) rounds: Rounds,
-    pub(super) columns: Arc<[Field]>,
+    location: String,
+    rounds: Rounds,
+    columns: Arc<[Field]>,
 }
 
 impl Reporter {
-    pub(super) fn problem(&self, kind: ProblemKind, message: String, values: &[Value]) -> Problem {
-        let shown = self.columns.iter().zip(values).filter(|(field, _)| !field.name.starts_with('$'));
-        let fields: serde_json::Map<_, _> = shown.map(|(field, value)| (field.name.clone(), json(value))).collect();
-        Problem::new(kind, &*self.location, message, serde_json::Value::Object(fields).to_string())
+    pub(super) fn new(location: String, rounds: Rounds, columns: Arc<[Field]>) -> Self {
+        Self { location, rounds, columns }
+    }
+
+    /// The values of a packed row of its columns.
+    pub(super) fn values_of(&self, row: &Row) -> Vec<Value> {
+        row.values(self.columns.iter().map(|field| &field.data_type))
     }
 
     pub(super) fn failure(&self, message: String, values: &[Value], step: Step, diff: Diff) {
         self.rounds.report(self.problem(ProblemKind::Expression, message, values), step, diff);
     }
 
+    /// A failure on one row of a chunk.
+    pub(super) fn failure_in(&self, message: String, chunk: &Chunk, row: usize) {
+        self.failure(message, &chunk.batch.row_values(row), chunk.steps[row], chunk.diffs[row]);
+    }
+
     pub(super) fn late(&self, what_closed: &str, time: i64, grace_needed: i64, values: &[Value], step: Step) {
         let message = format!("the event of {} came after {what_closed}", Value::Timestamp(time));
         let problem = Problem { grace_needed: Some(grace_needed), ..self.problem(ProblemKind::Late, message, values) };
         self.rounds.report(problem, step, 1);
+    }
+
+    /// A record that its table cannot take, with the file and line that it came from if those are known.
+    pub(super) fn refused(&self, message: String, origin: Option<&str>, values: &[Value], step: Step) {
+        let mut problem = self.problem(ProblemKind::Unreadable, message, values);
+        if let Some(origin) = origin {
+            origin.clone_into(&mut problem.location);
+        }
+        self.rounds.report(problem, step, 1);
+    }
+
+    fn problem(&self, kind: ProblemKind, message: String, values: &[Value]) -> Problem {
+        let shown = self.columns.iter().zip(values).filter(|(field, _)| !field.name.starts_with('$'));
+        let fields: serde_json::Map<_, _> = shown.map(|(field, value)| (field.name.clone(), json(value))).collect();
+        Problem::new(kind, &self.location, message, serde_json::Value::Object(fields).to_string())
     }
 }
 
@@ -75,6 +100,11 @@ impl Scalars {
         self.expressions.iter().map(|scalar| self.eval_one(scalar, chunk)).collect()
     }
 
+    /// The values of the only expression.
+    pub(super) fn eval_only(&self, chunk: &Chunk) -> Column {
+        self.eval_one(&self.expressions[0], chunk)
+    }
+
     /// The chunk with the expressions' values as its columns.
     pub(super) fn project(&self, chunk: &Chunk) -> Chunk {
         chunk.with(Batch::new(self.eval(chunk), chunk.len()))
@@ -82,7 +112,7 @@ impl Scalars {
 
     /// The rows for which the only expression is true.
     pub(super) fn filter(&self, chunk: &Chunk) -> Chunk {
-        where_true(chunk, &self.eval_one(&self.expressions[0], chunk))
+        chunk.where_true(&self.eval_only(chunk))
     }
 
     fn eval_one(&self, scalar: &Scalar, chunk: &Chunk) -> Column {
@@ -92,20 +122,60 @@ impl Scalars {
         };
         let mut failures = Vec::new();
         let column = evaluator.eval(&chunk.batch, &mut failures);
-        let text =
-            if failures.is_empty() { String::new() } else { abridged(&expr.display(&self.reporter.columns), 120) };
-        for failure in failures {
-            let (row, message) = (failure.row, format!("{}, in {text}", failure.message));
-            self.reporter.failure(message, &chunk.batch.row_values(row), chunk.steps[row], chunk.diffs[row]);
+        if !failures.is_empty() {
+            let text = abridged(&expr.display(&self.reporter.columns), QUOTED_CHARS);
+            for failure in failures {
+                self.reporter.failure_in(format!("{}, in {text}", failure.message), chunk, failure.row);
+            }
         }
         column
     }
 }
 
-pub(super) fn where_true(chunk: &Chunk, condition: &Column) -> Chunk {
-    match (condition.values(), condition.nulls()) {
-        (Values::Boolean(truths), []) => chunk.filter(|row| truths[row]),
-        (Values::Boolean(truths), nulls) => chunk.filter(|row| truths[row] & !nulls[row]),
-        _ => chunk.take(&[]),
+/// The keys of an `ORDER BY`.
+pub(super) struct SortKeys {
+    keys: Scalars,
+    orders: Vec<SortOrder>,
+}
+
+impl SortKeys {
+    pub(super) fn new(order: &[(Expr, SortOrder)], functions: &Functions, reporter: Reporter) -> Self {
+        let keys = Scalars::new(order.iter().map(|(key, _)| key), functions, reporter);
+        Self { keys, orders: order.iter().map(|(_, order)| *order).collect() }
     }
+
+    /// Packs the keys of a chunk's rows as bytes that sort in this order.
+    pub(super) fn packer(&self, chunk: &Chunk) -> impl Fn(&mut RowWriter, usize) -> Row + use<'_> {
+        let keys = self.keys.eval(chunk);
+        move |writer, row| {
+            for (column, order) in keys.iter().zip(&self.orders) {
+                writer.sort_key(column, row, *order);
+            }
+            writer.finish()
+        }
+    }
+}
+
+/// What an aggregate call takes from each row: its filter's verdict if it has one, and then its inputs. One with an
+/// order is wanted as the `BYTES` of its sort key.
+pub(super) fn call_inputs(call: &AggregateCall) -> Vec<(Expr, Option<SortOrder>)> {
+    let Some(filter) = &call.filter else { return call.inputs() };
+    // An input must not fail on a row that the filter leaves out.
+    let guarded = |input: Expr| {
+        if !input.can_fail() {
+            return input;
+        }
+        let data_type = input.data_type.clone();
+        let null = Expr::literal(Value::Null, data_type.clone());
+        Expr::call(Function::Case, vec![filter.clone(), input, null], data_type)
+    };
+    let mut inputs = vec![(filter.clone(), None)];
+    inputs.extend(call.inputs().into_iter().map(|(input, order)| (guarded(input), order)));
+    inputs
+}
+
+/// One value as `BYTES` that sort in `order`.
+pub(super) fn sort_key_bytes(writer: &mut RowWriter, column: &Column, row: usize, order: SortOrder) -> Value {
+    writer.sort_key(column, row, order);
+    Value::Bytes(writer.finish().bytes().to_vec())
 }

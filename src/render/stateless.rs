@@ -1,10 +1,10 @@
-//! The nodes that look at one row at a time.
+//! The operators that look at one row at a time.
 
 use std::fmt::Write;
 
-use super::Chunk;
 use super::builder::Builder;
-use crate::plan::{Node, Plan};
+use super::chunk::Chunk;
+use crate::plan::physical::{Operator, OperatorKind};
 use crate::value::{Batch, Column, DataType, Field, Value, Values};
 
 /// The most rows that are exploded into one chunk.
@@ -12,55 +12,73 @@ const EXPLODED_ROWS: usize = 16_384;
 
 pub(super) type Transform = Box<dyn FnMut(Chunk) -> Vec<Chunk>>;
 
-impl Builder<'_, '_> {
-    /// What a `Project`, a `Filter` or an `Explode` does to a chunk.
-    pub(super) fn stateless(&self, plan: &Plan) -> Transform {
-        let input = plan.inputs()[0];
-        let scalars = self.scalars(input, plan.node.expressions());
-        match *plan.node {
-            Node::Filter { .. } => Box::new(move |chunk| vec![scalars.filter(&chunk)]),
-            Node::Explode { index, .. } => {
-                let added = plan.columns[input.columns.len()..].to_vec();
-                Box::new(move |chunk| explode(&chunk, &scalars.eval(&chunk), &added, index))
-            }
-            _ => Box::new(move |chunk| vec![scalars.project(&chunk)]),
+/// What a `Project`, a `Filter` or an `Explode` does to a chunk.
+pub(super) fn transform(builder: &Builder<'_, '_>, operator: &Operator) -> Transform {
+    let input = builder.plan.input(operator, 0);
+    match &operator.kind {
+        OperatorKind::Project { expressions } => {
+            let expressions = builder.scalars(input, expressions);
+            Box::new(move |chunk| vec![expressions.project(&chunk)])
         }
+        OperatorKind::Filter { predicate } => {
+            let predicate = builder.scalars(input, [predicate]);
+            Box::new(move |chunk| vec![predicate.filter(&chunk)])
+        }
+        &OperatorKind::Explode { ref calls, index } => {
+            let arrays = builder.scalars(input, calls.iter().map(|call| &call.array));
+            let added = operator.columns[input.columns.len()..].to_vec();
+            Box::new(move |chunk| explode(&chunk, &arrays.eval(&chunk), &added, index))
+        }
+        _ => unreachable!("any other operator has state, or several inputs"),
     }
 }
 
+/// A row of the input, and a position in its arrays.
+#[derive(Clone, Copy)]
+struct Place {
+    row: u32,
+    item: usize,
+}
+
 fn explode(chunk: &Chunk, arrays: &[Column], added: &[Field], index: Option<usize>) -> Vec<Chunk> {
-    fn items(array: &Column, row: u32) -> &[Value] {
-        match array.values() {
-            Values::Boxed(values) if !array.is_null(row as usize) => match &values[row as usize] {
-                Value::Array(items) => items,
-                _ => &[],
-            },
-            _ => &[],
-        }
+    let mut places = Vec::new();
+    for row in 0..chunk.len() as u32 {
+        let longest = arrays.iter().map(|array| items(array, row).len()).max().unwrap_or(0);
+        places.extend((0..longest).map(|item| Place { row, item }));
     }
-    let count = |row| arrays.iter().map(|array| items(array, row).len()).max().unwrap_or(0);
-    let places: Vec<(u32, usize)> =
-        (0..chunk.len() as u32).flat_map(|row| (0..count(row)).map(move |item| (row, item))).collect();
-    let exploded = |places: &[(u32, usize)]| {
-        let repeated = chunk.take(&places.iter().map(|place| place.0).collect::<Vec<_>>());
+
+    let exploded = |places: &[Place]| {
+        let rows: Vec<u32> = places.iter().map(|place| place.row).collect();
+        let repeated = chunk.take(&rows);
         let mut columns = repeated.batch.columns().to_vec();
         if let Some(index) = index {
             columns[index] = extended_index(&columns[index], places);
         }
-        columns.extend(arrays.iter().zip(added).map(|(array, field)| {
-            let values = places.iter().map(|&(row, item)| items(array, row).get(item).cloned().unwrap_or_default());
-            Column::from_values(&field.data_type, values)
-        }));
+        for (array, field) in arrays.iter().zip(added) {
+            // An array that is shorter than the others is padded with NULL.
+            let value = |place: &Place| items(array, place.row).get(place.item).cloned().unwrap_or_default();
+            columns.push(Column::from_values(&field.data_type, places.iter().map(value)));
+        }
         repeated.with(Batch::new(columns, places.len()))
     };
     places.chunks(EXPLODED_ROWS).map(exploded).collect()
 }
 
+fn items(array: &Column, row: u32) -> &[Value] {
+    if let Values::Boxed(values) = array.values()
+        && !array.is_null(row as usize)
+        && let Value::Array(items) = &values[row as usize]
+    {
+        return items;
+    }
+    &[]
+}
+
 /// Digits of fixed width sort as numbers do, however many explosions there have been.
-fn extended_index(index: &Column, places: &[(u32, usize)]) -> Column {
-    let extended = places.iter().enumerate().map(|(row, (_, item))| {
+fn extended_index(index: &Column, places: &[Place]) -> Column {
+    let extended = places.iter().enumerate().map(|(row, place)| {
         let mut text = index.get(row).as_str().unwrap_or_default().to_owned();
-        _ = write!(text, "{item:07x}");
+        _ = write!(text, "{:07x}", place.item);
         text
     });
     Column::new(DataType::Varchar, Values::Text(extended.collect()), Vec::new())

@@ -8,7 +8,7 @@ use super::script::Script;
 use crate::engine::Committed;
 use crate::plan::{Relation, RelationId};
 use crate::render::unpack_changes;
-use crate::sql::{Entry, Statement};
+use crate::sql::{Entry, Statement, quote_text};
 use crate::value::Value;
 use crate::{Error, ErrorKind, Result};
 
@@ -40,55 +40,72 @@ impl Assertions {
     }
 
     pub(super) fn receive(&mut self, commits: &[Committed]) {
-        for (id, Queue { relation, changes, wanted }) in &mut self.0 {
+        for queue in self.0.values_mut() {
             for commit in commits {
-                let rows = commit.changes_of(*id);
-                let mut rows = match &relation.key {
-                    _ if *wanted == 0 => break,
-                    Some(key) if !relation.is_stream() => upserts(rows, key),
-                    _ => rows.to_vec(),
-                };
-                rows.truncate(*wanted);
-                *wanted -= rows.len();
-                let batch = unpack_changes(relation, &rows);
-                let change =
-                    |(row, (_, diff)): (usize, &(_, i64))| Change { values: batch.row_values(row), deleted: *diff < 0 };
-                changes.extend(rows.iter().enumerate().map(change));
+                queue.add(commit);
             }
         }
     }
 
+    /// `expected` has values for some columns. With `tombstone`, the change must delete the key that has them.
     pub(super) fn check(&mut self, target: &Entry, expected: &[(usize, Value)], tombstone: bool) -> Result<()> {
         let relation = &target.relation;
-        let describe = |deleted, values: &mut dyn Iterator<Item = (usize, &Value)>| {
-            let values: Vec<String> = values
-                .map(|(column, value)| format!("{} = {}", relation.columns[column].name, literal(value)))
-                .collect();
-            format!("{}{}", if deleted { "the deletion of " } else { "" }, values.join(", "))
-        };
-        let wanted = describe(tombstone, &mut expected.iter().map(|(column, value)| (*column, value)));
+        let wanted = describe(relation, expected, tombstone);
         let Some(change) = self.0.get_mut(&relation.id).and_then(|queue| queue.changes.pop_front()) else {
             let message = format!("{} has no further change\n  expected: {wanted}", relation.name);
             return Err(Error::new(ErrorKind::Assertion, message));
         };
-        // A table's rows have no one time to compare.
-        let compared =
-            || expected.iter().filter_map(|(column, value)| Some((*column, value, change.values.get(*column)?)));
-        let differing = compared().filter(|(_, value, found)| value != found);
-        let differing: Vec<&str> = differing.map(|(column, ..)| relation.columns[column].name.as_str()).collect();
+
+        let mut found = Vec::new();
+        let mut differing = Vec::new();
+        for (column, value) in expected {
+            // A table's rows have no one time to compare.
+            let Some(actual) = change.values.get(*column) else { continue };
+            if actual != value {
+                differing.push(relation.columns[*column].name.as_str());
+            }
+            found.push((*column, actual.clone()));
+        }
+
         let difference = match (change.deleted, tombstone) {
             (true, false) => "is a deletion".to_owned(),
             (false, true) => "is not a deletion".to_owned(),
             _ if differing.is_empty() => return Ok(()),
             _ => format!("differs in {}", differing.join(", ")),
         };
-        let found = describe(change.deleted, &mut compared().map(|(column, _, found)| (column, found)));
+        let found = describe(relation, &found, change.deleted);
         let message =
             format!("the next change of {} {difference}\n  expected: {wanted}\n     found: {found}", relation.name);
         Err(Error::new(ErrorKind::Assertion, message))
     }
 }
 
-fn literal(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), |text| format!("'{}'", text.replace('\'', "''")))
+impl Queue {
+    fn add(&mut self, commit: &Committed) {
+        if self.wanted == 0 {
+            return;
+        }
+        let changes = commit.changes_of(self.relation.id);
+        let mut changes = match &self.relation.key {
+            Some(key) if !self.relation.is_stream() => upserts(changes, key),
+            _ => changes.to_vec(),
+        };
+        changes.truncate(self.wanted);
+        self.wanted -= changes.len();
+
+        let batch = unpack_changes(&self.relation, &changes);
+        for (row, (_, diff)) in changes.iter().enumerate() {
+            self.changes.push_back(Change { values: batch.row_values(row), deleted: *diff < 0 });
+        }
+    }
+}
+
+fn describe(relation: &Relation, values: &[(usize, Value)], is_deletion: bool) -> String {
+    let assignment = |(column, value): &(usize, Value)| {
+        let literal = value.as_str().map_or_else(|| value.to_string(), quote_text);
+        format!("{} = {literal}", relation.columns[*column].name)
+    };
+    let assignments: Vec<String> = values.iter().map(assignment).collect();
+    let prefix = if is_deletion { "the deletion of " } else { "" };
+    format!("{prefix}{}", assignments.join(", "))
 }

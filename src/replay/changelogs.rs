@@ -1,17 +1,13 @@
 //! Two jobs on changelogs, each a small script for the engine.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
 
-use super::Replay;
-use super::inputs::Supply;
+use super::builder::Replay;
+use super::supplies::Supply;
 use crate::connect::file::{FileInput, infer_columns, infer_columns_as_text};
 use crate::expr::common_type;
 use crate::format::Options;
-use crate::runtime::Records;
-use crate::sequence::{Input, Next, Reader};
-use crate::sql::{Entry, quote_name};
+use crate::sql::{quote_name, quote_text};
 use crate::value::same_name;
 use crate::{DataType, Error, ErrorKind, Field, Format, Result};
 
@@ -68,15 +64,18 @@ impl Compaction {
             let index = position(&columns, version)?;
             columns[index].data_type = typed[position(&typed, version)?].data_type.clone();
         }
-        let options = self.version.as_ref().map(|version| format!(" WITH (VERSION='{}')", version.replace('\'', "''")));
-        let table = declare_table("log", &columns, &self.key)? + &options.unwrap_or_default() + ";";
-        let replay = match self.drop_tombstones {
-            true => Replay::new(table).output("log", path),
-            false => {
-                Replay::new(table + &self.tombstones(&columns)).supply("seen", Supply::Echo).output("result", path)
-            }
+        let mut table = declare_table("log", &columns, &self.key)?;
+        if let Some(version) = &self.version {
+            table += &format!(" WITH (VERSION={})", quote_text(version));
+        }
+
+        let replay = if self.drop_tombstones {
+            Replay::new(table).output("log", path)
+        } else {
+            let script = format!("{table}; {}", self.tombstones(&columns));
+            Replay::new(script).supply("seen", Supply::Echo).output("result", path)
         };
-        run(replay.opened("log", &self.log, log), format)
+        run(with_file(replay, "log", &self.log, log), format)
     }
 
     /// The table's rows, and a tombstone for each other key that the log names.
@@ -88,7 +87,8 @@ impl Compaction {
             name if is_version(field) => format!("MAX({name}) AS {name}"),
             name => format!("CAST(NULL AS {}) AS {name}", type_text(&field.data_type)),
         });
-        let (last, key) = (list(last), list(self.key.iter().map(|key| quote_name(key))));
+        let last = list(last);
+        let key = list(self.key.iter().map(|key| quote_name(key)));
         format!(
             "CREATE STREAM seen ({});
              CREATE TABLE named AS SELECT {last} FROM seen GROUP BY {key};
@@ -144,7 +144,8 @@ impl Difference {
             declare_table("after", &columns, &self.key)?,
             gone("before", "after", &self.key),
         );
-        let replay = Replay::new(script).opened("before", &self.old, old).opened("after", &self.new, new);
+        let replay = with_file(Replay::new(script), "before", &self.old, old);
+        let replay = with_file(replay, "after", &self.new, new);
         run(replay.output("result", path), format)
     }
 }
@@ -159,22 +160,21 @@ fn shared_columns(old: &FileInput, new: &FileInput) -> Result<Vec<Field>> {
         };
         same.data_type = match (&same.data_type, field.data_type) {
             (DataType::Varchar, other) => other,
-            (own, other) => common_type(own, &other).filter(|_| other != DataType::Varchar).unwrap_or(own.clone()),
+            (own, DataType::Varchar) => own.clone(),
+            (own, other) => common_type(own, &other).unwrap_or(own.clone()),
         };
     }
     Ok(columns)
 }
 
-impl Replay {
-    /// Feeds a source from a file whose columns have been inferred, which for a pipe has read some of it.
-    fn opened(self, source: &str, path: &Path, file: FileInput) -> Self {
-        self.files.borrow_mut().insert(path.to_owned(), file);
-        self.input(source, path)
-    }
+/// Feeds a source from a file whose columns have been inferred, which for a pipe has read some of it.
+fn with_file(mut replay: Replay, source: &str, path: &Path, file: FileInput) -> Replay {
+    replay.0.supplies.reuse(path, file);
+    replay.input(source, path)
 }
 
 fn run(mut replay: Replay, format: Option<Format>) -> Result<()> {
-    replay.format = format;
+    replay.0.format = format;
     replay.run().map(drop)
 }
 
@@ -189,7 +189,9 @@ fn declare_table(name: &str, columns: &[Field], key: &[String]) -> Result<String
     if key.is_empty() {
         return Err(Error::new(ErrorKind::Usage, "the key needs at least one column"));
     }
-    key.iter().try_for_each(|name| position(columns, name).map(drop))?;
+    for name in key {
+        position(columns, name)?;
+    }
     Ok(format!(
         "CREATE TABLE {name} ({}, PRIMARY KEY ({}))",
         declare_columns(columns),
@@ -224,25 +226,4 @@ fn list(items: impl Iterator<Item = String>) -> String {
 
 fn owned(names: &[&str]) -> Vec<String> {
     names.iter().map(|&name| name.to_owned()).collect()
-}
-
-/// Makes a table's input feed a stream with the same columns too.
-pub(super) fn echo(mut table: Input, stream: &Entry) -> Input {
-    table.sources.push(stream.relation.clone());
-    Input { reader: Box::new(Echo(table.reader)), ..table }
-}
-
-struct Echo(Box<dyn Reader>);
-
-impl Reader for Echo {
-    fn next(&mut self, wait: Duration) -> Result<Next> {
-        let mut next = self.0.next(wait)?;
-        if let Next::Batch(chunk) = &mut next {
-            let Records { batch, lines, times, .. } = &*chunk.parts[0];
-            let events =
-                Records { batch: batch.clone(), lines: lines.clone(), times: times.clone(), ..Records::default() };
-            chunk.parts.push(Arc::new(events));
-        }
-        Ok(next)
-    }
 }

@@ -1,18 +1,20 @@
 //! A user's [`Source`] as an input.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crate::engine::RowMaker;
+use crate::engine::RecordMaker;
 use crate::runtime::{NO_TIME, Records, Rejected};
 use crate::sequence::{Consumed, Input, InputBatch, Next, Opener, Reader, WrittenRecords, WrittenRow, input_name};
 use crate::sql::Entry;
 use crate::value::{Value, to_values};
 use crate::{Error, ErrorKind, Fetched, Result, Source, SourceRecord};
 
+const LEAST_PAUSE: Duration = Duration::from_millis(1);
+
 pub(super) struct CustomReader {
     source: Box<dyn Source>,
-    maker: RowMaker,
+    maker: RecordMaker,
     follow: bool,
     /// How many records it has given, in this process and those before.
     fetched: u64,
@@ -23,25 +25,26 @@ impl CustomReader {
         let name = input_name("source", entry);
         let unreadable =
             |_| Error::new(ErrorKind::State, format!("the position of {} cannot be read", entry.relation.name));
-        let fetched = opener.position(&name).map_or(Ok(0), str::parse).map_err(unreadable)?;
+        let fetched = match opener.position(&name) {
+            Some(position) => position.parse().map_err(unreadable)?,
+            None => 0,
+        };
         if fetched > 0 {
             source.resume(fetched).map_err(|error| error.at(&entry.relation.name))?;
         }
-        let reader = Box::new(Self { source, maker: RowMaker::new(entry)?, follow: opener.follow, fetched });
+        let reader = Box::new(Self { source, maker: RecordMaker::new(entry)?, follow: opener.follow, fetched });
         // Only its records show whether it has event times, so it starts in the earlier of its two possible places.
         Ok(Input { name, sources: vec![entry.relation.clone()], timed: entry.relation.is_stream(), reader })
     }
 
     fn row(&self, record: &SourceRecord) -> Result<WrittenRow> {
-        self.maker.record(
-            to_values(&record.values, self.maker.relation.visible_columns())?,
-            record.deleted,
-            record.time,
-        )
+        let values = to_values(&record.values, self.maker.relation.visible_columns())?;
+        self.maker.record(values, record.deleted, record.time)
     }
 
     fn decode(&self, fetched: &[SourceRecord]) -> Records {
-        let (mut records, mut rejected) = (WrittenRecords::new(&self.maker.relation), Vec::new());
+        let mut records = WrittenRecords::new(&self.maker.relation);
+        let mut rejected = Vec::new();
         for (record, line) in fetched.iter().zip(self.fetched + 1..) {
             match self.row(record) {
                 Ok(row) => records.push(row, line),
@@ -61,17 +64,18 @@ impl CustomReader {
 
 impl Reader for CustomReader {
     fn next(&mut self, wait: Duration) -> Result<Next> {
-        let started = std::time::Instant::now();
+        let started = Instant::now();
         let fetched = match self.source.fetch(wait)? {
             Fetched::Records(fetched) if !fetched.is_empty() => fetched,
             Fetched::End => return Ok(Next::End),
             Fetched::Records(_) | Fetched::Idle => {
                 // A source that does not wait by itself must not make the replay spin.
-                std::thread::sleep(wait.min(Duration::from_millis(1)).saturating_sub(started.elapsed()));
+                std::thread::sleep(wait.min(LEAST_PAUSE).saturating_sub(started.elapsed()));
                 return Ok(if self.follow { Next::CaughtUp } else { Next::Pending });
             }
         };
-        let (parts, before) = (vec![Arc::new(self.decode(&fetched))], self.fetched);
+        let parts = vec![Arc::new(self.decode(&fetched))];
+        let before = self.fetched;
         self.fetched += fetched.len() as u64;
         let after = self.fetched;
         let position = Box::new(move |consumed| match consumed {

@@ -1,12 +1,12 @@
 //! What a script's plans need of its sources.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use super::script::{Script, tables_read};
-use crate::Result;
-use crate::engine::{Demand, optimized};
-use crate::plan::{Definition, JoinTiming, Node, Plan, Relation, RelationId};
+use super::script::{Action, Script};
+use crate::engine::Demand;
+use crate::plan::physical::{Join, JoinMachine, OperatorKind};
+use crate::plan::{Definition, Relation, RelationId};
+use crate::sql::Planned;
 
 pub(super) struct Needs {
     pub(super) demand: Demand,
@@ -25,97 +25,107 @@ pub(super) struct Lookup {
 
 /// Whether views may be added later.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Future {
-    Fixed,
-    /// On a restart, when they will start from the tables' rows and see no past event.
-    Durable,
-    Live,
+pub(super) enum LaterViews {
+    Never,
+    /// They will start from the tables' rows and see no past event.
+    OnRestart,
+    AnyTime,
 }
 
 impl Needs {
-    pub(super) fn of(script: &Script, watched: BTreeSet<RelationId>, future: Future) -> Result<Self> {
-        let relations = script.entries.iter().map(|entry| optimized(entry, &script.amendment.catalog));
-        let relations: Vec<Arc<Relation>> = relations.collect::<Result<_>>()?;
-        let stored = stored(script);
-        let mut decoded = columns(&relations, |id| watched.contains(&id), |id| stored.contains(&id));
-        let is_stream = |id: &RelationId| script.entry(*id).is_some_and(|entry| entry.relation.is_stream());
-        decoded.retain(|id, _| future == Future::Fixed || (future == Future::Durable && is_stream(id)));
+    pub(super) fn of(script: &Script, watched: BTreeSet<RelationId>, later_views: LaterViews) -> Self {
+        let stored = stored_tables(script);
+        let mut decoded = columns_read(script, &watched, &stored);
+        decoded.retain(|&id, _| match later_views {
+            LaterViews::Never => true,
+            LaterViews::OnRestart => script.entry(id).is_some_and(|entry| entry.relation.is_stream()),
+            LaterViews::AnyTime => false,
+        });
+
+        // A view that will be dropped may read any column until then.
         let columns = if script.outlives_views { BTreeMap::new() } else { decoded.clone() };
-        let demand = Demand { stored: (future != Future::Live).then_some(stored), watched, columns };
-        let mut needs = Self { demand, decoded, windowed: BTreeMap::new(), lookups: Vec::new() };
-        for (view, plan) in operators(&relations) {
-            needs.note_times(script, view, plan);
-        }
-        Ok(needs)
+        let stored = if later_views == LaterViews::AnyTime { None } else { Some(stored) };
+        let demand = Demand { stored, watched, columns };
+        Self { demand, decoded, windowed: windowed_sources(script), lookups: lookups(script) }
     }
-
-    fn note_times(&mut self, script: &Script, view: &Relation, plan: &Plan) {
-        let stream_time = match &*plan.node {
-            Node::AssignWindows { window, .. } => Some(&window.stream_time),
-            Node::Aggregate(aggregate) => aggregate.windowing.as_ref().map(|windowing| &windowing.window.stream_time),
-            Node::Join(join) => match &join.timing {
-                JoinTiming::Within(interval) => Some(&interval.stream_time),
-                JoinTiming::Lookup => {
-                    let events = join.left.stream_time(&script.amendment.catalog).sources.into_iter().collect();
-                    return self.lookups.push(Lookup { events, table: sources_behind(script, &join.right) });
-                }
-                _ => None,
-            },
-            _ => None,
-        };
-        for source in stream_time.into_iter().flat_map(|time| &time.sources) {
-            self.windowed.entry(*source).or_insert_with(|| view.name.clone());
-        }
-    }
-}
-
-/// Every operator of every view.
-fn operators(relations: &[Arc<Relation>]) -> impl Iterator<Item = (&Relation, &Plan)> {
-    relations.iter().flat_map(|view| {
-        let plan = if let Definition::View(plan) = &view.definition { Some(plan) } else { None };
-        plan.into_iter().flat_map(Plan::descendants).map(|plan| (&**view, plan))
-    })
 }
 
 /// The tables that statements read, and those that views which are new to a state directory start from.
-fn stored(script: &Script) -> BTreeSet<RelationId> {
-    let created: BTreeSet<RelationId> = script.amendment.created.iter().map(|entry| entry.relation.id).collect();
-    let seeds = script.amendment.created.iter().flat_map(|view| view.reads.clone()).filter(|id| !created.contains(id));
-    script.actions.iter().flat_map(|action| tables_read(&action.statement)).chain(seeds).collect()
+fn stored_tables(script: &Script) -> BTreeSet<RelationId> {
+    let mut stored: BTreeSet<RelationId> = script.actions.iter().flat_map(Action::tables_read).collect();
+    if let Some(change) = &script.change {
+        let read = change.created.iter().flat_map(|view| &view.entry.reads);
+        stored.extend(read.filter(|&&id| change.get(id).is_none()));
+    }
+    stored
 }
 
-fn columns(
-    relations: &[Arc<Relation>],
-    is_watched: impl Fn(RelationId) -> bool,
-    is_stored: impl Fn(RelationId) -> bool,
+/// For each source, the columns that some plan, output or statement reads.
+fn columns_read(
+    script: &Script,
+    watched: &BTreeSet<RelationId>,
+    stored: &BTreeSet<RelationId>,
 ) -> BTreeMap<RelationId, Vec<usize>> {
     let mut read: BTreeMap<RelationId, BTreeSet<usize>> = BTreeMap::new();
-    for source in relations {
-        let Definition::Source { version } = source.definition else { continue };
-        let own = match &source.key {
-            _ if source.is_stream() && is_watched(source.id) => (0..source.columns.len()).collect(),
-            _ if source.is_stream() => BTreeSet::new(),
-            Some(key) if !is_watched(source.id) && !is_stored(source.id) => {
-                key.iter().copied().chain(version).collect()
-            }
-            _ => (0..source.visible).collect(),
-        };
-        read.insert(source.id, own);
+    for source in script.sources() {
+        let id = source.relation.id;
+        read.insert(id, own_columns(&source.relation, watched.contains(&id), stored.contains(&id)));
     }
-    for (_, plan) in operators(relations) {
-        if let Node::Get { relation, columns } = &*plan.node {
-            read.entry(*relation).and_modify(|read| read.extend(columns));
+    for (relation, columns) in script.relations().iter().flat_map(|planned| planned.plan.reads()) {
+        if let Some(read) = read.get_mut(&relation) {
+            read.extend(columns);
         }
     }
     read.into_iter().map(|(source, columns)| (source, columns.into_iter().collect())).collect()
 }
 
-fn sources_behind(script: &Script, plan: &Plan) -> BTreeSet<RelationId> {
-    let (mut seen, mut pending) = (BTreeSet::new(), plan.relations_read());
-    while let Some(id) = pending.pop() {
-        if seen.insert(id) {
-            pending.extend(script.entry(id).into_iter().flat_map(|entry| entry.reads.clone()));
+/// The columns that a source needs even if no view reads it.
+fn own_columns(source: &Relation, is_watched: bool, is_stored: bool) -> BTreeSet<usize> {
+    if source.is_stream() {
+        return if is_watched { (0..source.columns.len()).collect() } else { BTreeSet::new() };
+    }
+    match (&source.key, &source.definition) {
+        (Some(key), Definition::Source { version }) if !is_watched && !is_stored => {
+            key.iter().chain(version).copied().collect()
+        }
+        _ => (0..source.visible).collect(),
+    }
+}
+
+fn windowed_sources(script: &Script) -> BTreeMap<RelationId, String> {
+    let mut windowed = BTreeMap::new();
+    for Planned { entry, plan, .. } in script.relations() {
+        let of_windows = plan.operators.iter().filter_map(|operator| Some(&operator.window()?.stream_time));
+        let of_joins = plan.operators.iter().filter_map(|operator| Some(&operator.interval()?.stream_time));
+        for source in of_windows.chain(of_joins).flat_map(|time| &time.sources) {
+            windowed.entry(*source).or_insert_with(|| entry.relation.name.clone());
         }
     }
-    seen.into_iter().filter(|&id| script.entry(id).is_some_and(|entry| entry.is_source())).collect()
+    windowed
+}
+
+fn lookups(script: &Script) -> Vec<Lookup> {
+    let mut lookups = Vec::new();
+    for Planned { plan, .. } in script.relations() {
+        for operator in &plan.operators {
+            if let OperatorKind::Join(Join { machine: JoinMachine::Lookup, .. }) = operator.kind {
+                let events = operator.input_properties.event_sources.iter().copied().collect();
+                lookups
+                    .push(Lookup { events, table: sources_behind(script, plan.relations_below(operator.inputs[1])) });
+            }
+        }
+    }
+    lookups
+}
+
+fn sources_behind(script: &Script, mut pending: BTreeSet<RelationId>) -> BTreeSet<RelationId> {
+    let mut sources = BTreeSet::new();
+    // A relation reads only earlier ones, so none comes up again once it has been the last.
+    while let Some(entry) = pending.pop_last().and_then(|id| script.entry(id)) {
+        if entry.is_source() {
+            sources.insert(entry.relation.id);
+        }
+        pending.extend(&entry.reads);
+    }
+    sources
 }

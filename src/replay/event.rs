@@ -63,6 +63,13 @@ impl Observer {
     }
 
     pub(super) fn tell(&self, event: Event<'_>) -> Result<()> {
-        self.0.as_ref().map_or(Ok(()), |callback| lock(callback)?(event))
+        match &self.0 {
+            Some(callback) => lock(callback)?(event),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn warn(&self, warnings: &[String]) -> Result<()> {
+        warnings.iter().try_for_each(|warning| self.tell(Event::Warning(warning)))
     }
 }

@@ -26,15 +26,23 @@ pub(super) fn open_inputs(kafka: &Kafka, sources: Vec<(&Entry, SourceSchema)>, o
     for (source, schema) in sources {
         let Some(topic) = source.properties.text("KAFKA_TOPIC") else { continue };
         let prefix = format!("{} ", input_name("topic", source));
-        let marks = opener.marks.iter().flatten();
-        let offsets =
-            marks.filter_map(|(name, offset)| name.strip_prefix(&prefix)?.parse().ok().zip(offset.parse().ok()));
-        let start =
-            TopicStart { follow: opener.follow, whole: !source.relation.is_stream(), resume: offsets.collect() };
+        let start = TopicStart {
+            follow: opener.follow,
+            whole: !source.relation.is_stream(),
+            resume: offsets(opener, &prefix).collect(),
+        };
         let readers = kafka.read(topic, schema, start)?.into_iter();
         inputs.extend(readers.map(|reader| Partition::input(reader, &prefix, &source.relation)));
     }
     Ok(inputs)
+}
+
+/// Each partition's number, and the offset at which an earlier process left it.
+fn offsets<'a>(opener: &'a Opener, prefix: &'a str) -> impl Iterator<Item = (i32, i64)> + 'a {
+    opener.marks.iter().flatten().filter_map(move |(name, offset)| {
+        let partition = name.strip_prefix(prefix)?.parse().ok()?;
+        Some((partition, offset.parse().ok()?))
+    })
 }
 
 pub(super) fn sink(kafka: &Kafka, view: &Entry) -> Result<Box<dyn Sink>> {
@@ -62,13 +70,15 @@ impl Partition {
         Input { name, sources: vec![source.clone()], timed: true, reader }
     }
 
-    fn chunk(&self, records: Records, end: i64) -> Next {
+    fn batch(&self, records: Records, end: i64) -> Next {
         let records = Arc::new(records);
         let parts = vec![records.clone()];
         let position = Box::new(move |consumed| match consumed {
             Consumed::Some { rows, rejected, .. } => {
-                let last = records.lines[..rows].last().max(records.rejected[..rejected].last().map(|last| &last.line));
-                last.map_or(0, |offset| offset + 1).to_string()
+                // A record's line is its offset.
+                let last_row = records.lines[..rows].last();
+                let last_rejected = records.rejected[..rejected].last().map(|last| &last.line);
+                last_row.max(last_rejected).map_or(0, |offset| offset + 1).to_string()
             }
             Consumed::All => end.to_string(),
         });
@@ -78,11 +88,12 @@ impl Partition {
 
 impl Reader for Partition {
     fn next(&mut self, wait: Duration) -> Result<Next> {
-        if !std::mem::replace(&mut self.has_begun, true) {
-            return Ok(self.chunk(Records::default(), self.reader.start()));
+        if !self.has_begun {
+            self.has_begun = true;
+            return Ok(self.batch(Records::default(), self.reader.start()));
         }
         Ok(match self.reader.next(wait)? {
-            Polled::Records(records) => self.chunk(records, self.reader.position()),
+            Polled::Records(records) => self.batch(records, self.reader.position()),
             Polled::Pending => Next::Pending,
             Polled::CaughtUp => Next::CaughtUp,
             Polled::End => Next::End,

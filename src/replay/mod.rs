@@ -1,26 +1,32 @@
 //! Running a script from its inputs to its outputs.
 //!
-//! The whole script is bound first, which says what each source must keep. The inputs are then checked, the outputs
-//! opened, and the engine started. The calling thread sequences the inputs, and does little else: decoding, computing
-//! and writing each have threads of their own.
+//! The whole script is bound and planned first, which says what each source must keep. The inputs are then checked,
+//! the outputs opened, and the engine started. The calling thread sequences the inputs, and does little else: decoding,
+//! computing and writing each have threads of their own.
 
 mod assertions;
 mod builder;
 mod changelogs;
 mod custom;
 mod demand;
+mod echo;
 mod event;
-mod feeder;
 mod inputs;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod options;
 mod output;
 mod paths;
+mod processor_time;
 mod run;
 mod running;
 mod script;
+mod supervisor;
+mod supplies;
+mod warnings;
 
-pub use builder::{OnError, Replay};
+pub use builder::Replay;
 pub use changelogs::{Compaction, Difference};
 pub use event::{Event, Report};
+pub use options::OnError;
 pub use running::Running;

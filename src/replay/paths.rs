@@ -3,48 +3,46 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Replay;
-use super::output::Target;
+use super::options::Options;
+use super::output::{Target, is_file};
 use crate::connect::sqlite_path;
 use crate::{Error, ErrorKind, Result};
 
-impl Replay {
-    pub(super) fn check_paths(&self) -> Result<()> {
-        let (mut read, inputs) = (Vec::from_iter(self.origin.clone()), self.files.borrow());
-        for input in inputs.values() {
-            read.extend(input.paths()?);
-        }
-        let files = self.targets.iter().filter_map(|(_, target)| match target {
-            Target::File(_, path) => Some(path),
-            _ => None,
-        });
-        let files = files.chain(&self.dump_out).chain(&self.rejects).chain(&self.stats).map(PathBuf::as_path);
-        let files: Vec<&Path> = files.filter(|path| is_file(path)).collect();
-        // Several views may go to one database.
-        let databases = self.targets.iter().filter_map(|(_, target)| match target {
-            Target::Database(url) => sqlite_path(url),
-            _ => None,
-        });
-        for (index, output) in files.iter().copied().chain(databases).enumerate() {
-            let refuse = |why| {
-                Err(Error::new(ErrorKind::Invalid, format!("{} {why}", output.display()))
-                    .with_hint("choose another path"))
-            };
-            if read.iter().any(|input| is_same(input, output)) {
-                return refuse("is an input, and would be overwritten");
-            } else if inputs.keys().any(|input| would_match(input, output)) {
-                return refuse("would be read back, because an input's pattern matches it");
-            } else if files.iter().take(index).any(|other| is_same(other, output)) {
-                return refuse("is given for two outputs");
-            }
-        }
-        Ok(())
+pub(super) fn check_paths(options: &Options) -> Result<()> {
+    let inputs = options.supplies.files();
+    let mut read: Vec<PathBuf> = options.origin.iter().cloned().collect();
+    for input in inputs.values() {
+        read.extend(input.paths()?);
     }
-}
 
-/// Not the standard stream, a device or a pipe.
-pub(super) fn is_file(path: &Path) -> bool {
-    path != Path::new("-") && fs::metadata(path).map_or(true, |metadata| metadata.is_file())
+    let mut files = Vec::new();
+    let mut databases = Vec::new();
+    for (_, target) in &options.targets {
+        match target {
+            Target::File(_, path) => files.push(path.as_path()),
+            Target::Database(url) => databases.extend(sqlite_path(url)),
+            Target::Sink(_) => {}
+        }
+    }
+    files.extend([&options.dump_out, &options.rejects, &options.stats].into_iter().flatten().map(PathBuf::as_path));
+    files.retain(|path| is_file(path));
+
+    // Several views may go to one database, so each is compared only with the files.
+    for (index, output) in files.iter().chain(&databases).enumerate() {
+        let why = if read.iter().any(|input| is_same(input, output)) {
+            "is an input, and would be overwritten"
+        } else if inputs.keys().any(|input| would_match(input, output)) {
+            "would be read back, because an input's pattern matches it"
+        } else if files.iter().take(index).any(|other| is_same(other, output)) {
+            "is given for two outputs"
+        } else {
+            continue;
+        };
+        return Err(
+            Error::new(ErrorKind::Invalid, format!("{} {why}", output.display())).with_hint("choose another path")
+        );
+    }
+    Ok(())
 }
 
 fn would_match(input: &Path, output: &Path) -> bool {

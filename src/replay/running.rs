@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::Report;
+use super::event::Report;
 use super::run::Run;
 use crate::{Engine, Error, ErrorKind, Result};
 
 /// How often a replay with no input left looks for a failure of the engine or of an output.
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
-/// The inputs and outputs of an engine that [`Replay::start`](super::Replay::start) gave. Dropping it finishes them.
+/// The inputs and outputs of an engine that [`Replay::start`](crate::Replay::start) gave. Dropping it finishes them.
 ///
 /// ```
 /// let (mut engine, running) = millpond::Replay::new("CREATE TABLE shops (id INT PRIMARY KEY, town VARCHAR);")
@@ -31,22 +31,23 @@ pub struct Running {
 
 impl Running {
     pub(super) fn start(mut run: Run) -> Result<(Engine, Self)> {
-        if let Err(error) = run.play().and_then(|()| run.engine.commit()) {
-            return Err(run.finish(Err(error.clone())).err().unwrap_or(error));
+        if let Err(error) = run.play().and_then(|()| run.commit()) {
+            // It can only give the same error back.
+            _ = run.finish(Err(error.clone()));
+            return Err(error);
         }
-        let (engine, stop) = (run.engine.session(), Arc::new(AtomicBool::new(false)));
-        run.feeder.stop_flags.push(stop.clone());
-        let asked = stop.clone();
+        let engine = run.engine();
+        let stop = Arc::new(AtomicBool::new(false));
+        run.stop_when(stop.clone());
+
+        let is_stopped = stop.clone();
         let follow = move || {
-            let mut outcome = run.follow().and_then(|()| run.engine.commit().map(drop));
-            while outcome.is_ok() && !asked.load(Ordering::Relaxed) {
-                thread::park_timeout(WATCH_INTERVAL);
-                outcome = run.feeder.failure.check().and_then(|()| run.engine.shared.writer().map(drop));
-            }
+            let outcome = keep_running(&mut run, &is_stopped);
             run.finish(outcome)
         };
         let thread = thread::Builder::new().name("replay".to_owned()).spawn(follow);
-        Ok((engine, Self { stop, thread: Some(thread.map_err(|cause| Error::io("start a thread", &cause))?) }))
+        let thread = thread.map_err(|cause| Error::io("start a thread", &cause))?;
+        Ok((engine, Self { stop, thread: Some(thread) }))
     }
 
     /// Whether it has failed. [`finish`](Self::finish) then says why.
@@ -73,4 +74,15 @@ impl Drop for Running {
     fn drop(&mut self) {
         _ = self.join();
     }
+}
+
+/// Follows the inputs, and then stays for the outputs, which sessions' commits still reach.
+fn keep_running(run: &mut Run, is_stopped: &AtomicBool) -> Result<()> {
+    run.follow()?;
+    run.commit()?;
+    while !is_stopped.load(Ordering::Relaxed) {
+        thread::park_timeout(WATCH_INTERVAL);
+        run.check()?;
+    }
+    Ok(())
 }

@@ -1,119 +1,101 @@
-//! A whole script, bound before anything runs, and compared with what a state directory knows of it.
+//! A whole script, bound and planned before anything runs, and compared with what a state directory knows of it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Replay;
-use crate::engine::{Amendment, Recovery, query_view};
-use crate::plan::RelationKind;
-use crate::sql::{self, BindOptions, Catalog, Entry, Parsed, Properties, Statement};
-use crate::value::same_name;
-use crate::{Error, ErrorKind, Result};
+use super::options::Options;
+use crate::connect::file::infer_columns;
+use crate::durable::Recovery;
+use crate::plan::{RelationId, RelationKind};
+use crate::sql::{
+    self, BindOptions, Catalog, CatalogChange, DdlBatch, Digest, Entry, Issuer, Parsed, Planned, Properties, Statement,
+};
+use crate::value::{Field, same_name};
+use crate::{Error, ErrorKind, Result, format};
 
-/// The mark that says how many of the script's statements have run.
+/// The mark that says how many of the script's writes have run.
 const BOOKMARK: &str = "script";
 
 pub(super) struct Script {
+    /// As it is after the script.
+    pub(super) catalog: Catalog,
     /// What is not installed yet.
-    pub(super) amendment: Amendment,
-    /// Every relation, and the view of every query, in order of declaration.
-    pub(super) entries: Vec<Arc<Entry>>,
+    pub(super) change: Option<CatalogChange>,
+    /// What is stored, with that change.
+    whole: CatalogChange,
     /// The statements that are not definitions.
     pub(super) actions: Vec<Action>,
     /// How many of them an earlier process has run.
     pub(super) done: usize,
-    /// Whether the workers will run views that are not among the entries, before they are dropped.
+    /// Whether the workers will run views that are not among the relations, before they are dropped.
     pub(super) outlives_views: bool,
 }
 
 pub(super) struct Action {
     pub(super) parsed: Parsed,
     pub(super) statement: Statement,
-    /// Of the text of all the actions so far.
-    checksum: u32,
+    /// For one that may make a step, the mark for when the script has run as far as this.
+    pub(super) bookmark: Option<(String, String)>,
 }
 
 impl Script {
-    pub(super) fn bind(replay: &Replay, recovery: Option<&Recovery>) -> Result<Self> {
-        let origin = replay.origin.as_ref().map(|path| path.display().to_string());
-        let catalog =
-            recovery.map_or_else(|| Catalog::new(replay.engine.functions.clone()), |found| found.catalog.clone());
-        let mut stored = Stored::new(recovery);
-        let mut script = Self {
-            amendment: Amendment::new(catalog),
-            entries: Vec::new(),
-            actions: Vec::new(),
-            done: 0,
-            outlives_views: false,
-        };
-        let infer = |name: &str, _: RelationKind, properties: &Properties| replay.infer(name, properties);
-        let started = recovery.is_some_and(Recovery::has_records);
-        let options = BindOptions { endless: replay.is_endless(), started, infer: Some(&infer), parameters: &[] };
-        for parsed in sql::parse(&replay.script, origin.as_deref())? {
+    pub(super) fn bind(options: &Options, recovery: Option<&Recovery>) -> Result<Self> {
+        let mut whole = recovery.map(|recovery| recovery.catalog().clone()).unwrap_or_default();
+        let mut stored = StoredStatements::of(&whole);
+        let mut batch = DdlBatch::new(whole.to_catalog(options.engine.functions.clone()), Issuer::Script);
+        let infer = |name: &str, _: RelationKind, properties: &Properties| infer(options, name, properties);
+        let started = recovery.is_some_and(|recovery| recovery.sequence().records > 0);
+        let binding = BindOptions { endless: options.is_endless(), started, infer: Some(&infer), parameters: &[] };
+
+        let origin = options.origin.as_ref().map(|path| path.display().to_string());
+        let mut actions = Actions::default();
+        for parsed in sql::parse(&options.script, origin.as_deref())? {
             let statement = match stored.take(&parsed) {
-                Some(statement) => statement,
-                None => stored.check_new(&parsed, script.amendment.bind(&parsed, options))?,
+                Some(Stored::Definition) => continue,
+                Some(Stored::Query(statement)) => *statement,
+                None => refuse_redefinition(&whole, &parsed, batch.bind(&parsed, binding))?,
             };
-            script.add(parsed, statement)?;
+            actions.add(parsed, statement)?;
         }
-        script.entries.extend(stored.unclaimed_views());
-        script.entries.extend(script.amendment.catalog.entries().cloned());
-        script.entries.sort_by_key(|entry| entry.relation.id);
+
+        let change = batch.plan(options.engine.planner())?;
+        if let Some(change) = &change {
+            whole.absorb(change);
+        }
+        let drops_any = change.as_ref().is_some_and(|change| !change.dropped.is_empty());
+        let script = Self {
+            catalog: batch.catalog().clone(),
+            change,
+            whole,
+            done: actions.count_done(recovery)?,
+            actions: actions.list,
+            outlives_views: drops_any || recovery.is_some_and(Recovery::has_dropped_views),
+        };
         script.check_dropped()?;
-        script.outlives_views = script.amendment.drops_any() || recovery.is_some_and(Recovery::has_dropped_views);
-        script.done = script.count_done(recovery)?;
         Ok(script)
     }
 
-    fn add(&mut self, parsed: Parsed, statement: Statement) -> Result<()> {
-        self.entries.extend(query_view(&statement).cloned());
-        match statement {
-            Statement::Define { .. } | Statement::Set(_) => {}
-            Statement::CopyIn { .. } | Statement::CopyOut { .. } => {
-                let error = Error::new(ErrorKind::Unsupported, "COPY is for a server's clients");
-                return Err(parsed.locate(error.with_hint("in a script, use --input and --output")));
-            }
-            statement => {
-                let mut checksum =
-                    crc32fast::Hasher::new_with_initial(self.actions.last().map_or(0, |last| last.checksum));
-                if is_write(&statement) {
-                    checksum.update(parsed.canonical().as_bytes());
-                }
-                self.actions.push(Action { parsed, statement, checksum: checksum.finalize() });
-            }
-        }
-        Ok(())
+    /// Every relation, and the view of every query, in order of declaration. The stored ones that the script no longer
+    /// has are among them, since they still run.
+    pub(super) fn relations(&self) -> &[Planned] {
+        &self.whole.created
     }
 
-    /// Definitions come first, so a statement cannot use what a later one drops.
-    fn check_dropped(&self) -> Result<()> {
-        for Action { parsed, statement, .. } in &self.actions {
-            let mut used = tables_read(statement);
-            used.extend(query_view(statement).into_iter().flat_map(|view| view.reads.clone()));
-            used.extend(target(statement).map(|entry| entry.relation.id));
-            if used.into_iter().any(|id| self.entry(id).is_none()) {
-                let error =
-                    Error::new(ErrorKind::Invalid, "the statement uses a stream or table that the script drops");
-                return Err(
-                    parsed.locate(error.with_hint("every CREATE and DROP takes effect before any other statement"))
-                );
-            }
-        }
-        Ok(())
+    pub(super) fn entry(&self, id: RelationId) -> Option<&Entry> {
+        self.whole.get(id).map(|planned| &*planned.entry)
     }
 
-    pub(super) fn entry(&self, id: u32) -> Option<&Arc<Entry>> {
-        self.entries.binary_search_by_key(&id, |entry| entry.relation.id).ok().map(|index| &self.entries[index])
+    pub(super) fn sources(&self) -> impl Iterator<Item = &Entry> {
+        self.relations().iter().map(|planned| &*planned.entry).filter(|entry| entry.is_source())
     }
 
     /// A relation or a push query.
     pub(super) fn find(&self, name: &str) -> Result<&Arc<Entry>> {
         let mut queries = self.push_queries().map(|(view, _)| view);
-        self.amendment
-            .catalog
-            .find(name)
-            .or_else(|error| queries.find(|view| same_name(&view.relation.name, name)).ok_or(error))
+        self.catalog.find(name).or_else(|error| queries.find(|view| same_name(&view.relation.name, name)).ok_or(error))
     }
 
+    /// Each with its `LIMIT`.
     pub(super) fn push_queries(&self) -> impl Iterator<Item = (&Arc<Entry>, Option<u64>)> {
         self.actions.iter().filter_map(|action| match &action.statement {
             Statement::Push { view, limit } => Some((view, *limit)),
@@ -122,113 +104,171 @@ impl Script {
     }
 
     pub(super) fn has_writes_left(&self) -> bool {
-        self.actions[self.done..].iter().any(|action| is_write(&action.statement))
+        self.actions[self.done..].iter().any(Action::is_write)
     }
 
-    pub(super) fn sources(&self) -> impl Iterator<Item = &Arc<Entry>> {
-        self.entries.iter().filter(|entry| entry.is_source())
+    pub(super) fn has_assertions(&self) -> bool {
+        self.actions.iter().any(|action| matches!(action.statement, Statement::Assert { .. }))
     }
 
-    /// The mark for when the script has run as far as this write, the `writes`th.
-    pub(super) fn bookmark(action: &Action, writes: usize) -> (String, String) {
-        (BOOKMARK.to_owned(), format!("{writes} {:08x}", action.checksum))
-    }
-
-    fn count_done(&self, recovery: Option<&Recovery>) -> Result<usize> {
-        let Some(mark) = recovery.and_then(|recovery| recovery.marks().get(BOOKMARK)) else { return Ok(0) };
-        let mut writes =
-            self.actions.iter().enumerate().filter(|(_, action)| is_write(&action.statement)).zip(1..).peekable();
-        if writes.peek().is_none() {
-            return Ok(0);
+    /// Definitions come first, so a statement cannot use what a later one drops.
+    fn check_dropped(&self) -> Result<()> {
+        for action in &self.actions {
+            if action.relations_used().into_iter().any(|id| self.entry(id).is_none()) {
+                let error =
+                    Error::new(ErrorKind::Invalid, "the statement uses a stream or table that the script drops");
+                let error = error.with_hint("every CREATE and DROP takes effect before any other statement");
+                return Err(action.parsed.locate(error));
+            }
         }
-        let last = writes.find(|((_, action), writes)| Self::bookmark(action, *writes).1 == *mark);
-        last.map(|((index, _), _)| index + 1).ok_or_else(|| {
-            Error::new(ErrorKind::State, "the script's writes are not those that have already run on this state")
-                .with_hint("put them back and add new ones after them, or start again with a new state directory")
-        })
+        Ok(())
     }
 }
 
-/// The definitions in a state directory, each of which stands for one statement with the same text.
-struct Stored<'a> {
-    statements: Vec<(String, &'a Statement)>,
-    catalog: Option<&'a Catalog>,
-}
-
-impl<'a> Stored<'a> {
-    fn new(recovery: Option<&'a Recovery>) -> Self {
-        let statements = recovery.into_iter().flat_map(|recovery| &recovery.statements);
-        let statements = statements.map(|(parsed, statement)| (parsed.canonical(), statement)).collect();
-        Self { statements, catalog: recovery.map(|recovery| &recovery.catalog) }
+impl Action {
+    /// Whether it may make a step.
+    pub(super) fn is_write(&self) -> bool {
+        self.bookmark.is_some()
     }
 
-    fn take(&mut self, parsed: &Parsed) -> Option<Statement> {
-        let text = (!self.statements.is_empty()).then(|| parsed.canonical())?;
-        let index = self.statements.iter().position(|(stored, _)| *stored == text)?;
-        Some(self.statements.remove(index).1.clone())
-    }
-
-    /// Refuses a statement that gives a stored name another meaning.
-    fn check_new(&self, parsed: &Parsed, bound: Result<Statement>) -> Result<Statement> {
-        let Some(catalog) = self.catalog.filter(|catalog| catalog.entries().next().is_some()) else { return bound };
-        let is_stored = |entry: &Arc<Entry>| catalog.by_id(entry.relation.id).is_some();
-        let redefines = match &bound {
-            Ok(Statement::Define { dropped, created }) => !created.is_empty() && dropped.iter().any(is_stored),
-            Ok(_) => false,
-            Err(error) => error.kind() == ErrorKind::AlreadyExists,
-        };
-        if !redefines {
-            return bound;
+    /// Whether it needs the inputs to have been replayed.
+    pub(super) fn is_read(&self) -> bool {
+        match &self.statement {
+            Statement::Select(_) | Statement::InsertQuery { .. } => !self.tables_read().is_empty(),
+            Statement::Update { .. } | Statement::Delete { .. } | Statement::Assert { .. } => true,
+            Statement::Explain { analyze, .. } => *analyze,
+            _ => false,
         }
-        let error = Error::new(ErrorKind::State, "this definition has changed since the state directory was written");
-        Err(parsed.locate(
-            error.with_hint("put it back, add the new one under another name, or start with a new state directory"),
-        ))
     }
 
-    /// The queries that the script no longer has are still installed.
-    fn unclaimed_views(&self) -> impl Iterator<Item = Arc<Entry>> {
-        self.statements.iter().filter_map(|(_, statement)| query_view(statement).cloned())
+    pub(super) fn tables_read(&self) -> Vec<RelationId> {
+        match &self.statement {
+            Statement::Select(query) | Statement::InsertQuery { query, .. } => query.plan.relations_read(),
+            Statement::Update { rows, .. } | Statement::Delete { rows, .. } => rows.relations_read(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// A query's view stands for what it reads, because it goes with that.
+    fn relations_used(&self) -> Vec<RelationId> {
+        let mut used = self.tables_read();
+        match &self.statement {
+            Statement::Insert { target, .. }
+            | Statement::InsertQuery { target, .. }
+            | Statement::Update { target, .. }
+            | Statement::Delete { target, .. }
+            | Statement::Assert { target, .. }
+            | Statement::Push { view: target, .. } => used.push(target.relation.id),
+            _ => {}
+        }
+        used
     }
 }
 
-/// Whether it may make a step.
-pub(super) fn is_write(statement: &Statement) -> bool {
-    matches!(
-        statement,
-        Statement::Insert { .. }
+/// The actions of a script while it is being bound.
+#[derive(Default)]
+struct Actions {
+    list: Vec<Action>,
+    writes: usize,
+    /// Of the text of all the writes so far.
+    checksum: crc32fast::Hasher,
+}
+
+impl Actions {
+    fn add(&mut self, parsed: Parsed, statement: Statement) -> Result<()> {
+        let bookmark = match statement {
+            Statement::Define { .. } | Statement::Set(_) => return Ok(()),
+            Statement::CopyIn { .. } | Statement::CopyOut { .. } => {
+                let error = Error::new(ErrorKind::Unsupported, "COPY is for a server's clients");
+                return Err(parsed.locate(error.with_hint("in a script, use --input and --output")));
+            }
+            Statement::Insert { .. }
             | Statement::InsertQuery { .. }
             | Statement::Update { .. }
             | Statement::Delete { .. }
-            | Statement::Commit
-    )
-}
+            | Statement::Commit => {
+                self.writes += 1;
+                self.checksum.update(parsed.canonical().as_bytes());
+                Some((BOOKMARK.to_owned(), format!("{} {:08x}", self.writes, self.checksum.clone().finalize())))
+            }
+            _ => None,
+        };
+        self.list.push(Action { parsed, statement, bookmark });
+        Ok(())
+    }
 
-/// Whether it needs the inputs to have been replayed.
-pub(super) fn is_read(statement: &Statement) -> bool {
-    match statement {
-        Statement::Select(_) | Statement::InsertQuery { .. } => !tables_read(statement).is_empty(),
-        Statement::Update { .. } | Statement::Delete { .. } | Statement::Assert { .. } => true,
-        Statement::Explain { analyze, .. } => *analyze,
-        _ => false,
+    /// How many of them an earlier process has run. A script with no writes at all may open any state.
+    fn count_done(&self, recovery: Option<&Recovery>) -> Result<usize> {
+        let Some(mark) = recovery.and_then(|recovery| recovery.marks().get(BOOKMARK)) else { return Ok(0) };
+        if self.writes == 0 {
+            return Ok(0);
+        }
+        let is_last_done = |action: &Action| action.bookmark.as_ref().is_some_and(|(_, own)| own == mark);
+        match self.list.iter().position(is_last_done) {
+            Some(index) => Ok(index + 1),
+            None => Err(Error::new(
+                ErrorKind::State,
+                "the script's writes are not those that have already run on this state",
+            )
+            .with_hint("put them back and add new ones after them, or start again with a new state directory")),
+        }
     }
 }
 
-pub(super) fn tables_read(statement: &Statement) -> Vec<u32> {
-    match statement {
-        Statement::Select(query) | Statement::InsertQuery { query, .. } => query.plan.relations_read(),
-        Statement::Update { rows, .. } | Statement::Delete { rows, .. } => rows.relations_read(),
-        _ => Vec::new(),
+/// The statements that have taken effect in a state directory. Each stands for one of the script with the same text.
+struct StoredStatements(HashMap<Digest, Vec<Stored>>);
+
+enum Stored {
+    Definition,
+    /// As it was bound, so that it goes on with its view.
+    Query(Box<Statement>),
+}
+
+impl StoredStatements {
+    fn of(catalog: &CatalogChange) -> Self {
+        let mut statements: HashMap<Digest, Vec<Stored>> = HashMap::new();
+        for digest in catalog.applied() {
+            statements.entry(digest).or_default().push(Stored::Definition);
+        }
+        // They are taken from the back.
+        for (digest, statement) in catalog.created.iter().rev().filter_map(Planned::query_statement) {
+            statements.entry(digest).or_default().push(Stored::Query(Box::new(statement)));
+        }
+        Self(statements)
+    }
+
+    fn take(&mut self, parsed: &Parsed) -> Option<Stored> {
+        if self.0.is_empty() {
+            return None;
+        }
+        self.0.get_mut(&Digest::of(parsed))?.pop()
     }
 }
 
-fn target(statement: &Statement) -> Option<&Arc<Entry>> {
-    match statement {
-        Statement::Insert { target, .. }
-        | Statement::InsertQuery { target, .. }
-        | Statement::Update { target, .. }
-        | Statement::Delete { target, .. }
-        | Statement::Assert { target, .. } => Some(target),
-        _ => None,
+/// Refuses a statement that gives a stored name another meaning.
+fn refuse_redefinition(stored: &CatalogChange, parsed: &Parsed, bound: Result<Statement>) -> Result<Statement> {
+    let is_stored = |entry: &Arc<Entry>| stored.get(entry.relation.id).is_some();
+    let redefines = match &bound {
+        Ok(Statement::Define { dropped, created }) => !created.is_empty() && dropped.iter().any(is_stored),
+        Ok(_) => false,
+        Err(error) => error.kind() == ErrorKind::AlreadyExists && !stored.created.is_empty(),
+    };
+    if !redefines {
+        return bound;
     }
+    let error = Error::new(ErrorKind::State, "this definition has changed since the state directory was written");
+    let hint = "put it back, add the new one under another name, or start with a new state directory";
+    Err(parsed.locate(error.with_hint(hint)))
+}
+
+/// The columns of a source that declares none.
+fn infer(options: &Options, source: &str, properties: &Properties) -> Result<Option<Vec<Field>>> {
+    if let Some(file) = options.file_of(source, properties) {
+        return infer_columns(&file, &format::Options::parse(properties.iter())?).map(Some);
+    }
+    #[cfg(feature = "kafka")]
+    if let Some(kafka) = &options.kafka {
+        return super::kafka::infer(kafka, properties);
+    }
+    Ok(None)
 }

@@ -29,7 +29,8 @@ impl Opener {
     }
 
     pub(crate) fn file(&self, source: &Entry, file: &FileInput, schema: SourceSchema) -> Result<Input> {
-        let (name, timed) = (input_name("file", source), schema.has_event_time());
+        let name = input_name("file", source);
+        let timed = schema.has_event_time();
         let open = |position: Option<&str>| -> Result<Box<dyn Reader>> {
             Ok(Box::new(FileReader::open(file, schema.clone(), &self.pool, self.mode(position)?)?))
         };
@@ -47,8 +48,8 @@ impl Opener {
     }
 
     pub(crate) fn dump(&self, file: &FileInput, sources: Vec<(&Entry, SourceSchema)>) -> Result<Input> {
-        let (name, relations) =
-            ("dump".to_owned(), sources.iter().map(|(source, _)| source.relation.clone()).collect());
+        let name = "dump".to_owned();
+        let relations = sources.iter().map(|(source, _)| source.relation.clone()).collect();
         let topics = sources.into_iter().map(|(source, schema)| (source.topic_name().to_owned(), schema)).collect();
         let reader = Box::new(FileReader::open_dump(file, topics, &self.pool, self.mode(self.position(&name))?)?);
         Ok(Input { name, sources: relations, timed: true, reader })
@@ -68,12 +69,12 @@ pub(crate) fn input_name(kind: &str, source: &Entry) -> String {
 impl Reader for FileReader {
     fn next(&mut self, wait: Duration) -> Result<Next> {
         Ok(match FileReader::next(self, Some(wait))? {
-            file::Next::Block(chunk) => Next::Batch(InputBatch {
-                origin: Arc::clone(&chunk.origin),
-                parts: chunk.parts.clone(),
+            file::Next::Block(block) => Next::Batch(InputBatch {
+                origin: Arc::clone(&block.origin),
+                parts: block.parts.clone(),
                 position: Box::new(move |consumed| match consumed {
-                    Consumed::Some { part, rows, rejected } => chunk.position_after(part, rows, rejected).to_text(),
-                    Consumed::All => chunk.end().to_text(),
+                    Consumed::Some { part, rows, rejected } => block.position_after(part, rows, rejected).to_text(),
+                    Consumed::All => block.end().to_text(),
                 }),
             }),
             file::Next::Pending => Next::Pending,

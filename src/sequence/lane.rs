@@ -1,4 +1,4 @@
-//! One input's place in the merge: the chunks that it has loaded, and how far they have been sequenced.
+//! One input's place in the merge: the batches that it has loaded, and how far they have been sequenced.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -8,8 +8,7 @@ use super::pieces::{Piece, Pieces, Role};
 use super::{Consumed, Input, InputBatch, Sequencer};
 use crate::plan::RelationId;
 use crate::render::{Feed, Numbering};
-use crate::runtime::NO_TIME;
-use crate::runtime::{Problem, ProblemKind, Records, Step};
+use crate::runtime::{NO_TIME, Problem, ProblemKind, Records, Step};
 
 /// A feed goes to one worker, so a long run of rows is split.
 const FEED_ROWS: usize = 8192;
@@ -18,8 +17,8 @@ pub(super) struct Lane {
     pub(super) input: Input,
     pub(super) supply: Supply,
     pieces: Pieces,
-    blocks: VecDeque<Block>,
-    /// The last chunk that was used up, until its position has been asked for.
+    loaded: VecDeque<Loaded>,
+    /// The last batch that was used up, until its position has been asked for.
     finished: Option<InputBatch>,
     /// How many records have been sequenced.
     pub(super) records: u64,
@@ -34,14 +33,15 @@ pub(super) enum Supply {
     Ended,
 }
 
-struct Block {
-    chunk: InputBatch,
+/// A batch that has been read, and is not used up yet.
+struct Loaded {
+    batch: InputBatch,
     parts: Vec<Part>,
     /// The part that was taken from last, until the position has been asked for.
     moved: Option<usize>,
 }
 
-/// A chunk's records for one source.
+/// A batch's records for one source.
 struct Part {
     relation: RelationId,
     records: Arc<Records>,
@@ -53,23 +53,29 @@ struct Part {
 
 impl Lane {
     pub(super) fn new(input: Input) -> Self {
-        let (pieces, blocks) = (Pieces::default(), VecDeque::new());
-        Self { input, supply: Supply::Existing, pieces, blocks, finished: None, records: 0 }
+        Self {
+            input,
+            supply: Supply::Existing,
+            pieces: Pieces::default(),
+            loaded: VecDeque::new(),
+            finished: None,
+            records: 0,
+        }
     }
 
-    pub(super) fn push(&mut self, chunk: InputBatch) {
-        if let Some(records) = chunk.parts.iter().find(|records| !records.batch.is_empty()) {
+    pub(super) fn push(&mut self, batch: InputBatch) {
+        if let Some(records) = batch.parts.iter().find(|records| !records.batch.is_empty()) {
             self.input.timed = !records.times.is_empty();
         }
-        self.pieces.push_chunk(&chunk.parts);
-        let parts = chunk.parts.iter().zip(&self.input.sources).map(|(records, source)| Part {
+        self.pieces.push_batch(&batch.parts);
+        let parts = batch.parts.iter().zip(&self.input.sources).map(|(records, source)| Part {
             relation: source.id,
             records: records.clone(),
             numbered: 0..0,
             numbering: Numbering::Consecutive { first: 0 },
             rejected: 0,
         });
-        self.blocks.push_back(Block { parts: parts.collect(), chunk, moved: None });
+        self.loaded.push_back(Loaded { parts: parts.collect(), batch, moved: None });
     }
 
     /// Notes that the reader has given all that exists, so that a transaction at its end is whole.
@@ -82,8 +88,10 @@ impl Lane {
     #[inline]
     pub(super) fn head(&mut self) -> Option<i64> {
         let piece = *self.pieces.front()?;
-        let time = || self.blocks[0].parts[piece.part].times().first().copied();
-        Some(if piece.rows == 0 { NO_TIME } else { time().unwrap_or(NO_TIME) })
+        if piece.rows == 0 {
+            return Some(NO_TIME);
+        }
+        Some(self.loaded[0].parts[piece.part].times().first().copied().unwrap_or(NO_TIME))
     }
 
     /// Sequences the next piece or step, and at most `limit` steps, none of the others later than `until`.
@@ -99,9 +107,9 @@ impl Lane {
         let piece = self.pieces.front()?;
         match piece.role {
             Role::Singles => {
-                let block = &mut self.blocks[0];
-                let count = block.parts[0].take_singles(sequencer, piece.rows.min(limit), until);
-                block.moved = Some(0);
+                let loaded = &mut self.loaded[0];
+                let count = loaded.parts[0].take_singles(sequencer, piece.rows.min(limit), until);
+                loaded.moved = Some(0);
                 self.records += count as u64;
                 piece.rows -= count;
                 if piece.rows == 0 {
@@ -109,8 +117,8 @@ impl Lane {
                 }
             }
             Role::Opens | Role::Continues => return self.take_step(sequencer, strict),
-            Role::Rejected if strict => return Some(self.blocks[0].problem(piece.part)),
-            Role::Rejected | Role::ChunkEnd => {
+            Role::Rejected if strict => return Some(self.loaded[0].problem(piece.part)),
+            Role::Rejected | Role::BatchEnd => {
                 let piece = self.pieces.pop()?;
                 self.pass_mark(piece, sequencer);
             }
@@ -121,18 +129,19 @@ impl Lane {
     fn take_step(&mut self, sequencer: &mut Sequencer, strict: bool) -> Option<Problem> {
         let pieces = self.pieces.first_step();
         if strict && let Some(at) = pieces.clone().position(|piece| piece.role == Role::Rejected) {
-            let block = pieces.clone().take(at).filter(|piece| piece.role == Role::ChunkEnd).count();
-            return pieces.clone().nth(at).map(|piece| self.blocks[block].problem(piece.part));
+            let batch = pieces.clone().take(at).filter(|piece| piece.role == Role::BatchEnd).count();
+            return pieces.clone().nth(at).map(|piece| self.loaded[batch].problem(piece.part));
         }
-        let (count, rows) = (pieces.len(), pieces.map(|piece| piece.rows).sum());
+        let count = pieces.len();
+        let rows = pieces.map(|piece| piece.rows).sum();
         let step = sequencer.step(rows);
         let mut record = step;
         for _ in 0..count {
             match self.pieces.pop()? {
                 piece if piece.rows == 0 => self.pass_mark(piece, sequencer),
                 Piece { part, rows, .. } => {
-                    self.blocks[0].parts[part].take_together(sequencer, rows, step, record);
-                    self.blocks[0].moved = Some(part);
+                    self.loaded[0].parts[part].take_together(sequencer, rows, step, record);
+                    self.loaded[0].moved = Some(part);
                     record += rows as u64;
                 }
             }
@@ -142,43 +151,45 @@ impl Lane {
     }
 
     fn pass_mark(&mut self, piece: Piece, sequencer: &mut Sequencer) {
-        if piece.role == Role::ChunkEnd {
+        if piece.role == Role::BatchEnd {
             self.flush(sequencer);
-            self.finished = self.blocks.pop_front().map(|block| block.chunk);
+            self.finished = self.loaded.pop_front().map(|loaded| loaded.batch);
         } else {
-            let block = &mut self.blocks[0];
-            sequencer.reject(block.problem(piece.part));
-            block.parts[piece.part].rejected += 1;
-            block.moved = Some(piece.part);
+            let loaded = &mut self.loaded[0];
+            sequencer.reject(loaded.problem(piece.part));
+            loaded.parts[piece.part].rejected += 1;
+            loaded.moved = Some(piece.part);
         }
     }
 
     /// Puts the rows that have been numbered in the round.
     pub(super) fn flush(&mut self, sequencer: &mut Sequencer) {
-        if let Some(block) = self.blocks.front_mut() {
-            block.parts.iter_mut().for_each(|part| part.flush(sequencer, &block.chunk.origin));
+        if let Some(loaded) = self.loaded.front_mut() {
+            for part in &mut loaded.parts {
+                part.flush(sequencer, &loaded.batch.origin);
+            }
         }
     }
 
     /// Where a later process would go on from, if that has changed since the last call.
     pub(super) fn position(&mut self) -> Option<String> {
         let finished = self.finished.take();
-        if let Some(block) = self.blocks.front_mut()
-            && let Some(part) = block.moved.take()
+        if let Some(loaded) = self.loaded.front_mut()
+            && let Some(part) = loaded.moved.take()
         {
-            let Part { numbered, rejected, .. } = &block.parts[part];
-            return Some((block.chunk.position)(Consumed::Some { part, rows: numbered.end, rejected: *rejected }));
+            let Part { numbered, rejected, .. } = &loaded.parts[part];
+            return Some((loaded.batch.position)(Consumed::Some { part, rows: numbered.end, rejected: *rejected }));
         }
-        finished.map(|chunk| (chunk.position)(Consumed::All))
+        finished.map(|batch| (batch.position)(Consumed::All))
     }
 }
 
-impl Block {
+impl Loaded {
     /// A part's next rejected record.
     fn problem(&self, part: usize) -> Problem {
         let part = &self.parts[part];
         let rejected = &part.records.rejected[part.rejected];
-        let location = format!("{}:{}", self.chunk.origin, rejected.line);
+        let location = format!("{}:{}", self.batch.origin, rejected.line);
         Problem::new(ProblemKind::Unreadable, location, &rejected.message, &rejected.record)
     }
 }
@@ -215,6 +226,7 @@ impl Part {
         self.numbered.end += rows;
     }
 
+    /// Adds rows whose steps do not follow on, and so must be listed with those before them.
     #[inline]
     fn list(&mut self, new_steps: impl Iterator<Item = Step>, new_records: Range<u64>) {
         if let Numbering::Consecutive { first } = self.numbering {
@@ -232,17 +244,25 @@ impl Part {
 
     fn flush(&mut self, sequencer: &mut Sequencer, origin: &Arc<str>) {
         let Range { start, end } = self.numbered;
-        let size = (end - start).div_ceil((end - start).div_ceil(FEED_ROWS).max(1)).max(1);
-        for from in (0..end - start).step_by(size) {
-            let to = (from + size).min(end - start);
+        let count = end - start;
+        // Feeds of equal size, so that no worker gets a scrap.
+        let feeds = count.div_ceil(FEED_ROWS).max(1);
+        let size = count.div_ceil(feeds).max(1);
+        for from in (0..count).step_by(size) {
+            let to = (from + size).min(count);
             let numbering = match &self.numbering {
                 Numbering::Consecutive { first } => Numbering::Consecutive { first: first + from as u64 },
                 Numbering::Listed { steps, records } => {
                     Numbering::Listed { steps: steps[from..to].to_vec(), records: records[from..to].to_vec() }
                 }
             };
-            let (relation, records, rows) = (self.relation, self.records.clone(), start + from..start + to);
-            sequencer.feed(Feed::Records { relation, records, rows, numbering, origin: origin.clone() });
+            sequencer.feed(Feed::Records {
+                relation: self.relation,
+                records: self.records.clone(),
+                rows: start + from..start + to,
+                numbering,
+                origin: origin.clone(),
+            });
         }
         self.numbered = end..end;
         self.numbering = Numbering::Consecutive { first: 0 };

@@ -9,8 +9,9 @@ use super::lane::{Lane, Supply};
 use super::{Input, InputBatch, Next, Sequencer};
 use crate::Result;
 use crate::plan::RelationId;
-use crate::runtime::NO_TIME;
-use crate::runtime::Problem;
+use crate::runtime::{NO_TIME, Problem};
+
+const PROBE_WAIT: Duration = Duration::from_millis(100);
 
 /// Takes steps from several inputs.
 pub(crate) struct Merge {
@@ -23,6 +24,7 @@ pub(crate) struct Merge {
     is_live: bool,
     /// Whether an unreadable record stops the merge.
     strict: bool,
+    /// For some sources, how many records were earlier than one before them, and each lane's highest time so far.
     disorder: BTreeMap<RelationId, u64>,
     latest: BTreeMap<(usize, RelationId), i64>,
 }
@@ -94,6 +96,29 @@ impl Merge {
         self.lanes.iter().map(|lane| lane.records).sum()
     }
 
+    /// The bytes that have been read, and how many there are if every input knows.
+    pub(crate) fn progress(&self) -> (u64, Option<u64>) {
+        let progress = || self.inputs().map(|input| input.reader.progress());
+        (progress().map(|(read, _)| read).sum(), progress().map(|(_, all)| all).sum())
+    }
+
+    /// Of the inputs that know.
+    pub(crate) fn unread_bytes(&self) -> u64 {
+        let progress = self.inputs().map(|input| input.reader.progress());
+        progress.filter_map(|(read, all)| all?.checked_sub(read)).sum()
+    }
+
+    /// Whether every input ends without giving another record, readable or not. What it does give is lost.
+    pub(crate) fn is_exhausted(&mut self) -> Result<bool> {
+        let mut probe = Sequencer::new(1);
+        let mut filled = Filled::Pending;
+        while filled == Filled::Pending {
+            self.wait(PROBE_WAIT)?;
+            filled = self.fill(&mut probe, false)?;
+        }
+        Ok(filled == Filled::Ended && !probe.has_records() && probe.finish_round().unreadable.is_empty())
+    }
+
     /// The inputs that have moved since the last call, each with its name and its position.
     pub(crate) fn positions(&mut self) -> impl Iterator<Item = (String, String)> {
         self.lanes.iter_mut().filter_map(|lane| lane.position().map(|position| (lane.input.name.clone(), position)))
@@ -102,7 +127,9 @@ impl Merge {
     /// Adds steps to the round, without waiting for any input. With `one_commit`, it stops when a commit ends.
     pub(crate) fn fill(&mut self, sequencer: &mut Sequencer, one_commit: bool) -> Result<Filled> {
         let filled = self.take_turns(sequencer, one_commit);
-        self.lanes.iter_mut().for_each(|lane| lane.flush(sequencer));
+        for lane in &mut self.lanes {
+            lane.flush(sequencer);
+        }
         filled
     }
 
@@ -112,7 +139,7 @@ impl Merge {
             Some(&Reverse(Turn { lane, .. })) if !self.is_live && self.lanes[lane].head().is_none() => {
                 if self.read(lane, timeout)? == Read::Nothing {
                     self.turns.pop();
-                    self.rest(lane);
+                    self.set_aside(lane);
                 }
             }
             Some(_) => {}
@@ -125,36 +152,28 @@ impl Merge {
     }
 
     fn take_turns(&mut self, sequencer: &mut Sequencer, one_commit: bool) -> Result<Filled> {
-        let commit = sequencer.open_commit();
-        let limit = |sequencer: &Sequencer| match one_commit {
-            true if sequencer.open_commit() > commit => 0,
-            true => sequencer.room().min(sequencer.steps_to_commit() as usize),
-            false => sequencer.room(),
-        };
+        let last_commit = one_commit.then(|| sequencer.open_commit());
         loop {
             let Some(Reverse(mut turn)) = self.turns.pop() else {
+                // No lane has more of what existed at the start, so later records are taken as they come.
                 self.is_live = true;
                 self.poll_quiet(Duration::ZERO)?;
-                match (self.turns.is_empty(), self.quiet.is_empty()) {
-                    (false, _) => continue,
-                    (true, false) => return Ok(Filled::CaughtUp),
-                    (true, true) => return Ok(Filled::Ended),
+                if !self.turns.is_empty() {
+                    continue;
                 }
+                return Ok(if self.quiet.is_empty() { Filled::Ended } else { Filled::CaughtUp });
             };
+
             while let Some(time) = self.lanes[turn.lane].head() {
                 turn = self.turn(turn.lane, time);
+                // Swapping with the top of the heap costs half of a push and a pop.
                 if let Some(mut rival) = self.turns.peek_mut()
                     && rival.0 < turn
                 {
                     turn = replace(&mut rival.0, turn);
                     continue;
                 }
-                let (until, limit) = (self.until(turn), limit(sequencer));
-                let stop = match limit {
-                    0 => Some(Filled::Full),
-                    _ => self.lanes[turn.lane].take(sequencer, until, limit, self.strict).map(Filled::Unreadable),
-                };
-                if let Some(stop) = stop {
+                if let Some(stop) = self.take_turn(turn, sequencer, last_commit) {
                     self.turns.push(Reverse(turn));
                     return Ok(stop);
                 }
@@ -165,18 +184,34 @@ impl Merge {
         }
     }
 
+    /// Takes steps from the lane that goes before all others, unless there is a reason to stop, which it gives.
+    #[inline]
+    fn take_turn(&mut self, turn: Turn, sequencer: &mut Sequencer, last_commit: Option<u64>) -> Option<Filled> {
+        let room = match last_commit {
+            Some(commit) if sequencer.open_commit() > commit => 0,
+            Some(_) => sequencer.room().min(sequencer.steps_to_commit() as usize),
+            None => sequencer.room(),
+        };
+        if room == 0 {
+            return Some(Filled::Full);
+        }
+        let until = self.until(turn);
+        self.lanes[turn.lane].take(sequencer, until, room, self.strict).map(Filled::Unreadable)
+    }
+
     /// Reads on in a lane that has run dry. False if the merge must wait for it.
     fn refill(&mut self, lane: usize) -> Result<bool> {
-        // Once live, a lane gives a chunk at a time, so that a busy one starves no other.
+        // Once live, a lane gives a batch at a time, so that a busy one starves no other.
         let read = if self.is_live { Read::Nothing } else { self.read(lane, Duration::ZERO)? };
         match read {
-            Read::Nothing => self.rest(lane),
+            Read::Nothing => self.set_aside(lane),
             Read::Something | Read::Pending => self.turns.push(Reverse(self.turn(lane, NO_TIME))),
         }
         Ok(read != Read::Pending)
     }
 
-    fn rest(&mut self, lane: usize) {
+    /// For a lane that has nothing now.
+    fn set_aside(&mut self, lane: usize) {
         if self.lanes[lane].supply != Supply::Ended {
             self.quiet.push(lane);
         }
@@ -187,7 +222,7 @@ impl Merge {
             let wait = if self.turns.is_empty() { wait } else { Duration::ZERO };
             match self.read(lane, wait)? {
                 Read::Something => self.turns.push(Reverse(self.turn(lane, NO_TIME))),
-                Read::Pending | Read::Nothing => self.rest(lane),
+                Read::Pending | Read::Nothing => self.set_aside(lane),
             }
         }
         Ok(())
@@ -201,9 +236,9 @@ impl Merge {
         }
         match self.lanes[lane].input.reader.next(wait)? {
             Next::Pending => return Ok(Read::Pending),
-            Next::Batch(chunk) => {
-                self.note_disorder(lane, &chunk);
-                self.lanes[lane].push(chunk);
+            Next::Batch(batch) => {
+                self.note_disorder(lane, &batch);
+                self.lanes[lane].push(batch);
                 return Ok(Read::Something);
             }
             Next::Sibling(input) => {
@@ -217,8 +252,8 @@ impl Merge {
         Ok(if self.lanes[lane].head().is_some() { Read::Something } else { Read::Nothing })
     }
 
-    fn note_disorder(&mut self, lane: usize, chunk: &InputBatch) {
-        for (source, records) in self.lanes[lane].input.sources.iter().zip(&chunk.parts) {
+    fn note_disorder(&mut self, lane: usize, batch: &InputBatch) {
+        for (source, records) in self.lanes[lane].input.sources.iter().zip(&batch.parts) {
             let Some(count) = self.disorder.get_mut(&source.id) else { continue };
             let latest = self.latest.entry((lane, source.id)).or_insert(NO_TIME);
             for &time in &records.times {

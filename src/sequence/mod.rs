@@ -5,7 +5,6 @@
 //! shared with the workers, and never copied.
 
 mod inputs;
-mod journal;
 mod lane;
 mod merge;
 mod pieces;
@@ -16,11 +15,8 @@ mod sorter;
 mod written;
 
 pub(crate) use inputs::{Opener, input_name, source_schema};
-pub(crate) use journal::{
-    Declaration, Disk, Journal, Marks, Note, RealDisk, Receipt, Stored, decode_changes, encode_changes, new_run,
-};
 pub(crate) use merge::{Filled, Merge};
-pub(crate) use reader::{Consumed, Input, InputBatch, Next, Reader};
+pub(crate) use reader::{Consumed, Input, InputBatch, Marks, Next, Reader};
 pub(crate) use sequencer::{Resumption, Sequenced, Sequencer};
 pub(crate) use sorted::Sorted;
 pub(crate) use written::{Written, WrittenRecords, WrittenRow};

@@ -1,11 +1,11 @@
-//! Finding where steps begin and end in one input's chunks.
+//! Finding where steps begin and end in one input's batches.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::runtime::Records;
 
-/// Neighbouring rows of one part of a chunk, or a mark between rows.
+/// Neighbouring rows of one part of a batch, or a mark between rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Piece {
     pub(super) role: Role,
@@ -23,10 +23,10 @@ pub(super) enum Role {
     Continues,
     /// The part's next rejected record.
     Rejected,
-    ChunkEnd,
+    BatchEnd,
 }
 
-/// An input's pieces, in order. A chunk with no transaction and no rejected record is two, whatever its size.
+/// An input's pieces, in order. A batch with no transaction and no rejected record is two, whatever its size.
 #[derive(Default)]
 pub(super) struct Pieces {
     queue: VecDeque<Piece>,
@@ -60,7 +60,7 @@ impl Pieces {
         self.withheld = 0;
     }
 
-    pub(super) fn push_chunk(&mut self, parts: &[Arc<Records>]) {
+    pub(super) fn push_batch(&mut self, parts: &[Arc<Records>]) {
         match parts {
             [records] if records.transactions.is_empty() => self.push_plain(records),
             _ => self.push_interleaved(parts),
@@ -68,7 +68,7 @@ impl Pieces {
         if self.transaction.is_none() {
             self.release();
         }
-        self.push_mark(Role::ChunkEnd, 0);
+        self.push_mark(Role::BatchEnd, 0);
     }
 
     fn push_plain(&mut self, records: &Records) {
@@ -104,7 +104,8 @@ impl Pieces {
             }
             let transaction = parts[part].transactions.get(cursor.row).copied().flatten().map(|id| (part, id));
             let shares_line = previous.is_some_and(|(last_line, last_part)| last_line == line && last_part != part);
-            self.push_row(part, shares_line || (transaction.is_some() && transaction == self.transaction));
+            let shares_transaction = transaction.is_some() && transaction == self.transaction;
+            self.push_row(part, shares_line || shares_transaction);
             if !shares_line {
                 self.transaction = transaction;
             }
@@ -117,11 +118,8 @@ impl Pieces {
         match self.queue.back_mut() {
             Some(last) if continues && last.part == part && last.rows > 0 => last.rows += 1,
             _ => {
-                self.queue.push_back(Piece {
-                    role: if continues { Role::Continues } else { Role::Opens },
-                    part,
-                    rows: 1,
-                });
+                let role = if continues { Role::Continues } else { Role::Opens };
+                self.queue.push_back(Piece { role, part, rows: 1 });
                 self.withheld = if continues { self.withheld + 1 } else { 1 };
             }
         }
@@ -129,7 +127,9 @@ impl Pieces {
 
     fn push_mark(&mut self, role: Role, part: usize) {
         self.queue.push_back(Piece { role, part, rows: 0 });
-        self.withheld += usize::from(self.withheld > 0);
+        if self.withheld > 0 {
+            self.withheld += 1;
+        }
     }
 }
 
@@ -144,7 +144,8 @@ impl Cursor {
     fn head(&self, records: &Records) -> Option<(u64, bool)> {
         match records.rejected.get(self.rejected) {
             Some(rejected) if rejected.before_row <= self.row => Some((rejected.line, true)),
-            _ => (self.row < records.batch.len()).then(|| (records.lines.get(self.row).copied().unwrap_or(0), false)),
+            _ if self.row < records.batch.len() => Some((records.lines.get(self.row).copied().unwrap_or(0), false)),
+            _ => None,
         }
     }
 }

@@ -1,11 +1,15 @@
 //! What the merge needs of a file, a partition or any other source of records.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Result;
 use crate::plan::Relation;
 use crate::runtime::Records;
+
+/// How far each input, output and script has come, by name and in its own words. A state directory keeps them.
+pub(crate) type Marks = BTreeMap<String, String>;
 
 /// Gives one input's records in order.
 pub(crate) trait Reader: Send {
@@ -50,7 +54,7 @@ pub(crate) struct InputBatch {
     pub(crate) position: Box<dyn Fn(Consumed) -> String + Send>,
 }
 
-/// How much of a chunk has been sequenced.
+/// How much of a batch has been sequenced.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Consumed {
     /// Up to the last of these rows and rejected records of one part.
@@ -66,9 +70,9 @@ pub(crate) enum Consumed {
 pub(crate) struct Input {
     /// The key of its position in durable state.
     pub(crate) name: String,
-    /// The source that each part of a chunk feeds.
+    /// The source that each part of a batch feeds.
     pub(crate) sources: Vec<Arc<Relation>>,
-    /// Whether its records have event times. Its chunks have the last word.
+    /// Whether its records have event times. Its batches have the last word.
     pub(crate) timed: bool,
     pub(crate) reader: Box<dyn Reader>,
 }

@@ -5,10 +5,9 @@ use std::mem::take;
 
 use serde::{Deserialize, Serialize};
 
-use super::written::{Written, WrittenFeeds};
+use super::written::{Written, WrittenFeeds, net_copies};
 use crate::render::Feed;
-use crate::runtime::NO_TIME;
-use crate::runtime::{Problem, Round, SourceId, Step, Tick};
+use crate::runtime::{NO_TIME, Problem, Round, SourceId, Step, Tick};
 
 /// Enough steps that settling a round costs little, and few enough that the rounds in flight stay small.
 const ROUND_STEPS_PER_WORKER: u64 = 16_384;
@@ -69,7 +68,8 @@ pub(crate) struct Resumption {
 impl Resumption {
     /// Whether a checkpoint could have been taken here: at the very start, or a round after a commit.
     pub(crate) fn is_after_commit(&self) -> bool {
-        *self == Self::default() || (1..self.next_step).contains(&self.commit) && self.next_step <= i64::MAX as Step
+        let is_start = *self == Self::default();
+        is_start || ((1..self.next_step).contains(&self.commit) && self.next_step <= i64::MAX as Step)
     }
 }
 
@@ -114,7 +114,7 @@ impl Sequencer {
     }
 
     /// From now on, rounds carry the event times of this source.
-    pub(crate) fn time(&mut self, source: SourceId) {
+    pub(crate) fn carry_times_of(&mut self, source: SourceId) {
         self.clocks.entry(source).or_insert(NO_TIME);
     }
 
@@ -142,6 +142,10 @@ impl Sequencer {
         self.records > 0
     }
 
+    pub(crate) fn records(&self) -> u64 {
+        self.records
+    }
+
     pub(crate) fn has_unsent_commits(&self) -> bool {
         !self.round.commit_ends.is_empty()
     }
@@ -152,6 +156,7 @@ impl Sequencer {
 
     /// How many more steps the round takes.
     pub(crate) fn room(&self) -> usize {
+        // Wide records, large steps and unreadable records all fill a round without using up its steps.
         let is_bulky = self.feeds.len() >= self.round_feeds
             || self.next - self.round.start >= 2 * self.round_steps
             || self.unreadable.len() as u64 >= self.round_steps;
@@ -169,8 +174,10 @@ impl Sequencer {
         self.advance(count as u64)
     }
 
+    /// Takes some steps of one number each, cuts the commits that they fill, and gives the first.
     fn advance(&mut self, steps: u64) -> Step {
-        let (first, mut left) = (self.next, steps);
+        let first = self.next;
+        let mut left = steps;
         self.steps += steps;
         self.room = self.room.saturating_sub(left);
         while left >= self.steps_to_commit() {
@@ -193,7 +200,8 @@ impl Sequencer {
     }
 
     /// Adds what a statement or a transaction wrote, as one step.
-    pub(crate) fn write(&mut self, writes: Vec<Written>) {
+    pub(crate) fn write(&mut self, mut writes: Vec<Written>) {
+        net_copies(&mut writes);
         let step = self.step(writes.iter().map(|written| written.rows.len()).sum());
         let mut record = step;
         for written in writes {
@@ -249,26 +257,29 @@ impl Sequencer {
         let round = Round { end: self.next, ..std::mem::replace(&mut self.round, following) };
         self.make_room();
         let first_commit = self.commit - round.commit_ends.len() as u64;
-        let records = self.records - std::mem::replace(&mut self.sent_records, self.records);
+        let records = self.records - self.sent_records;
+        self.sent_records = self.records;
         Sequenced { round, feeds: take(&mut self.feeds), first_commit, records, unreadable: take(&mut self.unreadable) }
     }
 
     /// Where the sequence stands. The round must just have been taken.
     pub(crate) fn resumption(&self) -> Resumption {
-        let stream_times = self.stream_times();
         Resumption {
             next_step: self.next,
             commit: self.commit,
             open_steps: self.open_steps,
             records: self.records,
-            stream_times,
+            stream_times: self.stream_times(),
         }
     }
 
     /// Goes on from where an earlier process stood.
     pub(crate) fn resume(&mut self, from: &Resumption) {
-        (self.next, self.commit, self.open_steps) = (from.next_step, from.commit, from.open_steps);
-        (self.records, self.sent_records) = (from.records, from.records);
+        self.next = from.next_step;
+        self.commit = from.commit;
+        self.open_steps = from.open_steps;
+        self.records = from.records;
+        self.sent_records = from.records;
         self.clocks.extend(from.stream_times.iter().copied());
         self.round = self.blank_round();
         self.make_room();

@@ -48,8 +48,10 @@ impl Sorted {
         position: Option<&str>,
         open: impl Fn(Option<&str>) -> Result<Box<dyn Reader>>,
     ) -> Result<Self> {
-        let resumed: Position =
-            position.map(serde_json::from_str).transpose().map_err(|_| changed(origin))?.unwrap_or_default();
+        let resumed: Position = match position {
+            Some(text) => serde_json::from_str(text).map_err(|_| changed(origin))?,
+            None => Position::default(),
+        };
         if resumed.to.is_some() {
             // A reader refuses an input that has changed before its position.
             open(resumed.to.as_deref())?;
@@ -66,16 +68,18 @@ impl Sorted {
 
     fn gather(&mut self, wait: Duration) -> Result<Next> {
         let follows = match self.reader.next(wait)? {
-            Next::Batch(mut chunk) => {
-                self.position.to = Some((chunk.position)(Consumed::All));
-                let mut records = Arc::unwrap_or_clone(chunk.parts.remove(0));
+            Next::Batch(mut batch) => {
+                self.position.to = Some((batch.position)(Consumed::All));
+                let mut records = Arc::unwrap_or_clone(batch.parts.remove(0));
                 let mut rejected = std::mem::take(&mut records.rejected);
                 self.position.rows += records.batch.len() as u64;
                 if !records.batch.is_empty() {
                     self.sorter.push(records).map_err(|cause| self.failure(&cause))?;
                 }
-                rejected.iter_mut().for_each(|rejected| rejected.before_row = 0);
-                return Ok(self.give(Records { rejected, ..Records::default() }, chunk.origin));
+                for rejected in &mut rejected {
+                    rejected.before_row = 0;
+                }
+                return Ok(self.give(Records { rejected, ..Records::default() }, batch.origin));
             }
             Next::CaughtUp => true,
             Next::End => false,
@@ -105,15 +109,17 @@ impl Sorted {
             records = take_records(&records, &(skipped as u32..count as u32).collect::<Vec<_>>());
         }
         let position = Box::new(move |consumed| {
-            let more =
-                if let Consumed::Some { rows, rejected, .. } = consumed { rows + rejected } else { count - skipped };
+            let more = match consumed {
+                Consumed::Some { rows, rejected, .. } => rows + rejected,
+                Consumed::All => count - skipped,
+            };
             Position { given: position.given + more as u64, ..position.clone() }.to_text()
         });
         Next::Batch(InputBatch { origin, parts: vec![Arc::new(records)], position })
     }
 
-    /// A chunk with no records, which moves the position past the sort.
-    fn last_chunk(&mut self) -> InputBatch {
+    /// A batch with no records, which moves the position past the sort.
+    fn last_batch(&mut self) -> InputBatch {
         let position = Position::at(self.position.to.take().or(self.position.from.take()));
         InputBatch {
             origin: self.origin.clone(),
@@ -134,7 +140,7 @@ impl Reader for Sorted {
             Phase::Gathering => self.gather(wait),
             Phase::Giving { follows } => match self.sorter.pop().map_err(|cause| self.failure(&cause))? {
                 Some(records) => Ok(self.give(records, self.origin.clone())),
-                None if self.position.to.is_some() => Ok(Next::Batch(self.last_chunk())),
+                None if self.position.to.is_some() => Ok(Next::Batch(self.last_batch())),
                 None => {
                     self.phase = Phase::Passing;
                     Ok(if follows { Next::CaughtUp } else { Next::End })

@@ -7,8 +7,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::NO_TIME;
-use crate::runtime::Records;
+use crate::runtime::{NO_TIME, Records};
 use crate::value::{Batch, ColumnBuilder};
 
 /// A run is spilled in this many slabs, of which the merge holds one.
@@ -81,26 +80,34 @@ impl Sorter {
             let rest = self.sort_gathered().map(|slab| Stored::Memory(Box::new(slab))).collect();
             self.runs.push(Run { rest, ..Run::default() });
         }
-        self.runs.iter_mut().try_for_each(|run| run.refill(self.spill.as_ref()))?;
+        for run in &mut self.runs {
+            run.refill(self.spill.as_ref())?;
+        }
         self.runs.retain(|run| run.taken < run.head.keys.len());
+
         // Nothing that is still stored can come before the earliest of the heads' last records.
         let lasts = self.runs.iter().enumerate().filter_map(|(index, run)| Some((*run.head.keys.last()?, index)));
         let Some(bound) = lasts.min() else { return Ok(None) };
         let mut parts = Vec::new();
         for (index, Run { head, taken, .. }) in self.runs.iter_mut().enumerate() {
             let end = head.keys.partition_point(|&key| (key, index) <= bound).max(*taken);
-            parts.push((&*head, std::mem::replace(taken, end)..end));
+            parts.push((&*head, *taken..end));
+            *taken = end;
         }
         let merged = Slab::concatenate(&parts);
         Ok(Some(merged.take(&merged.order()).records))
     }
 
+    /// The gathered records in order, in slabs of the size that a full run's would have.
     fn sort_gathered(&mut self) -> impl Iterator<Item = Slab> + use<> {
-        let whole = Slab::concatenate(&self.gathered.iter().map(|slab| (slab, 0..slab.keys.len())).collect::<Vec<_>>());
+        let parts: Vec<_> = self.gathered.iter().map(|slab| (slab, 0..slab.keys.len())).collect();
+        let whole = Slab::concatenate(&parts);
         self.gathered.clear();
-        let share = std::mem::take(&mut self.gathered_bytes) as f64 / self.memory as f64;
         let order = whole.order();
-        let size = order.len().div_ceil((share * SLABS_PER_RUN as f64).ceil().max(1.0) as usize).max(1);
+
+        let share_of_run = std::mem::take(&mut self.gathered_bytes) as f64 / self.memory as f64;
+        let slabs = (share_of_run * SLABS_PER_RUN as f64).ceil().max(1.0) as usize;
+        let size = order.len().div_ceil(slabs).max(1);
         (0..order.len()).step_by(size).map(move |start| whole.take(&order[start..order.len().min(start + size)]))
     }
 }
@@ -170,7 +177,9 @@ impl Slab {
         let keys = join(parts, |slab| &slab.keys, 0);
         let column = |index: usize| {
             let mut builder = ColumnBuilder::new(parts[0].0.records.batch.column(index).data_type());
-            parts.iter().for_each(|(slab, rows)| builder.extend_from(slab.records.batch.column(index), rows.clone()));
+            for (slab, rows) in parts {
+                builder.extend_from(slab.records.batch.column(index), rows.clone());
+            }
             builder.finish()
         };
         let width = parts.first().map_or(0, |(slab, _)| slab.records.batch.columns().len());

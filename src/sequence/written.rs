@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use crate::plan::{Relation, RelationId};
 use crate::render::{Feed, Numbering};
 use crate::runtime::{Diff, Records, Step};
-use crate::value::{Batch, ColumnBuilder, Value};
+use crate::value::{Batch, ColumnBuilder, Row, Value};
 
 /// Some rows for one source.
 #[derive(Clone, Debug)]
@@ -22,6 +24,28 @@ pub(crate) struct WrittenRow {
     /// As in [`Records::diffs`].
     pub(crate) diff: Diff,
     pub(crate) time: i64,
+}
+
+/// In a table with no key a step's negative diffs apply first, so a row that comes and goes must cancel before.
+pub(super) fn net_copies(writes: &mut [Written]) {
+    let has_removals = writes.iter().flat_map(|written| &written.rows).any(|row| row.diff < 0);
+    if !has_removals {
+        return;
+    }
+    let is_multiset = |written: &&mut Written| !written.relation.is_stream() && written.relation.key.is_none();
+    let mut sums: HashMap<(RelationId, Row), Diff> = HashMap::default();
+    for Written { relation, rows } in writes.iter_mut().filter(is_multiset) {
+        for row in rows {
+            *sums.entry((relation.id, Row::from_values(&row.values))).or_default() += row.diff;
+        }
+    }
+    // The first of equal rows takes their sum, and leaves none for the others.
+    for Written { relation, rows } in writes.iter_mut().filter(is_multiset) {
+        rows.retain_mut(|row| {
+            row.diff = sums.remove(&(relation.id, Row::from_values(&row.values))).unwrap_or(0);
+            row.diff != 0
+        });
+    }
 }
 
 /// [`Records`] that are still growing.
@@ -41,7 +65,9 @@ impl WrittenRecords {
     }
 
     pub(crate) fn push(&mut self, row: WrittenRow, line: u64) {
-        self.columns.iter_mut().zip(row.values).for_each(|(column, value)| column.push(value));
+        for (column, value) in self.columns.iter_mut().zip(row.values) {
+            column.push(value);
+        }
         self.records.diffs.push(row.diff);
         self.records.times.push(row.time);
         self.records.lines.push(line);
@@ -73,7 +99,8 @@ struct Gathered {
 impl WrittenFeeds {
     /// Numbers the rows from `first`, and gives the number after the last.
     pub(super) fn push(&mut self, written: Written, step: Step, first: u64) -> u64 {
-        let (relation, end) = (written.relation, first + written.rows.len() as u64);
+        let relation = written.relation;
+        let end = first + written.rows.len() as u64;
         let gathered = self.0.entry(relation.id).or_insert_with(|| Gathered {
             origin: relation.name.as_str().into(),
             records: WrittenRecords::new(&relation),
@@ -90,7 +117,8 @@ impl WrittenFeeds {
 
     pub(super) fn drain_into(&mut self, feeds: &mut Vec<Feed>) {
         while let Some((relation, Gathered { origin, records, steps, numbers })) = self.0.pop_first() {
-            let (rows, numbering) = (0..steps.len(), Numbering::Listed { steps, records: numbers });
+            let rows = 0..steps.len();
+            let numbering = Numbering::Listed { steps, records: numbers };
             feeds.push(Feed::Records { relation, records: Arc::new(records.finish()), rows, numbering, origin });
         }
     }

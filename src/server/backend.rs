@@ -157,7 +157,7 @@ impl Backend {
     /// A new source's file is read as late as can be, so that views made in the same request see all of it.
     fn read_new_files(&mut self) -> Answer<()> {
         if std::mem::take(&mut self.has_defined) {
-            self.engine.execute("")?;
+            self.engine.read_files()?;
         }
         Ok(())
     }

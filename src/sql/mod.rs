@@ -5,15 +5,23 @@
 //! expression, and builds a plan that mirrors the text: get, aggregate, project. It also decides that the view is a
 //! table whose key is `region`. The result is a [`Statement`], which the engine carries out and the catalog then
 //! records. Binding has no effects, so a statement that fails leaves nothing behind.
+//!
+//! Definitions are gathered in a [`DdlBatch`], which has them planned and yields a [`CatalogChange`].
 
 mod bind;
 mod catalog;
+mod change;
+mod ddl;
+mod entry;
 mod properties;
 mod statement;
 mod syntax;
 
 pub(crate) use bind::bind;
-pub(crate) use catalog::{Catalog, Entry, TopicLayout, quote_name};
+pub(crate) use catalog::{Catalog, quote_name, quote_text};
+pub(crate) use change::{CatalogChange, Digest, Planned};
+pub(crate) use ddl::{DdlBatch, Issuer};
+pub(crate) use entry::{Entry, TopicLayout};
 pub(crate) use properties::Properties;
 pub(crate) use statement::{BindOptions, Bound, CopyOptions, Query, Setting, Statement};
 pub use syntax::ConnectionCommand;

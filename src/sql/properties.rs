@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, ErrorKind, Result};
 
 /// Checked options, by their names in capitals.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Properties(BTreeMap<&'static str, String>);
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Properties(BTreeMap<String, String>);
 
 /// What an option's value may be.
 enum Domain {
@@ -76,8 +78,8 @@ impl Properties {
         self.text(name)?.parse().ok()
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        self.0.iter().map(|(name, value)| (*name, value.as_str()))
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// Checks and adds one option of a source, or of a view.
@@ -92,7 +94,7 @@ impl Properties {
             let error = Error::new(ErrorKind::Unsupported, format!("the option {name} is not supported"));
             return Err(error.suggest(name, SHARED.iter().chain(own).map(|option| option.0)));
         };
-        match self.0.insert(known, domain.check(known, value)?) {
+        match self.0.insert((*known).to_owned(), domain.check(known, value)?) {
             Some(_) => Err(Error::new(ErrorKind::Invalid, format!("the option {known} is given twice"))),
             None => Ok(()),
         }
@@ -112,9 +114,9 @@ impl Properties {
     }
 
     /// Sets an option that has no value yet.
-    pub(super) fn fill(&mut self, name: &'static str, value: Option<&str>) {
+    pub(super) fn fill(&mut self, name: &str, value: Option<&str>) {
         if let Some(value) = value {
-            self.0.entry(name).or_insert_with(|| value.to_owned());
+            self.0.entry(name.to_owned()).or_insert_with(|| value.to_owned());
         }
     }
 }
@@ -139,6 +141,9 @@ impl Domain {
             },
         };
         let error = Error::new(ErrorKind::Invalid, format!("{name} must be {expected}, not '{value}'"));
-        Err(if name == "FORMAT" { error.with_hint("that is for topics: a file's is FILE_FORMAT") } else { error })
+        if name == "FORMAT" {
+            return Err(error.with_hint("that is for topics: a file's is FILE_FORMAT"));
+        }
+        Err(error)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Catalog, Entry, Properties};
 use crate::expr::Expr;
 use crate::plan::{Plan, RelationKind};
@@ -89,7 +91,7 @@ pub(crate) enum Setting {
 }
 
 /// A query that is answered once: evaluate the plan, sort, skip, limit, and show the visible columns.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Query {
     /// A table that reads only the visible columns of tables.
     pub(crate) plan: Plan,

@@ -1,7 +1,7 @@
-//! Each folder of `src` uses only those below it in the architecture page.
+//! Each folder of `src` uses only those below it in the architecture page, and the core has no cycles among its files.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
@@ -16,14 +16,24 @@ fn layers() -> Vec<String> {
     table.filter_map(|line| Some(line.split('`').nth(1)?.to_owned())).collect()
 }
 
-/// A folder's code, without comments and unit tests.
-fn code_of(folder: &str) -> String {
+/// A folder's files, without those of tests.
+fn files_of(folder: &str) -> Vec<PathBuf> {
     let patterns = [format!("src/{folder}/**/*.rs"), format!("src/{folder}.rs")];
     let files = patterns.iter().flat_map(|pattern| glob::glob(root().join(pattern).to_str().unwrap()).unwrap());
-    let files = files.map(Result::unwrap).filter(|path| !path.iter().any(|part| part == "tests" || part == "tests.rs"));
-    let texts: Vec<_> = files.map(|path| std::fs::read_to_string(path).unwrap()).collect();
-    let lines = texts.iter().flat_map(|text| text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines());
-    lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+    let is_test =
+        |path: &PathBuf| path.strip_prefix(root()).unwrap().iter().any(|part| part == "tests" || part == "tests.rs");
+    files.map(Result::unwrap).filter(|path| !is_test(path)).collect()
+}
+
+/// A file's code, without comments and unit tests.
+fn code_in(file: &Path) -> String {
+    let text = std::fs::read_to_string(file).unwrap();
+    let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
+    lines.filter(|line| !line.trim_start().starts_with("//")).map(|line| format!("{line}\n")).collect()
+}
+
+fn code_of(folder: &str) -> String {
+    files_of(folder).iter().map(|file| code_in(file)).collect()
 }
 
 #[test]
@@ -59,4 +69,70 @@ fn no_folder_uses_one_above_it() {
         }
     }
     assert!(uses > layers.len(), "the search finds no uses");
+}
+
+/// The module path of a file under `src`, such as `replay::output::file`.
+fn module_of(file: &Path) -> Vec<String> {
+    let relative = file.strip_prefix(root().join("src")).unwrap().with_extension("");
+    relative.iter().map(|part| part.to_str().unwrap().to_owned()).filter(|part| part != "mod").collect()
+}
+
+/// Every path in a file that starts from `crate`, `self` or `super`, as seen from the crate's root.
+fn paths_in(module: &[String], code: &str) -> Vec<Vec<String>> {
+    let path = Regex::new(r"\b((?:crate|self|super)(?:::\w+)*)(?:::\{([^}]*)\})?").unwrap();
+    let mut paths = Vec::new();
+    for found in path.captures_iter(code) {
+        let names = found.get(2).map_or("", |names| names.as_str());
+        for name in names.split(',').map(str::trim) {
+            let mut path = module.to_vec();
+            for part in found[1].split("::").chain(name.split("::")) {
+                match part {
+                    "crate" => path.clear(),
+                    "super" => _ = path.pop(),
+                    "self" | "" => {}
+                    _ => path.push(part.to_owned()),
+                }
+            }
+            paths.push(path);
+        }
+    }
+    paths
+}
+
+/// For each file of a folder, the other files of it that define something which it names.
+fn imports_within(folder: &str) -> BTreeMap<Vec<String>, BTreeSet<Vec<String>>> {
+    let modules: BTreeMap<_, _> = files_of(folder).iter().map(|file| (module_of(file), code_in(file))).collect();
+    let reexport = Regex::new(r"(?m)^pub(?:\([^)]*\))? use (\w+)::([^;]*);").unwrap();
+    let home = |path: Vec<String>| {
+        // The crate's root has the folder's public names too.
+        let path = if path.len() == 1 { vec![folder.to_owned(), path[0].clone()] } else { path };
+        let length = (1..=path.len()).rev().find(|&length| modules.contains_key(&path[..length]))?;
+        let (module, name) = (&path[..length], path.get(length));
+        let has_name = |names: &str| {
+            names.split(|c: char| !c.is_alphanumeric() && c != '_').any(|own| Some(own) == name.map(String::as_str))
+        };
+        match reexport.captures_iter(&modules[module]).find(|found| has_name(&found[2])) {
+            Some(found) => Some([module, &[found[1].to_owned()]].concat()),
+            None if length == 1 => None,
+            None => Some(module.to_vec()),
+        }
+    };
+    let imports = |(module, code): (&Vec<String>, &String)| {
+        let homes = paths_in(module, code).into_iter().filter_map(home);
+        (module.clone(), homes.filter(|home| home != module).collect())
+    };
+    modules.iter().map(imports).collect()
+}
+
+#[test]
+fn the_files_of_the_core_import_each_other_in_no_cycle() {
+    for folder in ["durable", "engine", "render", "replay"] {
+        let mut imports = imports_within(folder);
+        assert!(imports.values().map(BTreeSet::len).sum::<usize>() > imports.len(), "the search finds no imports");
+        // Only a cycle keeps its files from being peeled off from the bottom.
+        while let Some(lowest) = imports.iter().find(|(_, used)| used.iter().all(|used| !imports.contains_key(used))) {
+            imports.remove(&lowest.0.clone());
+        }
+        assert!(imports.is_empty(), "some of these import each other: {:?}", imports.keys());
+    }
 }

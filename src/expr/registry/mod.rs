@@ -5,6 +5,7 @@ mod definition;
 #[cfg(test)]
 mod reference;
 mod signature;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::fmt;

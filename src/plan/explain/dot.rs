@@ -2,37 +2,65 @@
 
 use std::collections::BTreeSet;
 
-use super::{heading, printable, steps};
-use crate::plan::{Definition, Relation, RelationId, Relations};
+use super::outline::{Item, outline};
+use super::title::{heading, printable};
+use crate::Result;
+use crate::plan::{PhysicalPlan, Relation, RelationId, Relations};
 
-/// One graph of these relations: a box of operators for each view, joined at the relations that they read.
-pub(crate) fn explain_dot(shown: &[&Relation], relations: &dyn Relations) -> String {
-    let mut lines = vec!["digraph dataflow {".to_owned(), "  node [shape=box, fontname=\"Helvetica\"];".to_owned()];
-    let (mut edges, mut named): (Vec<String>, BTreeSet<RelationId>) = Default::default();
-    for relation in shown {
-        let Definition::View(plan) = &relation.definition else { continue };
-        lines.push(format!("  subgraph cluster_{} {{", relation.id));
-        let mut consumers = vec![format!("relation_{}", relation.id)];
-        for (number, step) in steps(plan, relations).into_iter().enumerate() {
-            let node = format!("operator_{}_{number}", relation.id);
-            let label: String =
-                [step.title].iter().chain(&step.notes).map(|line| quoted(&printable(line)) + "\\l").collect();
-            lines.push(format!("    {node} [label=\"{label}\"];"));
-            consumers.truncate(step.depth + 1);
-            edges.push(format!("  {node} -> {};", consumers[step.depth]));
-            edges.extend(step.reads.map(|read| format!("  relation_{read} -> {node};")));
-            named.extend(step.reads);
+/// One graph of these relations: a box of operators for each that has a plan, joined at the relations that they read.
+pub(crate) fn explain_dot(shown: &[(&Relation, Option<&PhysicalPlan>)], relations: &dyn Relations) -> Result<String> {
+    let mut graph = Graph::default();
+    for (relation, plan) in shown {
+        if let Some(plan) = plan {
+            graph.add_view(relation.id, &outline(plan, relations)?);
+        }
+    }
+
+    let shown_ids: BTreeSet<RelationId> = shown.iter().map(|(relation, _)| relation.id).collect();
+    let only_read: Vec<&Relation> = graph.read.difference(&shown_ids).map(|&id| relations.relation(id)).collect();
+    for relation in shown.iter().map(|(relation, _)| *relation).chain(only_read) {
+        let id = relation.id;
+        graph.nodes.push(format!("  relation_{id} [shape=ellipse, label=\"{}\"];", quoted(&heading(relation))));
+        for feeder in relations.feeders(id).into_iter().filter(|feeder| shown_ids.contains(feeder)) {
+            graph.edges.push(format!("  relation_{feeder} -> relation_{id};"));
+        }
+    }
+
+    let body: String = graph.nodes.iter().chain(&graph.edges).map(|line| format!("{line}\n")).collect();
+    Ok(format!("digraph dataflow {{\n  node [shape=box, fontname=\"Helvetica\"];\n{body}}}\n"))
+}
+
+#[derive(Default)]
+struct Graph {
+    nodes: Vec<String>,
+    edges: Vec<String>,
+    /// The relations that some view reads.
+    read: BTreeSet<RelationId>,
+}
+
+impl Graph {
+    fn add_view(&mut self, view: RelationId, items: &[Item]) {
+        self.nodes.push(format!("  subgraph cluster_{view} {{"));
+        // The node that reads an item of each depth.
+        let mut consumers = vec![format!("relation_{view}")];
+        for (position, item) in items.iter().enumerate() {
+            let node = format!("operator_{view}_{}", item.repeats.unwrap_or(position));
+            if item.repeats.is_none() {
+                let lines = std::iter::once(&item.title).chain(&item.notes);
+                let label: String = lines.map(|line| quoted(&printable(line)) + "\\l").collect();
+                self.nodes.push(format!("    {node} [label=\"{label}\"];"));
+            }
+
+            consumers.truncate(item.depth + 1);
+            self.edges.push(format!("  {node} -> {};", consumers[item.depth]));
+            if let Some(relation) = item.reads {
+                self.edges.push(format!("  relation_{relation} -> {node};"));
+                self.read.insert(relation);
+            }
             consumers.push(node);
         }
-        lines.push("  }".to_owned());
+        self.nodes.push("  }".to_owned());
     }
-    shown.iter().for_each(|relation| _ = named.remove(&relation.id));
-    for relation in shown.iter().copied().chain(named.into_iter().map(|id| relations.relation(id))) {
-        lines.push(format!("  relation_{} [shape=ellipse, label=\"{}\"];", relation.id, quoted(&heading(relation))));
-        let feeders = relations.feeders(relation.id).into_iter().filter(|id| shown.iter().any(|view| view.id == *id));
-        edges.extend(feeders.map(|feeder| format!("  relation_{feeder} -> relation_{};", relation.id)));
-    }
-    lines.into_iter().chain(edges).chain(["}\n".to_owned()]).collect::<Vec<_>>().join("\n")
 }
 
 /// Text for the inside of a quoted label, where Graphviz would read both escapes and entities.

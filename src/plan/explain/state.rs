@@ -1,102 +1,158 @@
-//! What each operator keeps, why, and whether that ever stops growing.
+//! How each operator runs, what it keeps and why, and whether that ever stops growing.
 
-use super::Describer;
+use super::columns::Columns;
 use crate::expr::{AggregateCall, Strategy};
-use crate::plan::{Aggregate, Join, JoinTiming, Node, Plan, TopN};
-
-fn unbounded(what: &str, cure: &str) -> String {
-    format!("UNBOUNDED: {what}, so its state grows without bound{cure}")
-}
+use crate::plan::PhysicalPlan;
+use crate::plan::physical::{
+    Aggregate, InputProperties, Join, JoinMachine, Operator, OperatorKind, SpreadMachine, TopN,
+};
 
 const PILES_UP: &str = "events are never removed from its input";
 
-impl Describer<'_> {
-    /// `definitions` says what each of the operator's columns holds.
-    pub(super) fn notes(&self, plan: &Plan, definitions: &[String]) -> Vec<String> {
-        let keeping = |what: &str| {
-            let grows = plan.inputs().into_iter().any(|input| self.growth.of(input));
-            [format!("keeps {what}")].into_iter().chain(grows.then(|| unbounded(PILES_UP, ""))).collect()
+/// The lines under an operator's title.
+pub(super) fn notes(plan: &PhysicalPlan, operator: &Operator, columns: &Columns) -> Vec<String> {
+    let input = &operator.input_properties;
+    let mut notes = match &operator.kind {
+        OperatorKind::Aggregate(aggregate) => aggregate_notes(aggregate, input, columns),
+        OperatorKind::Join(join) => join_notes(plan, operator, join),
+        OperatorKind::TopN(top) => top_notes(top, input),
+        OperatorKind::Over(over) => {
+            let calls = &columns.definitions[columns.definitions.len() - over.calls.len()..];
+            [calls.to_vec(), keeps("every row, in order", input.grows)].concat()
+        }
+        OperatorKind::Distinct | OperatorKind::SetOperation { .. } => {
+            keeps("a count for each distinct row", input.grows)
+        }
+        OperatorKind::Recursive { .. } => keeps("every row that it derives", input.grows),
+        OperatorKind::Upsert { .. } => keeps("each key's row", false),
+        OperatorKind::CountCopies { .. } => keeps("a count for each distinct row", false),
+        OperatorKind::History => keeps("every event, for a restart", true),
+        _ => return Vec::new(),
+    };
+    // For a stream, a source or a history that goes without saying.
+    let could_combine_steps = !operator.is_stream && !operator.is_iterated && !always_keeps_steps(&operator.kind);
+    if operator.by_step && could_combine_steps {
+        notes.push("gives each step's changes, because a stream reads them".to_owned());
+    }
+    for saved in plan.saved_by(operator) {
+        notes.push(format!("saved as state {}: {}", saved.id, saved.fingerprint));
+    }
+    notes
+}
+
+fn always_keeps_steps(kind: &OperatorKind) -> bool {
+    matches!(kind, OperatorKind::Upsert { .. } | OperatorKind::CountCopies { .. } | OperatorKind::History)
+}
+
+fn keeps(what: &str, grows: bool) -> Vec<String> {
+    let mut notes = vec![format!("keeps {what}")];
+    if grows {
+        notes.push(unbounded(PILES_UP, ""));
+    }
+    notes
+}
+
+fn unbounded(why: &str, cure: &str) -> String {
+    format!("UNBOUNDED: {why}, so its state grows without bound{cure}")
+}
+
+fn aggregate_notes(aggregate: &Aggregate, input: &InputProperties, columns: &Columns) -> Vec<String> {
+    let first_call = columns.shown.len() - aggregate.calls.len();
+    let mut notes = Vec::new();
+    for (call, definition) in aggregate.calls.iter().zip(&columns.definitions[first_call..]) {
+        notes.push(format!("{definition}: {}, keeps {}", call.strategy, call_state(call, input)));
+    }
+
+    let name = |call: &usize| columns.shown[first_call + call].name.as_str();
+    if let Some(stage) = &aggregate.direct {
+        let how = if stage.folds { "folds each commit's rows before the exchange" } else { "exchanges every row" };
+        let calls: Vec<&str> = stage.calls.iter().map(name).collect();
+        let subject = if calls.is_empty() { "the groups".to_owned() } else { calls.join(", ") };
+        notes.push(format!("stage for {subject}: {how}"));
+    }
+    for stage in &aggregate.spread {
+        let values = match stage.machine {
+            SpreadMachine::DistinctValues(_) => "distinct values",
+            SpreadMachine::LiveValues(_) => "live values",
         };
-        match &*plan.node {
-            Node::Aggregate(aggregate) => self.aggregate_notes(aggregate, &definitions[aggregate.key_width()..]),
-            Node::Join(join) => self.join_notes(join),
-            Node::TopN(top) => self.top_notes(top),
-            Node::Over(over) => [definitions[over.input.width()..].to_vec(), keeping("every row, in order")].concat(),
-            Node::Distinct { .. } | Node::SetOperation { .. } => keeping("a count for each distinct row"),
-            Node::Recursive { .. } => keeping("every row that it derives"),
-            _ => Vec::new(),
+        notes.push(format!("stage for {}: spreads the {values} over all workers", name(&stage.call)));
+    }
+
+    match aggregate.machine.windowing().map(|windowing| (windowing.window.grace, windowing.window.retention)) {
+        Some((None, None)) => {
+            notes.push(unbounded("no window closes before the input ends", "; add a GRACE PERIOD and a RETENTION"));
+        }
+        Some((Some(_), None)) => {
+            notes.push("a closed window keeps only its row; a RETENTION would delete that too".to_owned());
+        }
+        None if input.grows => notes.push(unbounded(PILES_UP, "; add a WINDOW")),
+        _ => {}
+    }
+    notes
+}
+
+fn call_state(call: &AggregateCall, input: &InputProperties) -> String {
+    match call.strategy {
+        Strategy::Invertible => "one accumulator for each group".to_owned(),
+        Strategy::AppendOnly => "only its result for each group, as nothing is retracted".to_owned(),
+        Strategy::Multiset => {
+            let is_forced = call.cheapest_strategy(input.retracted_by.is_none()) != Strategy::Multiset;
+            let could_forget = call.cheapest_strategy(true) == Strategy::AppendOnly;
+            let reason = match &input.retracted_by {
+                _ if is_forced => "the view asks for that".to_owned(),
+                Some(retractor) if could_forget => format!("{retractor} retracts rows"),
+                _ => "its result depends on them all".to_owned(),
+            };
+            format!("every live value, because {reason}")
         }
     }
+}
 
-    fn aggregate_notes(&self, aggregate: &Aggregate, calls: &[String]) -> Vec<String> {
-        let note =
-            |(call, text): (&AggregateCall, &String)| format!("{text}: {}", self.strategy_text(call, &aggregate.input));
-        let mut notes: Vec<String> = aggregate.calls.iter().zip(calls).map(note).collect();
-        let keeps_values = aggregate.calls.iter().any(|call| call.strategy == Strategy::Multiset);
-        notes.extend(
-            match aggregate.windowing.as_ref().map(|windowing| (windowing.window.grace, windowing.window.retention)) {
-                Some((None, None)) => {
-                    Some(unbounded("no window closes before the input ends", "; add a GRACE PERIOD and a RETENTION"))
-                }
-                Some((Some(_), None)) => {
-                    Some("a closed window keeps only its row; a RETENTION would delete that too".to_owned())
-                }
-                None if keeps_values && self.growth.of(&aggregate.input) => Some(unbounded(PILES_UP, "; add a WINDOW")),
-                _ => None,
-            },
-        );
-        notes
+fn top_notes(top: &TopN, input: &InputProperties) -> Vec<String> {
+    if top.strategy == Strategy::AppendOnly {
+        return vec![format!("{}, keeps only the top rows, as nothing is retracted", top.strategy)];
+    }
+    let reason = match &input.retracted_by {
+        Some(retractor) => format!("{retractor} retracts rows"),
+        None if top.limit.is_none() => "there is no limit".to_owned(),
+        None => "the view asks for that".to_owned(),
+    };
+    let mut notes = vec![format!("{}, keeps every live row, because {reason}", top.strategy)];
+    if input.grows {
+        notes.push(unbounded(PILES_UP, ""));
+    }
+    notes
+}
+
+fn join_notes(plan: &PhysicalPlan, operator: &Operator, join: &Join) -> Vec<String> {
+    let machine = match join.machine {
+        JoinMachine::Hash => "hash join, keeps both inputs",
+        JoinMachine::Conditional => "conditional hash join, keeps both inputs and each row's count of matches",
+        JoinMachine::Iterated => "differential's join, keeps both inputs at every iteration",
+        JoinMachine::Lookup => "keeps the table, and no events",
+        JoinMachine::Interval(_) => "keeps events until they expire",
+        JoinMachine::AsOf { .. } => "keeps both inputs",
+    };
+    let mut notes = vec![machine.to_owned()];
+    if join.pair_condition.is_some() {
+        notes.push("tests its condition on each pair".to_owned());
+    } else if join.filter.is_some() {
+        notes.push("filters the pairs by its condition afterwards".to_owned());
     }
 
-    fn strategy_text(&self, call: &AggregateCall, input: &Plan) -> String {
-        let cost = match call.strategy {
-            Strategy::Invertible => "one accumulator for each group".to_owned(),
-            Strategy::AppendOnly => "only its result for each group, as nothing is retracted".to_owned(),
-            Strategy::Multiset => {
-                let retractor = self.retractions.of(input);
-                let reason =
-                    match (call.cheapest_strategy(retractor.is_none()), call.cheapest_strategy(true), retractor) {
-                        (Strategy::Multiset, Strategy::AppendOnly, Some(retractor)) => {
-                            format!("{retractor} retracts rows")
-                        }
-                        (Strategy::Multiset, ..) => "its result depends on them all".to_owned(),
-                        _ => "the view asks for that".to_owned(),
-                    };
-                format!("every live value, because {reason}")
-            }
-        };
-        format!("{}, keeps {cost}", call.strategy)
-    }
-
-    fn top_notes(&self, top: &TopN) -> Vec<String> {
-        if top.strategy == Strategy::AppendOnly {
-            return vec![format!("{}, keeps only the top rows, as nothing is retracted", top.strategy)];
+    let grows = operator.input_properties.grows;
+    let joins_streams = plan.input(operator, 0).is_stream && plan.input(operator, 1).is_stream;
+    match &join.machine {
+        JoinMachine::Lookup if grows => notes.push(unbounded("its table grows with every event or window", "")),
+        JoinMachine::Interval(interval) if interval.grace.is_none() => {
+            notes.push(unbounded("no event expires before the input ends", "; add a GRACE PERIOD"));
         }
-        let reason = match self.retractions.of(&top.input) {
-            Some(retractor) => format!("{retractor} retracts rows"),
-            None if top.limit.is_none() => "there is no limit".to_owned(),
-            None => "the view asks for that".to_owned(),
-        };
-        let cost = format!("{}, keeps every live row, because {reason}", top.strategy);
-        [cost].into_iter().chain(self.growth.of(&top.input).then(|| unbounded(PILES_UP, ""))).collect()
+        JoinMachine::Lookup | JoinMachine::Interval(_) => {}
+        JoinMachine::Hash | JoinMachine::Conditional if joins_streams => {
+            notes.push(unbounded("any event may match a later one", "; add WITHIN and a GRACE PERIOD"));
+        }
+        _ if grows => notes.push(unbounded(PILES_UP, "")),
+        _ => {}
     }
-
-    fn join_notes(&self, join: &Join) -> Vec<String> {
-        let grows = self.growth.of(&join.left) || self.growth.of(&join.right);
-        let (kept, warning) = match &join.timing {
-            JoinTiming::Lookup => (
-                "the table, and no events",
-                self.growth.of(&join.right).then(|| unbounded("its table grows with every event or window", "")),
-            ),
-            JoinTiming::Within(interval) => {
-                let warning = unbounded("no event expires before the input ends", "; add a GRACE PERIOD");
-                ("events until they expire", interval.grace.is_none().then_some(warning))
-            }
-            JoinTiming::Always if join.left.is_stream() && join.right.is_stream() => {
-                ("both inputs", Some(unbounded("any event may match a later one", "; add WITHIN and a GRACE PERIOD")))
-            }
-            JoinTiming::Always | JoinTiming::AsOf { .. } => ("both inputs", grows.then(|| unbounded(PILES_UP, ""))),
-        };
-        [format!("keeps {kept}")].into_iter().chain(warning).collect()
-    }
+    notes
 }

@@ -1,8 +1,9 @@
 //! `--dump-out`: every view's changes as topic records.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::Output;
+use super::destination::Output;
 use super::layout::upserts;
 use crate::Result;
 use crate::connect::file::FileWriter;
@@ -45,15 +46,14 @@ impl Dump {
 
 impl Topic {
     fn encode(&mut self, commit: &Committed, lines: &mut Vec<u8>) -> Result<()> {
-        let (relation, mut changes) = (&*self.relation, commit.changes_of(self.relation.id));
-        let netted;
+        let relation = &*self.relation;
+        let changes = commit.changes_of(relation.id);
         if changes.is_empty() {
             return Ok(());
-        } else if !relation.is_stream() {
-            netted = upserts(changes, &self.key);
-            changes = &netted;
         }
-        let batch = unpack_changes(relation, changes);
+        let changes =
+            if relation.is_stream() { Cow::Borrowed(changes) } else { Cow::Owned(upserts(changes, &self.key)) };
+        let batch = unpack_changes(relation, changes.iter());
         for (row, (_, diff)) in changes.iter().enumerate() {
             let mut values = batch.row_values(row);
             let time = values.split_off(relation.visible).pop().and_then(|time| time.as_i64());
@@ -67,7 +67,9 @@ impl Output for Dump {
     fn write(&mut self, commits: &[Committed]) -> Result<()> {
         let mut lines = Vec::new();
         for commit in commits {
-            self.topics.iter_mut().try_for_each(|topic| topic.encode(commit, &mut lines))?;
+            for topic in &mut self.topics {
+                topic.encode(commit, &mut lines)?;
+            }
         }
         self.writer.write_encoded(&lines)?;
         self.writer.flush().map(drop)
@@ -75,7 +77,8 @@ impl Output for Dump {
 
     fn sync(&mut self) -> Result<u64> {
         let length = self.writer.flush()?;
-        self.writer.sync().map(|()| length)
+        self.writer.sync()?;
+        Ok(length)
     }
 
     fn finish(self: Box<Self>, _: bool) -> Result<()> {

@@ -1,10 +1,11 @@
 //! Files that take a relation's changes as they come, encoded on several threads.
 
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
-use super::Output;
+use super::destination::Output;
 use super::layout::{Layout, Span, spans, upserts};
 use crate::connect::file::{FileWriter, WriteMode};
 use crate::engine::Committed;
@@ -30,25 +31,30 @@ impl ChangeFile {
     }
 
     pub(super) fn write_spans<'a>(&mut self, spans: impl Iterator<Item = Span<'a>>) -> Result<()> {
-        let (relation, layout, pieces) = (&*self.relation, self.layout, pieces(spans));
+        let pieces = pieces(spans);
+        let batch_of = |piece: &[Span<'_>]| self.layout.batch(&self.relation, piece);
         let Some(encoder) = &self.encoder else {
-            return pieces.iter().try_for_each(|piece| self.writer.write(&layout.batch(relation, piece)));
+            // A binary format has state, so its pieces cannot be encoded apart.
+            return pieces.iter().try_for_each(|piece| self.writer.write(&batch_of(piece)));
         };
         let encode = |pieces: &[Vec<Span<'_>>]| {
             let mut bytes = Vec::new();
-            pieces.iter().for_each(|piece| encoder.encode(&layout.batch(relation, piece), &mut bytes));
+            for piece in pieces {
+                encoder.encode(&batch_of(piece), &mut bytes);
+            }
             bytes
         };
+
         for pieces in pieces.chunks(self.threads * PIECES_PER_THREAD) {
             let mut shares = pieces.chunks(pieces.len().div_ceil(self.threads));
-            let first = shares.next().unwrap_or_default();
+            let own_share = shares.next().unwrap_or_default();
             thread::scope(|scope| {
                 let others: Vec<_> = shares.map(|share| scope.spawn(|| encode(share))).collect();
-                self.writer.write_encoded(&encode(first))?;
-                let mut others = others
-                    .into_iter()
-                    .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-                others.try_for_each(|bytes| self.writer.write_encoded(&bytes))
+                self.writer.write_encoded(&encode(own_share))?;
+                for other in others {
+                    self.writer.write_encoded(&other.join().unwrap_or_else(|panic| resume_unwind(panic)))?;
+                }
+                Result::<()>::Ok(())
             })?;
         }
         Ok(())
@@ -70,7 +76,8 @@ impl Output for ChangeFile {
 
     fn sync(&mut self) -> Result<u64> {
         let length = self.writer.flush()?;
-        self.writer.sync().map(|()| length)
+        self.writer.sync()?;
+        Ok(length)
     }
 
     fn finish(self: Box<Self>, is_whole: bool) -> Result<()> {
@@ -80,17 +87,23 @@ impl Output for ChangeFile {
 
 /// Joins small commits and splits large ones.
 fn pieces<'a>(spans: impl Iterator<Item = Span<'a>>) -> Vec<Vec<Span<'a>>> {
-    let (mut pieces, mut room) = (Vec::<Vec<Span<'a>>>::new(), 0);
+    let mut pieces = Vec::new();
+    let mut piece = Vec::new();
+    let mut room = PIECE_ROWS;
     for Span { commit, mut changes } in spans {
         while !changes.is_empty() {
+            let (first, rest) = changes.split_at(changes.len().min(room));
+            piece.push(Span { commit, changes: first });
+            changes = rest;
+            room -= first.len();
             if room == 0 {
-                pieces.push(Vec::new());
+                pieces.push(std::mem::take(&mut piece));
                 room = PIECE_ROWS;
             }
-            let (first, rest) = changes.split_at(changes.len().min(room));
-            pieces.last_mut().into_iter().for_each(|piece| piece.push(Span { commit, changes: first }));
-            (changes, room) = (rest, room - first.len());
         }
+    }
+    if !piece.is_empty() {
+        pieces.push(piece);
     }
     pieces
 }

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Output;
+use super::destination::Output;
 use super::layout::spans;
-use super::spool::Spool;
 use super::whole::Contents;
+use crate::durable::Spool;
 use crate::engine::Committed;
 use crate::plan::Relation;
 use crate::render::unpack_changes;
-use crate::replay::Event;
-use crate::replay::event::Observer;
+use crate::replay::event::{Event, Observer};
 use crate::runtime::Diff;
 use crate::value::{Column, DataType, Field, Row};
 use crate::{Result, Rows};
@@ -51,9 +50,11 @@ impl Output for PrintedTable {
     }
 
     fn finish(self: Box<Self>, is_whole: bool) -> Result<()> {
+        if !is_whole {
+            return Ok(());
+        }
         let Self { printer, contents } = *self;
-        let rows = || Rows::new(printer.relation.visible_columns(), contents.into_sorted(&printer.relation));
-        if is_whole { printer.show(&rows(), false) } else { Ok(()) }
+        printer.show(&Rows::new(printer.relation.visible_columns(), contents.into_sorted(&printer.relation)), false)
     }
 }
 
@@ -72,7 +73,9 @@ impl PrintedChanges {
     }
 
     fn close(&mut self, even_if_empty: bool) -> Result<()> {
-        if let Some(spool) = self.spool.as_mut().filter(|spool| !spool.is_empty()) {
+        if let Some(spool) = &mut self.spool
+            && !spool.is_empty()
+        {
             spool.read(|changes| self.printer.show_changes(changes.iter(), true))?;
             spool.clear();
             self.is_open = Some(true);
@@ -88,9 +91,11 @@ impl PrintedChanges {
 impl Output for PrintedChanges {
     fn write(&mut self, commits: &[Committed]) -> Result<()> {
         let spans: Vec<_> = spans(&self.printer.relation, commits).collect();
+        if spans.is_empty() {
+            return Ok(());
+        }
         let changes = spans.iter().flat_map(|span| span.changes);
         match &mut self.spool {
-            _ if spans.is_empty() => Ok(()),
             Some(spool) => spool.push(changes),
             None => {
                 self.is_open = Some(true);

@@ -2,17 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use super::resume::Place;
+use super::position::Position;
 use crate::connect::file::FileWriter;
 use crate::engine::Delivery;
 use crate::runtime::{Problem, ProblemKind};
-use crate::wording::{abridged, count};
+use crate::sequence::Marks;
+use crate::wording::{abridged, count, duration_text};
 use crate::{Error, Result};
 
+/// How much of a record an error quotes.
+const QUOTED_CHARS: usize = 200;
+
 pub(super) struct Problems {
+    /// Whether any problem but a late record stops the run.
     stops: bool,
     rejects: Option<FileWriter>,
-    place: Place,
+    position: Position,
     /// For each kind but the late, how many there were and the first.
     skipped: BTreeMap<ProblemKind, (u64, Problem)>,
     /// For each view, how many records were late and the grace that would have kept them.
@@ -20,18 +25,20 @@ pub(super) struct Problems {
 }
 
 impl Problems {
-    pub(super) fn new(stops: bool, rejects: Option<FileWriter>, place: Place) -> Self {
-        Self { stops, rejects, place, skipped: BTreeMap::new(), late: BTreeMap::new() }
+    pub(super) fn new(stops: bool, rejects: Option<FileWriter>, position: Position) -> Self {
+        Self { stops, rejects, position, skipped: BTreeMap::new(), late: BTreeMap::new() }
     }
 
     /// Notes a round's problems. At one that stops the run, it drops that commit and the later ones.
     pub(super) fn screen(&mut self, delivery: &mut Delivery) -> Result<()> {
-        if !self.place.advance(delivery.end) {
+        if !self.position.advance(delivery.end) {
             return Ok(());
         }
         for index in 0..delivery.commits.len() {
             let problems = std::mem::take(&mut delivery.commits[index].problems);
-            if let Some(fatal) = problems.iter().find(|problem| self.stops && problem.kind != ProblemKind::Late) {
+            if self.stops
+                && let Some(fatal) = problems.iter().find(|problem| problem.kind != ProblemKind::Late)
+            {
                 delivery.commits.truncate(index);
                 return Err(self.stop_at(fatal.clone()));
             }
@@ -44,20 +51,27 @@ impl Problems {
     pub(super) fn stop_at(&mut self, problem: Problem) -> Error {
         // The problem matters more than a failure to write it down.
         _ = self.write(&problem).and_then(|()| self.flush());
-        let record = (problem.kind == ProblemKind::Expression && !problem.record.is_empty())
-            .then(|| abridged(&problem.record, 200));
+        let excerpt = match problem.kind {
+            ProblemKind::Expression if !problem.record.is_empty() => Some(abridged(&problem.record, QUOTED_CHARS)),
+            _ => None,
+        };
         let error =
             Error::from(problem).with_hint("--on-error skip goes on past such records, and --rejects lists them");
-        record.into_iter().fold(error, |error, record| error.with_excerpt(format!("  for {record}")))
+        match excerpt {
+            Some(record) => error.with_excerpt(format!("  for {record}")),
+            None => error,
+        }
     }
 
     fn note(&mut self, problem: Problem) -> Result<()> {
         self.write(&problem)?;
         if problem.kind == ProblemKind::Late {
             let (records, grace) = self.late.entry(problem.location).or_default();
-            (*records, *grace) = (*records + 1, problem.grace_needed.max(*grace));
+            *records += 1;
+            *grace = problem.grace_needed.max(*grace);
         } else {
-            self.skipped.entry(problem.kind).or_insert((0, problem)).0 += 1;
+            let (problems, _first) = self.skipped.entry(problem.kind).or_insert((0, problem));
+            *problems += 1;
         }
         Ok(())
     }
@@ -69,18 +83,28 @@ impl Problems {
         rejects.write_encoded(format!("{line}\n").as_bytes())
     }
 
+    /// Gives the length of the file, if there is one.
     fn flush(&mut self) -> Result<u64> {
-        self.rejects.as_mut().map_or(Ok(0), FileWriter::flush)
+        match &mut self.rejects {
+            Some(rejects) => rejects.flush(),
+            None => Ok(0),
+        }
     }
 
-    pub(super) fn sync(&mut self) -> Result<Option<(String, String)>> {
+    pub(super) fn sync(&mut self, marks: &mut Marks) -> Result<()> {
         let length = self.flush()?;
-        self.rejects.as_mut().map_or(Ok(()), FileWriter::sync)?;
-        Ok(self.place.mark(length))
+        if let Some(rejects) = &mut self.rejects {
+            rejects.sync()?;
+        }
+        self.position.mark(length, marks);
+        Ok(())
     }
 
     pub(super) fn finish(&mut self) -> Result<()> {
-        self.rejects.take().map_or(Ok(()), FileWriter::finish)
+        match self.rejects.take() {
+            Some(rejects) => rejects.finish(),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn summary(&self) -> Vec<String> {
@@ -96,12 +120,4 @@ impl Problems {
         });
         skipped.chain(late).collect()
     }
-}
-
-/// As SQL, in the largest unit that is exact.
-fn duration_text(millis: i64) -> String {
-    let units = [("DAY", 86_400_000), ("HOUR", 3_600_000), ("MINUTE", 60_000), ("SECOND", 1000)];
-    let (name, unit) =
-        units.into_iter().find(|(_, unit)| millis > 0 && millis % unit == 0).unwrap_or(("MILLISECOND", 1));
-    format!("{} {name}{}", millis / unit, if millis == unit { "" } else { "S" })
 }

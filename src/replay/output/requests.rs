@@ -1,46 +1,46 @@
 //! Which outputs a replay has, from its options and its script.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Layout;
+use super::destination::Target;
+use super::layout::Layout;
 use crate::plan::{Definition, RelationId};
+use crate::replay::event::Event;
+use crate::replay::options::Options;
 use crate::replay::script::Script;
-use crate::replay::{Event, Replay};
 use crate::sql::{Catalog, Entry, Statement};
-use crate::{Error, ErrorKind, Result, Sink};
-
-/// Where one relation was asked to go.
-pub(in crate::replay) enum Target {
-    File(Layout, PathBuf),
-    Database(String),
-    Sink(Box<dyn Sink>),
-}
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Default)]
 pub(in crate::replay) struct Requests {
     /// The relation of each of the replay's targets.
     pub(super) targeted: Vec<Arc<Entry>>,
     pub(super) dumped: Vec<Arc<Entry>>,
+    /// To Kafka.
     pub(super) produced: Vec<Arc<Entry>>,
-    /// With whether it is shown as it changes, and not at the end.
-    pub(super) printed: Vec<(Arc<Entry>, bool)>,
+    pub(super) printed: Vec<Printed>,
     asserted: Vec<RelationId>,
     pull_queries: usize,
 }
 
+pub(super) struct Printed {
+    pub(super) view: Arc<Entry>,
+    /// Whether it is shown as it changes, and not at the end.
+    pub(super) shows_changes: bool,
+}
+
 impl Requests {
-    pub(in crate::replay) fn of(replay: &Replay, script: &Script) -> Result<Self> {
-        let (mut requests, catalog) = (Self::default(), &script.amendment.catalog);
-        for (name, target) in &replay.targets {
+    pub(in crate::replay) fn of(options: &Options, script: &Script) -> Result<Self> {
+        let mut requests = Self::default();
+        for (name, target) in &options.targets {
             let entry = script.find(name)?;
             if let Target::File(layout, _) = target {
-                check_layout(*layout, entry, catalog)?;
+                check_layout(*layout, entry, &script.catalog)?;
             }
             requests.targeted.push(entry.clone());
         }
-        requests.add_topics(replay, catalog)?;
+        requests.add_topics(options, &script.catalog)?;
         for action in &script.actions {
             match &action.statement {
                 Statement::Assert { target, .. } => requests.asserted.push(target.relation.id),
@@ -48,53 +48,14 @@ impl Requests {
                 _ => {}
             }
         }
-        if replay.observer.is_listening() {
-            requests.add_printed(replay, script);
+        if options.observer.is_listening() {
+            requests.add_printed(options, script);
         }
         Ok(requests)
     }
 
-    /// Views go to topics, and so do the streams that standing inserts feed.
-    fn add_topics(&mut self, replay: &Replay, catalog: &Catalog) -> Result<()> {
-        let fed: BTreeSet<RelationId> = catalog.entries().filter_map(|entry| entry.feeds).collect();
-        let has_topic =
-            |entry: &&Arc<Entry>| entry.feeds.is_none() && (!entry.is_source() || fed.contains(&entry.relation.id));
-        for entry in catalog.entries().filter(has_topic) {
-            let has_key = entry.relation.is_stream() || entry.relation.key.is_some() || !entry.topic.key.is_empty();
-            if replay.dump_out.is_some() && has_key {
-                self.dumped.push(entry.clone());
-            } else if replay.dump_out.is_some() {
-                let warning = format!(
-                    "{} is left out of the dump, because a topic needs a table to have a key",
-                    entry.relation.name
-                );
-                replay.observer.tell(Event::Warning(&warning))?;
-            }
-            if replay.has_kafka() && entry.properties.text("KAFKA_TOPIC").is_some() {
-                self.produced.push(entry.clone());
-            }
-        }
-        Ok(())
-    }
-
-    fn add_printed(&mut self, replay: &Replay, script: &Script) {
-        let is_targeted = |view: &Entry| self.targeted.iter().any(|entry| entry.relation.id == view.relation.id);
-        let queries = script.push_queries().filter(|(view, _)| !is_targeted(view));
-        self.printed = queries.map(|(view, _)| (view.clone(), true)).collect();
-        if !self.watched().is_empty() || self.pull_queries > 0 || replay.dump_out.is_some() || replay.is_live {
-            return;
-        }
-        let entries = || script.amendment.catalog.entries();
-        let read: BTreeSet<RelationId> = entries().flat_map(|entry| entry.reads.clone()).collect();
-        let fed: BTreeSet<RelationId> = entries().filter_map(|entry| entry.feeds).collect();
-        let is_view =
-            |entry: &&Arc<Entry>| entry.feeds.is_none() && (!entry.is_source() || fed.contains(&entry.relation.id));
-        let last = entries().filter(is_view).filter(|entry| !read.contains(&entry.relation.id));
-        self.printed = last.map(|view| (view.clone(), view.relation.is_stream() || replay.follow)).collect();
-    }
-
     pub(in crate::replay) fn watched(&self) -> BTreeSet<RelationId> {
-        let printed = self.printed.iter().map(|(view, _)| view);
+        let printed = self.printed.iter().map(|printed| &printed.view);
         let entries = self.targeted.iter().chain(&self.dumped).chain(&self.produced).chain(printed);
         entries.map(|entry| entry.relation.id).chain(self.asserted.iter().copied()).collect()
     }
@@ -102,15 +63,52 @@ impl Requests {
     pub(in crate::replay) fn prints_one_result(&self) -> bool {
         self.printed.len() + self.pull_queries == 1
     }
+
+    fn add_topics(&mut self, options: &Options, catalog: &Catalog) -> Result<()> {
+        for entry in results(catalog) {
+            if options.dump_out.is_some() {
+                let relation = &entry.relation;
+                if relation.is_stream() || relation.key.is_some() || !entry.topic.key.is_empty() {
+                    self.dumped.push(entry.clone());
+                } else {
+                    let warning = format!(
+                        "{} is left out of the dump, because a topic needs a table to have a key",
+                        relation.name
+                    );
+                    options.observer.tell(Event::Warning(&warning))?;
+                }
+            }
+            if options.has_kafka() && entry.properties.text("KAFKA_TOPIC").is_some() {
+                self.produced.push(entry.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Push queries are printed unless they go elsewhere. If nothing at all was asked for, so are the last views.
+    fn add_printed(&mut self, options: &Options, script: &Script) {
+        for (view, _) in script.push_queries() {
+            if self.targeted.iter().all(|entry| entry.relation.id != view.relation.id) {
+                self.printed.push(Printed { view: view.clone(), shows_changes: true });
+            }
+        }
+        if !self.watched().is_empty() || self.pull_queries > 0 || options.dump_out.is_some() || options.is_live {
+            return;
+        }
+        let read: BTreeSet<&RelationId> = script.catalog.entries().flat_map(|entry| &entry.reads).collect();
+        for view in results(&script.catalog).filter(|entry| !read.contains(&entry.relation.id)) {
+            self.printed
+                .push(Printed { view: view.clone(), shows_changes: view.relation.is_stream() || options.follow });
+        }
+    }
 }
 
-impl Replay {
-    fn has_kafka(&self) -> bool {
-        #[cfg(feature = "kafka")]
-        return self.kafka.is_some();
-        #[cfg(not(feature = "kafka"))]
-        false
-    }
+/// What a script computes: its views, and the streams that standing inserts feed, but not those inserts.
+fn results(catalog: &Catalog) -> impl Iterator<Item = &Arc<Entry>> {
+    let fed: BTreeSet<RelationId> = catalog.entries().filter_map(|entry| entry.feeds).collect();
+    catalog
+        .entries()
+        .filter(move |entry| entry.feeds.is_none() && (!entry.is_source() || fed.contains(&entry.relation.id)))
 }
 
 /// The columns that a view would have to select to have a key.
@@ -127,9 +125,11 @@ fn check_layout(layout: Layout, entry: &Entry, catalog: &Catalog) -> Result<()> 
         return layout.fields(relation).map(drop);
     }
     let why = if relation.is_stream() { "is a stream" } else { "has no key" };
-    let hint = match missing_key(entry, catalog).join(", ") {
-        columns if columns.is_empty() => "write its --changes".to_owned(),
-        columns => format!("select {columns} too, or write its --changes"),
+    let missing = missing_key(entry, catalog);
+    let hint = if missing.is_empty() {
+        "write its --changes".to_owned()
+    } else {
+        format!("select {} too, or write its --changes", missing.join(", "))
     };
     Err(Error::new(ErrorKind::Invalid, format!("{} {why}, so it has no upserts", relation.name)).with_hint(hint))
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Output;
-use crate::engine::{Committed, Recovery};
+use super::destination::Output;
+use crate::durable::Recovery;
+use crate::engine::Committed;
 use crate::plan::Relation;
 use crate::render::unpack_changes;
 use crate::runtime::Diff;
@@ -27,18 +28,23 @@ impl SinkOutput {
         relation: Arc<Relation>,
         recovery: Option<&Recovery>,
     ) -> Result<Self> {
-        let (held, log) = (sink.open(&view)?, recovery.map_or(0..0, Recovery::logged_commits));
-        if let Some(held) = held.filter(|&held| held >= log.end) {
+        let held = sink.open(&view)?;
+        let logged = recovery.map_or(0..0, Recovery::logged_commits);
+        if let Some(held) = held
+            && held >= logged.end
+        {
             let message = format!("the sink of {} holds commit {held}, which this run has not made", relation.name);
             return Err(Error::new(ErrorKind::State, message)
                 .with_hint("use the newest copy of the state directory, or a new one"));
         }
-        let held = held.filter(|held| held + 1 >= log.start || relation.is_stream());
+        // A table's sink that has missed commits which are no longer kept starts again from a snapshot.
+        let held = held.filter(|held| held + 1 >= logged.start || relation.is_stream());
         Ok(Self { sink, view, relation, held, latest: None })
     }
 
     fn send(&mut self, number: u64, changes: &[(Row, Diff)]) -> Result<()> {
-        let (batch, diffs) = (unpack_changes(&self.relation, changes), changes.iter().map(|(_, diff)| *diff).collect());
+        let batch = unpack_changes(&self.relation, changes);
+        let diffs = changes.iter().map(|(_, diff)| *diff).collect();
         let commit = SinkCommit::new(&self.view, number, batch, diffs);
         self.sink.write(&if self.held.is_none() { commit.into_snapshot() } else { commit })?;
         self.held = Some(number);
@@ -59,10 +65,13 @@ impl Output for SinkOutput {
     }
 
     fn sync(&mut self) -> Result<u64> {
-        match self.latest {
-            Some(latest) if self.latest > self.held => self.send(latest, &[]).map(|()| 0),
-            _ => Ok(0),
+        // An empty commit moves the sink's own record on, so that it is never behind a checkpoint.
+        if let Some(latest) = self.latest
+            && self.latest > self.held
+        {
+            self.send(latest, &[])?;
         }
+        Ok(0)
     }
 
     fn finish(mut self: Box<Self>, _: bool) -> Result<()> {

@@ -1,12 +1,14 @@
 //! Outputs that stand for the whole answer, and so are written at the end.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 
-use super::Output;
+use super::destination::Output;
 use super::file::ChangeFile;
 use super::layout::{Span, key_of, spans};
-use super::spool::Spool;
 use crate::Result;
+use crate::durable::Spool;
 use crate::engine::Committed;
 use crate::plan::Relation;
 use crate::runtime::Diff;
@@ -21,7 +23,6 @@ pub(super) struct Contents(HashMap<Row, Diff>);
 
 impl Contents {
     pub(super) fn apply(&mut self, relation: &Relation, commits: &[Committed]) {
-        use std::collections::hash_map::Entry;
         for (row, diff) in spans(relation, commits).flat_map(|span| span.changes) {
             match self.0.entry(row.clone()) {
                 Entry::Occupied(held) if *held.get() == -diff => _ = held.remove(),

@@ -48,7 +48,7 @@ impl<'a> Binder<'a> {
         }
 
         let relation = Relation {
-            id: self.catalog.next_id,
+            id: self.catalog.environment.next_id,
             name: create.name.text.clone(),
             kind,
             visible: columns.len(),
@@ -64,7 +64,7 @@ impl<'a> Binder<'a> {
         let mut properties = self.properties(options, false)?;
         properties.resolve_formats(None);
         for (setting, option) in [("key", "KEY_FORMAT"), ("value", "VALUE_FORMAT")] {
-            let default = self.catalog.settings.get(&format!("ksql.persistence.default.format.{setting}"));
+            let default = self.catalog.environment.settings.get(&format!("ksql.persistence.default.format.{setting}"));
             properties.fill(option, default.map(|format| format.to_uppercase()).as_deref());
         }
         Ok(properties)

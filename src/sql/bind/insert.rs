@@ -127,7 +127,7 @@ impl<'a> Binder<'a> {
         let properties = self.properties(options, true)?;
         let name = match properties.text("QUERY_ID") {
             Some(name) => name.to_owned(),
-            None => format!("INSERTQUERY_{}", self.catalog.next_id),
+            None => format!("INSERTQUERY_{}", self.catalog.environment.next_id),
         };
         if self.catalog.get(&name).is_some() {
             return Err(self.error(ErrorKind::AlreadyExists, self.span, format!("{name} exists already")));

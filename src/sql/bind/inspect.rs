@@ -32,7 +32,7 @@ impl<'a> Binder<'a> {
                 table(["topic", "relation"], relations.filter_map(row))
             }
             Listing::Types => {
-                let rows = catalog.types.iter().map(|(name, data_type)| pair(name, &data_type.to_string()));
+                let rows = catalog.environment.types.iter().map(|(name, data_type)| pair(name, &data_type.to_string()));
                 table(["name", "type"], rows)
             }
             Listing::Functions => {
@@ -41,10 +41,10 @@ impl<'a> Binder<'a> {
                 table(["name", "kind", "description"], rows)
             }
             Listing::Variables => {
-                table(["name", "value"], catalog.variables.iter().map(|(name, value)| pair(name, value)))
+                table(["name", "value"], catalog.environment.variables.iter().map(|(name, value)| pair(name, value)))
             }
             Listing::Properties => {
-                table(["name", "value"], catalog.settings.iter().map(|(name, value)| pair(name, value)))
+                table(["name", "value"], catalog.environment.settings.iter().map(|(name, value)| pair(name, value)))
             }
         }
     }

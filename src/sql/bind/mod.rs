@@ -55,7 +55,7 @@ use crate::value::DataType;
 
 /// Resolves a statement's names and checks its types. The catalog is not changed: see [`Catalog::apply`].
 pub(crate) fn bind(parsed: &Parsed, catalog: &Catalog, options: BindOptions<'_>) -> Result<Bound> {
-    let expanded = parsed.expand(|name| catalog.variables.get(&name.to_lowercase()).map(String::as_str))?;
+    let expanded = parsed.expand(|name| catalog.environment.variables.get(&name.to_lowercase()).map(String::as_str))?;
     let BindOptions { endless, started, parameters, .. } = options;
     let bound = match &expanded.tree.root {
         // Only a source needs `infer`, which may not leave this thread.

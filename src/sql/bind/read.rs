@@ -27,7 +27,7 @@ impl<'a> Binder<'a> {
         } else {
             self.inner_query(query)?
         };
-        let name = format!("query_{}", self.catalog.push_queries + 1);
+        let name = format!("query_{}", self.catalog.environment.push_queries + 1);
         Ok(Statement::Push { view: self.view_entry(name, output, Properties::default())?.into(), limit })
     }
 
@@ -60,7 +60,7 @@ impl<'a> Binder<'a> {
             }
             None => query.plan.clone().collect(),
         };
-        let name = format!("select_{}", self.catalog.next_id);
+        let name = format!("select_{}", self.catalog.environment.next_id);
         let width = plan.width();
         let view = self.view_entry(name, Output::new(plan, width), Properties::default())?;
         query.plan = Plan::get(&view.relation);

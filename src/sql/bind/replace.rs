@@ -81,8 +81,12 @@ impl Binder<'_> {
         for column in added {
             columns.push(self.declared_column(column, None)?);
         }
-        let relation =
-            Relation { id: self.catalog.next_id, visible: columns.len(), columns, ..Relation::clone(&old.relation) };
+        let relation = Relation {
+            id: self.catalog.environment.next_id,
+            visible: columns.len(),
+            columns,
+            ..Relation::clone(&old.relation)
+        };
         let entry = Entry { read_only: old.read_only, ..self.source_entry(relation, old.properties.clone()) };
         self.replace(old, entry, name.span)
     }

@@ -35,15 +35,15 @@ impl<'a> Binder<'a> {
     }
 
     fn named_type(&self, name: &Name) -> Result<&'a DataType> {
-        self.catalog.types.get(&name.text.to_lowercase()).ok_or_else(|| {
-            let known = built_in_types().chain(self.catalog.types.keys().map(String::as_str));
+        self.catalog.environment.types.get(&name.text.to_lowercase()).ok_or_else(|| {
+            let known = built_in_types().chain(self.catalog.environment.types.keys().map(String::as_str));
             self.error(ErrorKind::Type, name.span, format!("there is no type called {name}")).suggest(&name.text, known)
         })
     }
 
     pub(super) fn create_type(&self, name: &Name, definition: &ast::Type, if_not_exists: bool) -> Result<Statement> {
-        let exists =
-            self.catalog.types.contains_key(&name.text.to_lowercase()) || built_in_types().any(|known| name.is(known));
+        let exists = self.catalog.environment.types.contains_key(&name.text.to_lowercase())
+            || built_in_types().any(|known| name.is(known));
         if !exists {
             let data_type = self.data_type(definition)?;
             return Ok(Statement::Set(Setting::Type(name.text.clone(), Some(data_type))));

@@ -66,7 +66,7 @@ impl<'a> Binder<'a> {
         let reads = plan.relations_read();
         properties.resolve_formats(self.first_read.map(|entry| &entry.properties));
         let relation = Relation {
-            id: self.catalog.next_id,
+            id: self.catalog.environment.next_id,
             name,
             kind: plan.kind,
             columns,

@@ -10,7 +10,7 @@ use super::{Folder, printed, select};
 const TOTAL: &str = "CREATE STREAM s (n INT) WITH (PATH='s.csv'); CREATE TABLE total AS SELECT SUM(n) AS n FROM s;";
 
 impl Folder {
-    fn durable(&self, workers: usize) -> EngineBuilder {
+    pub(super) fn durable(&self, workers: usize) -> EngineBuilder {
         Engine::builder().workers(workers).state(self.path("state"))
     }
 
@@ -19,13 +19,13 @@ impl Folder {
     }
 
     /// Every file, with those of the state directory.
-    fn contents(&self) -> BTreeMap<std::path::PathBuf, Vec<u8>> {
+    pub(super) fn contents(&self) -> BTreeMap<std::path::PathBuf, Vec<u8>> {
         let files = [self.path(""), self.path("state")].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
         let files = files.map(|file| file.unwrap().path()).filter(|path| path.is_file());
         files.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
     }
 
-    fn edit(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
+    pub(super) fn edit(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
         let mut bytes = fs::read(self.path(name)).unwrap();
         change(&mut bytes);
         fs::write(self.path(name), bytes).unwrap();
@@ -125,7 +125,7 @@ fn what_cannot_be_resumed_is_refused_and_nothing_is_changed() {
         (|folder| folder.edit("state/checkpoint", |file| file.truncate(file.len() - 1)), script.clone(), "damaged"),
         (|folder| fs::remove_file(folder.path("state/log-0")).unwrap(), script.clone(), "missing"),
         (|folder| fs::remove_file(folder.path("state/checkpoint")).unwrap(), script.clone(), "missing"),
-        (|folder| folder.edit("state/checkpoint", |file| file[8] = 2), script.clone(), "format version 2"),
+        (|folder| folder.edit("state/checkpoint", |file| file[8] = 3), script.clone(), "format version 3"),
         (|folder| folder.edit("s.csv", |file| file[2] = b'7'), script.clone(), "changed"),
         (|_| {}, script.replace("SUM", "MAX"), "definition has changed"),
         (|_| {}, script.replace("(5)", "(6)"), "already run"),
@@ -167,10 +167,10 @@ fn a_directory_serves_one_engine_at_a_time() {
     assert!(error.kind() == ErrorKind::State && error.message().contains("another millpond"), "{error}");
 }
 
-/// `fixture/state` has a checkpoint and a log of the workload's first 60 ticks, in format 1. It is never regenerated.
+/// `format1/workload/state` has a checkpoint and a log of the workload's first 60 ticks, in format 1. It is never regenerated.
 #[test]
 fn the_first_format_still_opens() {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/integration/engine/fixture");
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/integration/engine/format1/workload");
     let (old, fresh) = (Folder::with(&[]), Folder::with(&[]));
     fs::create_dir(old.path("state")).unwrap();
     for file in fs::read_dir(fixture.join("state")).unwrap().map(Result::unwrap) {

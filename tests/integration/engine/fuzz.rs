@@ -83,7 +83,7 @@ fn damage(bytes: &mut Vec<u8>, rng: &mut Rng) {
 }
 
 /// Where each frame lies, with its length and its checksums.
-fn frames(file: &[u8]) -> Vec<Range<usize>> {
+pub(super) fn frames(file: &[u8]) -> Vec<Range<usize>> {
     let frame_at = |start: usize| {
         let length = u64::from_le_bytes(*file[start..].first_chunk()?);
         Some(start..start + 16 + length as usize)
@@ -91,7 +91,7 @@ fn frames(file: &[u8]) -> Vec<Range<usize>> {
     std::iter::successors(frame_at(HEADER_BYTES), |frame| frame_at(frame.end)).collect()
 }
 
-fn sealed(payload: &[u8]) -> Vec<u8> {
+pub(super) fn sealed(payload: &[u8]) -> Vec<u8> {
     let (length, checksum) = ((payload.len() as u64).to_le_bytes(), |bytes| crc32fast::hash(bytes).to_le_bytes());
     [&length[..], &checksum(&length), payload, &checksum(payload)].concat()
 }
@@ -120,8 +120,8 @@ fn damage_behind_a_right_checksum_is_read_or_refused() {
             damage(&mut payload, rng);
             file.splice(frame, sealed(&payload));
         });
-        // A changed letter may rename a table.
-        let kinds = [ErrorKind::State, ErrorKind::UnknownRelation];
-        outcome.err().inspect(|error| assert!(kinds.contains(&error.kind()), "{name}: {error}"));
+        if let Err(error) = outcome {
+            assert_eq!(error.kind(), ErrorKind::State, "{name}: {error}");
+        }
     });
 }

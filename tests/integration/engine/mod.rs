@@ -6,10 +6,13 @@ mod changelogs;
 mod crashes;
 mod durable;
 mod following;
+#[cfg(feature = "cli")]
+mod format1;
 mod fuzz;
 mod ordering;
 mod outputs;
 mod statements;
+mod stored_plans;
 mod workload;
 
 use std::fs;

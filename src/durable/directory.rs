@@ -1,0 +1,166 @@
+//! The files of a state directory, and the order in which they replace one another.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::disk::{Disk, sync_directory};
+use super::frame::{HEADER_BYTES, Header};
+use crate::{Error, ErrorKind, Result};
+
+const CHECKPOINT: &str = "checkpoint";
+const UNFINISHED_CHECKPOINT: &str = "checkpoint.new";
+const LOG_PREFIX: &str = "log-";
+
+/// A directory that this process has locked.
+pub(super) struct Directory {
+    pub(super) path: PathBuf,
+    disk: Arc<dyn Disk>,
+    lock: File,
+}
+
+/// A file that is being written.
+pub(super) struct OpenFile {
+    pub(super) path: PathBuf,
+    file: File,
+    disk: Arc<dyn Disk>,
+}
+
+impl OpenFile {
+    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.disk.write(&mut self.file, bytes)
+    }
+
+    pub(super) fn sync(&self) -> io::Result<()> {
+        self.disk.sync(&self.file, &self.path)
+    }
+}
+
+impl Directory {
+    /// The lock goes with the process, however that ends.
+    pub(super) fn lock(path: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
+        let failure = |cause: io::Error| Error::io(format_args!("use {} as a state directory", path.display()), &cause);
+        fs::create_dir_all(path).map_err(failure)?;
+        let lock = File::options().create(true).append(true).open(path.join("lock")).map_err(failure)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path: path.to_owned(), disk, lock }),
+            Err(TryLockError::Error(cause)) => Err(failure(cause)),
+            Err(TryLockError::WouldBlock) => {
+                Err(Error::new(ErrorKind::State, format!("another millpond is using {}", path.display()))
+                    .with_hint("stop it first, or give this one a state directory of its own"))
+            }
+        }
+    }
+
+    pub(super) fn checkpoint_path(&self) -> PathBuf {
+        self.path.join(CHECKPOINT)
+    }
+
+    pub(super) fn log_path(&self, generation: u64) -> PathBuf {
+        self.path.join(format!("{LOG_PREFIX}{generation}"))
+    }
+
+    /// A new directory can have an empty first log and no checkpoint. Any other log means that the checkpoint was lost.
+    pub(super) fn is_new(&self) -> bool {
+        let is_empty_first_log = |path: &Path| {
+            path == self.log_path(0) && fs::metadata(path).map_or(0, |metadata| metadata.len()) <= HEADER_BYTES
+        };
+        let logs = self.logs().unwrap_or_default();
+        !self.checkpoint_path().exists() && logs.iter().all(|path| is_empty_first_log(path))
+    }
+
+    /// Begins the log of a generation. It comes before its checkpoint, so that a checkpoint with no log can only be damage.
+    pub(super) fn create_log(&self, generation: u64) -> io::Result<OpenFile> {
+        self.create(self.log_path(generation), generation)
+    }
+
+    /// Cuts off a torn last write, and makes the rest durable: the process that wrote it may have died before its
+    /// sync, and its commits are about to be published.
+    pub(super) fn resume_log(&self, generation: u64, length: u64) -> io::Result<OpenFile> {
+        let path = self.log_path(generation);
+        let mut file = File::options().write(true).open(&path)?;
+        file.set_len(length)?;
+        file.seek(SeekFrom::End(0))?;
+        let log = OpenFile { path, file, disk: self.disk.clone() };
+        log.sync()?;
+        self.sync()?;
+        Ok(log)
+    }
+
+    /// Makes a generation the current one, given its log and a way to write its checkpoint.
+    ///
+    /// One rename does that. Until then the directory opens as it was, so a kill at any moment harms nothing.
+    pub(super) fn switch_to(
+        &self,
+        generation: u64,
+        log: &OpenFile,
+        write_checkpoint: impl FnOnce(&mut OpenFile) -> io::Result<()>,
+    ) -> io::Result<()> {
+        log.sync()?;
+        let mut checkpoint = self.create(self.path.join(UNFINISHED_CHECKPOINT), generation)?;
+        write_checkpoint(&mut checkpoint)?;
+        checkpoint.sync()?;
+        self.sync()?;
+        self.disk.rename(&checkpoint.path, &self.checkpoint_path())?;
+        self.sync()
+    }
+
+    /// Removes what belongs to any other generation than this.
+    pub(super) fn remove_leftovers(&self, generation: u64) -> io::Result<()> {
+        for log in self.logs()?.into_iter().filter(|log| *log != self.log_path(generation)) {
+            fs::remove_file(log)?;
+        }
+        match fs::remove_file(self.path.join(UNFINISHED_CHECKPOINT)) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
+    }
+
+    /// Makes the directory's own name durable.
+    pub(super) fn sync_parent(&self) -> io::Result<()> {
+        sync_directory(&*self.disk, &self.path.join(".."))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        sync_directory(&*self.disk, &self.path)
+    }
+
+    fn create(&self, path: PathBuf, generation: u64) -> io::Result<OpenFile> {
+        let mut file = OpenFile { file: File::create(&path)?, path, disk: self.disk.clone() };
+        file.write(&Header::current(generation).to_bytes())?;
+        Ok(file)
+    }
+
+    fn logs(&self) -> io::Result<Vec<PathBuf>> {
+        let mut logs = Vec::new();
+        for file in fs::read_dir(&self.path)? {
+            let file = file?;
+            let name = file.file_name();
+            let generation = name.to_str().and_then(|name| name.strip_prefix(LOG_PREFIX));
+            if generation.is_some_and(|generation| generation.parse::<u64>().is_ok()) {
+                logs.push(file.path());
+            }
+        }
+        Ok(logs)
+    }
+}
+
+impl Drop for Directory {
+    /// Closing is not enough while a child process that is just being started shares the file.
+    fn drop(&mut self) {
+        _ = self.lock.unlock();
+    }
+}
+
+pub(super) fn write_failure(path: &Path, cause: &io::Error) -> Error {
+    Error::io(format_args!("write {}", path.display()), cause)
+        .with_hint("every commit so far is safe: mend the cause, and run the same command again")
+}
+
+/// A name for a history of commits, which no other run has.
+pub(crate) fn new_run() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|cause| Error::io("get random bytes", &io::Error::other(cause.to_string())))?;
+    Ok(uuid::Builder::from_random_bytes(bytes).into_uuid().simple().to_string())
+}

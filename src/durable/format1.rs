@@ -1,0 +1,139 @@
+//! The migration from format 1. Nothing else knows that format.
+//!
+//! It has the frames, rounds and saved rows of format 2. But in place of a catalog it has every statement that ever
+//! changed one, and it knows a saved operator only by its position in a plan that was not stored. So the statements are
+//! bound once more, and planned with the rewrites that format 1 had, which gives each operator that position as its id.
+//!
+//! Format 2 is then written beside the old files as the next generation, and takes over with one rename.
+
+use serde::Deserialize;
+
+use super::bytes::Cursor;
+use super::checkpoint::{Checkpoint, read_state};
+use super::directory::{Directory, OpenFile, write_failure};
+use super::frame::{Frames, HEADER_BYTES, Header};
+use super::log::{LogSummary, Note, open_log, put_entry};
+use super::plans::no_longer_runs;
+use crate::expr::Functions;
+use crate::plan::{Planner, RelationKind, Rewrites};
+use crate::sql::{self, BindOptions, Catalog, CatalogChange, DdlBatch, Issuer, Properties};
+use crate::value::Field;
+use crate::{Error, ErrorKind, Result};
+
+pub(super) const VERSION: u32 = 1;
+
+/// Every rewrite is spelled out, so that one which is added later has to be switched off here.
+const PLANNER: Planner =
+    Planner { is_durable: true, rewrites: Rewrites { share_subplans: true, spread_aggregates: true } };
+
+/// The new log is written in pieces of about this size.
+const WRITE_BYTES: usize = 1 << 20;
+
+/// A checkpoint's manifest, or the start of a log entry.
+#[derive(Deserialize)]
+struct OldNote {
+    /// Only in a checkpoint.
+    #[serde(default)]
+    run: String,
+    #[serde(default)]
+    declarations: Vec<Declaration>,
+    #[serde(flatten)]
+    note: Note,
+}
+
+/// A statement that changed the catalog, with all else that decided its meaning.
+#[derive(Deserialize)]
+struct Declaration {
+    text: String,
+    endless: bool,
+    started: bool,
+    /// The columns that were inferred from an input.
+    columns: Option<Vec<Field>>,
+}
+
+/// Reads a directory, whose checkpoint has been opened, as if it were in format 2. It changes no file.
+pub(super) fn read(
+    directory: &Directory,
+    mut frames: Frames,
+    functions: &Functions,
+) -> Result<(Checkpoint, LogSummary)> {
+    let header = frames.header;
+    let manifest: Option<OldNote> = Cursor(&frames.expect_next()?).json();
+    let manifest = manifest.ok_or_else(|| frames.damaged("its manifest cannot be read"))?;
+    let state = read_state(frames)?;
+
+    let mut catalog = Catalog::new(functions.clone());
+    let mut bind = |declarations: &[Declaration]| {
+        bind_again(declarations, &mut catalog).map_err(|error| no_longer_runs(&directory.path, &error))
+    };
+    let whole_catalog = bind(&manifest.declarations)?;
+    let mut log = LogSummary::after(&manifest.note);
+    for_each_entry(directory, header, |entry, _| {
+        let change = if entry.declarations.is_empty() { None } else { Some(bind(&entry.declarations)?) };
+        log.add(entry.note, change);
+        Ok(())
+    })?;
+    Ok((Checkpoint::new(manifest.run, manifest.note, whole_catalog, state), log))
+}
+
+/// Writes what [`read`] gave as the generation after `old`, and makes that the current one. Gives its log.
+pub(super) fn migrate(
+    directory: &Directory,
+    old: Header,
+    checkpoint: &Checkpoint,
+    log: &mut LogSummary,
+) -> Result<OpenFile> {
+    let failure = |cause| write_failure(&directory.path, &cause);
+    let generation = old.generation + 1;
+    let mut file = directory.create_log(generation).map_err(failure)?;
+
+    let mut changes = log.changes.iter();
+    let mut bytes = Vec::new();
+    let mut length = HEADER_BYTES;
+    for_each_entry(directory, old, |entry, round| {
+        let change = if entry.declarations.is_empty() { None } else { changes.next() };
+        put_entry(&mut bytes, &entry.note, change, |out| out.extend_from_slice(round)).map_err(failure)?;
+        if bytes.len() >= WRITE_BYTES {
+            file.write(&bytes).map_err(failure)?;
+            length += bytes.len() as u64;
+            bytes.clear();
+        }
+        Ok(())
+    })?;
+    file.write(&bytes).map_err(failure)?;
+    log.length = length + bytes.len() as u64;
+
+    directory.switch_to(generation, &file, |file| checkpoint.write(file)).map_err(failure)?;
+    Ok(file)
+}
+
+/// Visits each whole entry's note, with the bytes of its round.
+fn for_each_entry(
+    directory: &Directory,
+    checkpoint: Header,
+    mut visit: impl FnMut(OldNote, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let mut frames = open_log(directory, checkpoint)?;
+    while let Some(payload) = frames.next()? {
+        let mut rest = Cursor(&payload);
+        let note = rest.json().ok_or_else(|| frames.damaged("an entry cannot be read"))?;
+        visit(note, rest.0)?;
+    }
+    Ok(())
+}
+
+/// Binds statements just as an earlier process did. Nothing says which were a script's, so all are taken to be.
+fn bind_again(declarations: &[Declaration], catalog: &mut Catalog) -> Result<CatalogChange> {
+    let mut batch = DdlBatch::new(catalog.clone(), Issuer::Script);
+    for Declaration { text, endless, started, columns } in declarations {
+        let parsed = sql::parse(text, None)?.pop();
+        let parsed = parsed.ok_or_else(|| Error::new(ErrorKind::State, "a stored statement is empty"))?;
+        let infer = |_: &str, _: RelationKind, _: &Properties| Ok(columns.clone());
+        batch.bind(
+            &parsed,
+            BindOptions { endless: *endless, started: *started, infer: Some(&infer), parameters: &[] },
+        )?;
+    }
+    *catalog = batch.catalog().clone();
+    Ok(batch.plan(PLANNER)?.unwrap_or_default())
+}

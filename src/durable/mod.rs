@@ -1,0 +1,29 @@
+//! The state directory: a checkpoint, and a log of the rounds since. `docs/durability.md` gives the format.
+//!
+//! [`Recovery`] locks a directory and checks it, without changing anything. It then gives back what the directory
+//! holds, and becomes a [`Journal`], which appends to the log and takes checkpoints.
+//!
+//! A round is in the log before any of its commits is published. A checkpoint is taken between two commits, once
+//! every output has made all earlier ones durable, because the log that could repeat them is then removed.
+
+mod bytes;
+mod catalog;
+mod checkpoint;
+mod directory;
+mod disk;
+mod format1;
+mod frame;
+mod journal;
+mod log;
+mod log_writer;
+mod plans;
+mod recovery;
+mod rounds;
+mod spool;
+
+pub(crate) use directory::new_run;
+pub(crate) use disk::{Disk, RealDisk};
+pub(crate) use journal::Journal;
+pub(crate) use log_writer::Receipt;
+pub(crate) use recovery::{Recovered, Recovery};
+pub(crate) use spool::Spool;

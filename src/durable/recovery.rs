@@ -1,0 +1,190 @@
+//! Opening a state directory, and giving back what it holds.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::mem::take;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::checkpoint::Checkpoint;
+use super::directory::{Directory, OpenFile, new_run, write_failure};
+use super::disk::Disk;
+use super::frame::{Frames, Header, damaged};
+use super::journal::{History, Journal, WINDOWS_CLOSED};
+use super::log::{LogSummary, Note, for_each_entry};
+use super::log_writer::LogWriter;
+use super::{format1, plans};
+use crate::Result;
+use crate::expr::Functions;
+use crate::plan::{Planner, RelationId};
+use crate::render::SavedState;
+use crate::sequence::{Marks, Resumption, Sequenced};
+use crate::sql::{Catalog, CatalogChange};
+use crate::value::DataType;
+
+/// A state directory that has been locked and checked, and in which nothing has been changed.
+pub(crate) struct Recovery {
+    directory: Directory,
+    /// The checkpoint's. `None` in a new directory.
+    header: Option<Header>,
+    checkpoint: Checkpoint,
+    log: LogSummary,
+    /// The whole catalog as of the log's end.
+    catalog: CatalogChange,
+}
+
+/// What a state directory gives back, in the order in which an engine must take it.
+pub(crate) enum Recovered {
+    Catalog(CatalogChange),
+    /// The checkpoint's state, and where the sequence stood when it was saved.
+    State(Vec<SavedState>, Resumption),
+    Round(Box<Sequenced>),
+}
+
+impl Recovery {
+    pub(crate) fn open(path: &Path, disk: Arc<dyn Disk>, planner: Planner, functions: &Functions) -> Result<Self> {
+        let directory = Directory::lock(path, disk)?;
+        if directory.is_new() {
+            let catalog = CatalogChange::default();
+            let checkpoint = Checkpoint::new(new_run()?, Note::default(), catalog.clone(), Vec::new());
+            return Ok(Self { directory, header: None, checkpoint, log: LogSummary::default(), catalog });
+        }
+
+        let checkpoint_path = directory.checkpoint_path();
+        let frames = Frames::open(checkpoint_path.clone())?;
+        let header = frames.header;
+        let (mut checkpoint, mut log) = if header.version == format1::VERSION {
+            format1::read(&directory, frames, functions)?
+        } else {
+            let checkpoint = Checkpoint::read(frames)?;
+            let log = LogSummary::read(&directory, header, &checkpoint.manifest.note)?;
+            (checkpoint, log)
+        };
+        if !checkpoint.manifest.note.sequence.is_after_commit() {
+            return Err(damaged(&checkpoint_path, "its manifest cannot be read"));
+        }
+
+        let mut names = Catalog::new(functions.clone());
+        let mut catalog = CatalogChange::default();
+        for change in std::iter::once(&mut checkpoint.catalog).chain(&mut log.changes) {
+            plans::adopt(change, &mut names, planner, path)?;
+            catalog.advance(change);
+        }
+        plans::check_state(&checkpoint, &checkpoint_path)?;
+        Ok(Self { directory, header: Some(header), checkpoint, log, catalog })
+    }
+
+    /// Names the history that commits are numbered in.
+    pub(crate) fn run(&self) -> &str {
+        &self.checkpoint.manifest.run
+    }
+
+    /// Every relation with the plan that it will run, as the change from an empty catalog.
+    pub(crate) fn catalog(&self) -> &CatalogChange {
+        &self.catalog
+    }
+
+    pub(crate) fn marks(&self) -> &Marks {
+        &self.log.latest.marks
+    }
+
+    /// Where the sequence stands at the end of the log.
+    pub(crate) fn sequence(&self) -> &Resumption {
+        &self.log.latest.sequence
+    }
+
+    /// The step at which the log starts, and the one at which it ends.
+    pub(crate) fn logged_steps(&self) -> Range<u64> {
+        self.checkpoint.manifest.note.sequence.next_step..self.sequence().next_step
+    }
+
+    /// The commits that end in the log.
+    pub(crate) fn logged_commits(&self) -> Range<u64> {
+        self.checkpoint.manifest.note.sequence.commit..self.sequence().commit
+    }
+
+    /// Whether the log has rounds for views that have since been dropped.
+    pub(crate) fn has_dropped_views(&self) -> bool {
+        self.log.changes.iter().any(|change| !change.dropped.is_empty())
+    }
+
+    /// Whether an earlier process has ended the input, and with it closed windows.
+    pub(crate) fn has_closed_windows(&self) -> bool {
+        self.marks().contains_key(WINDOWS_CLOSED)
+    }
+
+    /// Gives the checkpoint and then each entry of the log to `apply`, and goes on writing after them.
+    pub(crate) fn replay(
+        mut self,
+        checkpoint_every: Option<u64>,
+        mut apply: impl FnMut(Recovered) -> Result<()>,
+    ) -> Result<Journal> {
+        let (header, log_file) = self.prepare_files()?;
+        let Checkpoint { manifest, catalog, state } = self.checkpoint;
+        let start = manifest.note.sequence;
+        let mut column_types = ColumnTypes::default();
+        column_types.follow(&catalog);
+        apply(Recovered::Catalog(catalog))?;
+        apply(Recovered::State(state, start.clone()))?;
+
+        let mut changes = take(&mut self.log.changes).into_iter();
+        for_each_entry(&self.directory, header, &start, |entry| {
+            if entry.changes_catalog()
+                && let Some(change) = changes.next()
+            {
+                column_types.follow(&change);
+                apply(Recovered::Catalog(change))?;
+            }
+            match entry.round(&|id| column_types.0.get(&id).cloned())? {
+                Some(round) => apply(Recovered::Round(Box::new(round))),
+                None => Ok(()),
+            }
+        })?;
+
+        let failure = |cause| write_failure(&self.directory.path, &cause);
+        self.directory.remove_leftovers(header.generation).map_err(failure)?;
+        let log = LogWriter::start(log_file, self.log.weight()).map_err(failure)?;
+        let marks = self.log.latest.marks;
+        let history = History { run: manifest.run, generation: header.generation, marks, catalog: self.catalog };
+        Ok(Journal::new(self.directory, log, history, start.commit, checkpoint_every))
+    }
+
+    /// Leaves a checkpoint and a log in today's format, whole and durable. Gives the header that they share, and the log.
+    fn prepare_files(&mut self) -> Result<(Header, OpenFile)> {
+        let failure = |cause| write_failure(&self.directory.path, &cause);
+        match self.header {
+            None => Ok((Header::current(0), self.create_files().map_err(failure)?)),
+            Some(old) if old.version == format1::VERSION => {
+                let log = format1::migrate(&self.directory, old, &self.checkpoint, &mut self.log)?;
+                Ok((Header::current(old.generation + 1), log))
+            }
+            Some(header) => {
+                Ok((header, self.directory.resume_log(header.generation, self.log.length).map_err(failure)?))
+            }
+        }
+    }
+
+    fn create_files(&self) -> io::Result<OpenFile> {
+        let log = self.directory.create_log(0)?;
+        self.directory.switch_to(0, &log, |file| self.checkpoint.write(file))?;
+        self.directory.sync_parent()?;
+        Ok(log)
+    }
+}
+
+/// The types of each relation's visible columns, at some place in the log.
+#[derive(Default)]
+struct ColumnTypes(BTreeMap<RelationId, Vec<DataType>>);
+
+impl ColumnTypes {
+    fn follow(&mut self, change: &CatalogChange) {
+        for id in &change.dropped {
+            self.0.remove(id);
+        }
+        for planned in &change.created {
+            let columns = planned.entry.relation.visible_columns();
+            self.0.insert(planned.id(), columns.iter().map(|field| field.data_type.clone()).collect());
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! An engine's settings, and what follows from them.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::durable::{Disk, RealDisk, Recovery};
+use crate::expr::Functions;
+use crate::plan::{Planner, Rewrites};
+use crate::render::{Compute, Outcomes};
+use crate::runtime::{Cluster, MAX_WORKERS, check_worker_count};
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(super) workers: Option<usize>,
+    pub(crate) functions: Functions,
+    pub(super) max_state: Option<u64>,
+    pub(crate) state: Option<PathBuf>,
+    pub(super) checkpoint_every: Option<u64>,
+    pub(crate) cluster: Option<Cluster>,
+    pub(super) rewrites: Rewrites,
+    /// In place of the real one.
+    pub(super) disk: Option<Arc<dyn Disk>>,
+}
+
+impl Settings {
+    pub(crate) fn worker_count(&self) -> Result<usize> {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_WORKERS);
+        check_worker_count(self.workers.unwrap_or_else(cores))
+    }
+
+    pub(crate) fn planner(&self) -> Planner {
+        Planner { is_durable: self.state.is_some(), rewrites: self.rewrites }
+    }
+
+    /// Whether this is a process of a cluster that only computes.
+    pub(crate) fn is_follower(&self) -> bool {
+        self.cluster.as_ref().is_some_and(|cluster| cluster.process() != 0)
+    }
+
+    pub(crate) fn follow(&self) -> Result<()> {
+        match &self.cluster {
+            Some(cluster) if self.is_follower() => {
+                Compute::follow(cluster, self.worker_count()?, self.functions.clone())
+            }
+            _ => Err(Error::new(ErrorKind::Usage, "only a cluster's processes other than 0 can follow")),
+        }
+    }
+
+    /// Checks the settings, and locks and checks the state directory if there is one. It changes nothing in that.
+    pub(crate) fn recovery(&self) -> Result<Option<Recovery>> {
+        self.worker_count()?;
+        if self.is_follower() {
+            return Err(Error::new(ErrorKind::Usage, "only process 0 of a cluster runs statements"));
+        }
+        let Some(directory) = &self.state else { return Ok(None) };
+        let disk = self.disk.clone().unwrap_or_else(|| Arc::new(RealDisk));
+        Recovery::open(directory, disk, self.planner(), &self.functions).map(Some)
+    }
+
+    pub(super) fn start_workers(&self) -> Result<(Compute, Outcomes)> {
+        match &self.cluster {
+            Some(cluster) => Compute::lead(cluster, self.worker_count()?, self.functions.clone()),
+            None => Compute::start(self.worker_count()?, self.functions.clone()),
+        }
+    }
+}

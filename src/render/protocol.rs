@@ -1,0 +1,136 @@
+//! What the workers are told, and what they reply. In a cluster all of it crosses the network.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::expr::Strategy;
+use crate::operators::{Size, Update};
+use crate::plan::physical::StateId;
+use crate::plan::{PhysicalPlan, RelationId};
+use crate::runtime::{Diff, Problem, Records, Round, Step};
+use crate::value::Row;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Command {
+    Install(Installation),
+    Remove(RelationId),
+    Watch(RelationId, Watch),
+    FindLargestGroups,
+    /// With `saves`, the reply holds the state after the round.
+    Round {
+        round: Arc<Round>,
+        feeds: Vec<Feed>,
+        saves: bool,
+    },
+}
+
+/// A relation to add.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Installation {
+    pub(crate) id: RelationId,
+    pub(crate) name: String,
+    /// How many of the plan's columns are shown. The hidden ones follow them.
+    pub(crate) visible: usize,
+    pub(crate) plan: Arc<PhysicalPlan>,
+    /// The stream that this view's events also go to, for a standing `INSERT INTO`.
+    pub(crate) feeds: Option<RelationId>,
+}
+
+/// Whether a relation's changes are sent to the driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Watch {
+    Off,
+    /// A table's changes are consolidated over each commit.
+    Commits,
+    /// A table's changes are consolidated only within each step.
+    Steps,
+}
+
+/// Some of a round's input.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Feed {
+    /// `origin` names the file in problems.
+    Records { relation: RelationId, records: Arc<Records>, rows: Range<usize>, numbering: Numbering, origin: Arc<str> },
+    /// A table's rows, for a view that was added after them. They come at the round's first step.
+    Seed { view: RelationId, table: RelationId, rows: Vec<(Row, Diff)> },
+    /// State from a checkpoint. It comes at the round's first step, which must be silent and a commit of its own.
+    Restore(SavedState),
+}
+
+/// The step and the number of each record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Numbering {
+    /// Each record is a step.
+    Consecutive {
+        first: Step,
+    },
+    Listed {
+        steps: Vec<Step>,
+        records: Vec<u64>,
+    },
+}
+
+/// Keys and values, with their diffs.
+pub(super) type SavedRows = Vec<((Row, Row), Diff)>;
+
+/// Some of one operator's state.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedState {
+    pub(crate) relation: RelationId,
+    pub(crate) id: StateId,
+    pub(crate) entries: SavedRows,
+}
+
+/// One worker's part of a round's outcome.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Reply {
+    /// Only from the first worker.
+    pub(super) round: Option<Arc<Round>>,
+    /// For each watched relation.
+    pub(super) changes: Vec<Watched>,
+    pub(super) problems: Vec<Update<Problem>>,
+    /// The stateful operators, if they are others than in the last reply.
+    pub(super) operators: Option<Vec<OperatorSizes>>,
+    pub(super) sizes: Vec<Size>,
+    /// For each operator, if they were asked for.
+    pub(super) largest_groups: Vec<LargestGroups>,
+    /// If it was asked for.
+    pub(super) saved: Vec<SavedState>,
+}
+
+/// Changes, sorted by step and then by row.
+pub(super) type SortedChanges = Vec<((Step, Row), Diff)>;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Watched {
+    pub(super) relation: RelationId,
+    pub(super) order: Order,
+    pub(super) changes: SortedChanges,
+}
+
+/// How a watched relation's changes are put together.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Order {
+    Events,
+    ByStep,
+    ByCommit,
+}
+
+/// Keys as text, each with its number of rows.
+pub(super) type LargestGroups = Vec<(String, usize)>;
+
+/// A stateful operator's size over all workers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct OperatorSizes {
+    pub(crate) view: RelationId,
+    pub(crate) view_name: String,
+    pub(crate) operator: String,
+    pub(crate) strategy: Option<Strategy>,
+    pub(crate) rows: usize,
+    pub(crate) bytes: usize,
+    pub(crate) peak_bytes: usize,
+    /// As of the last round after `Compute::find_largest_groups`.
+    pub(crate) largest_groups: LargestGroups,
+}

@@ -1,0 +1,93 @@
+//! All that a replay was asked to do.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use super::event::Observer;
+use super::output::Target;
+use super::supplies::Supplies;
+use crate::connect::file::FileInput;
+use crate::engine::Settings;
+use crate::sql::Properties;
+use crate::{Error, ErrorKind, Format, Result};
+
+const DEFAULT_COMMIT_INTERVAL: Duration = Duration::from_millis(100);
+
+/// What a replay does about an unreadable record or a failing expression. A late record never stops it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnError {
+    /// Fails, before the commit that has the problem is written.
+    #[default]
+    Stop,
+    /// Goes on, and counts it.
+    Skip,
+}
+
+#[derive(Default)]
+pub(super) struct Options {
+    pub(super) script: String,
+    /// The script's file.
+    pub(super) origin: Option<PathBuf>,
+    pub(super) engine: Settings,
+
+    pub(super) supplies: Supplies,
+    pub(super) dump: Option<PathBuf>,
+    #[cfg(feature = "kafka")]
+    pub(super) kafka: Option<crate::Kafka>,
+    pub(super) format: Option<Format>,
+
+    pub(super) targets: Vec<(String, Target)>,
+    pub(super) dump_out: Option<PathBuf>,
+    pub(super) rejects: Option<PathBuf>,
+    pub(super) stats: Option<PathBuf>,
+    pub(super) spreadsheet_safe: bool,
+    pub(super) observer: Observer,
+
+    pub(super) commit_every: Option<u64>,
+    pub(super) commit_interval: Option<Duration>,
+    pub(super) follow: bool,
+    pub(super) keep_open: bool,
+    pub(super) close: bool,
+    pub(super) on_error: OnError,
+    pub(super) stop: Option<Arc<AtomicBool>>,
+    /// Whether sessions get the engine afterwards.
+    pub(super) is_live: bool,
+}
+
+impl Options {
+    pub(super) fn check(&self) -> Result<()> {
+        if self.commit_every == Some(0) {
+            return Err(Error::new(ErrorKind::Usage, "a commit must have at least one step"));
+        }
+        if self.close && (self.keep_open || self.follow) {
+            return Err(Error::new(ErrorKind::Usage, "the input cannot be both closed and kept open"));
+        }
+        Ok(())
+    }
+
+    /// Whether more input may always follow.
+    pub(super) fn is_endless(&self) -> bool {
+        self.keep_open || self.follow || self.is_live || (self.engine.state.is_some() && !self.close)
+    }
+
+    /// How long a step may wait for its commit. Only following has such a limit.
+    pub(super) fn commit_wait(&self) -> Option<Duration> {
+        self.follow.then(|| self.commit_interval.unwrap_or(DEFAULT_COMMIT_INTERVAL))
+    }
+
+    /// The file that feeds a source, if one does.
+    pub(super) fn file_of(&self, source: &str, properties: &Properties) -> Option<FileInput> {
+        let file = self.supplies.file_of(source, properties, self.origin.as_deref())?;
+        Some(file.with_format(self.format))
+    }
+
+    pub(super) fn has_kafka(&self) -> bool {
+        #[cfg(feature = "kafka")]
+        return self.kafka.is_some();
+        #[cfg(not(feature = "kafka"))]
+        false
+    }
+}

@@ -1,0 +1,157 @@
+//! The threads that outputs run on.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+
+use super::destination::Output;
+use super::position::Position;
+use crate::engine::Delivery;
+use crate::sequence::Marks;
+use crate::{Error, ErrorKind, Result};
+
+const QUEUED_ROUNDS: usize = 1;
+
+/// The first error of any output.
+#[derive(Clone, Default)]
+pub(in crate::replay) struct Failure(Arc<OnceLock<Error>>);
+
+impl Failure {
+    pub(in crate::replay) fn check(&self) -> Result<()> {
+        match self.0.get() {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+}
+
+/// An output, and how far it has come.
+pub(super) struct OpenOutput {
+    pub(super) output: Box<dyn Output>,
+    pub(super) position: Position,
+}
+
+#[derive(Default)]
+pub(super) struct WriterPool {
+    queues: Vec<Sender<Message>>,
+    threads: Vec<JoinHandle<()>>,
+    failure: Failure,
+}
+
+#[derive(Clone)]
+enum Message {
+    Write(Arc<Delivery>),
+    Pause(Sender<Marks>),
+    Sync(Sender<Marks>),
+    Finish { is_whole: bool },
+}
+
+impl WriterPool {
+    /// Starts a thread that writes these outputs in turn.
+    pub(super) fn spawn(&mut self, outputs: Vec<OpenOutput>) -> Result<()> {
+        if outputs.is_empty() {
+            return Ok(());
+        }
+        let (queue, messages) = bounded(QUEUED_ROUNDS);
+        let failure = self.failure.clone();
+        let run = move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| serve(outputs, &messages)));
+            if let Err(error) = outcome.unwrap_or_else(|_| Err(Error::new(ErrorKind::Worker, "an output panicked"))) {
+                _ = failure.0.set(error);
+            }
+            // Messages that wait for an answer are dropped only now, when the reason can be found.
+            while messages.recv().is_ok() {}
+        };
+        let thread = thread::Builder::new().name("output".to_owned()).spawn(run);
+        self.threads.push(thread.map_err(|cause| Error::io("start a thread", &cause))?);
+        self.queues.push(queue);
+        Ok(())
+    }
+
+    pub(super) fn failure(&self) -> Failure {
+        self.failure.clone()
+    }
+
+    pub(super) fn write(&self, delivery: Delivery) -> Result<()> {
+        self.broadcast(Message::Write(Arc::new(delivery)));
+        self.failure.check()
+    }
+
+    pub(super) fn pause(&self) -> Result<()> {
+        self.ask(Message::Pause).map(drop)
+    }
+
+    pub(super) fn sync(&self) -> Result<Marks> {
+        self.ask(Message::Sync)
+    }
+
+    /// Nothing is finished as whole if any output has failed.
+    pub(super) fn finish(&mut self, is_whole: bool) -> Result<()> {
+        let is_whole = is_whole && self.pause().is_ok();
+        self.broadcast(Message::Finish { is_whole });
+        self.join();
+        self.failure.check()
+    }
+
+    fn broadcast(&self, message: Message) {
+        for queue in &self.queues {
+            _ = queue.send(message.clone());
+        }
+    }
+
+    fn ask(&self, question: fn(Sender<Marks>) -> Message) -> Result<Marks> {
+        let (reply, answers) = bounded(self.queues.len());
+        self.broadcast(question(reply));
+        let answers: Vec<Marks> = answers.into_iter().collect();
+        if answers.len() < self.queues.len() {
+            return Err(self.failure.0.wait().clone());
+        }
+        Ok(answers.into_iter().flatten().collect())
+    }
+
+    fn join(&mut self) {
+        self.queues.clear();
+        for thread in self.threads.drain(..) {
+            _ = thread.join();
+        }
+    }
+}
+
+impl Drop for WriterPool {
+    fn drop(&mut self) {
+        self.join();
+    }
+}
+
+fn serve(mut outputs: Vec<OpenOutput>, messages: &Receiver<Message>) -> Result<()> {
+    for message in messages {
+        match message {
+            Message::Write(delivery) => {
+                for OpenOutput { output, position } in &mut outputs {
+                    if position.advance(delivery.end) && !delivery.commits.is_empty() {
+                        output.write(&delivery.commits)?;
+                    }
+                }
+            }
+            Message::Pause(reply) => {
+                for OpenOutput { output, .. } in &mut outputs {
+                    output.pause()?;
+                }
+                _ = reply.send(Marks::new());
+            }
+            Message::Sync(reply) => {
+                let mut marks = Marks::new();
+                for OpenOutput { output, position } in &mut outputs {
+                    position.mark(output.sync()?, &mut marks);
+                }
+                _ = reply.send(marks);
+            }
+            Message::Finish { is_whole } => {
+                return outputs.into_iter().try_for_each(|open| open.output.finish(is_whole));
+            }
+        }
+    }
+    Ok(())
+}

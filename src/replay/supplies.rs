@@ -1,0 +1,77 @@
+//! The inputs that were given for sources, and the files behind them.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::Source;
+use crate::connect::file::FileInput;
+use crate::sql::Properties;
+use crate::value::same_name;
+
+/// An input that was given for a source by name.
+pub(super) enum Supply {
+    Path(PathBuf),
+    File(FileInput),
+    Custom(Box<dyn Source>),
+    /// The records of the table before it, as events, whether they add or remove.
+    Echo,
+}
+
+#[derive(Default)]
+pub(super) struct Supplies {
+    given: Vec<(String, Supply)>,
+    /// Each path that is read. A pipe must be opened once, for inference and for its records.
+    files: RefCell<BTreeMap<PathBuf, FileInput>>,
+}
+
+impl Supplies {
+    pub(super) fn add(&mut self, source: &str, supply: Supply) {
+        self.given.push((source.to_owned(), supply));
+    }
+
+    /// Notes a file that has been opened already.
+    pub(super) fn reuse(&mut self, path: &Path, file: FileInput) {
+        self.files.get_mut().insert(path.to_owned(), file);
+    }
+
+    pub(super) fn take_given(&mut self) -> Vec<(String, Supply)> {
+        std::mem::take(&mut self.given)
+    }
+
+    /// The path that feeds a source: one that was given, or else its own `PATH`, which is relative to the `script`.
+    pub(super) fn path_of(&self, source: &str, properties: &Properties, script: Option<&Path>) -> Option<PathBuf> {
+        match self.given_for(source) {
+            Some(Supply::Path(path)) => Some(path.clone()),
+            Some(_) => None,
+            None => {
+                let path = properties.text("PATH")?;
+                match script.and_then(Path::parent) {
+                    Some(folder) if path != "-" => Some(folder.join(path)),
+                    _ => Some(path.into()),
+                }
+            }
+        }
+    }
+
+    /// The file that feeds a source, if one does.
+    pub(super) fn file_of(&self, source: &str, properties: &Properties, script: Option<&Path>) -> Option<FileInput> {
+        match self.given_for(source) {
+            Some(Supply::File(file)) => Some(file.clone()),
+            _ => Some(self.file_at(self.path_of(source, properties, script)?)),
+        }
+    }
+
+    pub(super) fn file_at(&self, path: PathBuf) -> FileInput {
+        self.files.borrow_mut().entry(path).or_insert_with_key(|path| FileInput::path(path)).clone()
+    }
+
+    /// Every path or pattern that has been asked for, with its file.
+    pub(super) fn files(&self) -> BTreeMap<PathBuf, FileInput> {
+        self.files.borrow().clone()
+    }
+
+    fn given_for(&self, source: &str) -> Option<&Supply> {
+        self.given.iter().find(|(name, _)| same_name(name, source)).map(|(_, supply)| supply)
+    }
+}
