@@ -1,4 +1,4 @@
-//! Numbers and long texts, as messages show them.
+//! Numbers, durations and texts, as messages and SQL show them.
 
 use jiff::SignedDuration;
 
@@ -38,4 +38,9 @@ pub(crate) fn duration_text(millis: i64) -> String {
     let (name, length) = exact.unwrap_or(("MILLISECOND", 1));
     let plural = if millis == length { "" } else { "S" };
     format!("{} {name}{plural}", millis / length)
+}
+
+/// A text as a SQL literal.
+pub(crate) fn quote_text(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }

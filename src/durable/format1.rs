@@ -23,8 +23,10 @@ use crate::{Error, ErrorKind, Result};
 pub(super) const VERSION: u32 = 1;
 
 /// Every rewrite is spelled out, so that one which is added later has to be switched off here.
-const PLANNER: Planner =
-    Planner { is_durable: true, rewrites: Rewrites { share_subplans: true, spread_aggregates: true } };
+const PLANNER: Planner = Planner {
+    is_durable: true,
+    rewrites: Rewrites { order_joins: true, share_subplans: true, spread_aggregates: true },
+};
 
 /// The new log is written in pieces of about this size.
 const WRITE_BYTES: usize = 1 << 20;

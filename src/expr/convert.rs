@@ -2,8 +2,7 @@
 
 use super::Outcome;
 use super::numbers::digits_of;
-use crate::value::{self, CastRules, DataType, Value, fit_untyped, to_text};
-pub(super) use crate::value::{cast_failure, find_field, quoted_text};
+use crate::value::{self, CastRules, DataType, Spelling, Value, find_field, fit_untyped, to_text};
 
 /// The rules of every cast, and of every function that turns a value into text.
 pub(super) const CASTS: CastRules = CastRules::Ksql;
@@ -48,6 +47,11 @@ pub(super) fn cast_value(value: &Value, from: &DataType, to: &DataType) -> Outco
 /// A value cast to `VARCHAR`, in which NULL is a word too.
 pub(super) fn text_of(value: &Value, data_type: &DataType) -> String {
     to_text(value, data_type, CASTS.dialect())
+}
+
+/// The timestamp that a cast makes of some text.
+pub(crate) fn parse_timestamp(text: &str) -> Option<i64> {
+    Spelling::of(CASTS.dialect()).read_timestamp(text).ok()
 }
 
 /// A literal that stands where a boolean must. Unlike in a cast, text that is no boolean is refused.

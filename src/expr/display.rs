@@ -2,6 +2,7 @@
 
 use super::{Expr, ExprKind, Function};
 use crate::value::{DataType, Field, Value};
+use crate::wording::quote_text;
 
 /// How tightly an expression binds, from the loosest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -142,7 +143,7 @@ fn field_name(data_type: &DataType, at: usize) -> &str {
 
 fn literal(value: &Value) -> String {
     match value {
-        Value::Text(text) => format!("'{}'", text.replace('\'', "''")),
+        Value::Text(text) => quote_text(text),
         Value::Boolean(truth) => truth.to_string().to_uppercase(),
         Value::Date(_) => format!("DATE '{value}'"),
         Value::Time(_) => format!("TIME '{value}'"),

@@ -13,14 +13,14 @@ mod library;
 mod numbers;
 mod properties;
 mod registry;
-mod time;
+mod time_unit;
 mod tree;
 mod typing;
 
 pub(crate) use aggregate::{AggregateCall, AggregateFunction, Strategy};
+pub(crate) use convert::parse_timestamp;
 pub(crate) use eval::Evaluator;
 pub use registry::{Functions, InvertibleAggregate};
-pub(crate) use time::{parse_timestamp, time_zone};
 pub(crate) use tree::{Expr, ExprKind, Function, TableCall};
 pub(crate) use typing::common_type;
 

@@ -3,13 +3,7 @@
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
-pub(super) use crate::value::parse_decimal;
 use crate::value::{DataType, Decimal};
-
-/// Ten to a power of at most 38.
-pub(super) fn power_of_ten(exponent: u8) -> i128 {
-    Decimal::power_of_ten(exponent)
-}
 
 /// `dividend` × 10<sup>shift</sup> ÷ `divisor`, with halves rounded away from zero.
 pub(super) fn divide_units(dividend: i128, divisor: i128, shift: u8) -> Option<i128> {

@@ -91,7 +91,7 @@ impl Growth {
         if self.changes[iteration] > limit && self.keeps_multiplying(iteration) {
             let message = format!(
                 "the recursion does not settle: its rows keep multiplying, \
-                 past the limit of {limit} in round {iteration}"
+                 past the limit of {limit} in iteration {iteration}"
             );
             let hint = "bound its depth, or stop it at rows that a path has visited";
             abort(Error::new(ErrorKind::Limit, message).with_hint(hint));

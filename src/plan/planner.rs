@@ -1,25 +1,10 @@
 //! From a bound plan to a physical one.
 
+use super::optimize::Options;
 use super::physical::{self, Lowering};
-use super::{Options, PhysicalPlan, Plan, Relation, Relations, optimize, with_stack_for};
+use super::{PhysicalPlan, Plan, Relation, Relations, Rewrites, optimize, with_stack_for};
 use crate::Result;
 use crate::expr::Functions;
-
-/// The rewrites that a right answer does not need. They change what a view keeps, so a stored format that has no
-/// plans of its own must be planned with just those that it had.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Rewrites {
-    /// Equal subplans of a view run once.
-    pub(crate) share_subplans: bool,
-    /// The live values of `MIN`, `MAX` and `DISTINCT` are spread over the workers by value.
-    pub(crate) spread_aggregates: bool,
-}
-
-impl Default for Rewrites {
-    fn default() -> Self {
-        Self { share_subplans: true, spread_aggregates: true }
-    }
-}
 
 /// Makes physical plans.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,13 +15,15 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
+    /// With `force_multiset`, every aggregate and top-N keeps all its live values.
     pub(crate) fn view(
         self,
         bound: &Plan,
-        options: Options,
+        force_multiset: bool,
         relations: &dyn Relations,
         functions: &Functions,
     ) -> Result<PhysicalPlan> {
+        let options = Options { force_multiset, rewrites: self.rewrites };
         let optimized = optimize(bound.clone(), relations, functions, options)?;
         with_stack_for(optimized.depth(), || {
             let mut lowered = Lowering::of(&optimized, self.is_durable, self.rewrites);

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::expr::Functions;
 use crate::operators::{Context, Emitter, Grain, Machine, Moment, Rounds, Size, Updates};
 use crate::plan::physical::OperatorKind;
-use crate::plan::{PhysicalPlan, Plan, Planner, RelationId};
+use crate::plan::{PhysicalPlan, RelationId};
 use crate::runtime::{Diff, Problem, Round, net_problems, panic_error};
 use crate::value::{DataType, Row};
 
@@ -26,12 +26,11 @@ type Rows = Vec<(Row, Diff)>;
 ///
 /// `may_go_on` is asked between pieces of work, with about how many bytes are held.
 pub(crate) fn evaluate(
-    plan: &Plan,
+    plan: &PhysicalPlan,
     functions: &Functions,
     tables: &dyn Fn(RelationId) -> Rows,
     may_go_on: &dyn Fn(usize) -> Result<()>,
 ) -> Result<(Rows, Vec<Problem>)> {
-    let plan = &Planner::pull_query(plan);
     let run = || {
         let mut worker = Worker::new(WorkerConfig::default(), Allocator::Thread(Thread::default()), None);
         let context = Context { rounds: Rounds::weighing(), grain: Grain::default() };

@@ -26,7 +26,7 @@ pub(super) fn render<'scope>(
     let reporter = builder.reporter(operator.columns.clone());
     let unsettled = move |row: &Row, step, diff: Diff| {
         let message = format!(
-            "the recursion does not settle within the limit of {MAX_ITERATIONS} rounds: \
+            "the recursion does not settle within the limit of {MAX_ITERATIONS} iterations: \
              bound it with WHERE, or use UNION in place of UNION ALL if the data has cycles"
         );
         reporter.failure(message, &reporter.values_of(row), step, diff.signum());

@@ -6,7 +6,7 @@ use super::chunk::Chunk;
 use crate::expr::{AggregateCall, Evaluator, Expr, Function, Functions};
 use crate::operators::Rounds;
 use crate::runtime::{Diff, Problem, ProblemKind, Step};
-use crate::value::{Batch, Column, Field, Row, RowWriter, SortOrder, Value};
+use crate::value::{Batch, Column, Dialect, Field, JsonWriter, Row, RowWriter, SortOrder, Value};
 use crate::wording::abridged;
 
 /// How much of a failing expression a problem quotes.
@@ -56,19 +56,10 @@ impl Reporter {
 
     fn problem(&self, kind: ProblemKind, message: String, values: &[Value]) -> Problem {
         let shown = self.columns.iter().zip(values).filter(|(field, _)| !field.name.starts_with('$'));
-        let fields: serde_json::Map<_, _> = shown.map(|(field, value)| (field.name.clone(), json(value))).collect();
-        Problem::new(kind, &self.location, message, serde_json::Value::Object(fields).to_string())
-    }
-}
-
-fn json(value: &Value) -> serde_json::Value {
-    match value {
-        Value::Null => serde_json::Value::Null,
-        Value::Boolean(truth) => (*truth).into(),
-        Value::Int(n) => (*n).into(),
-        Value::Double(x) if x.is_finite() => (x + 0.0).into(),
-        Value::Array(items) => items.iter().map(json).collect(),
-        other => other.to_string().into(),
+        let mut record = Vec::new();
+        let members = shown.map(|(field, value)| (field.name.as_str(), value, &field.data_type));
+        JsonWriter::new(Dialect::File, &mut record).object(members);
+        Problem::new(kind, &self.location, message, String::from_utf8_lossy(&record))
     }
 }
 

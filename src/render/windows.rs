@@ -5,10 +5,11 @@ use std::mem::take;
 use super::builder::Builder;
 use super::chunk::{Chunk, Chunks, map_chunks};
 use super::scalars::Scalars;
-use crate::expr::{Expr, time_zone};
+use crate::expr::Expr;
 use crate::operators::window::{Hops, Lifetime};
 use crate::plan::physical::Operator;
 use crate::plan::{Window, WindowShape};
+use crate::value::time::time_zone;
 use crate::value::{Column, Values};
 
 /// The most windows that are assigned in one chunk.

@@ -8,8 +8,9 @@ use super::script::Script;
 use crate::engine::Committed;
 use crate::plan::{Relation, RelationId};
 use crate::render::unpack_changes;
-use crate::sql::{Entry, Statement, quote_text};
+use crate::sql::{Entry, Statement};
 use crate::value::Value;
+use crate::wording::quote_text;
 use crate::{Error, ErrorKind, Result};
 
 /// The changes that assertions have still to take.

@@ -168,8 +168,3 @@ fn assign<T: Clone>(map: &mut Arc<BTreeMap<String, T>>, name: &str, value: &Opti
 pub(crate) fn quote_name(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
-
-/// A text as a SQL literal.
-pub(crate) fn quote_text(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}

@@ -10,7 +10,7 @@ use super::catalog::Environment;
 use super::{Catalog, Entry, Parsed, Query, Statement};
 use crate::Result;
 use crate::expr::Functions;
-use crate::plan::{self, Definition, PhysicalPlan, Planner, RelationId};
+use crate::plan::{Definition, PhysicalPlan, Planner, RelationId};
 
 /// What some statements did to a catalog. A whole catalog is the change from an empty one.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -131,8 +131,8 @@ impl Planned {
         let plan = match &relation.definition {
             Definition::Source { .. } => planner.source(relation, (0..relation.columns.len()).collect()),
             Definition::View(bound) => {
-                let options = plan::Options { force_multiset: entry.properties.text("STRATEGY").is_some() };
-                planner.view(bound, options, catalog, catalog.functions())?
+                let force_multiset = entry.properties.text("STRATEGY").is_some();
+                planner.view(bound, force_multiset, catalog, catalog.functions())?
             }
         };
         Ok(Self { entry, plan: Arc::new(plan), query: None })

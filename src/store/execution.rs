@@ -8,7 +8,7 @@ use super::scan::Scan;
 use super::table::Table;
 use super::tables::Tables;
 use crate::expr::{Evaluator, Expr, Function, Functions};
-use crate::plan::{Node, Plan, RelationId, Relations, optimize, with_stack_for};
+use crate::plan::{Node, Plan, Planner, RelationId, Relations, optimize, with_stack_for};
 use crate::runtime::Diff;
 use crate::sql::Catalog;
 use crate::value::{Batch, DataType, Row, Value, Values};
@@ -208,7 +208,7 @@ fn run_dataflow(
     // Each scan has one `Get`, so its rows can be given away.
     let inputs = RefCell::new(inputs);
     let take = |number: RelationId| std::mem::take(&mut inputs.borrow_mut()[number as usize]);
-    let (rows, problems) = render::evaluate(plan, functions, &take, &|bytes| guard.check(bytes))?;
+    let (rows, problems) = render::evaluate(&Planner::pull_query(plan), functions, &take, &|bytes| guard.check(bytes))?;
     match problems.into_iter().min() {
         Some(problem) => Err(Error::new(ErrorKind::Expression, problem.message)),
         None => Ok(rows),

@@ -107,7 +107,7 @@ impl<K: Data, V: Data> Table<'_, K, V> {
         let node = self.graph.add(&[derived.tables.as_slice(), &[base]].concat(), false, move |site| {
             let rounds = site.context.rounds.clone();
             let unsettled = move |row: &(K, V), step, diff: Diff| {
-                let message = format!("the iteration does not settle within the limit of {MAX_ITERATIONS} rounds");
+                let message = format!("the loop does not settle within the limit of {MAX_ITERATIONS} iterations");
                 let problem = Problem::new(ProblemKind::Expression, "dataflow", message, format!("{row:?}"));
                 rounds.report(problem, step, diff);
             };

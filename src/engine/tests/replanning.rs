@@ -8,7 +8,7 @@ use crate::engine::Settings;
 use crate::plan::Rewrites;
 use crate::{Engine, EngineBuilder};
 
-const NO_REWRITES: Rewrites = Rewrites { share_subplans: false, spread_aggregates: false };
+const NO_REWRITES: Rewrites = Rewrites { order_joins: false, share_subplans: false, spread_aggregates: false };
 
 const SOURCES: &str = "
     CREATE STREAM sales (shop INT, item VARCHAR, cents BIGINT, note VARCHAR);
@@ -25,7 +25,14 @@ const QUERIES: [(&str, &str); 3] = [
         "WITH totals AS (SELECT shop, SUM(cents) AS cents FROM {} GROUP BY shop)
          SELECT * FROM totals UNION ALL SELECT * FROM totals",
     ),
-    ("joined", "SELECT a.item, b.cents FROM {} a JOIN {} b ON a.shop = b.shop WHERE a.cents > 50 AND b.cents < 30"),
+    (
+        "joined",
+        "SELECT a.shop, a.n, b.item, b.cents
+         FROM (SELECT shop, COUNT(*) AS n FROM {} GROUP BY shop) a,
+           (SELECT item, SUM(cents) AS cents FROM {} GROUP BY item) b,
+           (SELECT DISTINCT shop, item FROM {}) c
+         WHERE a.shop = c.shop AND b.item = c.item",
+    ),
 ];
 
 fn open(directory: &Path, rewrites: Rewrites, checkpoint_every: u64) -> Engine {
@@ -78,7 +85,7 @@ fn views_of_streams_keep_their_plans_and_views_of_tables_get_new_ones() {
 
             let mut engine = open(folder.path(), after, checkpoint_every);
             assert_eq!(plans(&engine, "sales"), of_stream);
-            assert_ne!(plans(&engine, "stock"), of_table);
+            assert!(plans(&engine, "stock").iter().zip(&of_table).all(|(now, before)| now != before));
             write(&mut engine, 20..35);
             drop(engine);
 
@@ -87,6 +94,7 @@ fn views_of_streams_keep_their_plans_and_views_of_tables_get_new_ones() {
             assert_eq!(tables(&mut engine), tables(&mut unbroken));
             first_plans.push(of_stream);
         }
-        assert_ne!(first_plans[0], first_plans[1], "both planners save the same state, so this shows nothing");
+        let differ = first_plans[0].iter().zip(&first_plans[1]).all(|(a, b)| a != b);
+        assert!(differ, "both planners make the same plan of a view, so it shows nothing");
     }
 }

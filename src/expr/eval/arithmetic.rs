@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use super::operand::Primitive;
 use super::{Args, Kernel, kernel};
-use crate::expr::numbers::{divide_units, power_of_ten};
-use crate::expr::time::DATES;
+use crate::expr::numbers::divide_units;
 use crate::expr::{Expr, Function};
-use crate::value::DataType;
+use crate::value::time::DATES;
+use crate::value::{DataType, Decimal};
 
 pub(super) fn arithmetic(function: &Function, arguments: &[Expr], result: &DataType) -> Kernel {
     match *result {
@@ -16,7 +16,7 @@ pub(super) fn arithmetic(function: &Function, arguments: &[Expr], result: &DataT
             // It matters only to a quotient. `Negate` has no second operand.
             let divisor = &arguments[arguments.len() - 1];
             let shift = (scale + divisor.data_type.scale()) - arguments[0].data_type.scale();
-            decimal(function, power_of_ten(precision) - 1, shift)
+            decimal(function, Decimal::power_of_ten(precision) - 1, shift)
         }
         DataType::Int => integer(function, i32::MIN.into()..=i32::MAX.into()),
         DataType::Date => integer(function, DATES),

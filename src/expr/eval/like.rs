@@ -4,8 +4,8 @@ use memchr::memmem::Finder;
 use regex::{Regex, RegexBuilder};
 
 use super::{Args, Kernel, kernel};
-use crate::expr::convert::quoted_text;
 use crate::expr::{Expr, Outcome};
+use crate::value::quoted_text;
 
 /// The kernel for a text, a pattern and perhaps an escape character.
 pub(in crate::expr) fn like(arguments: &[Expr], ignore_case: bool) -> Kernel {

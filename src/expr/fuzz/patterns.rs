@@ -4,7 +4,8 @@ use jiff::civil::date;
 use jiff::tz::TimeZone;
 
 use super::{for_seeds, pick};
-use crate::expr::time::{DATES, Day, MILLIS_PER_DAY, Pattern, parse_timestamp, time_zone};
+use crate::expr::convert::parse_timestamp;
+use crate::value::time::{DATES, Day, MILLIS_PER_DAY, Pattern, time_zone};
 
 const PIECES: &str = "y yy yyyy uuuu YYYY G M MM MMM MMMM d dd D Q QQQ w W E EEEE e F a H HH k K h hh m mm ss S SSS \
                       n A N z zzzz VV X XXX x Z O OOOO ppH [ ] ' '' 'T' - : é 0 b % %Y %-d %b %z %Z %f %V %w %y %j";

@@ -3,8 +3,7 @@
 use fastrand::Rng;
 
 use super::pick;
-use crate::expr::numbers::power_of_ten;
-use crate::expr::time::DATES;
+use crate::value::time::DATES;
 use crate::value::{DataType, Decimal, Field, Value};
 
 #[rustfmt::skip]
@@ -56,7 +55,7 @@ pub(super) fn value(rng: &mut Rng, data_type: &DataType) -> Value {
             &[0.0, 0.5, 0.5, -1.5, 0.1, 3.0, 1e19, 5e-324, f64::MAX, f64::NEG_INFINITY, f64::NAN],
         )),
         DataType::Decimal { precision, scale } => {
-            let most = power_of_ten(*precision) - 1;
+            let most = Decimal::power_of_ten(*precision) - 1;
             Value::Decimal(Decimal::new(pick(rng, &[small.into(), 150, most, -most]), *scale))
         }
         DataType::Varchar => pick(rng, TEXTS).into(),

@@ -4,7 +4,7 @@ use super::limits::array;
 use crate::error::Result;
 use crate::expr::eval::{Args, kernel};
 use crate::expr::registry::{Body, Definition, Setting, prepared, rows, scalar};
-use crate::expr::time::Unit;
+use crate::expr::time_unit::Unit;
 use crate::expr::{Expr, Functions, Outcome};
 use crate::value::time::{MILLIS_PER_DAY, day_of, time_of_day};
 use crate::value::{DataType, Value};

@@ -2,11 +2,10 @@
 
 use super::type_error;
 use crate::error::Result;
-use crate::expr::convert::{can_cast, cast_failure, cast_value, find_field, read_boolean, text_of};
+use crate::expr::convert::{can_cast, cast_value, parse_timestamp, read_boolean, text_of};
 use crate::expr::numbers::{decimal_type, digits_of};
-use crate::expr::time::parse_timestamp;
 use crate::expr::{Expr, ExprKind, Function};
-use crate::value::{DataType, Field, Value};
+use crate::value::{DataType, Field, Value, cast_failure, find_field};
 
 /// The narrowest type that holds the values of both.
 pub(crate) fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {

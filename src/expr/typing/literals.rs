@@ -1,9 +1,9 @@
 //! Literals, and the types that they have.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::expr::numbers::{decimal_type, parse_decimal};
+use crate::expr::numbers::decimal_type;
 use crate::expr::{Expr, Function};
-use crate::value::{DataType, Decimal, Value};
+use crate::value::{DataType, Decimal, Value, parse_decimal};
 
 impl Expr {
     pub(crate) fn null() -> Self {

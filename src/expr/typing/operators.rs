@@ -3,10 +3,9 @@
 use super::arithmetic::arithmetic;
 use super::{Literals, type_error, unify};
 use crate::error::{Error, ErrorKind, Result};
-use crate::expr::convert::find_field;
 use crate::expr::eval::check_like;
 use crate::expr::{Expr, ExprKind, Function};
-use crate::value::{DataType, Field};
+use crate::value::{DataType, Field, find_field};
 
 impl Expr {
     /// Applies an operator, casting its arguments to the types that it takes.

@@ -6,6 +6,7 @@ use jiff::tz::{Offset, TimeZone};
 use super::Lifetime;
 use crate::operators::Rounds;
 use crate::runtime::{Clock, Step};
+use crate::value::time::MILLIS_PER_HOUR;
 
 /// The most hopping windows that one event may fall in.
 pub(crate) const MAX_WINDOWS: u64 = 100_000;
@@ -16,7 +17,7 @@ pub(crate) fn windows_per_event(size: i64, advance: i64) -> u64 {
 }
 
 /// Clocks change by an hour at most, so shorter hops keep their length and stay aligned.
-const HOUR: i64 = 3_600_000;
+const LONGEST_CLOCK_CHANGE: i64 = MILLIS_PER_HOUR;
 
 const SECOND: i64 = 1000;
 
@@ -77,7 +78,7 @@ impl Hops {
             && let Ok(instant) = Timestamp::from_millisecond(time)
         {
             offset = i64::from(zone.to_offset(instant).seconds()) * SECOND;
-            if self.advance > HOUR {
+            if self.advance > LONGEST_CLOCK_CHANGE {
                 self.containing_by_clock(zone, time, offset, visit);
                 return;
             }
@@ -126,10 +127,14 @@ mod tests {
     use super::*;
 
     fn hours_of_windows(hours: i64, time: &str) -> Vec<i64> {
-        let hops = Hops { size: hours * HOUR, advance: hours * HOUR, zone: TimeZone::get("America/New_York").ok() };
+        let hops = Hops {
+            size: hours * MILLIS_PER_HOUR,
+            advance: hours * MILLIS_PER_HOUR,
+            zone: TimeZone::get("America/New_York").ok(),
+        };
         let mut lengths = Vec::new();
         hops.containing(time.parse::<Timestamp>().unwrap().as_millisecond(), |start, end| {
-            lengths.push((end - start) / HOUR)
+            lengths.push((end - start) / MILLIS_PER_HOUR)
         });
         lengths
     }

@@ -1,4 +1,4 @@
-//! Rewrites a bound plan into the one that is rendered.
+//! Rewrites a bound plan into the one that is lowered to a physical plan.
 //!
 //! Every rewrite keeps a plan's columns, kind and rows. It also keeps two things that a batch planner need not think
 //! of: which records are late, and which state of a table each event meets. An expression that can fail may come to
@@ -14,15 +14,15 @@ mod subqueries;
 mod support;
 
 use super::limits::with_stack_for;
-use super::{Node, Plan, Relations, naming};
+use super::{Node, Plan, Relations, Rewrites, naming};
 use crate::error::Result;
 use crate::expr::{Expr, Functions};
 
-/// What a view asks of the planner.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Options {
     /// `WITH (STRATEGY='multiset')`.
     pub(crate) force_multiset: bool,
+    pub(crate) rewrites: Rewrites,
 }
 
 /// What rewrites may consult.
@@ -30,12 +30,15 @@ pub(crate) struct Options {
 struct Context<'a> {
     relations: &'a dyn Relations,
     functions: &'a Functions,
+    rewrites: Rewrites,
 }
 
 /// A plan with the same columns, kind and rows, with no `Apply`, and with every choice made.
 pub(crate) fn optimize(plan: Plan, relations: &dyn Relations, functions: &Functions, options: Options) -> Result<Plan> {
     plan.check_size()?;
-    with_stack_for(plan.depth(), || rewrite(plan, Context { relations, functions }, options))?
+    with_stack_for(plan.depth(), || {
+        rewrite(plan, Context { relations, functions, rewrites: options.rewrites }, options)
+    })?
 }
 
 fn rewrite(mut plan: Plan, context: Context<'_>, options: Options) -> Result<Plan> {

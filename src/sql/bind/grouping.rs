@@ -6,12 +6,13 @@ use super::projection::{Item, Label};
 use super::slot::{Slot, Spanned, WINDOW_END, WINDOW_START, reads_input};
 use super::stage::{Grouped, Place, Stage};
 use crate::error::{ErrorKind, Result};
-use crate::expr::{AggregateCall, Expr, time_zone};
+use crate::expr::{AggregateCall, Expr};
 use crate::operators::window::{MAX_WINDOWS, windows_per_event};
 use crate::plan::{Aggregate, Node, Plan, Window, WindowShape, Windowing};
 use crate::runtime::StreamTime;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Emit, GroupBy};
+use crate::value::time::time_zone;
 use crate::value::{DataType, Value};
 
 pub(super) struct Grouping {

@@ -6,8 +6,7 @@ use crate::expr::{Expr, Function};
 use crate::sql::syntax::ast::{self, ExprKind as Tree};
 use crate::sql::syntax::{Span, unit_millis};
 use crate::value::DataType;
-
-const MILLIS_PER_SECOND: f64 = 1000.0;
+use crate::value::time::MILLIS_PER_SECOND;
 
 impl<'a> Binder<'a> {
     /// An operator with an interval on one side. `a - b < interval` becomes `a < b + interval`.
@@ -77,7 +76,7 @@ impl<'a> Binder<'a> {
         let mut arguments = vec![Expr::text("MILLISECOND")];
         arguments.extend(ends.into_iter().rev());
         let millis = self.catalog.functions.call("DATE_DIFF", arguments)?;
-        Expr::operator(Function::Divide, vec![millis, Expr::literal(MILLIS_PER_SECOND, DataType::Double)])
+        Expr::operator(Function::Divide, vec![millis, Expr::literal(MILLIS_PER_SECOND as f64, DataType::Double)])
     }
 
     /// A time plus or minus an interval.

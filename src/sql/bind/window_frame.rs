@@ -6,9 +6,8 @@ use super::slot::OverWindow;
 use crate::error::{ErrorKind, Result};
 use crate::plan::Frame;
 use crate::sql::syntax::ast::{self, FrameBound};
+use crate::value::time::MILLIS_PER_DAY;
 use crate::value::{DataType, Decimal, Value};
-
-const MILLIS_PER_DAY: i64 = 86_400_000;
 
 impl<'a> Binder<'a> {
     pub(super) fn window_frame(&mut self, frame: Option<&'a ast::Frame>, window: &OverWindow) -> Result<Frame> {

@@ -5,6 +5,7 @@ use super::ast::{Expr, ExprKind};
 use super::lexer::TokenKind;
 use super::parser::Parser;
 use crate::error::{ErrorKind, Result};
+use crate::value::time::{MILLIS_PER_DAY, MILLIS_PER_HOUR, MILLIS_PER_MINUTE, MILLIS_PER_SECOND};
 
 /// PostgreSQL's protocol counts parameters in 16 bits.
 const MAX_PARAMETERS: usize = u16::MAX as usize;
@@ -15,11 +16,11 @@ const MAX_DURATION: i64 = i64::MAX / 8;
 /// Each unit, its other spellings, and its milliseconds if they are always the same.
 const UNITS: &[(&str, &str, Option<i64>)] = &[
     ("MILLISECOND", "MILLISECONDS MS MSEC", Some(1)),
-    ("SECOND", "SECONDS S SEC SECS", Some(1000)),
-    ("MINUTE", "MINUTES M MIN MINS", Some(60_000)),
-    ("HOUR", "HOURS H HR HRS", Some(3_600_000)),
-    ("DAY", "DAYS D", Some(86_400_000)),
-    ("WEEK", "WEEKS W", Some(604_800_000)),
+    ("SECOND", "SECONDS S SEC SECS", Some(MILLIS_PER_SECOND)),
+    ("MINUTE", "MINUTES M MIN MINS", Some(MILLIS_PER_MINUTE)),
+    ("HOUR", "HOURS H HR HRS", Some(MILLIS_PER_HOUR)),
+    ("DAY", "DAYS D", Some(MILLIS_PER_DAY)),
+    ("WEEK", "WEEKS W", Some(7 * MILLIS_PER_DAY)),
     ("MONTH", "MONTHS MON MONS", None),
     ("QUARTER", "QUARTERS", None),
     ("YEAR", "YEARS Y YR YRS", None),

@@ -11,14 +11,18 @@ const SOURCES: &str = "
     CREATE STREAM buys (user_id BIGINT, amount BIGINT, ts BIGINT) WITH (TIMESTAMP='ts');";
 
 fn engine() -> Engine {
-    let mut engine = Engine::builder().workers(1).build().unwrap();
-    engine.execute(SOURCES).unwrap();
-    engine
+    Engine::builder().workers(1).build().unwrap()
 }
 
-/// Each statement, followed by its view's plan or by its error.
-fn explained(script: &str) -> String {
-    let mut engine = engine();
+fn assert_golden(name: &str, text: &str) {
+    insta::with_settings!({prepend_module_to_snapshot => false, snapshot_path => "scripts", omit_expression => true}, {
+        insta::assert_snapshot!(name, text);
+    });
+}
+
+/// Each statement, followed by its relation's plan or by its error.
+fn explained(mut engine: Engine, script: &str) -> String {
+    engine.execute(SOURCES).unwrap();
     let explain = |statement: Statement| {
         let name = statement.text().split_whitespace().nth(2);
         let plan = engine.run(&statement, &[]).and_then(|_| engine.explain(name));
@@ -31,10 +35,8 @@ macro_rules! golden {
     ($($name:ident),*) => {$(
         #[test]
         fn $name() {
-            let plans = explained(include_str!(concat!("scripts/", stringify!($name), ".sql")));
-            insta::with_settings!({prepend_module_to_snapshot => false, snapshot_path => "scripts", omit_expression => true}, {
-                insta::assert_snapshot!(stringify!($name), plans);
-            });
+            let script = include_str!(concat!("scripts/", stringify!($name), ".sql"));
+            assert_golden(stringify!($name), &explained(engine(), script));
         }
     )*};
 }
@@ -46,8 +48,14 @@ fn the_graph_joins_views_at_their_relations_and_keeps_text_as_text() {
     let mut engine = engine();
     let script = r#"CREATE TABLE visits AS SELECT page, COUNT(*) AS n FROM clicks WHERE page <> '"]; \' GROUP BY page;
                     CREATE TABLE busiest AS SELECT MAX(n) AS n FROM visits;"#;
+    engine.execute(SOURCES).unwrap();
     engine.execute(script).unwrap();
-    insta::with_settings!({prepend_module_to_snapshot => false, snapshot_path => "scripts", omit_expression => true}, {
-        insta::assert_snapshot!("graph", engine.explain_dot().unwrap());
-    });
+    assert_golden("graph", &engine.explain_dot().unwrap());
+}
+
+#[test]
+fn a_durable_plan_shows_what_it_saves_and_what_it_shares() {
+    let folder = tempfile::tempdir().unwrap();
+    let engine = Engine::builder().workers(1).state(folder.path()).build().unwrap();
+    assert_golden("saved", &explained(engine, include_str!("scripts/saved.sql")));
 }

@@ -106,5 +106,5 @@ fn an_iteration_that_never_settles_is_cut_off() {
     })
     .unwrap();
     input.upsert(0, ());
-    assert!(flow.commit().unwrap().problems[0].message.contains("limit of 10000 rounds"));
+    assert!(flow.commit().unwrap().problems[0].message.contains("limit of 10000 iterations"));
 }

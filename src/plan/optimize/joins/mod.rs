@@ -27,7 +27,7 @@ pub(super) fn push(mut join: Join, mut terms: Vec<Expr>, context: Context<'_>) -
     }
     if matches!(join.timing, JoinTiming::Always | JoinTiming::Lookup) {
         join.kind = without_needless_padding(&join, &terms);
-        if join.kind == JoinKind::Inner {
+        if join.kind == JoinKind::Inner && context.rewrites.order_joins {
             return region::plan(join, terms, context);
         }
     }

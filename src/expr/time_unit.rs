@@ -16,7 +16,7 @@ const WEEK_SHIFT: i64 = 3 * MILLIS_PER_DAY;
 const MILLIS_PER_WEEK: i64 = 7 * MILLIS_PER_DAY;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::expr) enum Unit {
+pub(super) enum Unit {
     /// So many of them make a millisecond.
     Fraction(i64),
     Millis(i64),
@@ -25,7 +25,7 @@ pub(in crate::expr) enum Unit {
 
 impl Unit {
     /// The unit with this name, in the singular or plural.
-    pub(in crate::expr) fn named(name: &str) -> Outcome<Self> {
+    pub(super) fn named(name: &str) -> Outcome<Self> {
         let lower = name.to_ascii_lowercase();
         // `ms` is no plural.
         let singular = lower.strip_suffix('s').filter(|stem| stem.len() > 1).unwrap_or(&lower);
@@ -50,7 +50,7 @@ impl Unit {
 
     /// Moves an instant. A day past the end of the new month becomes its last. `None` outside the calendar.
     #[inline]
-    pub(in crate::expr) fn add(self, millis: i64, amount: i64) -> Option<i64> {
+    pub(super) fn add(self, millis: i64, amount: i64) -> Option<i64> {
         let moved = match self {
             Self::Fraction(parts) => millis.checked_add(amount / parts)?,
             Self::Millis(length) => millis.checked_add(amount.checked_mul(length)?)?,
@@ -65,7 +65,7 @@ impl Unit {
 
     /// The start of the unit that holds an instant. Weeks start on Monday.
     #[inline]
-    pub(in crate::expr) fn truncate(self, millis: i64) -> i64 {
+    pub(super) fn truncate(self, millis: i64) -> i64 {
         match self {
             Self::Fraction(_) => millis,
             Self::Millis(MILLIS_PER_WEEK) => {
@@ -81,7 +81,7 @@ impl Unit {
     }
 
     /// The start of the span of `amount` units that holds an instant. `None` unless that is a millisecond or more.
-    pub(in crate::expr) fn bucket(self, millis: i64, amount: i64) -> Option<i64> {
+    pub(super) fn bucket(self, millis: i64, amount: i64) -> Option<i64> {
         match self {
             Self::Fraction(parts) => floor(millis, BUCKET_ORIGIN, amount / parts),
             Self::Millis(length) => floor(millis, BUCKET_ORIGIN, amount.checked_mul(length)?),
@@ -93,7 +93,7 @@ impl Unit {
     }
 
     /// How many of the unit's boundaries lie between two instants. Weeks are whole runs of seven days.
-    pub(in crate::expr) fn boundaries(self, from: i64, to: i64) -> Option<i64> {
+    pub(super) fn boundaries(self, from: i64, to: i64) -> Option<i64> {
         match self {
             Self::Fraction(parts) => to.checked_sub(from)?.checked_mul(parts),
             Self::Millis(MILLIS_PER_WEEK) => Some(Self::Millis(MILLIS_PER_DAY).boundaries(from, to)? / 7),
@@ -106,7 +106,7 @@ impl Unit {
     }
 
     /// How many whole units pass between two instants.
-    pub(in crate::expr) fn elapsed(self, from: i64, to: i64) -> Option<i64> {
+    pub(super) fn elapsed(self, from: i64, to: i64) -> Option<i64> {
         match self {
             _ if to < from => self.elapsed(to, from)?.checked_neg(),
             Self::Fraction(_) => self.boundaries(from, to),

@@ -1,0 +1,19 @@
+//! What the planner may do beyond what a right answer needs.
+
+/// Each changes what a view keeps, so a stored format that has no
+/// plans of its own must be planned with just those that it had.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rewrites {
+    /// Inner joins are made in the order that keeps the least, and not as they were written.
+    pub(crate) order_joins: bool,
+    /// Equal subplans of a view run once.
+    pub(crate) share_subplans: bool,
+    /// The live values of `MIN`, `MAX` and `DISTINCT` are spread over the workers by value.
+    pub(crate) spread_aggregates: bool,
+}
+
+impl Default for Rewrites {
+    fn default() -> Self {
+        Self { order_joins: true, share_subplans: true, spread_aggregates: true }
+    }
+}
