@@ -43,11 +43,14 @@ fn main() {
 }
 
 fn write_sales(path: &Path, rows: i64) {
-    let (mut file, mut random) = (BufWriter::new(File::create(path).unwrap()), fastrand::Rng::with_seed(1));
+    let mut file = BufWriter::new(File::create(path).unwrap());
+    let mut random = fastrand::Rng::with_seed(1);
     writeln!(file, "id,shop,customer,amount,at").unwrap();
     for id in 0..rows {
         let at = jiff::Timestamp::from_millisecond(1_735_689_600_000 + 20 * id).unwrap();
-        let (shop, customer, cents) = (random.u32(..100), random.u32(..400_000), random.u32(..1_000_000));
+        let shop = random.u32(..100);
+        let customer = random.u32(..400_000);
+        let cents = random.u32(..1_000_000);
         writeln!(file, "{id},shop-{shop},{customer},{}.{:02},{at:.3}", cents / 100, cents % 100).unwrap();
     }
     file.flush().unwrap();

@@ -19,17 +19,17 @@ pub(super) type Attempt<T> = Result<T, Failure>;
 #[derive(Debug)]
 pub(super) struct Failure {
     error: Error,
-    transient: bool,
+    is_transient: bool,
 }
 
 impl Failure {
-    pub(super) fn new(error: Error, transient: bool) -> Self {
-        Self { error, transient }
+    pub(super) fn new(error: Error, is_transient: bool) -> Self {
+        Self { error, is_transient }
     }
 
     /// The error, unless it is transient and has been failing for less than `patience`.
     pub(super) fn tolerate(self, failing_for: Duration, patience: Duration) -> Result<()> {
-        if !self.transient {
+        if !self.is_transient {
             return Err(self.error);
         }
         if failing_for < patience {
@@ -52,7 +52,10 @@ pub(super) fn retry<T>(patience: Duration, mut attempt: impl FnMut() -> Attempt<
     loop {
         match attempt() {
             Ok(value) => return Ok(value),
-            Err(failure) => failure.tolerate(failing_since.get_or_insert_with(Instant::now).elapsed(), patience)?,
+            Err(failure) => {
+                let first_failure = failing_since.get_or_insert_with(Instant::now);
+                failure.tolerate(first_failure.elapsed(), patience)?;
+            }
         }
         thread::sleep(pause);
         pause = LONGEST_PAUSE.min(pause * 2);
@@ -64,8 +67,8 @@ mod tests {
     use super::*;
     use crate::ErrorKind;
 
-    fn failure(transient: bool) -> Failure {
-        Failure::new(Error::new(ErrorKind::Io, "down"), transient)
+    fn failure(is_transient: bool) -> Failure {
+        Failure::new(Error::new(ErrorKind::Io, "down"), is_transient)
     }
 
     #[test]

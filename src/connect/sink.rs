@@ -1,3 +1,5 @@
+//! The interface of a sink, and the view and the commits that it is given.
+
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -78,7 +80,7 @@ impl SinkView {
     /// The positions of the columns that identify a table's row. With an empty key there is at most one row.
     /// A stream has none, nor has a table that may hold a row twice.
     pub fn key(&self) -> Option<&[usize]> {
-        self.relation.key.as_deref().filter(|_| !self.is_stream())
+        if self.is_stream() { None } else { self.relation.key.as_deref() }
     }
 
     /// Names the history that commits are numbered in. It is new for each run, unless durable state is resumed.
@@ -89,22 +91,21 @@ impl SinkView {
     /// The key, or a refusal that says how to get one. `holder` is what needs it.
     #[cfg_attr(not(any(feature = "kafka", feature = "postgres", feature = "sqlite")), allow(dead_code))]
     pub(super) fn require_key(&self, holder: &str) -> Result<&[usize]> {
-        let name = self.name();
-        let refusal = |message| Error::new(ErrorKind::Invalid, message);
-        match self.key() {
-            Some(key) => Ok(key),
-            None if self.is_stream() => {
-                Err(refusal(format!("{name} is a stream, and {holder} needs a table with a key"))
-                    .with_hint("make a table of it with GROUP BY, or write its events to a file"))
-            }
-            None => Err(refusal(format!("{name} has no key, which {holder} needs")).with_hint(
-                match &self.missing_key[..] {
-                    [] => "give its tables a PRIMARY KEY and select it, or GROUP BY the columns that identify a row"
-                        .to_owned(),
-                    columns => format!("select {} as well", columns.join(", ")),
-                },
-            )),
+        if let Some(key) = self.key() {
+            return Ok(key);
         }
+        let name = self.name();
+        if self.is_stream() {
+            let message = format!("{name} is a stream, and {holder} needs a table with a key");
+            let hint = "make a table of it with GROUP BY, or write its events to a file";
+            return Err(Error::new(ErrorKind::Invalid, message).with_hint(hint));
+        }
+        let hint = if self.missing_key.is_empty() {
+            "give its tables a PRIMARY KEY and select it, or GROUP BY the columns that identify a row".to_owned()
+        } else {
+            format!("select {} as well", self.missing_key.join(", "))
+        };
+        Err(Error::new(ErrorKind::Invalid, format!("{name} has no key, which {holder} needs")).with_hint(hint))
     }
 }
 
@@ -113,7 +114,7 @@ impl SinkView {
 pub struct SinkCommit {
     view: SinkView,
     number: u64,
-    snapshot: bool,
+    is_snapshot: bool,
     /// The visible columns, then `ROWTIME` for a stream.
     batch: Batch,
     diffs: Vec<Diff>,
@@ -132,12 +133,12 @@ pub struct Upsert {
 impl SinkCommit {
     pub(crate) fn new(view: &SinkView, number: u64, batch: Batch, diffs: Vec<Diff>) -> Self {
         debug_assert_eq!(batch.len(), diffs.len());
-        Self { view: view.clone(), number, snapshot: false, batch, diffs }
+        Self { view: view.clone(), number, is_snapshot: false, batch, diffs }
     }
 
     /// Marks the changes as being all the view's rows.
     pub(crate) fn into_snapshot(self) -> Self {
-        Self { snapshot: true, ..self }
+        Self { is_snapshot: true, ..self }
     }
 
     /// The commit's number, counted from 0.
@@ -147,7 +148,7 @@ impl SinkCommit {
 
     /// Whether the changes are the whole table, and replace whatever the sink held.
     pub fn is_snapshot(&self) -> bool {
-        self.snapshot
+        self.is_snapshot
     }
 
     /// Rows with the number of copies that come, or go if negative: a table's retractions and then its insertions,

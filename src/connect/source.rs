@@ -1,3 +1,5 @@
+//! The interface of a source of the user's own.
+
 use std::time::Duration;
 
 use crate::{Error, ErrorKind, Result, Value};

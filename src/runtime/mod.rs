@@ -2,9 +2,11 @@
 
 mod clock;
 mod cluster;
+mod mailbox;
 mod problem;
 mod records;
 mod round;
+mod worker;
 mod workers;
 
 pub(crate) use clock::Clock;
@@ -13,6 +15,5 @@ pub(crate) use problem::net_problems;
 pub use problem::{Problem, ProblemKind};
 pub(crate) use records::{NO_TIME, Records, Rejected, TOMBSTONE, TRUNCATE};
 pub(crate) use round::{Diff, Round, SourceId, Step, StreamTime, Tick};
-pub(crate) use workers::{
-    MAX_WORKERS, Program, Replies, Workers, abort, check_worker_count, follow, lead, panic_error, start,
-};
+pub(crate) use worker::{Program, abort, panic_error};
+pub(crate) use workers::{MAX_WORKERS, Replies, Workers, check_worker_count, follow, lead, start};

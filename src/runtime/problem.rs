@@ -1,3 +1,5 @@
+//! Records that were not fully used, and how a commit's are netted.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -6,7 +8,7 @@ use super::{Diff, Step};
 use crate::{Error, ErrorKind};
 
 /// A problem with a row of very many copies is reported no more often than this.
-const MOST_REPEATS: Diff = 10_000;
+const MAX_REPEATS: Diff = 10_000;
 
 /// Why a record was not fully used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -70,12 +72,13 @@ impl Problem {
 pub(crate) fn net_problems(mut updates: Vec<(Problem, Step, Diff)>) -> Vec<Problem> {
     updates.sort_unstable();
     let mut standing = Vec::new();
-    for history in updates.chunk_by(|a, b| a.0 == b.0) {
-        let mut copies = history.iter().map(|update| update.2).sum::<Diff>();
+    for history in updates.chunk_by(|(first, ..), (second, ..)| first == second) {
+        // Retractions cancel the oldest copies, so those that are left are found from the newest step back.
+        let mut copies_left: Diff = history.iter().map(|(_, _, diff)| diff).sum();
         for (problem, step, diff) in history.iter().rev() {
-            let own = copies.min(*diff).max(0);
-            standing.extend(std::iter::repeat_n((*step, problem), own.min(MOST_REPEATS) as usize));
-            copies -= own;
+            let copies = copies_left.min(*diff).max(0);
+            standing.extend(std::iter::repeat_n((*step, problem), copies.min(MAX_REPEATS) as usize));
+            copies_left -= copies;
         }
     }
     standing.sort_unstable();

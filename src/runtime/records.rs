@@ -1,3 +1,5 @@
+//! Decoded records, as every source gives them.
+
 use serde::{Deserialize, Serialize};
 
 use super::Diff;

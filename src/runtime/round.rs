@@ -56,8 +56,9 @@ impl Round {
     /// The steps of this round that are in the same commit as `step`.
     pub(crate) fn commit_steps(&self, step: Step) -> Range<Step> {
         let commit = self.commit_ends.partition_point(|&end| end <= step);
-        let start = commit.checked_sub(1).map_or(self.start, |previous| self.commit_ends[previous]);
-        start..*self.commit_ends.get(commit).unwrap_or(&self.end)
+        let start = if commit == 0 { self.start } else { self.commit_ends[commit - 1] };
+        let end = self.commit_ends.get(commit).copied().unwrap_or(self.end);
+        start..end
     }
 
     /// The event time of the step's last record.

@@ -6,8 +6,10 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use millpond::Format;
 
-use crate::cluster::Membership;
 use crate::units;
+
+/// The library's own limit, repeated here so that more is a mistake in the flags.
+const MAX_WORKERS: i64 = 1024;
 
 /// Streaming SQL: views that stay current while rows are added, changed and deleted.
 #[derive(Parser)]
@@ -45,7 +47,7 @@ Examples:
     Shell(Live),
     /// Keep views live, and answer PostgreSQL clients
     #[cfg(feature = "server")]
-    Serve(crate::serve::Serve),
+    Serve(Serve),
     /// Replay a week of real flights, and watch views follow their changes
     Demo(Demo),
     /// Print a completion script for a shell
@@ -209,7 +211,7 @@ pub enum OnError {
 #[command(next_help_heading = "Workers and state")]
 pub struct Resources {
     /// Worker threads [default: the machine's cores]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_WORKERS))]
     pub workers: Option<u16>,
     /// Keep durable state here, so that the same command goes on from its last commit
     #[arg(long, value_name = "DIR")]
@@ -220,6 +222,59 @@ pub struct Resources {
     /// Fail when state passes this size, such as 500MB or 2GiB
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     pub max_state: Option<u64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Membership {
+    /// Spread the work over the processes in this file, which has a HOST:PORT on each line
+    #[arg(long, value_name = "FILE", requires = "process")]
+    pub hosts: Option<PathBuf>,
+    /// This process's place among the hosts. Process 0 reads and writes, and the others only compute
+    #[arg(long, value_name = "N", requires = "hosts")]
+    pub process: Option<usize>,
+    /// The secret that the processes share, in this file's first line [default: $MILLPOND_CLUSTER_SECRET]
+    #[arg(long, value_name = "FILE", requires = "hosts")]
+    pub secret_file: Option<PathBuf>,
+    /// How long to wait for the other processes at the start [default: 30]
+    #[arg(long, value_name = "SECONDS", requires = "hosts", value_parser = value_parser!(u32).range(1..))]
+    pub cluster_timeout: Option<u32>,
+}
+
+#[cfg(feature = "server")]
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  millpond serve sales.sql --state state
+  psql -h 127.0.0.1 -p 5433 -c 'COPY (SELECT * FROM revenue EMIT CHANGES) TO STDOUT'
+  millpond serve --listen 0.0.0.0:5433 --password-file secret --tls-cert cert.pem --tls-key key.pem")]
+pub struct Serve {
+    /// Where to listen. Any address but loopback needs a password
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:5433")]
+    pub listen: String,
+    /// Require the password in this file's first line [default: $MILLPOND_PASSWORD, if it is set]
+    #[arg(long, value_name = "FILE")]
+    pub password_file: Option<PathBuf>,
+    /// Require TLS, with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+    /// Serve Prometheus metrics over HTTP here
+    #[arg(long, value_name = "ADDR")]
+    pub metrics: Option<String>,
+    /// Let clients' SQL name this machine's files, and other hosts
+    #[arg(long)]
+    pub allow_external: bool,
+    /// Refuse clients past this many [default: 500]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub max_connections: Option<u16>,
+    /// Fail a client's query once it holds about this much [default: 2GiB]
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    pub max_query_memory: Option<u64>,
+    #[command(flatten)]
+    pub live: Live,
 }
 
 #[derive(Args)]
@@ -276,7 +331,7 @@ pub struct Test {
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
     /// Worker threads
-    #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u16).range(1..=1024))]
+    #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u16).range(1..=MAX_WORKERS))]
     pub workers: u16,
 }
 

@@ -21,12 +21,14 @@ const INPUTS: [(&str, &str, &[u8]); 3] = [
     ("planes", "planes.csv", include_bytes!("../../../datasets/planes.csv")),
 ];
 
+/// Each view, with what it holds.
 const VIEWS: [(&str, &str); 3] = [
     ("board", "where each airport's flights stand"),
     ("in_the_air", "flights that have departed and not landed, joined to their airlines and planes"),
     ("punctuality", "flights that have landed"),
 ];
 
+/// Each statement, after what it means.
 const WRITES: [(&str, &str); 3] = [
     (
         "A flight departs ten hours late.",
@@ -45,8 +47,11 @@ pub fn demo(options: &Demo) -> Result<()> {
             .map_err(|cause| terminal::failure(format_args!("write {}", directory.display()), &cause));
     }
     let start = Instant::now();
-    let add_input = |replay: Replay, (source, file, bytes)| replay.input_reader(source, file, bytes);
-    let (mut engine, running) = INPUTS.into_iter().fold(Replay::new(SCRIPT), add_input).start()?;
+    let mut replay = Replay::new(SCRIPT);
+    for (source, file, bytes) in INPUTS {
+        replay = replay.input_reader(source, file, bytes);
+    }
+    let (mut engine, running) = replay.start()?;
     terminal::print(format_args!(
         "A week of flights out of New York. Each is scheduled, departs, then lands or is cancelled.\n\
          Replayed {} through three SQL views in {} ms.",
@@ -79,11 +84,13 @@ fn show_writes(engine: &mut Engine) -> Result<()> {
         subscriptions.push(subscription);
     }
     terminal::print("\nThe views are still live. A change takes a row out (-1) and puts one in (+1).")?;
-    for (story, statement) in WRITES {
-        terminal::print(format_args!("\n-- {story}\n{statement}"))?;
+    for (caption, statement) in WRITES {
+        terminal::print(format_args!("\n-- {caption}\n{statement}"))?;
         engine.execute(statement)?;
         engine.commit()?;
-        subscriptions.iter_mut().try_for_each(show_changes)?;
+        for subscription in &mut subscriptions {
+            show_changes(subscription)?;
+        }
     }
     Ok(())
 }
@@ -99,5 +106,8 @@ fn show_changes(subscription: &mut Subscription) -> Result<()> {
 fn save(directory: &Path) -> std::io::Result<()> {
     fs::create_dir(directory)?;
     fs::write(directory.join("flights.sql"), format!("-- {CREDIT}\n\n{SCRIPT}"))?;
-    INPUTS.into_iter().try_for_each(|(_, file, bytes)| fs::write(directory.join(file), bytes))
+    for (_, file, bytes) in INPUTS {
+        fs::write(directory.join(file), bytes)?;
+    }
+    Ok(())
 }

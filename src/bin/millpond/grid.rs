@@ -36,6 +36,7 @@ impl Grid {
         for row in rows {
             table.add_row(row.iter().zip(&self.columns).map(|(value, column)| cell(&show(value, &column.data_type))));
         }
+
         let contents = table.column_max_content_widths();
         for (index, column) in table.column_iter_mut().enumerate() {
             self.widths[index] = self.widths[index].max(contents[index] + column.padding_width());

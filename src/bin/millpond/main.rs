@@ -1,9 +1,10 @@
 //! The `millpond` command. It uses only the library's public API.
 
 mod arguments;
-mod cluster;
+mod changelog;
 mod demo;
 mod grid;
+mod options;
 mod printer;
 mod replay;
 #[cfg(feature = "server")]
@@ -17,10 +18,11 @@ mod units;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use millpond::{Compaction, Difference, Error, ErrorKind, Result};
+use millpond::{Error, ErrorKind, Result};
 
-use crate::arguments::{Arguments, Command, Compact, Diff, Table};
+use crate::arguments::{Arguments, Command};
 
+/// The exit code for a mistake in the flags.
 const WRONG_FLAGS: u8 = 2;
 
 /// Once glibc has freed a block of this size, it keeps twice as much free memory at hand. Until then it gives the
@@ -29,21 +31,29 @@ const LARGE_BLOCK: usize = 2 << 20;
 
 fn main() -> ExitCode {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(LARGE_BLOCK)));
-    match Arguments::try_parse() {
-        Ok(arguments) => dispatch(arguments.command).map_or_else(|error| report(&error), |()| ExitCode::SUCCESS),
-        Err(refusal) => report_flags(&refusal),
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(refusal) => return report_flags(&refusal),
+    };
+    match dispatch(arguments.command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => report(&error),
     }
 }
 
 fn dispatch(command: Command) -> Result<()> {
-    if let Some((script, options)) = command.replay().filter(|(_, options)| options.membership.is_follower()) {
-        return options.replay(script)?.run().map(drop);
+    // Whatever the command, a cluster's other processes only compute for process 0.
+    if let Some((script, options)) = command.replay()
+        && options.membership.is_follower()
+    {
+        options.replay(script)?.run()?;
+        return Ok(());
     }
     match command {
         Command::Run(run) => replay::run(&run),
         Command::Explain(explain) => replay::explain(&explain),
-        Command::Compact(options) => compact(&options),
-        Command::Diff(options) => diff(&options),
+        Command::Compact(options) => changelog::compact(&options),
+        Command::Diff(options) => changelog::diff(&options),
         Command::Test(options) => test::test(&options),
         Command::Shell(live) => shell::shell(&live),
         #[cfg(feature = "server")]
@@ -55,31 +65,6 @@ fn dispatch(command: Command) -> Result<()> {
             terminal::print(String::from_utf8_lossy(&script).trim_end())
         }
     }
-}
-
-fn compact(Compact { log, table, version, drop_tombstones }: &Compact) -> Result<()> {
-    let Table { key, format, output } = table;
-    let mut compaction = Compaction::new(log, &as_strs(key)).drop_tombstones(*drop_tombstones);
-    if let Some(column) = version {
-        compaction = compaction.version(column);
-    }
-    if let Some(format) = format {
-        compaction = compaction.format(*format);
-    }
-    compaction.write_to(output)
-}
-
-fn diff(Diff { old, new, table }: &Diff) -> Result<()> {
-    let Table { key, format, output } = table;
-    let mut difference = Difference::new(old, new, &as_strs(key));
-    if let Some(format) = format {
-        difference = difference.format(*format);
-    }
-    difference.write_to(output)
-}
-
-fn as_strs(names: &[String]) -> Vec<&str> {
-    names.iter().map(|name| name.trim()).collect()
 }
 
 fn report(error: &Error) -> ExitCode {
@@ -100,10 +85,14 @@ fn report_flags(refusal: &clap::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     // The refusal repeats the argument, which may be a URL with a password in it.
-    let secrets = std::env::args_os().filter_map(|argument| Some(argument.to_str()?.split_once("://")?.1.to_owned()));
-    let text = secrets
-        .filter(|rest| !rest.is_empty())
-        .fold(refusal.to_string(), |text, rest| text.replace(&format!("://{rest}"), "://…"));
+    let mut text = refusal.to_string();
+    for argument in std::env::args_os() {
+        if let Some((_, rest)) = argument.to_str().and_then(|argument| argument.split_once("://"))
+            && !rest.is_empty()
+        {
+            text = text.replace(&format!("://{rest}"), "://…");
+        }
+    }
     terminal::tell(text.trim_end());
     ExitCode::from(WRONG_FLAGS)
 }

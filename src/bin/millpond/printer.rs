@@ -11,7 +11,7 @@ use crate::grid::Grid;
 use crate::terminal;
 
 /// A run that is over sooner shows no progress bar.
-const PATIENCE: Duration = Duration::from_millis(300);
+const BAR_DELAY: Duration = Duration::from_millis(300);
 const ROWS_PER_PIECE: usize = 1000;
 
 /// Prints aligned tables on a terminal, and CSV or the chosen format elsewhere.
@@ -34,26 +34,34 @@ impl Printer {
             Some(Format::Tsv) => Format::Tsv,
             _ => Format::Csv,
         };
-        let text = (!io::stdout().is_terminal()).then(|| TextOptions::new(format).spreadsheet_safe(spreadsheet_safe));
+        let text = if io::stdout().is_terminal() {
+            None
+        } else {
+            Some(TextOptions::new(format).spreadsheet_safe(spreadsheet_safe))
+        };
         Self { text, unfinished: None, has_printed: false, bar_due: None, bar: None }
     }
 
     /// Shows progress too, if standard error is a terminal.
     pub fn with_progress(mut self) -> Self {
-        self.bar_due = io::stderr().is_terminal().then(|| Instant::now() + PATIENCE);
+        if io::stderr().is_terminal() {
+            self.bar_due = Some(Instant::now() + BAR_DELAY);
+        }
         self
     }
 
     pub fn handle(&mut self, event: Event<'_>) -> Result<()> {
         match event {
-            Event::Progress { records, bytes, total_bytes, .. } => self.advance(records, bytes, total_bytes),
+            Event::Progress { records, bytes, total_bytes, .. } => self.show_progress(records, bytes, total_bytes),
             Event::Warning(warning) => {
                 self.hide_bar();
                 terminal::warn(warning);
             }
             Event::Rows { name, rows, more, only, .. } => {
                 self.hide_bar();
-                self.print(name.filter(|_| !only || self.text.is_none()), rows, more)?;
+                // With no title, a script's only result is a file that other programs can read.
+                let title = if only && self.text.is_some() { None } else { name };
+                self.print(title, rows, more)?;
             }
             _ => {}
         }
@@ -64,22 +72,33 @@ impl Printer {
     pub fn print(&mut self, title: Option<&str>, rows: &Rows, more: bool) -> Result<()> {
         let continued = self.unfinished.take().filter(|(last, _)| last.as_deref() == title);
         let is_new = continued.is_none();
-        if is_new && std::mem::replace(&mut self.has_printed, true) {
-            terminal::write("\n")?;
-        }
-        if let Some(title) = title.filter(|_| is_new) {
-            terminal::print(terminal::harmless(title))?;
+        if is_new {
+            self.begin_result(title)?;
         }
         let (title, mut grid) = continued.unwrap_or_else(|| (title.map(str::to_owned), Grid::new(rows.columns())));
         match self.text {
             Some(options) => rows.write_to(io::stdout().lock(), options.header(is_new))?,
             None => print_grid(&mut grid, rows, &AtomicBool::new(false))?,
         }
-        self.unfinished = more.then_some((title, grid));
+        if more {
+            self.unfinished = Some((title, grid));
+        }
         Ok(())
     }
 
-    fn advance(&mut self, records: u64, bytes: u64, total_bytes: Option<u64>) {
+    /// Prints a blank line after the last result, and the title of the next.
+    fn begin_result(&mut self, title: Option<&str>) -> Result<()> {
+        if self.has_printed {
+            terminal::write("\n")?;
+        }
+        self.has_printed = true;
+        if let Some(title) = title {
+            terminal::print(terminal::harmless(title))?;
+        }
+        Ok(())
+    }
+
+    fn show_progress(&mut self, records: u64, bytes: u64, total_bytes: Option<u64>) {
         if self.bar_due.is_none_or(|due| Instant::now() < due) {
             return;
         }
@@ -99,11 +118,13 @@ impl Printer {
         if let Some(bar) = self.bar.take() {
             bar.finish_and_clear();
         }
-        self.bar_due = self.bar_due.map(|_| Instant::now() + PATIENCE);
+        if let Some(due) = &mut self.bar_due {
+            *due = Instant::now() + BAR_DELAY;
+        }
     }
 }
 
-/// Prints rows until they end or the user loses interest.
+/// Prints rows until they end or the user interrupts.
 pub fn print_grid(grid: &mut Grid, rows: &Rows, interrupted: &AtomicBool) -> Result<()> {
     let mut rows = rows.iter().peekable();
     loop {

@@ -14,9 +14,10 @@ use crate::terminal;
 pub fn flag_for(signals: &[c_int]) -> Result<Arc<AtomicBool>> {
     let raised = Arc::new(AtomicBool::new(false));
     for &signal in signals {
-        flag::register_conditional_default(signal, raised.clone())
-            .and_then(|_| flag::register(signal, raised.clone()))
-            .map_err(|cause| terminal::failure("handle signals", &cause))?;
+        let failed = |cause| terminal::failure("handle signals", &cause);
+        // Handlers run in this order, so the first sees the flag as it was before the signal.
+        flag::register_conditional_default(signal, Arc::clone(&raised)).map_err(failed)?;
+        flag::register(signal, Arc::clone(&raised)).map_err(failed)?;
     }
     Ok(raised)
 }

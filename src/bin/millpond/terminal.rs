@@ -1,4 +1,6 @@
-//! The standard streams, and small files. Nothing here panics on a closed stream, or lets users' text command a terminal.
+//! The standard streams, and small files.
+//!
+//! Nothing here panics on a closed stream, or lets users' text command a terminal.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -48,11 +50,23 @@ pub fn failure(action: impl Display, cause: &io::Error) -> Error {
 
 /// One line of text, with escapes in place of whatever would move the cursor or reorder the line.
 pub fn harmless(text: &str) -> Cow<'_, str> {
-    let commands = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(commands) {
+    if !text.contains(is_terminal_control) {
         return text.into();
     }
-    text.chars().map(|c| if commands(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_terminal_control(c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
+}
+
+/// Control characters, Unicode's line separators, and the marks that change the direction of text.
+fn is_terminal_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 fn harmless_lines(text: &str) -> String {

@@ -10,22 +10,32 @@ use crate::terminal;
 
 pub fn test(Test { paths, workers }: &Test) -> Result<()> {
     let mut files = Vec::new();
-    paths.iter().try_for_each(|path| find_scripts(path, &mut files))?;
-    let (mut tests, mut failures) = (0, 0);
+    for path in paths {
+        find_scripts(path, &mut files)?;
+    }
+
+    let mut tests = 0;
+    let mut failures = 0;
     for file in &files {
         let text = terminal::read_file(file)?;
         for case in Case::split(&text) {
-            let title = format!("{}{}", file.display(), case.name.map(|name| format!(": {name}")).unwrap_or_default());
-            let failure = case.failure(file, usize::from(*workers));
+            let title = match case.name {
+                Some(name) => format!("{}: {name}", file.display()),
+                None => file.display().to_string(),
+            };
             tests += 1;
-            failures += u64::from(failure.is_some());
-            // The exit status must tell of every test, even if nobody reads this far.
-            _ = terminal::print(match failure {
+            let line = match case.failure(file, usize::from(*workers)) {
                 None => format!("ok    {title}"),
-                Some(why) => format!("FAIL  {title}\n      {}", why.replace('\n', "\n      ")),
-            });
+                Some(why) => {
+                    failures += 1;
+                    format!("FAIL  {title}\n      {}", why.replace('\n', "\n      "))
+                }
+            };
+            // The exit status must tell of every test, even if nobody reads this far.
+            _ = terminal::print(line);
         }
     }
+
     match (tests, failures) {
         (0, _) => Err(Error::new(ErrorKind::Io, "there is no *.sql file in those directories")),
         (_, 0) => terminal::print(format_args!("{} passed", terminal::count(tests, "test"))),
@@ -45,7 +55,10 @@ fn find_scripts(path: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
     let is_script = |entry: &Path| entry.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"));
     // A link to a directory could lead in a circle.
     entries.retain(|entry| if entry.is_dir() { !entry.is_symlink() } else { is_script(entry) });
-    entries.iter().try_for_each(|entry| find_scripts(entry, found))
+    for entry in &entries {
+        find_scripts(entry, found)?;
+    }
+    Ok(())
 }
 
 /// One test of a file.
@@ -63,8 +76,7 @@ impl<'a> Case<'a> {
         let mut preamble = Self::default();
         let mut cases: Vec<Self> = Vec::new();
         for (number, line) in text.trim_start_matches('\u{feff}').split_inclusive('\n').enumerate() {
-            let directive = line.trim().strip_prefix("--@").and_then(|directive| directive.split_once(':'));
-            let directive = directive.map(|(name, value)| (name.trim(), value.trim()));
+            let directive = directive(line);
             if let Some(("test", name)) = directive {
                 let gap = "\n".repeat(number - preamble.script.lines().count());
                 cases.push(Self { name: Some(name), script: preamble.script.clone() + &gap, expected_error: None });
@@ -73,7 +85,7 @@ impl<'a> Case<'a> {
             case.script.push_str(line);
             match directive {
                 // This one names a Java class, which means nothing here.
-                Some(("expected.error", _)) => _ = case.expected_error.get_or_insert(""),
+                Some(("expected.error", _)) if case.expected_error.is_none() => case.expected_error = Some(""),
                 Some(("expected.message", text)) => case.expected_error = Some(text),
                 _ => {}
             }
@@ -92,4 +104,10 @@ impl<'a> Case<'a> {
             (Err(error), Some(text)) => Some(format!("expected an error with \"{text}\", but got\n{error}")),
         }
     }
+}
+
+/// The name and the value of a line of the form `--@NAME: VALUE`.
+fn directive(line: &str) -> Option<(&str, &str)> {
+    let (name, value) = line.trim().strip_prefix("--@")?.split_once(':')?;
+    Some((name.trim(), value.trim()))
 }

@@ -29,14 +29,17 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 pub fn size(text: &str) -> Result<u64, &'static str> {
     let mut units = vec![(String::new(), 1.0), ("b".to_owned(), 1.0)];
     for (prefix, power) in ["k", "m", "g", "t"].into_iter().zip(1..) {
-        let (decimal, binary) = (1000_f64.powi(power), 1024_f64.powi(power));
+        let decimal = 1000_f64.powi(power);
+        let binary = 1024_f64.powi(power);
         units.extend([(format!("{prefix}b"), decimal), (format!("{prefix}ib"), binary), (prefix.to_owned(), binary)]);
     }
     measure(text, &units).map(|bytes| bytes as u64).ok_or("expected a size such as 500MB or 2GiB")
 }
 
+/// A number times the factor of the unit that follows it.
 fn measure(text: &str, units: &[(impl AsRef<str>, f64)]) -> Option<f64> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let unit_start = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let (number, unit) = text.split_at(unit_start);
     let (_, factor) = units.iter().find(|(name, _)| name.as_ref().eq_ignore_ascii_case(unit.trim()))?;
     Some(number.parse::<f64>().ok()? * factor)
 }

@@ -29,6 +29,12 @@ pub(super) trait Connection: Send {
     /// Runs a statement whose parameters and result columns are text. Gives its first row.
     fn run(&mut self, sql: &str, parameters: &[&str]) -> Attempt<Option<Vec<String>>>;
 
+    /// Runs such a statement for its effect alone.
+    fn run_for_effect(&mut self, sql: &str, parameters: &[&str]) -> Attempt<()> {
+        self.run(sql, parameters)?;
+        Ok(())
+    }
+
     /// Whether what has this name bears the [`MARK`]. `None` if the name is free.
     fn is_marked(&mut self, name: &str) -> Attempt<Option<bool>>;
 
@@ -55,8 +61,10 @@ struct Entry {
 }
 
 impl Entry {
+    /// The last commit that the table holds, if this run wrote it.
     fn last_commit_of(&self, view: &SinkView, table: &Table) -> Option<u64> {
-        self.last_commit.filter(|_| self.run == view.run() && self.definition == table.definition)
+        let is_this_run = self.run == view.run() && self.definition == table.definition;
+        if is_this_run { self.last_commit } else { None }
     }
 }
 
@@ -73,12 +81,17 @@ impl<D: Database> Mirror<D> {
         work: impl Fn(&mut D::Connection, &Table) -> Attempt<T>,
     ) -> Result<T> {
         let locate = |error: Error| error.at(format!("sink {} in {}", view.name(), self.database.describe()));
-        let (table, patience) = match &mut self.table {
-            Some(table) => (table, OUTAGE),
-            unopened => (unopened.insert(Table::new(view, &D::DIALECT).map_err(locate)?), FIRST_CONTACT),
+        let patience = if self.table.is_some() { OUTAGE } else { FIRST_CONTACT };
+        let table = match &mut self.table {
+            Some(table) => table,
+            unopened => unopened.insert(Table::new(view, &D::DIALECT).map_err(locate)?),
         };
         let attempt = || {
-            let mut connection = self.connection.take().map_or_else(|| self.database.connect(), Ok)?;
+            // The connection is put back only after a commit, so a failure drops it, and rolls back.
+            let mut connection = match self.connection.take() {
+                Some(connection) => connection,
+                None => self.database.connect()?,
+            };
             connection.begin(&table.name, creating)?;
             let outcome = work(&mut connection, table)?;
             connection.run("COMMIT", &[])?;
@@ -102,13 +115,14 @@ impl<D: Database> Sink for Mirror<D> {
         self.transact(commit.view(), commit.is_snapshot(), |connection, table| {
             let entry = look_up(connection, table)?;
             match entry.as_ref().and_then(|entry| entry.last_commit_of(commit.view(), table)) {
+                // An earlier attempt took effect, and only its reply was lost.
                 Some(held) if held == commit.number() => return Ok(()),
                 _ if commit.is_snapshot() => make_empty(connection, table, entry.as_ref())?,
                 held if held != expected => return Err(taken_over().into()),
                 _ => {}
             }
             apply(connection, table, commit)?;
-            record(connection, table, commit)
+            record_commit(connection, table, commit)
         })?;
         self.last_commit = Some(commit.number());
         Ok(())
@@ -122,14 +136,14 @@ fn look_up(connection: &mut impl Connection, table: &Table) -> Attempt<Option<En
         let message = format!("the name {LEDGER} is needed for the table where sinks record their commits");
         return Err(Error::new(ErrorKind::AlreadyExists, message).into());
     }
+
     let Some(marked) = connection.is_marked(&table.name)? else { return Ok(None) };
     let query = format!("SELECT definition, run, CAST(last_commit AS TEXT) FROM {LEDGER} WHERE name = $1");
     let row = if marked && ledger.is_some() { connection.run(&query, &[&table.name])? } else { None };
     let Some([definition, run, last_commit]) = row.and_then(|row| <[String; 3]>::try_from(row).ok()) else {
         let message = format!("{} already exists, and millpond did not make it", table.name);
-        return Err(Error::new(ErrorKind::AlreadyExists, message)
-            .with_hint("rename the view, or drop that table")
-            .into());
+        let error = Error::new(ErrorKind::AlreadyExists, message).with_hint("rename the view, or drop that table");
+        return Err(error.into());
     };
     Ok(Some(Entry { definition, run, last_commit: last_commit.parse().ok() }))
 }
@@ -139,19 +153,22 @@ fn make_empty(connection: &mut impl Connection, table: &Table, entry: Option<&En
     let name = quote(&table.name);
     match entry {
         Some(entry) if entry.definition == table.definition => return clear(connection, table),
-        Some(_) => _ = connection.run(&format!("DROP TABLE {name}"), &[])?,
-        None if connection.is_marked(LEDGER)?.is_some() => {}
-        None => {
-            let columns =
-                "name TEXT PRIMARY KEY, definition TEXT NOT NULL, run TEXT NOT NULL, last_commit BIGINT NOT NULL";
-            connection.run(&format!("CREATE TABLE {LEDGER} ({columns}, {MARK})"), &[])?;
-        }
+        Some(_) => connection.run_for_effect(&format!("DROP TABLE {name}"), &[])?,
+        None => ensure_ledger(connection)?,
     }
-    connection.run(&format!("CREATE TABLE {name} ({})", table.definition), &[]).map(drop)
+    connection.run_for_effect(&format!("CREATE TABLE {name} ({})", table.definition), &[])
+}
+
+fn ensure_ledger(connection: &mut impl Connection) -> Attempt<()> {
+    if connection.is_marked(LEDGER)?.is_some() {
+        return Ok(());
+    }
+    let columns = "name TEXT PRIMARY KEY, definition TEXT NOT NULL, run TEXT NOT NULL, last_commit BIGINT NOT NULL";
+    connection.run_for_effect(&format!("CREATE TABLE {LEDGER} ({columns}, {MARK})"), &[])
 }
 
 fn clear(connection: &mut impl Connection, table: &Table) -> Attempt<()> {
-    connection.run(&format!("DELETE FROM {}", quote(&table.name)), &[]).map(drop)
+    connection.run_for_effect(&format!("DELETE FROM {}", quote(&table.name)), &[])
 }
 
 fn apply(connection: &mut impl Connection, table: &Table, commit: &SinkCommit) -> Attempt<()> {
@@ -159,19 +176,20 @@ fn apply(connection: &mut impl Connection, table: &Table, commit: &SinkCommit) -
     if !table.key.is_empty() {
         connection.delete(table, commit.batch(), &deleted)?;
     } else if !commit.batch().is_empty() {
+        // With an empty key the table has at most one row, which any change replaces.
         clear(connection, table)?;
     }
-    connection.insert(table, commit.batch(), &written, !commit.is_snapshot() && !table.key.is_empty())
+    let replacing = !commit.is_snapshot() && !table.key.is_empty();
+    connection.insert(table, commit.batch(), &written, replacing)
 }
 
-fn record(connection: &mut impl Connection, table: &Table, commit: &SinkCommit) -> Attempt<()> {
+fn record_commit(connection: &mut impl Connection, table: &Table, commit: &SinkCommit) -> Attempt<()> {
     let upsert = format!(
         "INSERT INTO {LEDGER} VALUES ($1, $2, $3, CAST($4 AS BIGINT)) ON CONFLICT (name) \
          DO UPDATE SET definition = excluded.definition, run = excluded.run, last_commit = excluded.last_commit"
     );
-    connection
-        .run(&upsert, &[&table.name, &table.definition, commit.view().run(), &commit.number().to_string()])
-        .map(drop)
+    let number = commit.number().to_string();
+    connection.run_for_effect(&upsert, &[&table.name, &table.definition, commit.view().run(), &number])
 }
 
 fn taken_over() -> Error {

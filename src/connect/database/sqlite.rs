@@ -1,3 +1,5 @@
+//! SQLite's connection, its types, and its way to write many rows.
+
 use std::path::{Path, PathBuf};
 
 use rusqlite::types::ValueRef;
@@ -11,6 +13,8 @@ use crate::{DataType, Decimal, Error, ErrorKind, Result, Value};
 
 /// The decimal digits that survive in a double.
 const EXACT_DIGITS: u8 = 15;
+
+const CACHE_KIB: i64 = 64 << 10;
 
 pub(super) struct Sqlite {
     path: PathBuf,
@@ -44,7 +48,8 @@ impl Database for Sqlite {
         if connection.pragma_query_value(None, "page_count", |row| row.get::<_, i64>(0))? == 0 {
             connection.pragma_update(None, "journal_mode", "WAL")?;
         }
-        connection.pragma_update(None, "cache_size", -64 * 1024)?;
+        // A positive size would count pages.
+        connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
         Ok(connection)
     }
 }
@@ -81,17 +86,20 @@ impl Connection for rusqlite::Connection {
     fn delete(&mut self, table: &Table, batch: &Batch, rows: &[usize]) -> Attempt<()> {
         let matches: Vec<String> = table.key.iter().map(|&index| format!("{} IS ?", table.columns[index])).collect();
         let sql = format!("DELETE FROM {} WHERE {}", quote(&table.name), matches.join(" AND "));
-        execute_for_each(&mut *self.prepare_cached(&sql)?, &batch.select(table.key.iter().copied()), rows)
+        let mut statement = self.prepare_cached(&sql)?;
+        execute_for_each(&mut statement, &batch.select(table.key.iter().copied()), rows)
     }
 
     fn insert(&mut self, table: &Table, batch: &Batch, rows: &[usize], replacing: bool) -> Attempt<()> {
         if replacing {
             // To a SQLite key every NULL differs from every other, so these rows would meet no conflict.
             let has_null_key = |row: &usize| table.key.iter().any(|&index| batch.column(index).is_null(*row));
-            self.delete(table, batch, &rows.iter().copied().filter(has_null_key).collect::<Vec<_>>())?;
+            let null_keyed: Vec<usize> = rows.iter().copied().filter(has_null_key).collect();
+            self.delete(table, batch, &null_keyed)?;
         }
         let values = format!("VALUES ({})", list(table.columns.iter().map(|_| "?")));
-        execute_for_each(&mut *self.prepare_cached(&table.insert_sql(&values, replacing))?, batch, rows)
+        let mut statement = self.prepare_cached(&table.insert_sql(&values, replacing))?;
+        execute_for_each(&mut statement, batch, rows)
     }
 }
 
@@ -125,6 +133,7 @@ fn native(column: &Column, row: usize) -> Option<ValueRef<'_>> {
     })
 }
 
+/// Whether a decimal has few enough digits, not counting the zeros at its end.
 fn fits_double(mut units: i128) -> bool {
     while !Decimal::new(units, 0).fits(EXACT_DIGITS) {
         if units % 10 != 0 {
@@ -137,7 +146,7 @@ fn fits_double(mut units: i128) -> bool {
 
 impl From<rusqlite::Error> for Failure {
     fn from(cause: rusqlite::Error) -> Self {
-        let busy = matches!(cause.sqlite_error_code(), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked));
-        Self::new(Error::new(ErrorKind::Io, cause.to_string()), busy)
+        let is_busy = matches!(cause.sqlite_error_code(), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked));
+        Self::new(Error::new(ErrorKind::Io, cause.to_string()), is_busy)
     }
 }

@@ -1,9 +1,8 @@
 //! A view as a database table: its names, and the SQL that every database shares.
 
 use crate::connect::SinkView;
-use crate::format::write_json;
-use crate::value::Column;
-use crate::{DataType, Error, ErrorKind, Result, Value};
+use crate::value::{Column, Dialect as TextDialect, to_text};
+use crate::{DataType, Error, ErrorKind, Result};
 
 /// A constraint that marks the tables that sinks made. Unlike an entry elsewhere, it goes when its table is dropped.
 pub(super) const MARK: &str = "CONSTRAINT kept_by_millpond CHECK (TRUE)";
@@ -30,6 +29,11 @@ pub(super) struct Table {
 impl Table {
     pub(super) fn new(view: &SinkView, dialect: &Dialect) -> Result<Self> {
         let key = view.require_key("a database table")?.to_vec();
+        if view.name().len() > dialect.max_name_bytes {
+            let message = format!("the database allows a table's name at most {} bytes", dialect.max_name_bytes);
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+
         let names = fit_names(view.columns().iter().map(|field| field.name.as_str()), dialect);
         let columns: Vec<String> = names.iter().map(|name| quote(name)).collect();
         let types = view.columns().iter().map(|field| (dialect.column_type)(&field.data_type));
@@ -38,10 +42,6 @@ impl Table {
             parts.push(format!("{} ({})", dialect.key_constraint, list(key.iter().map(|&index| &columns[index]))));
         }
         parts.push(MARK.to_owned());
-        if view.name().len() > dialect.max_name_bytes {
-            let message = format!("the database allows a table's name at most {} bytes", dialect.max_name_bytes);
-            return Err(Error::new(ErrorKind::Limit, message));
-        }
         Ok(Self { name: view.name().to_owned(), columns, key, definition: list(parts) })
     }
 
@@ -53,9 +53,11 @@ impl Table {
         }
         let key = list(self.key.iter().map(|&index| &self.columns[index]));
         let others = self.columns.iter().enumerate().filter(|(index, _)| !self.key.contains(index));
-        match list(others.map(|(_, name)| format!("{name} = excluded.{name}"))) {
-            updates if updates.is_empty() => format!("{insert} ON CONFLICT ({key}) DO NOTHING"),
-            updates => format!("{insert} ON CONFLICT ({key}) DO UPDATE SET {updates}"),
+        let updates = list(others.map(|(_, name)| format!("{name} = excluded.{name}")));
+        if updates.is_empty() {
+            format!("{insert} ON CONFLICT ({key}) DO NOTHING")
+        } else {
+            format!("{insert} ON CONFLICT ({key}) DO UPDATE SET {updates}")
         }
     }
 }
@@ -63,14 +65,25 @@ impl Table {
 /// Names that the database accepts and tells apart. Any other is cut short and numbered.
 fn fit_names<'a>(names: impl Iterator<Item = &'a str>, dialect: &Dialect) -> Vec<String> {
     let mut taken: foldhash::HashSet<String> = dialect.reserved_columns.iter().map(|&name| name.to_owned()).collect();
+    // No database takes an empty name.
     taken.insert(String::new());
-    let mut fit = |name: String| {
-        let suffixes = std::iter::once(String::new()).chain((1_u64..).map(|number| format!("_{number}")));
-        let shorten = |suffix: &str| &name[..name.floor_char_boundary(dialect.max_name_bytes - suffix.len())];
-        let mut candidates = suffixes.map(|suffix| format!("{}{suffix}", shorten(&suffix)));
-        candidates.find(|candidate| taken.insert(candidate.to_ascii_lowercase())).unwrap_or_default()
-    };
-    names.map(|name| fit(name.replace('\0', "_"))).collect()
+
+    let mut fitted = Vec::new();
+    for name in names {
+        let name = name.replace('\0', "_");
+        let with_suffix = |suffix: &str| {
+            let end = name.floor_char_boundary(dialect.max_name_bytes - suffix.len());
+            format!("{}{suffix}", &name[..end])
+        };
+        let mut candidate = with_suffix("");
+        let mut number = 0_u64;
+        while !taken.insert(candidate.to_ascii_lowercase()) {
+            number += 1;
+            candidate = with_suffix(&format!("_{number}"));
+        }
+        fitted.push(candidate);
+    }
+    fitted
 }
 
 pub(super) fn quote(name: &str) -> String {
@@ -81,14 +94,7 @@ pub(super) fn list(items: impl IntoIterator<Item: ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-/// A value that the database has no binary form for: JSON if it is nested, else as it is displayed.
+/// A value that the database has no binary form for: JSON if it is nested, else its text in a file.
 pub(super) fn cell_text(column: &Column, row: usize) -> String {
-    match column.get(row) {
-        nested @ (Value::Array(_) | Value::Map(_) | Value::Struct(_)) => {
-            let mut json = Vec::new();
-            write_json(&nested, column.data_type(), &mut json);
-            String::from_utf8_lossy(&json).into_owned()
-        }
-        plain => plain.to_string(),
-    }
+    to_text(&column.get(row), column.data_type(), TextDialect::File)
 }

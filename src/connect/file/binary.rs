@@ -1,17 +1,22 @@
 //! Parquet and Avro files, whose records are known by their numbers.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Position;
-use super::blocks::BLOCK_BYTES;
 use super::position::{changed_input, extend_checksum};
-use super::series::Step;
 use super::stream::Stream;
-use crate::format::{Format, SourceSchema, Target};
+use super::task::{BLOCK_BYTES, NextTask, Task};
+use super::{DecodedBlock, Position};
+#[cfg(feature = "avro")]
+use crate::format::avro::{ContainerReader, container_columns};
+#[cfg(feature = "parquet")]
+use crate::format::parquet::{ParquetReader, parquet_columns};
+use crate::format::{Format, SourceSchema, Target, missing_feature};
+use crate::runtime::Records;
 use crate::value::Field;
 use crate::{Error, ErrorKind, Result};
 
@@ -19,17 +24,27 @@ pub(super) struct BinaryFile {
     pub(super) position: Position,
     name: Arc<str>,
     file: File,
-    container: Container,
+    size: u64,
+    reader: Reader,
+    /// The bytes read of the whole input.
     progress: Arc<AtomicU64>,
-    /// The progress at the file's start, and its size.
-    extent: (u64, u64),
+    progress_at_start: u64,
 }
 
-enum Container {
+enum Reader {
     #[cfg(feature = "avro")]
-    Avro(Box<crate::format::avro::ContainerReader>),
+    Avro(Box<ContainerReader>),
     #[cfg(feature = "parquet")]
-    Parquet(Arc<crate::format::parquet::ParquetReader>),
+    Parquet(Arc<ParquetReader>),
+}
+
+/// The decoding of a file's next records.
+struct Portion {
+    task: Task,
+    /// The number of its last record.
+    end: u64,
+    /// How much of the file has been read by then, from 0 to 1.
+    share_read: f64,
 }
 
 impl BinaryFile {
@@ -40,7 +55,8 @@ impl BinaryFile {
         keeps_positions: bool,
         progress: &Arc<AtomicU64>,
     ) -> Result<Self> {
-        let (name, format) = (Arc::clone(&stream.name), stream.format);
+        let name = Arc::clone(&stream.name);
+        let format = stream.format;
         let Target::Source(schema) = target else {
             return Err(Error::new(ErrorKind::Usage, format!("a dump is JSON Lines, but {name} is {format}")));
         };
@@ -48,77 +64,104 @@ impl BinaryFile {
         let failed = |cause| Error::io(format!("read {name}"), &cause);
         let size = file.metadata().map_err(failed)?.len();
         let checksum = if keeps_positions { checksum(&file, size, start.checksum).map_err(failed)? } else { 0 };
-        let container =
-            Container::open(file.try_clone().map_err(failed)?, format, schema).map_err(|error| error.at(&*name))?;
-        let (position, extent) = (Position { offset: size, checksum, ..start }, (progress.load(Relaxed), size));
-        Ok(Self { position, name, file, container, progress: Arc::clone(progress), extent })
+        let reader =
+            Reader::open(file.try_clone().map_err(failed)?, format, schema).map_err(|error| error.at(&*name))?;
+        Ok(Self {
+            position: Position { offset: size, checksum, ..start },
+            name,
+            file,
+            size,
+            reader,
+            progress: Arc::clone(progress),
+            progress_at_start: progress.load(Relaxed),
+        })
     }
 
     /// Goes on from where an earlier run stopped. An Avro file may have grown since.
     pub(super) fn resume(&mut self, saved: Position) -> Result<()> {
-        let checksum = match saved.offset == self.position.offset {
-            true => Ok(self.position.checksum),
-            false => checksum(&self.file, saved.offset, self.position.start_checksum),
+        let checksum = if saved.offset == self.size {
+            self.position.checksum
+        } else {
+            checksum(&self.file, saved.offset, self.position.start_checksum)
+                .map_err(|cause| Error::io(format!("read {}", self.name), &cause))?
         };
-        if checksum.map_err(|cause| Error::io(format!("read {}", self.name), &cause))? != saved.checksum {
+        if checksum != saved.checksum {
             return Err(changed_input(&self.name));
         }
         self.position.lines = saved.lines;
         Ok(())
     }
 
-    pub(super) fn next(&mut self) -> Result<Step> {
-        let (name, start) = (Arc::clone(&self.name), self.position);
-        let next = self.container.task_after(start, name).map_err(|error| error.at(&*self.name))?;
-        let share = next.as_ref().map_or(1.0, |(_, _, share)| *share);
-        self.progress.store(self.extent.0 + (self.extent.1 as f64 * share) as u64, Relaxed);
-        let Some((task, records, _)) = next else { return Ok(Step::End) };
-        self.position.lines = records;
-        Ok(Step::Task(task))
+    pub(super) fn next(&mut self) -> Result<NextTask> {
+        let portion = self.reader.portion_after(self.position, Arc::clone(&self.name));
+        let Some(portion) = portion.map_err(|error| error.at(&*self.name))? else {
+            self.report_progress(1.0);
+            return Ok(NextTask::End);
+        };
+        self.report_progress(portion.share_read);
+        self.position.lines = portion.end;
+        Ok(NextTask::Ready(portion.task))
+    }
+
+    fn report_progress(&self, share_read: f64) {
+        self.progress.store(self.progress_at_start + (self.size as f64 * share_read) as u64, Relaxed);
     }
 }
 
-impl Container {
-    #[cfg_attr(not(any(feature = "avro", feature = "parquet")), expect(unused_variables))]
+#[cfg_attr(not(any(feature = "avro", feature = "parquet")), expect(unused_variables))]
+impl Reader {
     fn open(file: File, format: Format, schema: &SourceSchema) -> Result<Self> {
         match format {
             #[cfg(feature = "avro")]
-            Format::Avro => crate::format::avro::ContainerReader::open(file, schema).map(Box::new).map(Self::Avro),
+            Format::Avro => Ok(Self::Avro(Box::new(ContainerReader::open(file, schema)?))),
             #[cfg(feature = "parquet")]
-            Format::Parquet => {
-                crate::format::parquet::ParquetReader::open(file, schema).map(Arc::new).map(Self::Parquet)
-            }
-            _ => Err(crate::format::missing_feature(format)),
+            Format::Parquet => Ok(Self::Parquet(Arc::new(ParquetReader::open(file, schema)?))),
+            _ => Err(missing_feature(format)),
         }
     }
 
-    /// The decoding of the next records after `start`, the number of the last, and the share of the file read by then.
-    #[cfg_attr(not(any(feature = "avro", feature = "parquet")), expect(unused_variables))]
-    fn task_after(&mut self, start: Position, origin: Arc<str>) -> Result<Option<(super::series::Task, u64, f64)>> {
-        #[cfg(any(feature = "avro", feature = "parquet"))]
-        let chunk = move |records, numbers: std::ops::Range<u64>| super::DecodedBlock {
-            origin: Arc::clone(&origin),
-            parts: vec![Arc::new(records)],
-            start: Position { lines: numbers.start, ..start },
-            end: Position { lines: numbers.end, ..start },
-            text: None,
-        };
+    fn portion_after(&mut self, start: Position, name: Arc<str>) -> Result<Option<Portion>> {
         match *self {
             #[cfg(feature = "avro")]
-            Self::Avro(ref mut reader) => Ok(reader.block_after(start.lines, BLOCK_BYTES)?.map(|block| {
-                let (numbers, share) = (block.numbers.clone(), reader.share_read());
-                let end = numbers.end;
-                (super::series::Task::Block(Box::new(move || chunk(block.decode(), numbers))), end, share)
-            })),
+            Self::Avro(ref mut reader) => avro_portion(reader, start, name),
             #[cfg(feature = "parquet")]
-            Self::Parquet(ref reader) => Ok(reader.group_after(start.lines).map(|(group, end)| {
-                let (share, reader) = (end as f64 / reader.rows() as f64, Arc::clone(reader));
-                let task = super::series::Task::RowGroup(Box::new(move |give| {
-                    reader.decode(group, start.lines, |records, numbers| give(chunk(records, numbers)))
-                }));
-                (task, end, share)
-            })),
+            Self::Parquet(ref reader) => Ok(parquet_portion(Arc::clone(reader), start, name)),
         }
+    }
+}
+
+#[cfg(feature = "avro")]
+fn avro_portion(reader: &mut ContainerReader, start: Position, name: Arc<str>) -> Result<Option<Portion>> {
+    let Some(group) = reader.group_after(start.lines, BLOCK_BYTES)? else { return Ok(None) };
+    let end = group.numbers.end;
+    let decode = move || {
+        let numbers = group.numbers.clone();
+        let records = group.decode().map_err(|error| error.at(&*name))?;
+        Ok(numbered_block(&name, start, records, numbers))
+    };
+    Ok(Some(Portion { task: Task::Block(Box::new(decode)), end, share_read: reader.share_read() }))
+}
+
+#[cfg(feature = "parquet")]
+fn parquet_portion(reader: Arc<ParquetReader>, start: Position, name: Arc<str>) -> Option<Portion> {
+    let (group, end) = reader.group_after(start.lines)?;
+    let share_read = end as f64 / reader.rows() as f64;
+    let task = Task::RowGroup(Box::new(move |give| {
+        let give_block = |records, numbers| give(numbered_block(&name, start, records, numbers));
+        reader.decode(group, start.lines, give_block).map_err(|error| error.at(&*name))
+    }));
+    Some(Portion { task, end, share_read })
+}
+
+/// The block of the records that follow the first `numbers.start` of the file that `position` is in.
+#[cfg_attr(not(any(feature = "avro", feature = "parquet")), expect(dead_code))]
+fn numbered_block(name: &Arc<str>, position: Position, records: Records, numbers: Range<u64>) -> DecodedBlock {
+    DecodedBlock {
+        origin: Arc::clone(name),
+        parts: vec![Arc::new(records)],
+        start: Position { lines: numbers.start, ..position },
+        end: Position { lines: numbers.end, ..position },
+        text: None,
     }
 }
 
@@ -127,10 +170,10 @@ pub(super) fn columns(stream: Stream) -> Result<Vec<Field>> {
     let name = Arc::clone(&stream.name);
     let columns = match stream.format {
         #[cfg(feature = "avro")]
-        Format::Avro => crate::format::avro::container_columns(stream.into_file()?),
+        Format::Avro => container_columns(stream.into_file()?),
         #[cfg(feature = "parquet")]
-        Format::Parquet => crate::format::parquet::parquet_columns(stream.into_file()?),
-        format => Err(crate::format::missing_feature(format)),
+        Format::Parquet => parquet_columns(stream.into_file()?),
+        format => Err(missing_feature(format)),
     };
     columns.map_err(|error| error.at(&*name))
 }
@@ -145,5 +188,6 @@ fn checksum(mut file: &File, len: u64, mut checksum: u32) -> io::Result<u32> {
         checksum = extend_checksum(checksum, block);
         bytes.consume(len);
     }
-    file.seek(io::SeekFrom::Start(cursor)).map(|_| checksum)
+    file.seek(SeekFrom::Start(cursor))?;
+    Ok(checksum)
 }

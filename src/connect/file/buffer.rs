@@ -1,3 +1,5 @@
+//! The buffer that a file is read into.
+
 use std::ops::Deref;
 
 /// Bytes that have been read and not yet used. Unlike a `Vec`, it need not clear its spare room before each read.

@@ -1,8 +1,8 @@
 //! The columns of a source that declares none.
 
-use super::blocks::head_len;
 use super::buffer::Buffer;
-use super::stream::{Source, Stream};
+use super::stream::{RawInput, Stream};
+use super::text::head_len;
 use super::{FileInput, binary};
 use crate::format::{MAX_COLUMNS, Options, Typing, count_lines, infer_text};
 use crate::value::{Field, MAX_RECORD_BYTES};
@@ -10,6 +10,11 @@ use crate::{Error, ErrorKind, Result};
 
 /// How much of a text file shows its columns.
 const SAMPLE_BYTES: usize = 2 << 20;
+
+const SAMPLE_READ_BYTES: usize = SAMPLE_BYTES / 8;
+
+/// A read from a pipe that gives less than this has emptied it.
+const PIPE_BUFFER_BYTES: usize = 4096;
 
 /// A slow pipe is not waited on for more than its first few lines.
 const PIPE_LINES: u64 = 2;
@@ -29,9 +34,9 @@ fn infer(input: &FileInput, options: &Options, typing: Typing) -> Result<Vec<Fie
         Error::new(kind, format!("cannot infer columns from {}, which has {why}", input.name()))
             .with_hint("declare the columns")
     };
-    let mut flaw = String::new();
+    let mut last_failure = String::new();
     for origin in input.some_origins()? {
-        let Some(mut stream) = Stream::open(&origin.for_sampling(), input.format, options, Source::default())? else {
+        let Some(mut stream) = Stream::open(&origin.for_sampling(), input.format, options, RawInput::default())? else {
             continue;
         };
         let columns = match stream.format {
@@ -44,22 +49,24 @@ fn infer(input: &FileInput, options: &Options, typing: Typing) -> Result<Vec<Fie
             }
             Ok(columns) if columns.is_empty() => {}
             Ok(columns) => return Ok(columns),
-            Err(why) => flaw = format!(" ({why})"),
+            Err(why) => last_failure = format!(" ({why})"),
         }
     }
-    Err(refusal(ErrorKind::Data, &format!("no readable record{flaw}")))
+    Err(refusal(ErrorKind::Data, &format!("no readable record{last_failure}")))
 }
 
 fn sample(stream: &mut Stream) -> Result<Vec<u8>> {
     let mut head = Buffer::default();
     loop {
-        let (len, is_at_end) = stream.fill(&mut head, SAMPLE_BYTES / 8)?;
+        let (len, is_at_end) = stream.fill(&mut head, SAMPLE_READ_BYTES)?;
         if is_at_end {
             return Ok(head.to_vec());
         }
         // A program that copies a file into a pipe stops within a line, and one that is waiting for events does not.
-        let is_waiting = stream.is_pipe && len < 4096 && head.ends_with(b"\n") && count_lines(&head) >= PIPE_LINES;
-        if is_waiting || (head.len() >= SAMPLE_BYTES && head_len(&head) > 0) || head.len() > MAX_RECORD_BYTES {
+        let is_waiting =
+            stream.is_pipe && len < PIPE_BUFFER_BYTES && head.ends_with(b"\n") && count_lines(&head) >= PIPE_LINES;
+        let is_enough = head.len() >= SAMPLE_BYTES && head_len(&head) > 0;
+        if is_waiting || is_enough || head.len() > MAX_RECORD_BYTES {
             return Ok(head[..head_len(&head)].to_vec());
         }
     }

@@ -4,9 +4,9 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 
+use super::compressor::Compressor;
 use crate::format::Compression;
 use crate::{Error, ErrorKind, Result};
 
@@ -23,16 +23,16 @@ pub(crate) enum WriteMode {
 
 pub(super) struct Output {
     name: String,
-    place: Place,
+    destination: Destination,
     compression: Option<Compression>,
     /// The gzip member or zstd frame in hand. A file may be any number of them.
-    member: Option<Member>,
+    compressor: Option<Compressor>,
     length: u64,
 }
 
-enum Place {
+enum Destination {
     /// A file beside the one that it will replace.
-    Draft(NamedTempFile, PathBuf),
+    Temporary(NamedTempFile, PathBuf),
     File(File),
     Stream(Box<dyn Write + Send>),
 }
@@ -40,73 +40,78 @@ enum Place {
 impl Output {
     /// A path of `-` is standard output.
     pub(super) fn create(path: &Path, mode: WriteMode) -> Result<Self> {
-        let (name, place, compression) = match path == Path::new("-") {
-            true => ("standard output".to_owned(), Place::Stream(Box::new(io::stdout())), None),
-            false => {
-                let compression = Compression::of_path(path);
-                compression.map(Member::new).transpose()?;
-                (path.display().to_string(), Place::open(path, mode)?, compression)
-            }
-        };
         let length = if let WriteMode::Resume { length } = mode { length } else { 0 };
-        Ok(Self { name, place, compression, member: None, length })
+        if path == Path::new("-") {
+            let name = "standard output".to_owned();
+            let destination = Destination::Stream(Box::new(io::stdout()));
+            return Ok(Self { name, destination, compression: None, compressor: None, length });
+        }
+        let compression = Compression::of_path(path);
+        if let Some(compression) = compression {
+            // A build that lacks the compressor must refuse before the file is touched.
+            Compressor::new(compression)?;
+        }
+        let destination = Destination::open(path, mode)?;
+        Ok(Self { name: path.display().to_string(), destination, compression, compressor: None, length })
     }
 
     /// Whether bytes must be held back until the end of a commit.
     pub(super) fn grows_by_commits(&self) -> bool {
-        matches!(self.place, Place::File(_))
+        matches!(self.destination, Destination::File(_))
     }
 
     /// Writes bytes, though a compressor may hold some back until `flush`.
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let Some(compression) = self.compression.filter(|_| !bytes.is_empty()) else { return self.write_raw(bytes) };
-        let member = match &mut self.member {
-            Some(member) => member,
-            None => self.member.insert(Member::new(compression)?),
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let Some(compression) = self.compression else { return self.write_raw(bytes) };
+        let compressor = match &mut self.compressor {
+            Some(compressor) => compressor,
+            None => self.compressor.insert(Compressor::new(compression)?),
         };
-        let compressed = member.compress(bytes).map_err(|cause| self.failure(&cause))?;
+        let compressed = compressor.compress(bytes).map_err(|cause| self.failure(&cause))?;
         self.write_raw(&compressed)
     }
 
     /// Gives the length so far.
     pub(super) fn flush(&mut self) -> Result<u64> {
-        if !matches!(self.place, Place::Draft(..)) {
-            self.end_member()?;
+        if !matches!(self.destination, Destination::Temporary(..)) {
+            self.end_frame()?;
         }
-        self.place.writer().flush().map_err(|cause| self.failure(&cause))?;
+        self.destination.writer().flush().map_err(|cause| self.failure(&cause))?;
         Ok(self.length)
     }
 
     pub(super) fn sync(&mut self) -> Result<()> {
-        if let Place::File(file) = &self.place {
-            file.sync_data().map_err(|cause| self.failure(&cause))
-        } else {
-            Ok(())
+        if let Destination::File(file) = &self.destination {
+            file.sync_data().map_err(|cause| self.failure(&cause))?;
         }
+        Ok(())
     }
 
     pub(super) fn finish(mut self) -> Result<()> {
-        if self.length == 0 && self.member.is_none() {
-            self.member = self.compression.map(Member::new).transpose()?;
+        // An empty file is not valid gzip or zstd, so it gets one empty frame.
+        if self.length == 0 && self.compressor.is_none() {
+            self.compressor = self.compression.map(Compressor::new).transpose()?;
         }
-        self.end_member()?;
+        self.end_frame()?;
         self.flush()?;
-        match self.place {
-            Place::Draft(draft, path) => {
-                draft.persist(path).map(drop).map_err(|cause| Error::io(format!("write {}", self.name), &cause.error))
-            }
-            Place::File(_) | Place::Stream(_) => Ok(()),
+        if let Destination::Temporary(temporary, path) = self.destination {
+            temporary.persist(path).map_err(|cause| Error::io(format!("write {}", self.name), &cause.error))?;
         }
+        Ok(())
     }
 
-    fn end_member(&mut self) -> Result<()> {
-        let rest = self.member.take().map(Member::finish).transpose().map_err(|cause| self.failure(&cause))?;
-        self.write_raw(&rest.unwrap_or_default())
+    fn end_frame(&mut self) -> Result<()> {
+        let Some(compressor) = self.compressor.take() else { return Ok(()) };
+        let rest = compressor.finish().map_err(|cause| self.failure(&cause))?;
+        self.write_raw(&rest)
     }
 
     fn write_raw(&mut self, bytes: &[u8]) -> Result<()> {
-        if let Err(cause) = self.place.writer().write_all(bytes) {
-            if let Place::File(file) = &self.place {
+        if let Err(cause) = self.destination.writer().write_all(bytes) {
+            if let Destination::File(file) = &self.destination {
                 // Half a commit would mislead a reader. If this fails too, the first error is the one to report.
                 let _ = file.set_len(self.length);
             }
@@ -121,86 +126,53 @@ impl Output {
     }
 }
 
-impl Place {
+impl Destination {
     fn open(path: &Path, mode: WriteMode) -> Result<Self> {
         let existing = path.metadata().ok();
         let length = existing.as_ref().map_or(0, fs::Metadata::len);
         let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|name| path.starts_with(name));
-        let place = match mode {
+        let destination = match mode {
             // A device or a pipe cannot be replaced or cut.
             _ if is_descriptor || existing.as_ref().is_some_and(|metadata| !metadata.is_file()) => {
                 OpenOptions::new().append(true).open(path).map(|file| Self::Stream(Box::new(file)))
             }
-            WriteMode::Whole => Self::draft(path, existing),
+            WriteMode::Whole => Self::temporary(path, existing),
             WriteMode::Growing => File::create(path).map(Self::File),
             WriteMode::Resume { length: written } if length < written => {
                 let message = format!("{} has {length} bytes, but {written} were written to it", path.display());
                 let hint = "restore the file, or start again with a new state directory";
                 return Err(Error::new(ErrorKind::State, message).with_hint(hint));
             }
-            WriteMode::Resume { length } => {
-                OpenOptions::new().write(true).create(true).truncate(false).open(path).and_then(|mut file| {
-                    file.set_len(length)?;
-                    file.seek(io::SeekFrom::End(0)).map(|_| Self::File(file))
-                })
-            }
+            WriteMode::Resume { length } => open_at(path, length).map(Self::File),
         };
-        place.map_err(|cause| Error::io(format!("write {}", path.display()), &cause))
+        destination.map_err(|cause| Error::io(format!("write {}", path.display()), &cause))
     }
 
-    fn draft(path: &Path, existing: Option<fs::Metadata>) -> io::Result<Self> {
+    fn temporary(path: &Path, existing: Option<fs::Metadata>) -> io::Result<Self> {
         // Through a link, so that the link stays one.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
-        let draft = tempfile::Builder::new().prefix(".millpond-").make_in(path.parent().unwrap_or(&path), create)?;
+        let temporary =
+            tempfile::Builder::new().prefix(".millpond-").make_in(path.parent().unwrap_or(&path), create)?;
         if let Some(existing) = existing {
-            draft.as_file().set_permissions(existing.permissions())?;
+            temporary.as_file().set_permissions(existing.permissions())?;
         }
-        Ok(Self::Draft(draft, path))
+        Ok(Self::Temporary(temporary, path))
     }
 
     fn writer(&mut self) -> &mut dyn Write {
         match self {
-            Self::Draft(draft, _) => draft.as_file_mut(),
+            Self::Temporary(temporary, _) => temporary.as_file_mut(),
             Self::File(file) => file,
             Self::Stream(stream) => stream,
         }
     }
 }
 
-enum Member {
-    Gzip(Box<GzEncoder<Vec<u8>>>),
-    #[cfg(feature = "zstd")]
-    Zstd(zstd::Encoder<'static, Vec<u8>>),
-}
-
-impl Member {
-    fn new(compression: Compression) -> Result<Self> {
-        match compression {
-            Compression::Gzip => Ok(Self::Gzip(Box::new(GzEncoder::new(Vec::new(), flate2::Compression::new(3))))),
-            #[cfg(feature = "zstd")]
-            Compression::Zstd => {
-                zstd::Encoder::new(Vec::new(), 0).map(Self::Zstd).map_err(|cause| Error::io("start zstd", &cause))
-            }
-            #[cfg(not(feature = "zstd"))]
-            Compression::Zstd => Err(crate::format::missing_feature("zstd")),
-        }
-    }
-
-    /// Takes in some bytes, and gives what is ready of the output.
-    fn compress(&mut self, bytes: &[u8]) -> io::Result<Vec<u8>> {
-        match self {
-            Self::Gzip(encoder) => encoder.write_all(bytes).map(|()| std::mem::take(encoder.get_mut())),
-            #[cfg(feature = "zstd")]
-            Self::Zstd(encoder) => encoder.write_all(bytes).map(|()| std::mem::take(encoder.get_mut())),
-        }
-    }
-
-    fn finish(self) -> io::Result<Vec<u8>> {
-        match self {
-            Self::Gzip(encoder) => encoder.finish(),
-            #[cfg(feature = "zstd")]
-            Self::Zstd(encoder) => encoder.finish(),
-        }
-    }
+/// Cuts a file to `length`, and opens it to write from there.
+fn open_at(path: &Path, length: u64) -> io::Result<File> {
+    let mut file = OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
+    file.set_len(length)?;
+    file.seek(io::SeekFrom::End(0))?;
+    Ok(file)
 }

@@ -1,7 +1,9 @@
+//! The threads that decode blocks.
+
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use crossbeam_channel::Sender;
+use crossbeam_channel::{SendError, Sender};
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -24,19 +26,25 @@ impl DecodePool {
 
     /// A job must neither wait nor panic. Readers bound how many they have queued.
     pub(super) fn run(&self, job: impl FnOnce() + Send + 'static) {
-        let jobs = self.jobs.get_or_init(|| {
-            let (jobs, queue) = crossbeam_channel::unbounded::<Job>();
-            for _ in 0..self.threads {
-                let queue = queue.clone();
-                // With fewer threads than asked for, or none, the jobs still get done.
-                let _ = thread::Builder::new()
-                    .name("millpond-decode".into())
-                    .spawn(move || queue.iter().for_each(|job| job()));
-            }
-            jobs
-        });
-        if let Err(unsent) = jobs.send(Box::new(job)) {
-            unsent.into_inner()();
+        let jobs = self.jobs.get_or_init(|| start_threads(self.threads));
+        // The queue is closed only if no thread could be started.
+        if let Err(SendError(job)) = jobs.send(Box::new(job)) {
+            job();
         }
     }
+}
+
+fn start_threads(count: usize) -> Sender<Job> {
+    let (jobs, queue) = crossbeam_channel::unbounded::<Job>();
+    for _ in 0..count {
+        let queue = queue.clone();
+        let work = move || {
+            for job in queue {
+                job();
+            }
+        };
+        // With fewer threads than asked for, or none, the jobs still get done.
+        let _ = thread::Builder::new().name("millpond-decode".into()).spawn(work);
+    }
+    jobs
 }

@@ -37,21 +37,30 @@ impl Position {
     }
 
     pub(crate) fn from_text(text: &str) -> Result<Self> {
-        let parse = || {
-            let numbers = text.split(' ').map(|number| number.parse().ok()).collect::<Option<Vec<u64>>>()?;
-            let [file, offset, lines, is_mid_line, sums @ ..] = <[u64; 7]>::try_from(numbers).ok()?;
-            let [Ok(checksum), Ok(start_checksum), Ok(stamp)] = sums.map(u32::try_from) else { return None };
-            let (file, is_mid_line) = (file.try_into().ok()?, is_mid_line == 1);
-            Some(Self { file, offset, lines, is_mid_line, checksum, start_checksum, stamp })
-        };
-        parse().ok_or_else(|| Error::new(ErrorKind::State, format!("{text:?} is not a position in a file")))
+        Self::parse(text).ok_or_else(|| Error::new(ErrorKind::State, format!("{text:?} is not a position in a file")))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let parts: Vec<&str> = text.split(' ').collect();
+        let [file, offset, lines, is_mid_line, checksum, start_checksum, stamp] = parts[..] else { return None };
+        Some(Self {
+            file: file.parse().ok()?,
+            offset: offset.parse().ok()?,
+            lines: lines.parse().ok()?,
+            is_mid_line: is_mid_line.parse::<u64>().ok()? == 1,
+            checksum: checksum.parse().ok()?,
+            start_checksum: start_checksum.parse().ok()?,
+            stamp: stamp.parse().ok()?,
+        })
     }
 
     /// Moves past some text. The checksum costs time, so it is kept only if `is_checked`.
     pub(super) fn advance(&mut self, text: &[u8], is_checked: bool) {
         self.offset += text.len() as u64;
         self.lines += count_lines(text);
-        self.is_mid_line = text.last().map_or(self.is_mid_line, |&last| last != b'\n');
+        if let Some(&last) = text.last() {
+            self.is_mid_line = last != b'\n';
+        }
         if is_checked {
             self.checksum = extend_checksum(self.checksum, text);
         }

@@ -9,25 +9,17 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
-use super::series::{Series, Step, Task};
-use super::{DecodePool, DecodedBlock, FileInput, Position};
+use super::series::{ReadMode, Series};
+use super::task::{NextTask, Task};
+use super::{DecodePool, DecodedBlock, FileInput};
 use crate::format::{Notes, SourceSchema, Target};
 use crate::{Error, ErrorKind, Result};
 
 /// How often a followed file is looked at.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// How many chunks of one row group may wait to be taken.
-const ROW_GROUP_CHUNKS: usize = 8;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct ReadMode {
-    /// Whether to wait for more at the end.
-    pub(crate) follow: bool,
-    /// Whether chunks must be able to give positions.
-    pub(crate) positions: bool,
-    pub(crate) resume: Option<Position>,
-}
+/// How many blocks of one row group may wait to be taken.
+const ROW_GROUP_BLOCKS: usize = 8;
 
 pub(crate) enum Next {
     Block(DecodedBlock),
@@ -42,17 +34,19 @@ pub(crate) struct FileReader {
     target: Target,
     /// Until the first record is asked for, so that an input which waits its turn holds no memory.
     producer: Option<Producer>,
-    tickets: Receiver<Ticket>,
-    in_hand: Option<Receiver<Result<DecodedBlock>>>,
+    messages: Receiver<Message>,
+    /// The blocks of the oldest task that has not been used up.
+    current_task: Option<Receiver<Result<DecodedBlock>>>,
     progress: Arc<AtomicU64>,
     total_bytes: Option<u64>,
     /// Never sent on. Dropping it wakes a producer that waits for a file to grow.
     _alive: Sender<()>,
 }
 
-/// A place in the order of results.
-enum Ticket {
-    Chunks(Receiver<Result<DecodedBlock>>),
+/// What the producer sends, in the order of the input.
+enum Message {
+    /// Where the blocks of one task will come, once they are decoded.
+    Blocks(Receiver<Result<DecodedBlock>>),
     CaughtUp,
     Failed(Error),
 }
@@ -73,12 +67,14 @@ impl FileReader {
     }
 
     fn new(input: &FileInput, target: Target, pool: &DecodePool, mode: ReadMode) -> Result<Self> {
-        let (progress, follows) = (Arc::<AtomicU64>::default(), mode.follow);
+        let progress = Arc::<AtomicU64>::default();
+        let follows = mode.follow;
         let series = Series::open(input, target.clone(), mode, Arc::clone(&progress))?;
-        let ((sender, tickets), (_alive, reader_gone)) = (bounded(pool.threads()), bounded(0));
+        let (sender, messages) = bounded(pool.threads());
+        let (_alive, reader_gone) = bounded(0);
         let total_bytes = series.total_bytes();
-        let producer = Some(Producer { series, pool: pool.clone(), tickets: sender, follows, reader_gone });
-        Ok(Self { target, producer, tickets, in_hand: None, progress, total_bytes, _alive })
+        let producer = Some(Producer { series, pool: pool.clone(), messages: sender, follows, reader_gone });
+        Ok(Self { target, producer, messages, current_task: None, progress, total_bytes, _alive })
     }
 
     /// Waits for the next records: for at most `wait`, if that is given.
@@ -88,15 +84,17 @@ impl FileReader {
         }
         let deadline = wait.and_then(|wait| Instant::now().checked_add(wait));
         loop {
-            match self.in_hand.as_ref().map(|chunks| receive(chunks, deadline)) {
-                Some(Ok(chunk)) => return chunk.map(Next::Block),
-                Some(Err(RecvTimeoutError::Timeout)) => return Ok(Next::Pending),
-                Some(Err(RecvTimeoutError::Disconnected)) | None => self.in_hand = None,
+            if let Some(blocks) = &self.current_task {
+                match receive(blocks, deadline) {
+                    Ok(block) => return Ok(Next::Block(block?)),
+                    Err(RecvTimeoutError::Timeout) => return Ok(Next::Pending),
+                    Err(RecvTimeoutError::Disconnected) => self.current_task = None,
+                }
             }
-            match receive(&self.tickets, deadline) {
-                Ok(Ticket::Chunks(chunks)) => self.in_hand = Some(chunks),
-                Ok(Ticket::CaughtUp) => return Ok(Next::CaughtUp),
-                Ok(Ticket::Failed(error)) => return Err(error),
+            match receive(&self.messages, deadline) {
+                Ok(Message::Blocks(blocks)) => self.current_task = Some(blocks),
+                Ok(Message::CaughtUp) => return Ok(Next::CaughtUp),
+                Ok(Message::Failed(error)) => return Err(error),
                 Err(RecvTimeoutError::Timeout) => return Ok(Next::Pending),
                 Err(RecvTimeoutError::Disconnected) => return Ok(Next::End),
             }
@@ -118,49 +116,52 @@ impl FileReader {
     }
 }
 
-/// Reads blocks and has them decoded, as far ahead as there is room for tickets.
+/// Reads blocks and has them decoded, as far ahead as there is room for messages.
 struct Producer {
     series: Series,
     pool: DecodePool,
-    tickets: Sender<Ticket>,
+    messages: Sender<Message>,
     follows: bool,
     reader_gone: Receiver<()>,
 }
 
 impl Producer {
     fn run(mut self) {
-        if let Err(error) = guarded(|| self.produce()) {
-            let _ = self.tickets.send(Ticket::Failed(error));
+        if let Err(error) = catch_panic(|| self.produce()) {
+            let _ = self.messages.send(Message::Failed(error));
         }
     }
 
     fn produce(&mut self) -> Result<()> {
         // Nothing shows whether a pipe has something to read, short of waiting for it.
-        let mut step = if self.series.is_pipe() { Step::Quiet } else { self.series.next()? };
-        let mut is_caught_up = false;
+        let mut next = if self.series.is_pipe() { NextTask::Quiet } else { self.series.next()? };
+        let mut was_caught_up = false;
         loop {
-            let was_caught_up = std::mem::replace(&mut is_caught_up, matches!(step, Step::Quiet));
-            let is_wanted = match step {
-                Step::End => false,
-                Step::Task(task) => self.tickets.send(Ticket::Chunks(self.start(task)?)).is_ok(),
-                Step::Quiet if self.follows && !was_caught_up => self.tickets.send(Ticket::CaughtUp).is_ok(),
-                Step::Quiet if self.series.is_pipe() => true,
-                Step::Quiet => self.reader_gone.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout),
+            let is_caught_up = matches!(next, NextTask::Quiet);
+            let is_wanted = match next {
+                NextTask::End => false,
+                NextTask::Ready(task) => self.messages.send(Message::Blocks(self.start(task)?)).is_ok(),
+                NextTask::Quiet if self.follows && !was_caught_up => self.messages.send(Message::CaughtUp).is_ok(),
+                NextTask::Quiet if self.series.is_pipe() => true,
+                NextTask::Quiet => self.reader_gone.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout),
             };
             if !is_wanted {
                 return Ok(());
             }
-            step = self.series.next()?;
+            was_caught_up = is_caught_up;
+            next = self.series.next()?;
         }
     }
 
     fn start(&self, task: Task) -> Result<Receiver<Result<DecodedBlock>>> {
-        let (results, receiver) = bounded(if matches!(task, Task::Block(_)) { 1 } else { ROW_GROUP_CHUNKS });
+        let (results, receiver) = bounded(if matches!(task, Task::Block(_)) { 1 } else { ROW_GROUP_BLOCKS });
         match task {
-            Task::Block(decode) => self.pool.run(move || drop(results.send(guarded(|| Ok(decode()))))),
+            Task::Block(decode) => self.pool.run(move || {
+                let _ = results.send(catch_panic(decode));
+            }),
             // It waits whenever it is ahead, so it must not hold up a thread of the pool.
             Task::RowGroup(decode) => spawn("millpond-decode", move || {
-                if let Err(error) = guarded(|| decode(&mut |chunk| results.send(Ok(chunk)).is_ok())) {
+                if let Err(error) = catch_panic(|| decode(&mut |block| results.send(Ok(block)).is_ok())) {
                     let _ = results.send(Err(error));
                 }
             })?,
@@ -177,15 +178,13 @@ fn receive<T>(receiver: &Receiver<T>, deadline: Option<Instant>) -> Result<T, Re
 }
 
 fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
-    thread::Builder::new()
-        .name(name.to_owned())
-        .spawn(work)
-        .map(drop)
-        .map_err(|cause| Error::io("start a thread", &cause))
+    let builder = thread::Builder::new().name(name.to_owned());
+    builder.spawn(work).map_err(|cause| Error::io("start a thread", &cause))?;
+    Ok(())
 }
 
 /// A panic must not look like the end of the input.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(Error::new(ErrorKind::Data, "the decoder failed on an input, which may be damaged")))
 }

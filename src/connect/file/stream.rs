@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -11,13 +12,20 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::buffer::Buffer;
 use super::input::Origin;
+use super::position::identity;
 use crate::format::{Compression, Format, Options, wide_encoding};
 use crate::{Error, ErrorKind, Result};
 
 type Bytes = Box<dyn Read + Send>;
 
 /// Enough to tell formats, encodings and line ends apart.
-const GLANCE_BYTES: usize = 16 << 10;
+const PEEK_BYTES: usize = 16 << 10;
+
+/// The length of the longest magic number that is looked for.
+const MAGIC_BYTES: usize = 4;
+
+/// How a zip archive starts, which an `.xlsx` workbook is, and how an `.xls` workbook does.
+const ARCHIVE_MAGICS: [&[u8]; 2] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
 
 pub(super) struct Stream {
     pub(super) name: Arc<str>,
@@ -26,14 +34,14 @@ pub(super) struct Stream {
     pub(super) is_pipe: bool,
     pub(super) is_transcoded: bool,
     bytes: Bytes,
-    source: Source,
+    raw: RawInput,
     /// Whether the stream's bytes are the file's own.
     is_plain: bool,
 }
 
 /// How to read the bytes that a stream is made from.
 #[derive(Clone, Default)]
-pub(super) struct Source {
+pub(super) struct RawInput {
     /// Counts them.
     progress: Arc<AtomicU64>,
     /// While it is set, the end of a file is `WouldBlock`, after which every layer can go on.
@@ -47,63 +55,68 @@ impl Stream {
         origin: &Origin,
         fallback: Option<Format>,
         options: &Options,
-        source: Source,
+        raw: RawInput,
     ) -> Result<Option<Self>> {
-        let counted = source.progress.load(Relaxed);
-        match Self::layer(origin, fallback, options, source.clone()) {
+        let counted = raw.progress.load(Relaxed);
+        match Self::layer(origin, fallback, options, raw.clone()) {
             Ok(stream) => stream.map(Some),
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
-                source.progress.store(counted, Relaxed);
+                raw.progress.store(counted, Relaxed);
                 Ok(None)
             }
             Err(cause) => Err(Error::io(format!("read {}", origin.name()), &cause)),
         }
     }
 
+    /// Stacks the readers that the file's first bytes call for. The inner error is a refusal of what they show.
     fn layer(
         origin: &Origin,
         fallback: Option<Format>,
         options: &Options,
-        mut source: Source,
+        mut raw: RawInput,
     ) -> io::Result<Result<Self>> {
         let mut bytes: Bytes = match origin {
             Origin::Pipe(pipe) => Box::new(pipe.clone()),
             Origin::Path(path) => {
-                source.file = Some(Arc::new(File::open(path)?));
-                Box::new(source.clone())
+                raw.file = Some(Arc::new(File::open(path)?));
+                Box::new(raw.clone())
             }
         };
-        let mut head = glance(&mut bytes)?;
+        let mut head = peek(&mut bytes)?;
         let compression = Compression::of_content(&head);
         if let Some(compression) = compression {
             bytes = decompress(bytes, compression)?;
-            head = glance(&mut bytes)?;
+            head = peek(&mut bytes)?;
         }
-        let named = options.file_format.or(Format::of_path(origin.name().as_ref().as_ref())).or(fallback);
+
+        let name = origin.name();
+        let named = options.file_format.or(Format::of_path(Path::new(&*name))).or(fallback);
         let is_text = named.or(Format::of_content(&head)).is_none_or(Format::is_text);
-        let encoding = wide_encoding(&head).or(options.encoding).filter(|&encoding| is_text && encoding != UTF_8);
+        let encoding = if is_text { wide_encoding(&head).or(options.encoding) } else { None };
+        let encoding = encoding.filter(|&encoding| encoding != UTF_8);
         if let Some(encoding) = encoding {
             bytes = transcode(bytes, encoding);
-            head = glance(&mut bytes)?;
+            head = peek(&mut bytes)?;
         }
         let has_old_line_ends = is_text && ends_lines_with_cr(&head);
         if has_old_line_ends {
             bytes = Box::new(CrAsNewline(bytes));
         }
-        let name = origin.name();
-        if head.starts_with(b"PK\x03\x04") || head.starts_with(b"\xd0\xcf\x11\xe0") {
+
+        if ARCHIVE_MAGICS.iter().any(|magic| head.starts_with(magic)) {
             let error = Error::new(ErrorKind::Unsupported, format!("{name} is a workbook or a zip archive"));
             return Ok(Err(error.with_hint("save it as CSV, or unpack it")));
         }
         let format = named.or(Format::of_content(&head)).unwrap_or(Format::Csv);
-        let is_pipe = source.file.is_none();
+        let is_pipe = raw.file.is_none();
         let is_plain = !is_pipe && compression.is_none() && encoding.is_none() && !has_old_line_ends;
-        Ok(Ok(Self { name, format, is_pipe, is_transcoded: encoding.is_some(), bytes, source, is_plain }))
+        Ok(Ok(Self { name, format, is_pipe, is_transcoded: encoding.is_some(), bytes, raw, is_plain }))
     }
 
     /// Appends up to `wanted` bytes: from a pipe, only those at hand. Gives how many, and whether that was the end.
     pub(super) fn fill(&mut self, buffer: &mut Buffer, wanted: usize) -> Result<(usize, bool)> {
-        let (room, mut filled) = (buffer.room(wanted), 0);
+        let room = buffer.room(wanted);
+        let mut filled = 0;
         let outcome = loop {
             match self.bytes.read(&mut room[filled..]) {
                 Ok(0) => break Ok(true),
@@ -120,38 +133,52 @@ impl Stream {
         };
         buffer.grow(filled);
         if self.is_pipe {
-            self.source.progress.fetch_add(filled as u64, Relaxed);
+            self.raw.progress.fetch_add(filled as u64, Relaxed);
         }
         Ok((filled, outcome?))
     }
 
     /// Goes on from `offset`, if the stream can do that without reading.
     pub(super) fn seek(&mut self, offset: u64) -> Result<bool> {
-        let Some(mut file) = self.source.file.as_deref().filter(|_| self.is_plain) else { return Ok(false) };
-        let moved =
-            file.stream_position().and_then(|before| Ok(file.seek(SeekFrom::Start(offset))?.wrapping_sub(before)));
-        self.source.progress.fetch_add(moved.map_err(|cause| self.failure(&cause))?, Relaxed);
-        self.bytes = Box::new(self.source.clone());
+        let mut file = match self.raw.file.as_deref() {
+            Some(file) if self.is_plain => file,
+            _ => return Ok(false),
+        };
+        let before = file.stream_position().map_err(|cause| self.failure(&cause))?;
+        file.seek(SeekFrom::Start(offset)).map_err(|cause| self.failure(&cause))?;
+        // The counter wraps too, so a move backwards lowers it.
+        self.raw.progress.fetch_add(offset.wrapping_sub(before), Relaxed);
+        self.bytes = Box::new(self.raw.clone());
         Ok(true)
     }
 
     /// The whole stream as a file, for formats that are not read from front to back.
     pub(super) fn into_file(mut self) -> Result<File> {
-        self.source.is_growing.store(false, Relaxed);
-        let file = match &self.source.file {
-            Some(file) if self.is_plain => file.try_clone(),
-            _ => tempfile::tempfile().and_then(|mut copy| io::copy(&mut self.bytes, &mut copy).map(|_| copy)),
+        self.raw.is_growing.store(false, Relaxed);
+        self.rewound_file().map_err(|cause| self.failure(&cause))
+    }
+
+    /// The file itself if its bytes are the stream's, and else a temporary copy of those.
+    fn rewound_file(&mut self) -> io::Result<File> {
+        let mut file = match &self.raw.file {
+            Some(file) if self.is_plain => file.try_clone()?,
+            _ => {
+                let mut copy = tempfile::tempfile()?;
+                io::copy(&mut self.bytes, &mut copy)?;
+                copy
+            }
         };
-        file.and_then(|mut file| file.rewind().map(|()| file)).map_err(|cause| self.failure(&cause))
+        file.rewind()?;
+        Ok(file)
     }
 
     /// Whether a followed file has been cut short, or `path` now names another.
-    pub(super) fn is_replaced(&self, path: &std::path::Path) -> bool {
-        let Some(mut file) = self.source.file.as_deref() else { return false };
+    pub(super) fn is_replaced(&self, path: &Path) -> bool {
+        let Some(mut file) = self.raw.file.as_deref() else { return false };
         let (Ok(open), Ok(named), Ok(offset)) = (file.metadata(), path.metadata(), file.stream_position()) else {
             return false;
         };
-        open.len() < offset || super::position::identity(&open) != super::position::identity(&named)
+        open.len() < offset || identity(&open) != identity(&named)
     }
 
     fn failure(&self, cause: &io::Error) -> Error {
@@ -159,15 +186,16 @@ impl Stream {
     }
 }
 
-impl Source {
+impl RawInput {
     pub(super) fn new(progress: &Arc<AtomicU64>, is_growing: &Arc<AtomicBool>) -> Self {
         Self { progress: Arc::clone(progress), is_growing: Arc::clone(is_growing), file: None }
     }
 }
 
-impl Read for Source {
+impl Read for RawInput {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.file.as_deref().map_or(Ok(0), |mut file| file.read(buffer))?;
+        let Some(mut file) = self.file.as_deref() else { return Ok(0) };
+        let len = file.read(buffer)?;
         if len == 0 && !buffer.is_empty() && self.is_growing.load(Relaxed) {
             return Err(io::ErrorKind::WouldBlock.into());
         }
@@ -177,9 +205,12 @@ impl Read for Source {
 }
 
 /// The first bytes, which stay to be read.
-fn glance(bytes: &mut Bytes) -> io::Result<Vec<u8>> {
-    let (mut head, mut len) = (vec![0; GLANCE_BYTES], 0);
-    while len < head.len() && !matches!(head[..len], [_, _, _, _, ..] | [0x20..=0x7e, .., b'\n']) {
+fn peek(bytes: &mut Bytes) -> io::Result<Vec<u8>> {
+    // A pipe may stop after a line that is shorter than any magic number, and must not be waited for then.
+    let is_enough = |head: &[u8]| head.len() >= MAGIC_BYTES || matches!(head, [b' '..=b'~', .., b'\n']);
+    let mut head = vec![0; PEEK_BYTES];
+    let mut len = 0;
+    while !is_enough(&head[..len]) {
         match bytes.read(&mut head[len..]) {
             Ok(0) => break,
             Ok(more) => len += more,
@@ -222,7 +253,11 @@ struct CrAsNewline(Bytes);
 impl Read for CrAsNewline {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.0.read(buffer)?;
-        buffer[..len].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        for byte in &mut buffer[..len] {
+            if *byte == b'\r' {
+                *byte = b'\n';
+            }
+        }
         Ok(len)
     }
 }

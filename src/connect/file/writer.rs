@@ -3,7 +3,11 @@
 use std::path::Path;
 
 use super::output::{Output, WriteMode};
-use crate::format::{Format, TextEncoder};
+#[cfg(feature = "avro")]
+use crate::format::avro::ContainerWriter;
+#[cfg(feature = "parquet")]
+use crate::format::parquet::ParquetWriter;
+use crate::format::{Format, TextEncoder, missing_feature};
 use crate::value::{Batch, Field};
 use crate::{Error, ErrorKind, Result};
 
@@ -25,73 +29,65 @@ pub(crate) struct FileWriter {
 }
 
 enum Body {
-    /// With the number of rows of NULLs at the end so far.
-    Lines(TextEncoder, usize),
-    /// With whether there is an item yet.
-    JsonArray(TextEncoder, bool),
+    Lines {
+        encoder: TextEncoder,
+        /// How many rows of nothing but NULLs end the file so far.
+        null_rows: usize,
+    },
+    JsonArray {
+        encoder: TextEncoder,
+        has_items: bool,
+    },
     #[cfg(feature = "avro")]
-    Avro(crate::format::avro::ContainerWriter),
+    Avro(Box<ContainerWriter>),
     #[cfg(feature = "parquet")]
-    Parquet(Box<crate::format::parquet::ParquetWriter>),
+    Parquet(Box<ParquetWriter>),
 }
 
 impl FileWriter {
     pub(crate) fn create(path: &Path, fields: &[Field], options: WriteOptions) -> Result<Self> {
-        let (format, mut mode) = (Format::of_path(path).or(options.format).unwrap_or(Format::Csv), options.mode);
-        let body = match format {
-            Format::Json if mode == WriteMode::Whole => {
-                Body::JsonArray(TextEncoder::new(format, fields, false)?, false)
-            }
-            _ if format.is_text() => Body::Lines(TextEncoder::new(format, fields, options.spreadsheet_safe)?, 0),
-            Format::Parquet if matches!(mode, WriteMode::Resume { .. }) => return Err(cannot_resume_parquet()),
-            #[cfg(feature = "avro")]
-            Format::Avro => Body::Avro(crate::format::avro::ContainerWriter::new(fields)),
-            #[cfg(feature = "parquet")]
-            Format::Parquet => Body::Parquet(Box::new(crate::format::parquet::ParquetWriter::new(fields)?)),
-            _ => return Err(crate::format::missing_feature(format)),
+        let format = Format::of_path(path).or(options.format).unwrap_or(Format::Csv);
+        let mode = match (format, options.mode) {
+            (Format::Parquet, WriteMode::Resume { .. }) => return Err(cannot_resume_parquet()),
+            // Without its footer, a Parquet file is no use to anyone.
+            (Format::Parquet, _) => WriteMode::Whole,
+            (_, mode) => mode,
         };
-        // Without its footer, a Parquet file is no use to anyone.
-        if format == Format::Parquet {
-            mode = WriteMode::Whole;
+        let body = Body::new(format, fields, options)?;
+        let mut buffer = Vec::new();
+        let has_header_already = matches!(mode, WriteMode::Resume { length: 1.. });
+        if !has_header_already {
+            body.header(&mut buffer);
         }
-        let mut writer = Self { output: Output::create(path, mode)?, body, buffer: Vec::new() };
-        match &writer.body {
-            _ if matches!(mode, WriteMode::Resume { length: 1.. }) => {}
-            Body::Lines(encoder, _) => encoder.header(&mut writer.buffer),
-            Body::JsonArray(..) => writer.buffer.push(b'['),
-            #[cfg(feature = "avro")]
-            Body::Avro(container) => container.header(&mut writer.buffer),
-            #[cfg(feature = "parquet")]
-            Body::Parquet(_) => {}
-        }
-        Ok(writer)
+        Ok(Self { output: Output::create(path, mode)?, body, buffer })
     }
 
     /// A file of lines that the caller encodes, whatever its name.
     pub(crate) fn lines(path: &Path, mode: WriteMode) -> Result<Self> {
-        let body = Body::Lines(TextEncoder::new(Format::JsonLines, &[], false)?, 0);
+        let body = Body::Lines { encoder: TextEncoder::new(Format::JsonLines, &[], false)?, null_rows: 0 };
         Ok(Self { output: Output::create(path, mode)?, body, buffer: Vec::new() })
     }
 
     /// The encoder for `write_encoded`, if the format is one of lines.
     pub(crate) fn encoder(&self) -> Option<TextEncoder> {
-        if let Body::Lines(encoder, _) = &self.body { Some(encoder.clone()) } else { None }
+        if let Body::Lines { encoder, .. } = &self.body { Some(encoder.clone()) } else { None }
     }
 
     pub(crate) fn write(&mut self, batch: &Batch) -> Result<()> {
         let start = self.buffer.len();
         match &mut self.body {
-            Body::Lines(encoder, _) => encoder.encode(batch, &mut self.buffer),
-            Body::JsonArray(encoder, has_items) => {
+            Body::Lines { encoder, .. } => encoder.encode(batch, &mut self.buffer),
+            Body::JsonArray { encoder, has_items } => {
                 let mut lines = Vec::new();
                 encoder.encode(batch, &mut lines);
                 for line in lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
-                    self.buffer.extend_from_slice(if std::mem::replace(has_items, true) { b",\n" } else { b"\n" });
+                    self.buffer.extend_from_slice(if *has_items { b",\n" } else { b"\n" });
                     self.buffer.extend_from_slice(line);
+                    *has_items = true;
                 }
             }
             #[cfg(feature = "avro")]
-            Body::Avro(container) => container.write(batch, &mut self.buffer),
+            Body::Avro(container) => container.write(batch, &mut self.buffer)?,
             #[cfg(feature = "parquet")]
             Body::Parquet(writer) => writer.write(batch, &mut self.buffer)?,
         }
@@ -123,8 +119,8 @@ impl FileWriter {
     pub(crate) fn finish(mut self) -> Result<()> {
         match self.body {
             // At the very end of a file, such rows would be read as what a spreadsheet leaves there.
-            Body::Lines(_, 2..) if !self.output.grows_by_commits() => self.buffer.push(b'\n'),
-            Body::JsonArray(..) => self.buffer.extend_from_slice(b"\n]\n"),
+            Body::Lines { null_rows: 2.., .. } if !self.output.grows_by_commits() => self.buffer.push(b'\n'),
+            Body::JsonArray { .. } => self.buffer.extend_from_slice(b"\n]\n"),
             #[cfg(feature = "parquet")]
             Body::Parquet(writer) => writer.finish(&mut self.buffer)?,
             _ => {}
@@ -133,18 +129,52 @@ impl FileWriter {
         self.output.finish()
     }
 
+    /// `start` is where the new bytes begin in the buffer.
     fn after_write(&mut self, start: usize) -> Result<()> {
-        if let Body::Lines(encoder, null_rows) = &mut self.body {
+        if let Body::Lines { encoder, null_rows } = &mut self.body {
             let (rows, is_all) = encoder.trailing_empty_rows(&self.buffer[start..]);
-            *null_rows = rows + if is_all { *null_rows } else { 0 };
+            *null_rows = if is_all { *null_rows + rows } else { rows };
         }
-        if self.buffer.len() >= BUFFER_BYTES && !self.output.grows_by_commits() { self.drain() } else { Ok(()) }
+        if self.buffer.len() >= BUFFER_BYTES && !self.output.grows_by_commits() {
+            self.drain()?;
+        }
+        Ok(())
     }
 
     fn drain(&mut self) -> Result<()> {
         self.output.write(&self.buffer)?;
         self.buffer.clear();
         Ok(())
+    }
+}
+
+impl Body {
+    fn new(format: Format, fields: &[Field], options: WriteOptions) -> Result<Self> {
+        Ok(match format {
+            // An array that grew by commits would never be closed, so a growing `.json` file is JSON Lines.
+            Format::Json if options.mode == WriteMode::Whole => {
+                Self::JsonArray { encoder: TextEncoder::new(format, fields, false)?, has_items: false }
+            }
+            _ if format.is_text() => {
+                Self::Lines { encoder: TextEncoder::new(format, fields, options.spreadsheet_safe)?, null_rows: 0 }
+            }
+            #[cfg(feature = "avro")]
+            Format::Avro => Self::Avro(Box::new(ContainerWriter::new(fields)?)),
+            #[cfg(feature = "parquet")]
+            Format::Parquet => Self::Parquet(Box::new(ParquetWriter::new(fields)?)),
+            _ => return Err(missing_feature(format)),
+        })
+    }
+
+    fn header(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Lines { encoder, .. } => encoder.header(out),
+            Self::JsonArray { .. } => out.push(b'['),
+            #[cfg(feature = "avro")]
+            Self::Avro(container) => container.header(out),
+            #[cfg(feature = "parquet")]
+            Self::Parquet(_) => {}
+        }
     }
 }
 

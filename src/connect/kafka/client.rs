@@ -16,13 +16,13 @@ use crate::connect::retry::Failure;
 use crate::{Error, ErrorKind, Result};
 
 /// The longest wait for a reply that a working broker gives at once.
-pub(super) const REPLY: Duration = Duration::from_secs(3);
+pub(super) const REPLY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Keeps the cause of trouble. librdkafka reports it apart from the call that fails, which only times out.
 #[derive(Default)]
-pub(super) struct Diagnosis(Mutex<Option<(Code, String)>>);
+pub(super) struct ErrorContext(Mutex<Option<(Code, String)>>);
 
-impl Diagnosis {
+impl ErrorContext {
     fn note(&self, error: &KafkaError, reason: &str) {
         let code = match error.rdkafka_error_code() {
             None | Some(Code::AllBrokersDown | Code::PartitionEOF | Code::PurgeQueue | Code::PurgeInflight) => return,
@@ -46,10 +46,12 @@ impl Diagnosis {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
+    /// The failure of a call, with the cause that was noted if the call itself only ran out of time.
     pub(super) fn explain(&self, error: &KafkaError) -> Failure {
         let (code, message) = match error {
             KafkaError::Transaction(cause) => (cause.code(), cause.string()),
-            _ => error.rdkafka_error_code().map_or((Code::Fail, error.to_string()), |code| (code, code.to_string())),
+            _ if let Some(code) = error.rdkafka_error_code() => (code, code.to_string()),
+            _ => (Code::Fail, error.to_string()),
         };
         match self.0.lock().unwrap_or_else(PoisonError::into_inner).clone() {
             Some((cause, reason)) if is_transient(code) => failure(cause, reason),
@@ -58,15 +60,15 @@ impl Diagnosis {
     }
 }
 
-impl ClientContext for Diagnosis {
+impl ClientContext for ErrorContext {
     fn error(&self, error: KafkaError, reason: &str) {
         self.note(&error, reason);
     }
 }
 
-impl ConsumerContext for Diagnosis {}
+impl ConsumerContext for ErrorContext {}
 
-impl ProducerContext for Diagnosis {
+impl ProducerContext for ErrorContext {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
@@ -110,12 +112,13 @@ pub(super) fn is_transient(code: Code) -> bool {
             | Code::NotImplemented
             | Code::UnsupportedFeature
     );
-    !(refused || invalid || matches!(code, Code::Fenced | Code::ProducerFenced))
+    let fenced = matches!(code, Code::Fenced | Code::ProducerFenced);
+    !(refused || invalid || fenced)
 }
 
 impl Kafka {
-    pub(super) fn client<T: FromClientConfigAndContext<Diagnosis>>(&self, role: &Role) -> Result<T> {
-        self.config(role).create_with_context(Diagnosis::default()).map_err(|cause| {
+    pub(super) fn client<T: FromClientConfigAndContext<ErrorContext>>(&self, role: &Role) -> Result<T> {
+        self.config(role).create_with_context(ErrorContext::default()).map_err(|cause| {
             // The error's own text would quote the value, which may be a password.
             let message = match cause {
                 KafkaError::ClientConfig(_, reason, name, _) => {

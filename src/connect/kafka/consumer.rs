@@ -11,13 +11,15 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::Kafka;
-use super::client::{Diagnosis, REPLY, failure, is_transient};
+use super::client::{ErrorContext, REPLY_TIMEOUT, failure, is_transient};
 use super::properties::Role;
 use crate::connect::retry::{Attempt, Failure, OUTAGE, retry};
 use crate::{Error, ErrorKind, Result};
 
 /// How often a topic is asked whether it is still there, and has new partitions.
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
+const MAX_NAME_BYTES: usize = 249;
 
 const CONSUMER: Role = Role {
     // The library wants a group even though none is joined. Each partition has a queue, so each is kept short.
@@ -39,12 +41,14 @@ const CONSUMER: Role = Role {
 pub(super) struct Topic {
     pub(super) name: String,
     pub(super) place: String,
-    consumer: Arc<BaseConsumer<Diagnosis>>,
+    consumer: Arc<BaseConsumer<ErrorContext>>,
     health: Mutex<Health>,
 }
 
 struct Health {
+    /// When the brokers were last asked about the topic.
     checked: Instant,
+    /// When they last answered.
     answered: Instant,
     partitions: i32,
 }
@@ -52,9 +56,9 @@ struct Health {
 impl Topic {
     pub(super) fn new(kafka: &Kafka, name: &str) -> Result<Arc<Self>> {
         let is_legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        if !(1..250).contains(&name.len()) || !name.chars().all(is_legal) {
+        if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.chars().all(is_legal) {
             return Err(Error::new(ErrorKind::Invalid, format!("{name:?} is not a legal name for a topic"))
-                .with_hint("use at most 249 letters, digits, dots, hyphens and underscores"));
+                .with_hint(format!("use at most {MAX_NAME_BYTES} letters, digits, dots, hyphens and underscores")));
         }
         let now = Instant::now();
         let health = Mutex::new(Health { checked: now, answered: now, partitions: 0 });
@@ -64,20 +68,24 @@ impl Topic {
 
     /// How many partitions there are, once all have a leader. `None` if there is no such topic.
     pub(super) fn partitions(&self) -> Attempt<Option<i32>> {
-        let metadata = self.consumer.fetch_metadata(Some(&self.name), REPLY).map_err(|error| self.explain(&error))?;
+        let metadata =
+            self.consumer.fetch_metadata(Some(&self.name), REPLY_TIMEOUT).map_err(|error| self.explain(&error))?;
         let Some(topic) = metadata.topics().first() else { return Ok(None) };
-        let leaderless = topic.partitions().iter().any(|partition| partition.leader() < 0);
-        match topic.error().map(Code::from).or(leaderless.then_some(Code::LeaderNotAvailable)) {
-            Some(Code::UnknownTopicOrPartition) => Ok(None),
-            Some(code) => Err(failure(code, code.to_string())),
-            None => Ok(Some(topic.partitions().len() as i32)),
-        }
+        let is_leaderless = topic.partitions().iter().any(|partition| partition.leader() < 0);
+        let code = match topic.error().map(Code::from) {
+            Some(Code::UnknownTopicOrPartition) => return Ok(None),
+            Some(code) => code,
+            None if is_leaderless => Code::LeaderNotAvailable,
+            None => return Ok(Some(topic.partitions().len() as i32)),
+        };
+        Err(failure(code, code.to_string()))
     }
 
     /// The offsets that a partition holds, up to its first open transaction.
     pub(super) fn offsets(&self, partition: i32) -> Attempt<Range<i64>> {
-        let ends = self.consumer.fetch_watermarks(&self.name, partition, REPLY);
-        ends.map(|(low, high)| low..high).map_err(|error| self.explain(&error))
+        let ends = self.consumer.fetch_watermarks(&self.name, partition, REPLY_TIMEOUT);
+        let (low, high) = ends.map_err(|error| self.explain(&error))?;
+        Ok(low..high)
     }
 
     pub(super) fn cursor(self: &Arc<Self>, partition: i32, position: i64) -> Result<Cursor> {
@@ -95,7 +103,8 @@ impl Topic {
 
     /// Shows `visit` every record that is committed now, from each partition's last `limit` offsets.
     pub(super) fn scan(self: &Arc<Self>, limit: i64, mut visit: impl FnMut(&BorrowedMessage)) -> Result<()> {
-        for partition in 0..retry(OUTAGE, || self.partitions())?.unwrap_or(0) {
+        let partitions = retry(OUTAGE, || self.partitions())?.unwrap_or(0);
+        for partition in 0..partitions {
             let offsets = retry(OUTAGE, || self.offsets(partition))?;
             let mut cursor = self.cursor(partition, offsets.start.max(offsets.end - limit))?;
             while cursor.position < offsets.end {
@@ -115,6 +124,7 @@ impl Topic {
 
     /// Fails once the topic has been out of reach for too long. librdkafka itself would wait for ever.
     pub(super) fn check(&self) -> Result<()> {
+        // If the lock is held, another partition's reader is asking already.
         let Ok(mut health) = self.health.try_lock() else { return Ok(()) };
         if health.checked.elapsed() < CHECK_INTERVAL {
             return Ok(());
@@ -128,7 +138,8 @@ impl Topic {
         health.checked = Instant::now();
         match answer {
             Ok(partitions) => {
-                (health.answered, health.partitions) = (health.checked, partitions);
+                health.answered = health.checked;
+                health.partitions = partitions;
                 self.serve_events();
                 self.consumer.context().clear();
                 Ok(())
@@ -151,7 +162,7 @@ impl Topic {
         self.consumer.context().explain(error)
     }
 
-    /// The shared queue holds only errors, which reach the [`Diagnosis`] as they are polled.
+    /// The shared queue holds only errors, which reach the [`ErrorContext`] as they are polled.
     fn serve_events(&self) {
         while self.consumer.poll(Duration::from_millis(1)).is_some() {}
     }
@@ -163,7 +174,7 @@ pub(super) struct Cursor {
     pub(super) partition: i32,
     /// The next offset wanted.
     pub(super) position: i64,
-    queue: PartitionQueue<Diagnosis>,
+    queue: PartitionQueue<ErrorContext>,
     assignment: TopicPartitionList,
 }
 
@@ -196,7 +207,8 @@ impl Cursor {
             }
             Some(Err(KafkaError::PartitionEOF(_))) => {
                 // Passing the markers that end transactions keeps their later removal from looking like a loss.
-                self.position = self.position.max(self.topic.position(self.partition).unwrap_or(0)).min(bound);
+                let past_markers = self.topic.position(self.partition).unwrap_or(0);
+                self.position = self.position.max(past_markers).min(bound);
                 Ok(Advance::End)
             }
             Some(Err(KafkaError::MessageConsumption(Code::AutoOffsetReset | Code::LogTruncation))) => {

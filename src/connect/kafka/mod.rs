@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub(crate) use self::reader::{PartitionReader, Polled, TopicStart};
 use self::registry::Registry;
 pub(crate) use self::sink::TopicTarget;
-use crate::format::{SchemaRegistry, Wire, avro_columns};
+use crate::format::{Wire, avro_columns};
 use crate::{Error, ErrorKind, Field, Result};
 
 /// How to reach a Kafka cluster and its schema registry. Nothing is contacted until a replay starts.
@@ -63,22 +63,28 @@ impl Kafka {
     }
 
     pub(crate) fn wire(&self) -> Result<Wire> {
-        Ok(Wire::Broker(self.registry()?.map(|registry| Arc::new(registry) as Arc<dyn SchemaRegistry>)))
+        let Some(registry) = self.registry()? else { return Ok(Wire::Broker(None)) };
+        Ok(Wire::Broker(Some(Arc::new(registry))))
     }
 
     /// The columns in the newest schema of an Avro topic's values.
     pub(crate) fn columns(&self, topic: &str) -> Result<Vec<Field>> {
         let missing = |message| Error::new(ErrorKind::Invalid, message).with_hint("declare the columns");
-        let registry = self.registry()?;
-        let registry = registry.ok_or_else(|| missing(format!("the columns of {topic} need a schema registry")))?;
-        let value = registry.newest(&format!("{topic}-value"))?;
-        let value = value.ok_or_else(|| missing(format!("the schema registry has no subject {topic}-value")))?;
-        avro_columns(&value)
+        let Some(registry) = self.registry()? else {
+            return Err(missing(format!("the columns of {topic} need a schema registry")));
+        };
+        let subject = format!("{topic}-value");
+        match registry.newest(&subject)? {
+            Some(schema) => avro_columns(&schema),
+            None => Err(missing(format!("the schema registry has no subject {subject}"))),
+        }
     }
 
     fn registry(&self) -> Result<Option<Registry>> {
-        let url = self.registry_url.as_deref().or(self.setting(properties::REGISTRY_URL));
-        url.map(|url| Registry::new(url, self.setting(properties::REGISTRY_USER))).transpose()
+        let Some(url) = self.registry_url.as_deref().or(self.setting(properties::REGISTRY_URL)) else {
+            return Ok(None);
+        };
+        Ok(Some(Registry::new(url, self.setting(properties::REGISTRY_USER))?))
     }
 
     fn setting(&self, name: &str) -> Option<&str> {

@@ -10,7 +10,13 @@ use crate::{Error, ErrorKind, Result};
 pub(super) const REGISTRY_URL: &str = "schema.registry.url";
 pub(super) const REGISTRY_USER: &str = "basic.auth.user.info";
 /// Properties that are not for librdkafka.
-const OF_REGISTRY: [&str; 3] = [REGISTRY_URL, REGISTRY_USER, "basic.auth.credentials.source"];
+const REGISTRY_PROPERTIES: [&str; 3] = [REGISTRY_URL, REGISTRY_USER, "basic.auth.credentials.source"];
+
+/// In the user's properties it is only the start of each sink's own id.
+pub(super) const TRANSACTIONAL_ID: &str = "transactional.id";
+
+const SHARED_DEFAULTS: [(&str, &str); 3] =
+    [("client.id", "millpond"), ("reconnect.backoff.max.ms", "1000"), ("socket.keepalive.enable", "true")];
 
 /// The properties of one kind of client.
 pub(super) struct Role<'a> {
@@ -22,18 +28,20 @@ pub(super) struct Role<'a> {
 
 impl Kafka {
     pub(super) fn config(&self, role: &Role) -> ClientConfig {
-        let shared =
-            [("client.id", "millpond"), ("reconnect.backoff.max.ms", "1000"), ("socket.keepalive.enable", "true")];
-        let given = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let given = given.filter(|(name, _)| !OF_REGISTRY.contains(name) && *name != "transactional.id");
-        let fixed = [("bootstrap.servers", self.brokers.as_str()), ("allow.auto.create.topics", "false")];
         let mut config = ClientConfig::new();
         // Log lines share the queue of errors, where a poll that meets one looks like a poll of an empty queue.
         config.set_log_level(RDKafkaLogLevel::Emerg);
-        for (name, value) in shared.into_iter().chain(role.defaults.iter().copied()).chain(given) {
-            config.set(name, value);
+        for (name, value) in SHARED_DEFAULTS.iter().chain(role.defaults) {
+            config.set(*name, *value);
         }
-        for (name, value) in fixed.iter().chain(role.fixed) {
+        for (name, value) in &self.properties {
+            if !REGISTRY_PROPERTIES.contains(&name.as_str()) && name != TRANSACTIONAL_ID {
+                config.set(name, value);
+            }
+        }
+        config.set("bootstrap.servers", &self.brokers);
+        config.set("allow.auto.create.topics", "false");
+        for (name, value) in role.fixed {
             config.set(*name, *value);
         }
         config
@@ -43,11 +51,17 @@ impl Kafka {
 /// Errors quote no line, since it may hold a password.
 pub(super) fn read(path: &Path) -> Result<Vec<(String, String)>> {
     let text = std::fs::read_to_string(path).map_err(|cause| Error::io(format!("read {}", path.display()), &cause))?;
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
     let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    let parse = |(number, line): (u32, &str)| match line.split_once('=') {
-        Some((name, value)) if is_name(name.trim()) => Ok((name.trim().to_owned(), value.trim().to_owned())),
-        _ => Err(Error::new(ErrorKind::Usage, "expected name=value").at(format!("{}:{number}", path.display()))),
-    };
-    lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '!'])).map(parse).collect()
+    let mut properties = Vec::new();
+    for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
+        if line.is_empty() || line.starts_with(['#', '!']) {
+            continue;
+        }
+        let Some((name, value)) = line.split_once('=').filter(|(name, _)| is_name(name.trim())) else {
+            let location = format!("{}:{}", path.display(), index + 1);
+            return Err(Error::new(ErrorKind::Usage, "expected name=value").at(location));
+        };
+        properties.push((name.trim().to_owned(), value.trim().to_owned()));
+    }
+    Ok(properties)
 }

@@ -1,5 +1,6 @@
 //! A topic's partitions as sources of decoded records.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
@@ -42,7 +43,7 @@ pub(crate) enum Polled {
 }
 
 /// What the readers of one topic share.
-struct Reading {
+struct TopicReader {
     topic: Arc<Topic>,
     schema: SourceSchema,
     wire: Wire,
@@ -54,39 +55,40 @@ struct Reading {
 }
 
 pub(crate) struct PartitionReader {
-    reading: Arc<Reading>,
+    shared: Arc<TopicReader>,
     cursor: Cursor,
     decoder: TopicDecoder,
     start: i64,
     /// The end that was seen at the start, until a follower has caught up with it.
     end: Option<i64>,
     /// Whether the end has been reached, and that is the next thing to say.
-    at_end: bool,
+    is_at_end: bool,
 }
 
 impl Kafka {
     /// A reader for each partition of a topic.
     pub(crate) fn read(&self, topic: &str, schema: SourceSchema, start: TopicStart) -> Result<Vec<PartitionReader>> {
         let accepts_loss = matches!(self.setting("auto.offset.reset"), Some("earliest" | "smallest" | "beginning"));
-        let (topic, wire) = (Topic::new(self, topic)?, self.wire()?);
-        let reading = Arc::new(Reading { topic, schema, wire, start, accepts_loss, opened: AtomicI32::new(0) });
-        reading.open_all().map_err(|error| error.at(&reading.topic.place))
+        let topic = Topic::new(self, topic)?;
+        let wire = self.wire()?;
+        let shared = Arc::new(TopicReader { topic, schema, wire, start, accepts_loss, opened: AtomicI32::new(0) });
+        shared.open_all().map_err(|error| error.at(&shared.topic.place))
     }
 }
 
-impl Reading {
+impl TopicReader {
     fn open_all(self: &Arc<Self>) -> Result<Vec<PartitionReader>> {
         let partitions = retry(FIRST_CONTACT, || self.topic.partitions())?;
         let partitions = partitions.ok_or_else(|| Error::new(ErrorKind::Io, "there is no such topic"))?;
         if let Some((partition, _)) = self.start.resume.iter().find(|(partition, _)| *partition >= partitions) {
-            return Err(remade(format!("partition {partition} was read before, and is gone")));
+            return Err(topic_recreated(format!("partition {partition} was read before, and is gone")));
         }
         self.opened.store(partitions, Ordering::Relaxed);
         (0..partitions).map(|partition| self.open(partition, self.start.whole)).collect()
     }
 
-    fn open(self: &Arc<Self>, partition: i32, whole: bool) -> Result<PartitionReader> {
-        let held = retry(OUTAGE, || self.topic.offsets(partition))?;
+    /// The offset to start a partition at, among those that it `held`. With `whole`, all its records are needed.
+    fn start_offset(&self, partition: i32, held: &Range<i64>, whole: bool) -> Result<i64> {
         let resumed = self.start.resume.iter().find(|(known, _)| *known == partition);
         let wanted = match resumed {
             Some(&(_, offset)) => offset,
@@ -94,38 +96,49 @@ impl Reading {
             None => held.start,
         };
         if wanted > held.end {
-            return Err(remade(format!(
+            return Err(topic_recreated(format!(
                 "partition {partition} was read up to offset {wanted}, but ends at {}",
                 held.end
             )));
         }
         if wanted < held.start && !self.accepts_loss {
-            let needer = if self.start.resume.is_empty() { "a table" } else { "the resumed run" };
+            let needed_by = if self.start.resume.is_empty() { "a table" } else { "the resumed run" };
             let lost = format!("offsets {wanted} to {} of partition {partition}", held.start - 1);
-            return Err(Error::new(ErrorKind::State, format!("retention has removed {lost}, which {needer} needs"))
+            return Err(Error::new(ErrorKind::State, format!("retention has removed {lost}, which {needed_by} needs"))
                 .with_hint("to go on without them, set the client property auto.offset.reset=earliest"));
         }
-        let start = wanted.max(held.start);
+        Ok(wanted.max(held.start))
+    }
+
+    fn open(self: &Arc<Self>, partition: i32, whole: bool) -> Result<PartitionReader> {
+        let held = retry(OUTAGE, || self.topic.offsets(partition))?;
+        let start = self.start_offset(partition, &held, whole)?;
         Ok(PartitionReader {
-            reading: Arc::clone(self),
+            shared: Arc::clone(self),
             cursor: self.topic.cursor(partition, start)?,
             decoder: TopicDecoder::new(self.schema.clone(), self.wire.clone())?,
             start,
             end: Some(held.end),
-            at_end: start == held.end,
+            is_at_end: start == held.end,
         })
     }
 
     /// A reader for a partition that has none yet.
     fn open_new(self: &Arc<Self>) -> Result<Option<PartitionReader>> {
+        if !self.start.follow {
+            return Ok(None);
+        }
         let known = self.topic.known_partitions();
-        let claim = |opened| (self.start.follow && opened < known).then_some(opened + 1);
-        let claimed = self.opened.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim);
-        claimed.ok().map(|partition| self.open(partition, true)).transpose()
+        // Several readers may notice the new partition, and only one may open it.
+        let claim = |opened| if opened < known { Some(opened + 1) } else { None };
+        match self.opened.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
+            Ok(partition) => Ok(Some(self.open(partition, true)?)),
+            Err(_) => Ok(None),
+        }
     }
 }
 
-fn remade(message: String) -> Error {
+fn topic_recreated(message: String) -> Error {
     Error::new(ErrorKind::State, message).with_hint("if the topic was made anew, start with an empty state directory")
 }
 
@@ -159,9 +172,9 @@ impl PartitionReader {
     }
 
     fn poll(&mut self, wait: Duration) -> Result<Polled> {
-        if !self.at_end {
+        if !self.is_at_end {
             self.cursor.topic.check()?;
-            if let Some(reader) = self.reading.open_new()? {
+            if let Some(reader) = self.shared.open_new()? {
                 return Ok(Polled::NewPartition(Box::new(reader)));
             }
             let before = self.cursor.position;
@@ -170,27 +183,35 @@ impl PartitionReader {
                 return Ok(Polled::Records(self.decoder.take()));
             }
         }
-        if !self.at_end {
+        if !self.is_at_end {
             return Ok(Polled::Pending);
         }
-        if !self.reading.start.follow {
+        if !self.shared.start.follow {
             return Ok(Polled::End);
         }
-        (self.at_end, self.end) = (false, None);
+        self.is_at_end = false;
+        self.end = None;
         Ok(Polled::CaughtUp)
     }
 
     /// Decodes what has arrived, waiting only for the first record.
     fn fill(&mut self, mut wait: Duration) -> Result<()> {
-        let bound = self.end.filter(|_| !self.reading.start.follow).unwrap_or(i64::MAX);
+        let bound = match self.end {
+            Some(end) if !self.shared.start.follow => end,
+            _ => i64::MAX,
+        };
         let mut bytes = 0;
-        while !self.at_end && bytes < BATCH_BYTES {
+        while !self.is_at_end && bytes < BATCH_BYTES {
             let decode = |message: &BorrowedMessage| {
                 bytes += RECORD_OVERHEAD + message.key_len() + message.payload_len();
-                let (key, payload, timestamp) = (message.key(), message.payload(), message.timestamp().to_millis());
-                self.decoder.push(TopicRecord { key, payload, timestamp, line: message.offset() as u64 })
+                self.decoder.push(TopicRecord {
+                    key: message.key(),
+                    payload: message.payload(),
+                    timestamp: message.timestamp().to_millis(),
+                    line: message.offset() as u64,
+                })
             };
-            self.at_end = match self.cursor.advance(wait, bound, decode)? {
+            self.is_at_end = match self.cursor.advance(wait, bound, decode)? {
                 Advance::Record => self.end.is_some_and(|end| self.cursor.position >= end),
                 Advance::Nothing => break,
                 Advance::End => true,

@@ -1,5 +1,6 @@
 //! A client of the schema registry's REST API.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -21,6 +22,9 @@ const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const TIMEOUT: Duration = Duration::from_secs(10);
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
+/// The registry's codes for a missing subject, version and schema.
+const NOT_FOUND_CODES: RangeInclusive<u32> = 40401..=40403;
+
 pub(super) struct Registry {
     /// With no user, password or final slash.
     url: String,
@@ -30,19 +34,19 @@ pub(super) struct Registry {
 }
 
 #[derive(Deserialize)]
-struct Registered {
+struct SchemaReply {
     schema: String,
     #[serde(default)]
     references: Vec<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
-struct Identified {
+struct IdReply {
     id: u32,
 }
 
 #[derive(Deserialize)]
-struct Refusal {
+struct ErrorReply {
     error_code: u32,
     message: String,
 }
@@ -52,14 +56,14 @@ impl Registry {
     pub(super) fn new(url: &str, user: Option<&str>) -> Result<Self> {
         let invalid =
             || Error::new(ErrorKind::Usage, "the schema registry's URL must be http[s]://[USER:PASSWORD@]HOST[:PORT]");
-        let (scheme, rest) =
-            url.split_once("://").filter(|url| matches!(url.0, "http" | "https")).ok_or_else(invalid)?;
+        let Some((scheme @ ("http" | "https"), rest)) = url.split_once("://") else { return Err(invalid()) };
         let (user, rest) = match rest.rsplit_once('@') {
             Some((user, rest)) => (Some(percent_decode_str(user).collect::<Vec<u8>>()), rest),
             None => (user.map(|user| user.as_bytes().to_vec()), rest),
         };
         let url = format!("{scheme}://{}", rest.trim_end_matches('/'));
         url.parse::<Uri>().map_err(|_| invalid())?;
+
         let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(crypto_provider());
         if scheme == "https" {
             tls = tls.root_certs(system_roots().iter().map(|root| Certificate::from_der(root).to_owned()).into());
@@ -79,25 +83,24 @@ impl Registry {
     }
 
     fn fetch(&self, path: &str) -> Result<Option<String>> {
-        match self.call::<Registered>(path, None)? {
-            Some(registered) if !registered.references.is_empty() => {
-                let message = "a schema that refers to other subjects is not supported";
-                Err(Error::new(ErrorKind::Unsupported, message).at(format!("{}/{path}", self.url)))
-            }
-            registered => Ok(registered.map(|registered| registered.schema)),
+        let Some(reply) = self.call::<SchemaReply>(path, None)? else { return Ok(None) };
+        if !reply.references.is_empty() {
+            let message = "a schema that refers to other subjects is not supported";
+            return Err(Error::new(ErrorKind::Unsupported, message).at(format!("{}/{path}", self.url)));
         }
+        Ok(Some(reply.schema))
     }
 
     /// Gets `path`, or posts `body` to it. `None` if the registry knows no such subject or schema.
     fn call<T: DeserializeOwned>(&self, path: &str, body: Option<&str>) -> Result<Option<T>> {
         let url = format!("{}/{path}", self.url);
         let patience = if self.has_answered.load(Ordering::Relaxed) { OUTAGE } else { FIRST_CONTACT };
-        retry(patience, || {
+        let attempt = || {
             let (status, reply) = self.exchange(&url, body)?;
             self.has_answered.store(true, Ordering::Relaxed);
             interpret(status, &reply)
-        })
-        .map_err(|error| error.at(&url))
+        };
+        retry(patience, attempt).map_err(|error| error.at(&url))
     }
 
     fn exchange(&self, url: &str, body: Option<&str>) -> Attempt<(StatusCode, Vec<u8>)> {
@@ -119,17 +122,17 @@ impl Registry {
 
 fn interpret<T: DeserializeOwned>(status: StatusCode, reply: &[u8]) -> Attempt<Option<T>> {
     if status.is_success() {
-        let strange = |cause| Error::new(ErrorKind::Io, format!("the reply is not a schema registry's: {cause}"));
-        return Ok(serde_json::from_slice(reply).map_err(strange)?);
+        let foreign = |cause| Error::new(ErrorKind::Io, format!("the reply is not a schema registry's: {cause}"));
+        return Ok(serde_json::from_slice(reply).map_err(foreign)?);
     }
     let message = match serde_json::from_slice(reply) {
         // A plain 404 means a wrong URL, not a missing subject, version or schema.
-        Ok(Refusal { error_code: 40401..=40403, .. }) => return Ok(None),
-        Ok(Refusal { message, .. }) => format!("the schema registry answered {status}: {message}"),
+        Ok(ErrorReply { error_code, .. }) if NOT_FOUND_CODES.contains(&error_code) => return Ok(None),
+        Ok(ErrorReply { message, .. }) => format!("the schema registry answered {status}: {message}"),
         Err(_) => format!("the schema registry answered {status}"),
     };
-    let transient = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-    Err(Failure::new(Error::new(ErrorKind::Io, message), transient))
+    let is_transient = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+    Err(Failure::new(Error::new(ErrorKind::Io, message), is_transient))
 }
 
 impl SchemaRegistry for Registry {
@@ -141,7 +144,7 @@ impl SchemaRegistry for Registry {
 
     fn register(&self, subject: &str, schema: &str) -> Result<u32> {
         let path = format!("subjects/{}/versions", utf8_percent_encode(subject, ESCAPED));
-        let reply = self.call::<Identified>(&path, Some(&serde_json::json!({ "schema": schema }).to_string()))?;
+        let reply = self.call::<IdReply>(&path, Some(&serde_json::json!({ "schema": schema }).to_string()))?;
         let refused = || Error::new(ErrorKind::Io, format!("the schema registry gave no id for the subject {subject}"));
         reply.map(|reply| reply.id).ok_or_else(refused)
     }

@@ -9,9 +9,9 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, Headers, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
-use super::client::{Diagnosis, failure};
+use super::client::{ErrorContext, failure};
 use super::consumer::Topic;
-use super::properties::Role;
+use super::properties::{Role, TRANSACTIONAL_ID};
 use super::{Kafka, ledger};
 use crate::connect::retry::{Attempt, FIRST_CONTACT, Failure, OUTAGE, retry};
 use crate::connect::{Sink, SinkCommit, SinkView};
@@ -19,11 +19,14 @@ use crate::format::TopicEncoder;
 use crate::{Error, ErrorKind, Result};
 
 /// The longest wait for one stage of a transaction, before it is tried afresh.
-const STAGE: Duration = Duration::from_secs(20);
+const STAGE_TIMEOUT: Duration = Duration::from_secs(20);
 /// The client's own `flush` looks only every 100 ms, which would bound the rate of commits.
-const POLL: Duration = Duration::from_millis(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// The header that tells a table's records from those of the topic's other writers.
-const WRITER: &str = "millpond";
+const WRITER_HEADER: &str = "millpond";
+
+/// As a count of partitions or replicas, it leaves the choice to the broker.
+const BROKER_DEFAULT: i32 = -1;
 
 /// A topic to write, and how to create it if it is not there.
 #[derive(Clone, Debug)]
@@ -40,7 +43,7 @@ struct TopicSink {
     ledger: String,
     /// The ledger's newest entry.
     last: Option<ledger::Entry>,
-    producer: Option<BaseProducer<Diagnosis>>,
+    producer: Option<BaseProducer<ErrorContext>>,
 }
 
 struct Message {
@@ -86,39 +89,45 @@ impl TopicSink {
         if retry(FIRST_CONTACT, || topic.partitions())?.is_some() {
             return Ok(());
         }
-        let admin: AdminClient<Diagnosis> = self.kafka.client(&Role { defaults: &[], fixed: &[] })?;
-        let replication = TopicReplication::Fixed(self.target.replicas.unwrap_or(-1));
-        let new = [NewTopic { name, num_partitions: partitions.unwrap_or(-1), replication, config: settings.to_vec() }];
-        let options = AdminOptions::new().request_timeout(Some(STAGE));
+
+        let admin: AdminClient<ErrorContext> = self.kafka.client(&Role { defaults: &[], fixed: &[] })?;
+        let replication = TopicReplication::Fixed(self.target.replicas.unwrap_or(BROKER_DEFAULT));
+        let new = [NewTopic {
+            name,
+            num_partitions: partitions.unwrap_or(BROKER_DEFAULT),
+            replication,
+            config: settings.to_vec(),
+        }];
+        let options = AdminOptions::new().request_timeout(Some(STAGE_TIMEOUT));
         retry(OUTAGE, || match pollster::block_on(admin.create_topics(&new, &options)).as_deref() {
             Ok([Err((_, code))]) if *code != Code::TopicAlreadyExists => {
                 Err(failure(*code, format!("cannot create {name}: {code}")))
             }
-            Ok(_) => topic.partitions()?.ok_or_else(|| failure(Code::UnknownTopic, format!("{name} does not appear"))),
+            Ok(_) if topic.partitions()?.is_some() => Ok(()),
+            Ok(_) => Err(failure(Code::UnknownTopic, format!("{name} does not appear"))),
             Err(error) => Err(admin.inner().context().explain(error)),
         })
-        .map(drop)
     }
 
     /// A new producer. Starting one settles the previous one's last transaction, one way or the other.
-    fn connect(&self, view: &SinkView) -> Attempt<BaseProducer<Diagnosis>> {
+    fn connect(&self, view: &SinkView) -> Attempt<BaseProducer<ErrorContext>> {
         // Both hash as the Java client does. A table's records with no key stay in one partition, and so in order.
         let partitioner = if view.is_stream() { "murmur2_random" } else { "murmur2" };
-        let producer: BaseProducer<Diagnosis> = self.kafka.client(&Role {
+        let producer: BaseProducer<ErrorContext> = self.kafka.client(&Role {
             defaults: &[("partitioner", partitioner), ("linger.ms", "1"), ("retry.backoff.ms", "20")],
-            fixed: &[("transactional.id", &self.ledger)],
+            fixed: &[(TRANSACTIONAL_ID, &self.ledger)],
         })?;
-        producer.init_transactions(STAGE).map_err(|error| explain(&producer, &error))?;
+        producer.init_transactions(STAGE_TIMEOUT).map_err(|error| explain(&producer, &error))?;
         Ok(producer)
     }
 
     fn deliver(&mut self, commit: &SinkCommit) -> Result<()> {
         let mut messages = self.encode(commit)?;
         if commit.is_snapshot() && !commit.view().is_stream() && self.last.is_some() {
-            let mut stale = self.live_keys()?;
-            messages.iter().for_each(|message| _ = stale.remove(&message.key));
-            messages.splice(..0, stale.into_iter().map(|key| Message { key, payload: None, time: None }));
+            let tombstones = self.stale_tombstones(&messages)?;
+            messages.splice(..0, tombstones);
         }
+
         let entry = ledger::Entry { run: commit.view().run().to_owned(), commit: commit.number() };
         let delivered = retry(OUTAGE, || self.attempt(commit.view(), &messages, &entry));
         delivered.map_err(|error| match error.kind() {
@@ -164,14 +173,28 @@ impl TopicSink {
         Ok(messages)
     }
 
+    /// A tombstone for each key that earlier runs left, and that a table's `snapshot` lacks.
+    fn stale_tombstones(&self, snapshot: &[Message]) -> Result<Vec<Message>> {
+        let mut stale = self.live_keys()?;
+        for message in snapshot {
+            stale.remove(&message.key);
+        }
+        Ok(stale.into_iter().map(|key| Message { key, payload: None, time: None }).collect())
+    }
+
     /// The keys that earlier runs of this sink left in the topic.
     fn live_keys(&self) -> Result<BTreeSet<Option<Vec<u8>>>> {
         let mut keys = BTreeSet::new();
         Topic::new(&self.kafka, &self.target.topic)?.scan(i64::MAX, |message| {
-            let is_ours = |header: Header<&[u8]>| header.key == WRITER && header.value == Some(self.signature());
-            let ours = message.headers().is_some_and(|headers| headers.iter().any(is_ours));
+            let is_signature =
+                |header: Header<&[u8]>| header.key == WRITER_HEADER && header.value == Some(self.signature());
+            let is_ours = message.headers().is_some_and(|headers| headers.iter().any(is_signature));
             let key = message.key().map(<[u8]>::to_vec);
-            _ = if ours && message.payload().is_some() { keys.insert(key) } else { keys.remove(&key) };
+            if is_ours && message.payload().is_some() {
+                keys.insert(key);
+            } else {
+                keys.remove(&key);
+            }
         })?;
         Ok(keys)
     }
@@ -183,7 +206,7 @@ impl TopicSink {
 
     fn transact(
         &self,
-        producer: &BaseProducer<Diagnosis>,
+        producer: &BaseProducer<ErrorContext>,
         messages: &[Message],
         are_events: bool,
         entry: &ledger::Entry,
@@ -192,37 +215,40 @@ impl TopicSink {
         producer.begin_transaction()?;
         for message in messages {
             let mut record = BaseRecord::to(&self.target.topic);
-            (record.key, record.payload) = (message.key.as_deref(), message.payload.as_deref());
+            record.key = message.key.as_deref();
+            record.payload = message.payload.as_deref();
             record.timestamp = message.time;
-            let signed =
-                || OwnedHeaders::new_with_capacity(1).insert(Header { key: WRITER, value: Some(self.signature()) });
-            record.headers = (!are_events).then(signed);
+            if !are_events {
+                let signature = Header { key: WRITER_HEADER, value: Some(self.signature()) };
+                record.headers = Some(OwnedHeaders::new_with_capacity(1).insert(signature));
+            }
             send(producer, record)?;
         }
         let entry = serde_json::json!(entry).to_string();
         send(producer, BaseRecord::to(&self.ledger).key(b"last".as_slice()).payload(entry.as_bytes()))?;
+
         let started = Instant::now();
         while producer.in_flight_count() > 0 && started.elapsed() < OUTAGE {
-            producer.poll(POLL);
+            producer.poll(POLL_INTERVAL);
         }
-        producer.commit_transaction(STAGE)
+        producer.commit_transaction(STAGE_TIMEOUT)
     }
 }
 
 /// Waits for room in the queue. That ends, since queued records time out.
-fn send(producer: &BaseProducer<Diagnosis>, mut record: BaseRecord<[u8], [u8]>) -> KafkaResult<()> {
+fn send(producer: &BaseProducer<ErrorContext>, mut record: BaseRecord<[u8], [u8]>) -> KafkaResult<()> {
     loop {
         match producer.send(record) {
             Ok(()) => return Ok(()),
             Err((KafkaError::MessageProduction(Code::QueueFull), unsent)) => record = unsent,
             Err((error, _)) => return Err(error),
         }
-        producer.poll(POLL);
+        producer.poll(POLL_INTERVAL);
     }
 }
 
-fn explain(producer: &BaseProducer<Diagnosis>, error: &KafkaError) -> Failure {
-    producer.poll(POLL);
+fn explain(producer: &BaseProducer<ErrorContext>, error: &KafkaError) -> Failure {
+    producer.poll(POLL_INTERVAL);
     match producer.client().fatal_error() {
         Some((Code::Fenced | Code::ProducerFenced, _)) => taken_over().into(),
         _ => producer.context().explain(error),

@@ -1,17 +1,30 @@
 //! Avro: container files, and the schema registry's wire format.
 //!
-//! A datum is read by turning it into JSON, so that it fits declared columns by the same rules as any other record:
-//! by name, with NULL for a field that its schema lacks. That is also what lets a schema evolve.
+//! `arrow-avro` encodes and decodes the data (`encode`, `decode`). A record's fields fill a source's columns by name,
+//! with NULL for one that its schema lacks, and that is what lets a schema evolve.
+//!
+//! Some schemas describe what no column type holds, such as a record within itself or a union of several types.
+//! `arrow-avro` cannot read all of those, so their data is turned into JSON instead (`transcribe`).
 
+#[cfg(not(feature = "parquet"))]
+#[path = "../columnar.rs"]
+mod columnar;
 mod container;
-mod reading;
+mod decode;
+mod encode;
+mod records;
 mod registry;
-mod writing;
+mod schema;
+mod transcribe;
+mod types;
+mod varint;
 
 pub(crate) use self::container::{ContainerReader, ContainerWriter, container_columns};
-#[cfg(feature = "kafka")]
-pub(crate) use self::reading::avro_columns;
 pub(super) use self::registry::{RegistryReader, RegistryWriter};
+#[cfg(feature = "kafka")]
+pub(crate) use self::types::avro_columns;
+#[cfg(feature = "parquet")]
+use super::parquet::columnar;
 
 /// The attribute of a field that holds its column's name, where Avro does not allow that name.
 const COLUMN_NAME: &str = "columnName";

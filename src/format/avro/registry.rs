@@ -2,54 +2,93 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use apache_avro::reader::datum::GenericDatumReader;
-
-use super::reading::WriterSchema;
-use super::writing::{bare_schema, record_schema, write_bare, write_nullable};
+use super::decode::{ArrowSchema, DatumDecoder, json_text};
+use super::encode::{DatumEncoder, bare_schema, record_schema};
+use super::schema::WriterSchema;
+use super::transcribe::transcribe;
 use crate::format::SchemaRegistry;
-use crate::value::{Field, Value};
+use crate::value::{Batch, Column, Field, Value};
 use crate::{ErrorKind, Result};
+
+const MAGIC: u8 = 0;
 
 pub(in crate::format) struct RegistryReader {
     registry: Arc<dyn SchemaRegistry>,
-    /// Each schema met so far, or why it cannot be had.
-    schemas: HashMap<u32, Result<WriterSchema, String>>,
+    /// The reader of each schema met so far, or why it cannot be had.
+    readers: HashMap<u32, Result<DatumReader, String>>,
+}
+
+enum DatumReader {
+    /// The decoder is kept from one datum to the next, unless it fails.
+    Arrow(ArrowSchema, Option<Box<DatumDecoder>>),
+    Transcribed(WriterSchema),
 }
 
 impl RegistryReader {
     pub(in crate::format) fn new(registry: Arc<dyn SchemaRegistry>) -> Self {
-        Self { registry, schemas: HashMap::new() }
+        Self { registry, readers: HashMap::new() }
     }
 
-    /// A record's key or payload as JSON, or why it is unreadable. The outer error is the registry's failure.
+    /// A record's key or payload as it would stand in a dump, or why it is unreadable. The outer error is the
+    /// registry's failure.
     pub(in crate::format) fn json(&mut self, bytes: &[u8]) -> Result<Result<String, String>> {
-        let &[0, a, b, c, d, ref datum @ ..] = bytes else {
+        let Some((&[MAGIC, id @ ..], datum)) = bytes.split_first_chunk::<5>() else {
             return Ok(Err("it does not start with the schema registry's header; is its format AVRO?".to_owned()));
         };
-        let schema = match self.schemas.entry(u32::from_be_bytes([a, b, c, d])) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => match self.registry.schema(*new.key()).and_then(|text| WriterSchema::parse(&text)) {
-                Err(error) if error.kind() != ErrorKind::Data => return Err(error),
-                outcome => new.insert(outcome.map_err(|error| error.message().to_owned())),
-            },
+        Ok(match self.reader(u32::from_be_bytes(id))? {
+            Ok(reader) => reader.json(datum).map_err(|cause| format!("it does not match its Avro schema: {cause}")),
+            Err(reason) => Err(reason.clone()),
+        })
+    }
+
+    fn reader(&mut self, id: u32) -> Result<&mut Result<DatumReader, String>> {
+        let vacant = match self.readers.entry(id) {
+            Entry::Occupied(known) => return Ok(known.into_mut()),
+            Entry::Vacant(vacant) => vacant,
         };
-        Ok(schema.as_ref().map_err(String::clone).and_then(|schema| datum_json(schema, datum)))
+        match self.registry.schema(id).and_then(|text| WriterSchema::parse(&text)) {
+            Ok(schema) => Ok(vacant.insert(Ok(DatumReader::new(schema)))),
+            Err(error) if error.kind() == ErrorKind::Data => Ok(vacant.insert(Err(error.message().to_owned()))),
+            Err(error) => Err(error),
+        }
     }
 }
 
-fn datum_json(schema: &WriterSchema, mut bytes: &[u8]) -> Result<String, String> {
-    let datum = GenericDatumReader::builder(&schema.root).build().and_then(|reader| reader.read_value(&mut bytes));
-    let mut json = Vec::new();
-    schema.write_json(&datum.map_err(|cause| format!("it does not match its Avro schema: {cause}"))?, &mut json);
-    String::from_utf8(json).map_err(|cause| cause.to_string())
+impl DatumReader {
+    fn new(schema: WriterSchema) -> Self {
+        match ArrowSchema::new(&schema) {
+            Some(arrow_schema) => Self::Arrow(arrow_schema, None),
+            None => Self::Transcribed(schema),
+        }
+    }
+
+    fn json(&mut self, mut datum: &[u8]) -> Result<String, String> {
+        match self {
+            Self::Arrow(schema, idle_decoder) => {
+                let mut decoder = match idle_decoder.take() {
+                    Some(decoder) => decoder,
+                    None => Box::new(schema.decoder()?),
+                };
+                decoder.push(&mut datum)?;
+                let data = decoder.take()?;
+                *idle_decoder = Some(decoder);
+                Ok(json_text(&data.column(&schema.data_type)?, 0))
+            }
+            Self::Transcribed(schema) => {
+                let mut json = Vec::new();
+                transcribe(schema, &mut datum, &mut json)?;
+                Ok(String::from_utf8_lossy(&json).into_owned())
+            }
+        }
+    }
 }
 
 pub(in crate::format) struct RegistryWriter {
     id: u32,
     fields: Vec<Field>,
-    is_bare: bool,
+    encoder: Mutex<DatumEncoder>,
 }
 
 impl RegistryWriter {
@@ -60,14 +99,23 @@ impl RegistryWriter {
         fields: Vec<Field>,
         is_bare: bool,
     ) -> Result<Self> {
-        let schema = if is_bare { bare_schema(&fields[0].data_type) } else { record_schema(&fields) };
-        Ok(Self { id: registry.register(subject, &schema)?, fields, is_bare })
+        let (schema, encoder) = if is_bare {
+            (bare_schema(&fields[0].data_type), DatumEncoder::of_bare_values(&fields[0])?)
+        } else {
+            (record_schema(&fields), DatumEncoder::of_records(&fields)?)
+        };
+        Ok(Self { id: registry.register(subject, &schema)?, fields, encoder: Mutex::new(encoder) })
     }
 
+    /// Appends a key or a payload. A bare value must not be NULL.
     pub(in crate::format) fn write<'a>(&self, values: impl Iterator<Item = &'a Value>, out: &mut Vec<u8>) {
-        out.push(0);
-        out.extend(self.id.to_be_bytes());
-        let write = if self.is_bare { write_bare } else { write_nullable };
-        values.zip(&self.fields).for_each(|(value, field)| write(value, &field.data_type, out));
+        let column = |(value, field): (&Value, &Field)| Column::from_values(&field.data_type, [value.clone()]);
+        let row = Batch::new(values.zip(&self.fields).map(column).collect(), 1);
+        let mut encoder = self.encoder.lock().unwrap_or_else(PoisonError::into_inner);
+        let datum = encoder.encode(&row).expect("the encoder's schema holds every value of these fields");
+
+        out.push(MAGIC);
+        out.extend_from_slice(&self.id.to_be_bytes());
+        out.extend_from_slice(datum.bytes());
     }
 }

@@ -1,20 +1,18 @@
-//! Parquet, read and written a column at a time.
-//!
-//! A nested column is stored as its leaves. Beside each leaf's values stand two levels: how much of the path to it is
-//! present (definition), and which list on that path goes on (repetition).
+//! Parquet, read and written through the `parquet` crate's Arrow interface.
 
-mod leaf;
+#[path = "../columnar.rs"]
+pub(super) mod columnar;
+mod layout;
 mod reader;
 mod shared_file;
-mod tree;
 mod writer;
 
-use parquet::errors::ParquetError;
+use std::fmt::Display;
 
 pub(crate) use self::reader::{ParquetReader, parquet_columns};
 pub(crate) use self::writer::ParquetWriter;
 use crate::{Error, ErrorKind};
 
-fn damaged(cause: ParquetError) -> Error {
+fn damaged(cause: impl Display) -> Error {
     Error::new(ErrorKind::Data, format!("cannot read the file as Parquet: {cause}"))
 }

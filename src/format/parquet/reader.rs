@@ -1,40 +1,36 @@
+//! From a file's row groups to records.
+
 use std::fs::File;
 use std::ops::Range;
 
-use parquet::column::reader::ColumnReader;
-use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use arrow_array::RecordBatch;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 
-use super::damaged;
-use super::leaf::{Leaf, flaw};
+use super::layout::{Layout, fixed_width};
 use super::shared_file::SharedFile;
-use super::tree::{Node, TreeBuilder};
-use crate::format::convert;
-use crate::format::draft::{Draft, Fault, commit_number};
-use crate::format::encode::value::{Times, json_object};
+use super::{columnar, damaged};
 use crate::format::infer::without_reserved;
-use crate::format::schema::{Reserved, SourceSchema};
+use crate::format::schema::SourceSchema;
 use crate::runtime::Records;
-use crate::value::{Column, DataType, Field, Value, Values};
+use crate::value::arrow::from_array;
+use crate::value::{Column, DataType, Dialect, Field, MAX_RECORD_BYTES, Value, to_json};
 use crate::{Error, ErrorKind, Result};
 
-const BATCH_ROWS: u64 = 16 << 10;
+const BATCH_ROWS: usize = 16 << 10;
 
 pub(crate) fn parquet_columns(file: File) -> Result<Vec<Field>> {
-    let (file, mut tree) = (open(file)?, TreeBuilder::default());
-    let fields = file.metadata().file_metadata().schema().get_fields().iter();
-    let columns =
-        fields.map(|field| Ok(Field::new(field.name(), tree.column(field, false).map_err(damaged)?.data_type)));
-    columns.collect::<Result<_>>().map(without_reserved)
+    let layout = Layout::read(&SharedFile::new(file).map_err(damaged)?, |_| false)?;
+    Ok(without_reserved(layout.columns.into_iter().map(|column| column.field).collect()))
 }
 
 /// Any thread may decode any row group.
 pub(crate) struct ParquetReader {
-    file: SerializedFileReader<SharedFile>,
+    file: SharedFile,
+    layout: Layout,
     schema: SourceSchema,
-    leaves: Vec<Leaf>,
-    /// The column that fills each slot, unless there is none or it need not be read.
-    columns: Vec<Option<Node>>,
+    /// Each column that is read, with the slot that it fills, in the file's order.
+    projection: Vec<(usize, usize)>,
     /// How many rows come before each row group, and then how many there are.
     starts: Vec<u64>,
 }
@@ -44,33 +40,19 @@ impl ParquetReader {
         if schema.options.debezium {
             return Err(Error::new(ErrorKind::Unsupported, "ENVELOPE='debezium' reads JSON and Avro, but not Parquet"));
         }
-        let (file, mut tree) = (open(file)?, TreeBuilder::default());
-        let fields = file.metadata().file_metadata().schema().get_fields();
-        let mut columns: Vec<Option<Node>> = schema.slots.iter().map(|_| None).collect();
-        for field in fields {
-            let slot = schema.slot_named(field.name());
-            let is_text = slot.is_some_and(|slot| schema.slots[slot].data_type == DataType::Varchar);
-            let node = tree.column(field, is_text).map_err(damaged)?;
-            if let Some(slot) = slot.filter(|&slot| columns[slot].is_none() || schema.slots[slot].name == field.name())
-            {
-                columns[slot] = Some(node);
-            }
+        let file = SharedFile::new(file).map_err(damaged)?;
+        let is_declared_text =
+            |name: &str| schema.slot_named(name).is_some_and(|slot| schema.slots[slot].data_type == DataType::Varchar);
+        let layout = Layout::read(&file, is_declared_text)?;
+        let projection = projection(&layout, schema)?;
+
+        let mut rows = 0_u64;
+        let mut starts = vec![rows];
+        for group in layout.metadata.metadata().row_groups() {
+            rows = rows.saturating_add(group.num_rows().max(0) as u64);
+            starts.push(rows);
         }
-        for (slot, column) in schema.declared().iter().zip(&mut columns) {
-            let Some(node) = column else {
-                let error = Error::new(ErrorKind::Data, format!("the file has no column {}", slot.name));
-                return Err(error.suggest(&slot.name, fields.iter().map(|field| field.name())));
-            };
-            // The file's own type vouches for the values.
-            if !slot.built && always_fits(&node.data_type, &slot.data_type) {
-                *column = None;
-            }
-        }
-        let mut starts = vec![0_u64];
-        for group in file.metadata().row_groups() {
-            starts.push(starts[starts.len() - 1].saturating_add(group.num_rows().max(0) as u64));
-        }
-        Ok(Self { file, schema: schema.clone(), leaves: tree.leaves, columns, starts })
+        Ok(Self { file, layout, schema: schema.clone(), projection, starts })
     }
 
     pub(crate) fn rows(&self) -> u64 {
@@ -90,97 +72,91 @@ impl ParquetReader {
         used: u64,
         mut give: impl FnMut(Records, Range<u64>) -> bool,
     ) -> Result<()> {
-        let reader = self.file.get_row_group(group).map_err(damaged)?;
-        let leaves = |node: &Option<Node>| {
-            node.iter().flat_map(|node| node.leaves.clone()).map(|leaf| reader.get_column_reader(leaf)).collect()
-        };
-        let mut readers: Vec<Vec<ColumnReader>> =
-            self.columns.iter().map(leaves).collect::<Result<_, _>>().map_err(damaged)?;
-        let (mut start, end) = (self.starts[group], self.starts[group + 1]);
-        while start < end {
-            let numbers = start..(start + BATCH_ROWS).min(if start < used { used } else { end });
-            let found = self.read(&mut readers, (numbers.end - start) as usize).map_err(damaged)?;
-            start = numbers.end;
-            if start > used && !give(self.records(&found, numbers.clone()), numbers) {
-                break;
+        let mut batches = self.batches(group)?;
+        let mut start = self.starts[group];
+        let group_end = self.starts[group + 1];
+        while start < group_end {
+            let batch = batches.next().ok_or_else(|| damaged("a column is shorter than its row group"))?;
+            let batch = batch.map_err(damaged)?;
+            let end = group_end.min(start.saturating_add(batch.num_rows() as u64));
+            let wanted = start.max(used)..end;
+            if !wanted.is_empty() {
+                let batch = batch.slice((wanted.start - start) as usize, (wanted.end - wanted.start) as usize);
+                if !give(self.records(&batch, wanted.clone())?, wanted) {
+                    break;
+                }
             }
+            start = end;
         }
         Ok(())
     }
 
-    /// The next rows of each slot, in the file's own types.
-    fn read(&self, readers: &mut [Vec<ColumnReader>], rows: usize) -> parquet::errors::Result<Vec<Column>> {
-        let column = |(node, readers): (&Option<Node>, &mut Vec<ColumnReader>)| {
-            let Some(node) = node else { return Ok(Column::unread(rows)) };
-            let stretches =
-                self.leaves[node.leaves.clone()].iter().zip(readers).map(|(leaf, reader)| leaf.read(reader, rows));
-            Ok(node.assemble(stretches.collect::<Result<_, _>>()?, rows))
-        };
-        self.columns.iter().zip(readers).map(column).collect::<parquet::errors::Result<_>>()
+    fn batches(&self, group: usize) -> Result<ParquetRecordBatchReader> {
+        let descriptor = self.layout.metadata.parquet_schema();
+        let leaves = self.projection.iter().flat_map(|&(column, _)| self.layout.columns[column].leaves.clone());
+        // The reader makes room for a whole batch of fixed-length values, even if all are NULL.
+        let row_bytes: usize = leaves.clone().map(|leaf| fixed_width(descriptor.column(leaf).self_type())).sum();
+        let batch_rows = (MAX_RECORD_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS);
+
+        ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.layout.metadata.clone())
+            .with_row_groups(vec![group])
+            .with_projection(ProjectionMask::leaves(descriptor, leaves))
+            .with_batch_size(batch_rows)
+            .build()
+            .map_err(damaged)
     }
 
-    fn records(&self, found: &[Column], numbers: Range<u64>) -> Records {
-        let mut draft = Draft { lines: (numbers.start + 1..numbers.end + 1).collect(), ..Draft::default() };
-        draft.columns =
-            found.iter().enumerate().map(|(slot, column)| self.fit(slot, column, &mut draft.faults)).collect();
-        draft.finish(&self.schema, |row| {
-            let read = self.schema.slots.iter().zip(found).filter(|(_, column)| *column.data_type() != DataType::Null);
-            let cells: Vec<_> =
-                read.map(|(slot, column)| (slot.name.as_str(), column.get(row), column.data_type())).collect();
-            let mut json = Vec::new();
-            json_object(cells.iter().map(|(name, value, data_type)| (*name, value, *data_type)), Times::Iso, &mut json);
-            String::from_utf8_lossy(&json).into_owned()
-        })
+    fn records(&self, batch: &RecordBatch, numbers: Range<u64>) -> Result<Records> {
+        let mut found = vec![Column::unread(batch.num_rows()); self.schema.slots.len()];
+        for (index, &(column, slot)) in self.projection.iter().enumerate() {
+            let data_type = &self.layout.columns[column].field.data_type;
+            found[slot] =
+                from_array(batch.column(index), batch.schema_ref().field(index), data_type).map_err(damaged)?;
+        }
+        let draft = columnar::draft(&self.schema, &found, numbers);
+        Ok(draft.finish(&self.schema, |row| self.record_text(&found, row)))
     }
 
-    /// A column in its slot's type.
-    fn fit(&self, slot: usize, column: &Column, faults: &mut Vec<Fault>) -> Column {
-        let (declared, from) = (&self.schema.slots[slot], column.data_type());
-        let retyped = |values| Column::new(declared.data_type.clone(), values, column.nulls().to_vec());
-        let mut convert = |row| {
-            convert(column.get(row), from, &declared.data_type, self.schema.spelling()).unwrap_or_else(|misfit| {
-                let found = column.get(row).to_string();
-                if declared.reserved == Some(Reserved::Commit) {
-                    return Value::Int(commit_number(&found));
-                }
-                faults.push(Fault { row, slot: Some(slot), message: self.schema.complaint(slot, &found, &misfit) });
-                Value::Null
-            })
-        };
-        let fitted = match (column.values(), &declared.data_type) {
-            (Values::Null(_), _) => column.clone(),
-            (_, to) if to == from => column.clone(),
-            (Values::Int(values), DataType::Double) if from.is_integer() => {
-                retyped(Values::Double(values.iter().map(|&n| n as f64).collect()))
+    /// The cells of a row that were read, as JSON.
+    fn record_text(&self, found: &[Column], row: usize) -> String {
+        let mut fields = Vec::new();
+        let mut values = Vec::new();
+        for (slot, column) in self.schema.slots.iter().zip(found) {
+            if *column.data_type() != DataType::Null {
+                fields.push(Field::new(&slot.name, column.data_type().clone()));
+                values.push(column.get(row));
             }
-            (values, to) if always_fits(from, to) => retyped(values.clone()),
-            (Values::Int(values), DataType::Int) if values.iter().all(|&n| i32::try_from(n).is_ok()) => {
-                retyped(column.values().clone())
-            }
-            (_, to) => Column::from_values(to, (0..column.len()).map(&mut convert)),
-        };
-        if declared.built { fitted } else { Column::unread(column.len()) }
+        }
+        to_json(&Value::Struct(values), &DataType::Struct(fields.into()), Dialect::File)
     }
 }
 
-fn open(file: File) -> Result<SerializedFileReader<SharedFile>> {
-    let file = SharedFile::new(file).and_then(SerializedFileReader::new).map_err(damaged)?;
-    // The crate panics on these when it comes to read the column.
-    let is_negative = |column: &ColumnChunkMetaData| {
-        column.dictionary_page_offset().unwrap_or(column.data_page_offset()) < 0 || column.compressed_size() < 0
-    };
-    if file.metadata().row_groups().iter().flat_map(|group| group.columns()).any(is_negative) {
-        return Err(damaged(flaw("a column has a negative offset or size")));
+/// Each column that must be read, with its slot, in the file's order.
+fn projection(layout: &Layout, schema: &SourceSchema) -> Result<Vec<(usize, usize)>> {
+    let names = || layout.columns.iter().map(|column| column.field.name.as_str());
+    let mut column_of_slot = vec![None; schema.slots.len()];
+    for (column, name) in names().enumerate() {
+        // Where several names match a slot, the one that is spelled the same wins.
+        if let Some(slot) = schema.slot_named(name)
+            && (column_of_slot[slot].is_none() || schema.slots[slot].name == name)
+        {
+            column_of_slot[slot] = Some(column);
+        }
     }
-    Ok(file)
-}
 
-/// Whether every value of one type is, as it is stored, a value of the other.
-fn always_fits(from: &DataType, to: &DataType) -> bool {
-    use DataType::{BigInt, Date, Decimal, Int, Time, Timestamp};
-    match (from, to) {
-        (Int | Date | Time | Timestamp, BigInt) => true,
-        (Decimal { precision: has, scale }, Decimal { precision: holds, scale: same }) => has <= holds && scale == same,
-        _ => from == to,
+    let mut projection = Vec::new();
+    for (index, (slot, column)) in schema.slots.iter().zip(column_of_slot).enumerate() {
+        match column {
+            Some(column) if columnar::must_read(&layout.columns[column].field.data_type, slot) => {
+                projection.push((column, index));
+            }
+            None if slot.reserved.is_none() => {
+                let error = Error::new(ErrorKind::Data, format!("the file has no column {}", slot.name));
+                return Err(error.suggest(&slot.name, names()));
+            }
+            _ => {}
+        }
     }
+    projection.sort_unstable();
+    Ok(projection)
 }

@@ -1,3 +1,5 @@
+//! A file that the `parquet` crate can read from several threads.
+
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -6,7 +8,10 @@ use bytes::Bytes;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
-/// A file that several threads read at offsets of their own. Clones of a plain `File` would share one cursor.
+/// The crate reads only page headers through a buffer, and they are short.
+const PAGE_HEADER_BYTES: usize = 512;
+
+/// A file whose clones each have an offset of their own. Clones of a plain `File` would share one cursor.
 #[derive(Clone)]
 pub(super) struct SharedFile {
     file: Arc<Mutex<File>>,
@@ -15,7 +20,7 @@ pub(super) struct SharedFile {
 }
 
 impl SharedFile {
-    pub(super) fn new(file: File) -> Result<Self> {
+    pub(super) fn new(file: File) -> io::Result<Self> {
         Ok(Self { len: file.metadata()?.len(), file: Arc::new(Mutex::new(file)), offset: 0 })
     }
 
@@ -44,7 +49,7 @@ impl ChunkReader for SharedFile {
     type T = BufReader<Self>;
 
     fn get_read(&self, start: u64) -> Result<Self::T> {
-        Ok(BufReader::with_capacity(512, self.at(start)))
+        Ok(BufReader::with_capacity(PAGE_HEADER_BYTES, self.at(start)))
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {

@@ -2,6 +2,7 @@
 
 use std::io::{BufReader, BufWriter, Write};
 use std::net::TcpStream;
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -9,14 +10,18 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::link::lost;
-use super::{Cluster, Network};
-use crate::runtime::workers::{Mailbox, Workers};
+use super::config::Cluster;
+use super::link::{Network, lost};
+use crate::runtime::mailbox::{Mail, Mailbox, Status};
+use crate::runtime::worker::STACK_BYTES;
 use crate::{Error, Result};
 
 /// A quiet connection carries a message this often, so that a host that vanishes is noticed.
 const HEARTBEAT: Duration = Duration::from_secs(1);
-const SILENCE: Duration = Duration::from_secs(15);
+/// How long a peer may be silent before it counts as lost.
+const MAX_SILENCE: Duration = Duration::from_secs(15);
+
+const BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Serialize, Deserialize)]
 enum Message<T> {
@@ -32,7 +37,7 @@ fn spawn_writer<T: Serialize>(
     stream: &TcpStream,
     mut next: impl FnMut() -> Message<T> + Send + 'static,
 ) -> Result<JoinHandle<()>> {
-    let mut writer = BufWriter::with_capacity(1 << 16, prepared(stream)?);
+    let mut writer = BufWriter::with_capacity(BUFFER_BYTES, with_timeouts(stream)?);
     spawn(move || {
         loop {
             let message = next();
@@ -46,53 +51,66 @@ fn spawn_writer<T: Serialize>(
 
 /// Takes items until the peer ends or is lost.
 fn read<T: DeserializeOwned>(stream: TcpStream, peer: &str, mut take: impl FnMut(usize, T)) -> Result<()> {
-    let mut reader = BufReader::with_capacity(1 << 16, stream);
+    let mut reader = BufReader::with_capacity(BUFFER_BYTES, stream);
     loop {
         match bincode::deserialize_from(&mut reader).map_err(|_| lost(peer))? {
             Message::Item(worker, item) => take(worker, item),
             Message::Heartbeat => {}
-            Message::End(failure) => return failure.map_or(Ok(()), Err),
+            Message::End(None) => return Ok(()),
+            Message::End(Some(failure)) => return Err(failure),
         }
     }
 }
 
-fn prepared(stream: &TcpStream) -> Result<TcpStream> {
-    let prepared =
-        stream.set_read_timeout(Some(SILENCE)).and(stream.set_write_timeout(Some(SILENCE))).and(stream.try_clone());
-    prepared.map_err(|cause| Error::io("set up a connection of the cluster", &cause))
+/// Another handle to the connection, whose reads and writes give up on a silent peer.
+fn with_timeouts(stream: &TcpStream) -> Result<TcpStream> {
+    let failed = |cause| Error::io("set up a connection of the cluster", &cause);
+    stream.set_read_timeout(Some(MAX_SILENCE)).map_err(failed)?;
+    stream.set_write_timeout(Some(MAX_SILENCE)).map_err(failed)?;
+    stream.try_clone().map_err(failed)
 }
 
 fn spawn(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
     // Plans are encoded and decoded recursively.
-    let builder = thread::Builder::new().name("cluster".to_owned()).stack_size(crate::runtime::workers::STACK_BYTES);
+    let builder = thread::Builder::new().name("cluster".to_owned()).stack_size(STACK_BYTES);
     builder.spawn(work).map_err(|cause| Error::io("start a thread", &cause))
-}
-
-fn or_heartbeat<T>(
-    received: Result<(usize, T), RecvTimeoutError>,
-    failure: impl FnOnce() -> Option<Error>,
-) -> Message<T> {
-    match received {
-        Ok((worker, item)) => Message::Item(worker, item),
-        Err(RecvTimeoutError::Timeout) => Message::Heartbeat,
-        Err(RecvTimeoutError::Disconnected) => Message::End(failure()),
-    }
 }
 
 /// Process 0's ends of the connections to the others. Dropping it tells them to stop.
 pub(in crate::runtime) struct Followers<C> {
-    /// One for each remote worker.
-    pub(in crate::runtime) commands: Vec<(usize, Sender<(usize, C)>)>,
+    workers: Vec<RemoteWorker<C>>,
     writers: Vec<JoinHandle<()>>,
+}
+
+struct RemoteWorker<C> {
+    /// Its number within its process.
+    index: usize,
+    /// The queue of that process's writer.
+    commands: Sender<(usize, C)>,
 }
 
 impl<C> Default for Followers<C> {
     fn default() -> Self {
-        Self { commands: Vec::new(), writers: Vec::new() }
+        Self { workers: Vec::new(), writers: Vec::new() }
+    }
+}
+
+impl<C> Followers<C> {
+    /// How many workers the other processes have together.
+    pub(in crate::runtime) fn workers(&self) -> usize {
+        self.workers.len()
+    }
+
+    /// `worker` is counted from the first of process 1.
+    pub(in crate::runtime) fn send_to(&self, worker: usize, command: C) {
+        if let Some(worker) = self.workers.get(worker) {
+            _ = worker.commands.send((worker.index, command));
+        }
     }
 }
 
 impl<C: Serialize + Send + 'static> Followers<C> {
+    /// Starts a writer of commands and a reader of replies for each other process, which has `workers` workers.
     pub(in crate::runtime) fn lead<R: DeserializeOwned + Send + 'static>(
         cluster: &Cluster,
         network: &Network,
@@ -100,46 +118,60 @@ impl<C: Serialize + Send + 'static> Followers<C> {
         mailbox: &Mailbox<R>,
     ) -> Result<Self> {
         let mut followers = Self::default();
-        for (process, stream) in
-            network.control.iter().enumerate().filter_map(|(process, stream)| Some((process, stream.as_ref()?)))
-        {
-            let ((sender, commands), status): ((_, Receiver<_>), _) = (unbounded(), mailbox.status.clone());
-            let writer =
-                spawn_writer(stream, move || or_heartbeat(commands.recv_timeout(HEARTBEAT), || status.failure()))?;
-            followers.writers.push(writer);
-            followers.commands.extend((0..workers).map(|worker| (worker, sender.clone())));
+        for (process, stream) in network.control.iter().enumerate() {
+            let Some(stream) = stream else { continue };
+            followers.start_writer(stream, workers, Arc::clone(&mailbox.status))?;
 
-            let (stream, name, mailbox) = (prepared(stream)?, cluster.name(process), mailbox.clone());
+            let stream = with_timeouts(stream)?;
+            let name = cluster.name(process);
+            let mailbox = mailbox.clone();
             spawn(move || {
-                let ended = read(stream, &name, |worker, reply| mailbox.reply(process * workers + worker, reply));
-                mailbox.fail(ended.err().unwrap_or_else(|| lost(&name)));
+                let outcome = read(stream, &name, |worker, reply| mailbox.reply(process * workers + worker, reply));
+                // A follower has no reason of its own to end.
+                mailbox.fail(outcome.err().unwrap_or_else(|| lost(&name)));
             })?;
         }
         Ok(followers)
+    }
+
+    fn start_writer(&mut self, stream: &TcpStream, workers: usize, status: Arc<Status>) -> Result<()> {
+        let (sender, commands) = unbounded();
+        let next_message = move || match commands.recv_timeout(HEARTBEAT) {
+            Ok((worker, command)) => Message::<C>::Item(worker, command),
+            Err(RecvTimeoutError::Timeout) => Message::Heartbeat,
+            Err(RecvTimeoutError::Disconnected) => Message::End(status.failure()),
+        };
+        self.writers.push(spawn_writer(stream, next_message)?);
+        self.workers.extend((0..workers).map(|index| RemoteWorker { index, commands: sender.clone() }));
+        Ok(())
     }
 }
 
 impl<C> Drop for Followers<C> {
     fn drop(&mut self) {
-        self.commands.clear();
-        self.writers.drain(..).for_each(|writer| _ = writer.join());
+        // Each writer sends its last message when its queue closes.
+        self.workers.clear();
+        for writer in self.writers.drain(..) {
+            _ = writer.join();
+        }
     }
 }
 
-/// Runs this process's workers on the commands of process 0, until that one stops.
+/// Passes the commands of process 0 to `deliver`, and the replies of this one's `workers` back, until process 0 stops.
 pub(in crate::runtime) fn follow<C: DeserializeOwned, R: Serialize + Send + 'static>(
     cluster: &Cluster,
     leader: &TcpStream,
-    workers: &Workers<C>,
-    replies: Receiver<Option<(usize, R)>>,
+    workers: usize,
+    status: Arc<Status>,
+    replies: Receiver<Mail<R>>,
+    deliver: impl FnMut(usize, C),
 ) -> Result<()> {
-    let (status, first_worker) = (workers.status.clone(), cluster.process * workers.len());
-    spawn_writer(leader, move || {
-        match replies.recv_timeout(HEARTBEAT).map(|reply| reply.ok_or(RecvTimeoutError::Disconnected)) {
-            Ok(Ok((worker, reply))) => Message::Item(worker - first_worker, reply),
-            Ok(Err(ended)) | Err(ended) => or_heartbeat(Err(ended), || status.failure()),
-        }
+    let first_worker = cluster.process * workers;
+    spawn_writer(leader, move || match replies.recv_timeout(HEARTBEAT) {
+        Ok(Mail::Reply { worker, reply }) => Message::Item(worker - first_worker, reply),
+        Err(RecvTimeoutError::Timeout) => Message::Heartbeat,
+        Ok(Mail::Failed) | Err(RecvTimeoutError::Disconnected) => Message::End(status.failure()),
     })?;
     // Whether the work has succeeded is for process 0 to say: a peer that stops first is no failure.
-    read(prepared(leader)?, &cluster.name(0), |worker, command| workers.send_to(worker, command))
+    read(with_timeouts(leader)?, &cluster.name(0), deliver)
 }

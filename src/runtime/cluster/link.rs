@@ -10,7 +10,8 @@ use timely::communication::allocator::zero_copy::initialize::initialize_networki
 use timely::communication::allocator::zero_copy::stream::Stream;
 use timely::communication::allocator::{AllocatorBuilder, ProcessBuilder};
 
-use super::{Cluster, handshake};
+use super::config::Cluster;
+use super::handshake;
 use crate::{Error, ErrorKind, Result};
 
 type OnFailure = Arc<dyn Fn(Error) + Send + Sync>;
@@ -37,16 +38,21 @@ impl Network {
         let failed = |cause| Error::io("start the cluster's networking", &cause);
         let (stopped_sender, workers_stopped) = bounded(0);
         let handles = data.iter().flatten().map(TcpStream::try_clone).collect::<io::Result<_>>().map_err(failed)?;
-        let links = data.into_iter().enumerate().map(|(process, stream)| {
-            let (name, on_failure, workers_stopped) =
-                (cluster.name(process), on_failure.clone(), workers_stopped.clone());
-            Some(Link { stream: stream?, name, on_failure, workers_stopped })
-        });
+        let mut links = Vec::new();
+        for (process, stream) in data.into_iter().enumerate() {
+            // There is no stream to this process itself.
+            links.push(stream.map(|stream| Link {
+                stream,
+                name: cluster.name(process),
+                on_failure: Arc::clone(&on_failure),
+                workers_stopped: workers_stopped.clone(),
+            }));
+        }
+
         let hooks = Hooks::default();
         let local = ProcessBuilder::new_typed_vector(workers, hooks.refill.clone(), None);
         let (builders, guard) =
-            initialize_networking_from_sockets(local, links.collect(), cluster.process, workers, hooks)
-                .map_err(failed)?;
+            initialize_networking_from_sockets(local, links, cluster.process, workers, hooks).map_err(failed)?;
         // Its drop would wait for every peer to close properly. The threads end when the connections are shut down.
         std::mem::forget(guard);
         let network = Self { control, data: handles, _workers_stopped: stopped_sender };
@@ -56,15 +62,18 @@ impl Network {
 
 impl Drop for Network {
     fn drop(&mut self) {
-        self.data.iter().for_each(|stream| _ = stream.shutdown(Shutdown::Both));
+        for stream in &self.data {
+            _ = stream.shutdown(Shutdown::Both);
+        }
     }
 }
 
+/// A connection that timely's networking threads use.
 struct Link {
     stream: TcpStream,
     name: String,
     on_failure: OnFailure,
-    /// Disconnects when they have.
+    /// Disconnects when this process's workers have stopped.
     workers_stopped: Receiver<()>,
 }
 
@@ -104,9 +113,12 @@ impl Write for Link {
 
 impl Stream for Link {
     fn try_clone(&self) -> io::Result<Self> {
-        let (name, on_failure, workers_stopped) =
-            (self.name.clone(), self.on_failure.clone(), self.workers_stopped.clone());
-        Ok(Self { stream: self.stream.try_clone()?, name, on_failure, workers_stopped })
+        Ok(Self {
+            stream: self.stream.try_clone()?,
+            name: self.name.clone(),
+            on_failure: Arc::clone(&self.on_failure),
+            workers_stopped: self.workers_stopped.clone(),
+        })
     }
 
     fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {

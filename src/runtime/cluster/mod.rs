@@ -3,83 +3,12 @@
 //! Every pair of processes shares a connection for timely's own traffic. Process 0 has one more to each of the others,
 //! which carries commands out and replies back, so a cluster runs the same code as threads do.
 
+mod config;
 mod control;
+mod greeting;
 mod handshake;
 mod link;
 
-use std::fmt;
-use std::time::Duration;
-
+pub use config::Cluster;
 pub(super) use control::{Followers, follow};
 pub(super) use link::Network;
-
-use crate::{Error, ErrorKind, Result};
-
-/// The processes that share an engine's work and state, and which of them this one is.
-///
-/// Process 0 reads, writes and answers. The others only compute. Traffic between them is not encrypted.
-///
-/// ```
-/// use millpond::{Cluster, Engine};
-///
-/// let cluster = Cluster::new(["127.0.0.1:7101", "127.0.0.1:7102"], 1);
-/// assert_eq!(cluster.process(), 1);
-/// // This process would now call `follow`, and process 0 `build`.
-/// let builder = Engine::builder().workers(4).cluster(cluster);
-/// ```
-#[derive(Clone)]
-pub struct Cluster {
-    hosts: Vec<String>,
-    process: usize,
-    secret: Option<Vec<u8>>,
-    script: [u8; 32],
-    timeout: Duration,
-}
-
-impl Cluster {
-    /// `hosts` has each process's `host:port`, in the same order everywhere, and `process` is this one's place in it.
-    pub fn new(hosts: impl IntoIterator<Item = impl Into<String>>, process: usize) -> Self {
-        let hosts = hosts.into_iter().map(Into::into).collect();
-        Self { hosts, process, secret: None, script: [0; 32], timeout: Duration::from_secs(30) }
-    }
-
-    /// What every process must prove that it knows. It is never sent. It is required unless all hosts are on loopback.
-    pub fn secret(self, secret: impl Into<Vec<u8>>) -> Self {
-        Self { secret: Some(secret.into()).filter(|secret| !secret.is_empty()), ..self }
-    }
-
-    /// The script that every process must have been given.
-    pub fn script(self, text: &str) -> Self {
-        Self { script: hmac_sha256::Hash::hash(text.as_bytes()), ..self }
-    }
-
-    /// How long to wait for the others at the start. The default is 30 seconds.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
-    }
-
-    /// This process's place among the hosts.
-    pub fn process(&self) -> usize {
-        self.process
-    }
-
-    fn check(&self) -> Result<()> {
-        if self.process >= self.hosts.len() {
-            let message =
-                format!("there is no process {} among {} hosts, counted from 0", self.process, self.hosts.len());
-            return Err(Error::new(ErrorKind::Usage, message));
-        }
-        Ok(())
-    }
-
-    /// Names a process in messages.
-    fn name(&self, process: usize) -> String {
-        format!("process {process} ({})", self.hosts[process])
-    }
-}
-
-impl fmt::Debug for Cluster {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cluster").field("hosts", &self.hosts).field("process", &self.process).finish_non_exhaustive()
-    }
-}

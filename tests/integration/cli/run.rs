@@ -42,7 +42,8 @@ fn every_kind_of_output_is_written() {
 
 #[test]
 fn a_bad_record_stops_the_run_unless_it_is_skipped() {
-    let (scratch, input) = (Scratch::sales(), "id,shop,cents\n1,north,\u{1b}[2Jlots\n2,south,40\n");
+    let scratch = Scratch::sales();
+    let input = "id,shop,cents\n1,north,\u{1b}[2Jlots\n2,south,40\n";
     let error = scratch.pipe(input, "run sales.sql --input orders=- --output revenue=out.csv").failure(1);
     assert!(error.contains(r"[2Jlots") && !error.contains('\u{1b}'), "{error}");
     assert!(!scratch.path("out.csv").exists());
@@ -63,6 +64,13 @@ fn wrong_flags_exit_with_two() {
         assert!(scratch.run(&format!("run sales.sql {flags}")).failure(2).starts_with("error: "), "{flags}");
     }
     assert!(scratch.run("").failure(2).contains("Usage:"));
+}
+
+#[cfg(not(feature = "kafka"))]
+#[test]
+fn brokers_in_a_build_without_kafka_names_the_feature() {
+    let error = Scratch::sales().run("run sales.sql --brokers 127.0.0.1:1").failure(1);
+    assert!(error.contains("--brokers needs") && error.contains("--features kafka"), "{error}");
 }
 
 #[test]

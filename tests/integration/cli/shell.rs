@@ -43,7 +43,8 @@ fn tutorial_blocks(language: &str) -> Vec<&'static str> {
 
 #[test]
 fn the_tutorial_prints_what_it_shows() {
-    let (typed, orders) = (tutorial_blocks("sql"), tutorial_blocks("csv"));
+    let typed = tutorial_blocks("sql");
+    let orders = tutorial_blocks("csv");
     let (script, typed) = typed.split_last().unwrap();
     let scratch = Scratch::with(&[("sales.sql", script), ("orders.csv", orders[0])]);
     let as_csv = |table: &&str| -> String {

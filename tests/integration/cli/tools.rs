@@ -60,8 +60,8 @@ CREATE STREAM s (n INT);
 
 #[test]
 fn every_command_has_an_example_and_every_flag_is_in_the_manual() {
-    let (scratch, manual) =
-        (Scratch::with(&[]), [include_str!("../../../docs/cli.md"), include_str!("../../../docs/server.md")]);
+    let scratch = Scratch::with(&[]);
+    let manual = [include_str!("../../../docs/cli.md"), include_str!("../../../docs/server.md")];
     let overview = scratch.run("--help").success();
     let listed = overview
         .lines()

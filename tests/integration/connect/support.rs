@@ -119,7 +119,11 @@ pub fn control(name: &str, command: &str) -> String {
 pub fn broken_server() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    thread::spawn(move || listener.incoming().for_each(drop));
+    thread::spawn(move || {
+        for connection in listener.incoming() {
+            drop(connection);
+        }
+    });
     address
 }
 

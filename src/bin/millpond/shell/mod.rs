@@ -1,5 +1,6 @@
 //! `millpond shell`: statements at a prompt, or from a pipe.
 
+mod input;
 mod prompt;
 mod push;
 
@@ -10,6 +11,7 @@ use std::time::Instant;
 
 use millpond::{Engine, Error, ErrorKind, Event, Outcome, Result, Rows, Statement};
 
+use self::input::{is_quit, is_whole, is_word};
 use self::prompt::Prompt;
 use crate::arguments::Live;
 use crate::grid::Grid;
@@ -29,6 +31,7 @@ pub fn shell(Live { script, options }: &Live) -> Result<()> {
     let mut script_printer = options.printer();
     let replay = options.replay(script.as_deref())?.on_event(move |event: Event<'_>| script_printer.handle(event));
     let (mut engine, running) = replay.start()?;
+
     let is_interactive = io::stdin().is_terminal();
     let interrupted = signals::flag_for(if is_interactive { &[SIGINT] } else { &[] })?;
     let watched = interrupted.clone();
@@ -39,10 +42,15 @@ pub fn shell(Live { script, options }: &Live) -> Result<()> {
         interrupted,
         is_interactive,
         is_timing: is_interactive,
-        screen: None,
+        screen_lines: None,
     };
-    let has_failed = || running.is_finished();
-    if is_interactive { shell.converse(has_failed) } else { shell.read_pipe() }?;
+
+    if is_interactive {
+        // Before it is told to finish, the replay ends only by failing.
+        shell.read_terminal(|| running.is_finished())?;
+    } else {
+        shell.read_pipe()?;
+    }
     shell.engine.rollback();
     replay::print_warnings(&running.finish()?);
     Ok(())
@@ -54,38 +62,22 @@ struct Shell {
     interrupted: Arc<AtomicBool>,
     is_interactive: bool,
     is_timing: bool,
-    /// The terminal's columns and lines.
-    screen: Option<(usize, usize)>,
-}
-
-/// Whether the text is a whole statement or a command of the shell's own.
-fn is_whole(text: &str) -> bool {
-    let text = text.trim();
-    text.is_empty()
-        || text.starts_with('\\')
-        || is_word(text, &["help", "quit", "exit"])
-        || Statement::is_complete(text)
-}
-
-fn is_word(text: &str, words: &[&str]) -> bool {
-    words.iter().any(|word| text.trim().trim_end_matches(';').eq_ignore_ascii_case(word))
-}
-
-fn is_farewell(text: &str) -> bool {
-    is_word(text, &[r"\q", "quit", "exit"])
+    /// The terminal's height, if results go to one.
+    screen_lines: Option<usize>,
 }
 
 impl Shell {
     /// Reports each error, and goes on.
-    fn converse(&mut self, has_failed: impl Fn() -> bool) -> Result<()> {
+    fn read_terminal(&mut self, has_failed: impl Fn() -> bool) -> Result<()> {
         terminal::tell(format_args!(r"millpond {}. Type \? for help.", env!("CARGO_PKG_VERSION")));
         let mut prompt = Prompt::new(self.engine.session())?;
         while !has_failed() {
-            let Some(text) = prompt.read(self.engine.in_transaction())?.filter(|text| !is_farewell(text)) else {
-                break;
+            let text = match prompt.read(self.engine.in_transaction())? {
+                Some(text) if !is_quit(&text) => text,
+                _ => break,
             };
-            self.screen = prompt.screen().filter(|_| io::stdout().is_terminal());
-            match self.obey(&text) {
+            self.screen_lines = if io::stdout().is_terminal() { prompt.screen_lines() } else { None };
+            match self.handle(&text) {
                 Err(error) if matches!(error.kind(), ErrorKind::Worker | ErrorKind::ClosedOutput) => return Err(error),
                 Err(error) => terminal::tell(format_args!("error: {error}")),
                 Ok(()) => {}
@@ -99,26 +91,32 @@ impl Shell {
         let mut text = String::new();
         for line in io::stdin().lines() {
             let line = line.map_err(|cause| terminal::failure("read standard input", &cause))?;
+            // Parsing after every line would make a long statement quadratic.
             let may_end = text.is_empty() || line.contains(';');
-            text.extend([&line, "\n"]);
-            if is_farewell(&text) {
+            text.push_str(&line);
+            text.push('\n');
+            if is_quit(&text) {
                 return Ok(());
             }
             if may_end && is_whole(&text) {
-                self.obey(&std::mem::take(&mut text))?;
+                self.handle(&std::mem::take(&mut text))?;
             }
         }
-        self.obey(&text)
+        self.handle(&text)
     }
 
-    fn obey(&mut self, text: &str) -> Result<()> {
+    fn handle(&mut self, text: &str) -> Result<()> {
         let (command, argument) = text.trim().split_once(' ').unwrap_or((text.trim(), ""));
         match (command, argument.trim()) {
             _ if is_word(text, &[r"\?", "help"]) => terminal::print(HELP),
             (r"\d", "") => self.execute("SHOW STREAMS; SHOW TABLES;"),
             (r"\d", name) => self.execute(&format!("DESCRIBE {name}")),
             (r"\timing", setting) => {
-                self.is_timing = setting == "on" || (setting != "off" && !self.is_timing);
+                self.is_timing = match setting {
+                    "on" => true,
+                    "off" => false,
+                    _ => !self.is_timing,
+                };
                 terminal::tell(if self.is_timing { "Timing is on." } else { "Timing is off." });
                 Ok(())
             }
@@ -130,7 +128,10 @@ impl Shell {
     }
 
     fn execute(&mut self, text: &str) -> Result<()> {
-        Statement::parse(text)?.iter().try_for_each(|statement| self.run(statement))
+        for statement in &Statement::parse(text)? {
+            self.run(statement)?;
+        }
+        Ok(())
     }
 
     fn run(&mut self, statement: &Statement) -> Result<()> {
@@ -138,19 +139,29 @@ impl Shell {
         let start = Instant::now();
         let outcome = self.engine.run(statement, &[])?;
         if !self.engine.in_transaction() && matches!(outcome, Outcome::Done { .. }) {
-            self.engine.commit()?.problems.iter().for_each(terminal::warn);
+            for problem in &self.engine.commit()?.problems {
+                terminal::warn(problem);
+            }
         }
         let milliseconds = start.elapsed().as_secs_f64() * 1e3;
+
         let summary = match outcome {
             Outcome::Done { tag, rows, notices, .. } => {
-                notices.iter().for_each(|notice| terminal::tell(format_args!("note: {notice}")));
-                rows.map_or(tag.to_owned(), |rows| format!("{tag}: {}", terminal::count(rows, "row")))
+                for notice in &notices {
+                    terminal::tell(format_args!("note: {notice}"));
+                }
+                match rows {
+                    Some(rows) => format!("{tag}: {}", terminal::count(rows, "row")),
+                    None => tag.to_owned(),
+                }
             }
             Outcome::Rows(rows) => {
                 self.print(&rows)?;
                 terminal::count(rows.len() as u64, "row")
             }
-            Outcome::Subscription(subscription) => return push::watch(subscription, self.screen, &self.interrupted),
+            Outcome::Subscription(subscription) => {
+                return push::watch(subscription, self.screen_lines, &self.interrupted);
+            }
             _ => return Err(Error::new(ErrorKind::Unsupported, "COPY is for clients of `millpond serve`")),
         };
         if self.is_timing {
@@ -162,7 +173,7 @@ impl Shell {
     }
 
     fn print(&mut self, rows: &Rows) -> Result<()> {
-        match self.screen {
+        match self.screen_lines {
             Some(_) => print_grid(&mut Grid::new(rows.columns()), rows, &self.interrupted),
             None => self.printer.print(None, rows, false),
         }

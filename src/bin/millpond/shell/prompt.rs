@@ -12,6 +12,8 @@ use rustyline::history::DefaultHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Config, Context, Editor, Helper};
 
+use super::input::is_whole;
+
 const HISTORY_ENTRIES: usize = 1000;
 
 const KEYWORDS: &str = "ADVANCE ANALYZE ASOF BEGIN BETWEEN BIGINT BOOLEAN CASE CHANGES COMMIT CREATE DECIMAL DELETE \
@@ -31,8 +33,10 @@ impl Prompt {
         editor.set_helper(Some(Sql(engine)));
         let default = || Some(std::env::home_dir()?.join(".millpond_history"));
         let history = std::env::var_os("MILLPOND_HISTORY").map(PathBuf::from).or_else(default);
-        // The shell works as well without a history.
-        history.iter().for_each(|path| _ = editor.load_history(path));
+        if let Some(path) = &history {
+            // The shell works as well without a history.
+            _ = editor.load_history(path);
+        }
         Ok(Self { editor, history })
     }
 
@@ -41,7 +45,9 @@ impl Prompt {
         match self.editor.readline(if in_transaction { "millpond*> " } else { "millpond> " }) {
             Ok(text) => {
                 _ = self.editor.add_history_entry(&text);
-                self.history.iter().for_each(|path| _ = self.editor.append_history(path));
+                if let Some(path) = &self.history {
+                    _ = self.editor.append_history(path);
+                }
                 Ok(Some(text))
             }
             Err(ReadlineError::Interrupted) => Ok(Some(String::new())),
@@ -50,9 +56,9 @@ impl Prompt {
         }
     }
 
-    /// The terminal's columns and lines.
-    pub fn screen(&mut self) -> Option<(usize, usize)> {
-        self.editor.dimensions().map(|(columns, lines)| (columns.into(), lines.into()))
+    /// The terminal's height.
+    pub fn screen_lines(&mut self) -> Option<usize> {
+        self.editor.dimensions().map(|(_, lines)| lines.into())
     }
 }
 
@@ -65,15 +71,17 @@ struct Sql(Engine);
 
 impl Sql {
     fn names(&self) -> Vec<String> {
-        let relations = self.0.relations().into_iter();
-        relations
-            .flat_map(|relation| relation.columns.into_iter().map(|column| column.name).chain([relation.name]))
-            .collect()
+        let mut names = Vec::new();
+        for relation in self.0.relations() {
+            names.extend(relation.columns.into_iter().map(|column| column.name));
+            names.push(relation.name);
+        }
+        names
     }
 
     fn functions(&self) -> Vec<String> {
-        let rows = self.0.reader().snapshot().query("SHOW FUNCTIONS", ());
-        rows.into_iter().flatten().filter_map(|row| Some(row.first()?.as_str()?.to_owned())).collect()
+        let Ok(rows) = self.0.reader().snapshot().query("SHOW FUNCTIONS", ()) else { return Vec::new() };
+        rows.into_iter().filter_map(|row| Some(row.first()?.as_str()?.to_owned())).collect()
     }
 }
 
@@ -100,7 +108,7 @@ impl Completer for Sql {
 
 impl Validator for Sql {
     fn validate(&self, context: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
-        Ok(if super::is_whole(context.input()) { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
+        Ok(if is_whole(context.input()) { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
     }
 }
 

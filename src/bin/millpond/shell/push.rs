@@ -17,22 +17,27 @@ const FRAME: Duration = Duration::from_millis(50);
 /// The header's two lines, the status line, and the one that the cursor is on.
 const OTHER_LINES: usize = 4;
 
-/// On a `screen` of some columns and lines, a table is updated in place. Otherwise changes are listed as they come.
-pub fn watch(mut subscription: Subscription, screen: Option<(usize, usize)>, interrupted: &AtomicBool) -> Result<()> {
+const LINE_UP: &str = "\x1b[A";
+const CLEAR_BELOW: &str = "\r\x1b[J";
+const NO_WRAPPING: &str = "\x1b[?7l";
+const WRAPPING: &str = "\x1b[?7h";
+
+/// On a screen with a known number of lines, a table is updated in place. Otherwise changes are listed as they come.
+pub fn watch(mut subscription: Subscription, screen_lines: Option<usize>, interrupted: &AtomicBool) -> Result<()> {
     let columns = subscription.columns().to_vec();
-    let mut view: Box<dyn View> = match screen {
-        Some((_, lines)) if !subscription.is_stream() => Box::new(LiveTable::new(columns, lines)),
+    let mut renderer: Box<dyn Renderer> = match screen_lines {
+        Some(lines) if !subscription.is_stream() => Box::new(LiveTable::new(columns, lines)),
         _ => Box::new(Listing::new(columns, !subscription.is_stream())),
     };
     let mut drawn = Instant::now();
     while !interrupted.load(Ordering::Relaxed) {
         match subscription.next_timeout(FRAME) {
-            Poll::Ready(Some(changes)) => view.apply(changes?),
-            Poll::Ready(None) => return view.draw(),
+            Poll::Ready(Some(changes)) => renderer.apply(changes?),
+            Poll::Ready(None) => return renderer.draw(),
             Poll::Pending => {}
         }
         if drawn.elapsed() >= FRAME {
-            view.draw()?;
+            renderer.draw()?;
             drawn = Instant::now();
         }
     }
@@ -40,7 +45,7 @@ pub fn watch(mut subscription: Subscription, screen: Option<(usize, usize)>, int
     terminal::write("\n")
 }
 
-trait View {
+trait Renderer {
     fn apply(&mut self, changes: Changes);
 
     /// Shows what has been applied since the last time.
@@ -55,15 +60,19 @@ struct Listing {
 
 impl Listing {
     fn new(mut columns: Vec<Field>, has_diffs: bool) -> Self {
-        columns.extend(has_diffs.then(|| Field::new("__diff", DataType::BigInt)));
+        if has_diffs {
+            columns.push(Field::new("__diff", DataType::BigInt));
+        }
         Self { grid: Grid::new(&columns), has_diffs, waiting: Vec::new() }
     }
 }
 
-impl View for Listing {
+impl Renderer for Listing {
     fn apply(&mut self, changes: Changes) {
         for (mut row, diff) in changes {
-            row.extend(self.has_diffs.then_some(Value::Int(diff)));
+            if self.has_diffs {
+                row.push(Value::Int(diff));
+            }
             self.waiting.push(row);
         }
     }
@@ -90,7 +99,7 @@ impl LiveTable {
     }
 }
 
-impl View for LiveTable {
+impl Renderer for LiveTable {
     fn apply(&mut self, changes: Changes) {
         self.undrawn = Some(changes.commit());
         for (row, diff) in changes {
@@ -103,17 +112,16 @@ impl View for LiveTable {
     }
 
     fn draw(&mut self) -> Result<()> {
-        const CLEAR_BELOW: &str = "\r\x1b[J";
-        // A line that wrapped would throw off the count of lines to go back.
-        const NO_WRAPPING: &str = "\x1b[?7l";
-        const WRAPPING: &str = "\x1b[?7h";
         let Some(commit) = self.undrawn.take() else { return Ok(()) };
         let rows = self.copies.iter().flat_map(|(row, copies)| repeat_n(row, *copies as usize));
         let table = Grid::new(&self.columns).draw(rows.take(self.max_rows).cloned());
         let len = terminal::count(self.len as u64, "row");
         let shown = if self.len as usize > self.max_rows { format!("{} of {len}", self.max_rows) } else { len };
         let frame = format!("{table}({shown} at commit {commit}; Ctrl-C to stop)\n");
-        let back = "\x1b[A".repeat(std::mem::replace(&mut self.lines_drawn, frame.lines().count()));
+
+        let back = LINE_UP.repeat(self.lines_drawn);
+        self.lines_drawn = frame.lines().count();
+        // A line that wrapped would throw off the count of lines to go back.
         terminal::write(format!("{back}{CLEAR_BELOW}{NO_WRAPPING}{frame}{WRAPPING}"))
     }
 }

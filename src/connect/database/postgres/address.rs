@@ -14,6 +14,8 @@ use crate::{Error, ErrorKind, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
+const DEFAULT_PORT: u16 = 5432;
+
 pub(super) struct Address {
     pub(super) config: Config,
     pub(super) tls: Tls,
@@ -30,24 +32,32 @@ impl Address {
             None => (String::new(), url),
         };
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (mut tls, mut mode, mut others) = (Tls::default(), SslMode::Prefer, Vec::new());
+
+        let mut tls = Tls::default();
+        let mut mode = SslMode::Prefer;
+        let mut driver_options = Vec::new();
         for option in query.split('&').filter(|option| !option.is_empty()) {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
             let value = percent_decode_str(value).decode_utf8_lossy().into_owned();
             match name {
-                "sslmode" => (mode, tls.checks) = parse_mode(&value)?,
+                "sslmode" => {
+                    let (ssl_mode, checks) = parse_mode(&value)?;
+                    mode = ssl_mode;
+                    tls.checks = checks;
+                }
                 "sslrootcert" => tls.roots = Some(value.into()),
                 "sslcert" => tls.certificate = Some(value.into()),
                 "sslkey" => tls.key = Some(value.into()),
-                _ => others.push(option),
+                _ => driver_options.push(option),
             }
         }
-        let mut config: Config = format!("postgres://{credentials}{place}?{}", others.join("&")).parse().map_err(
-            |cause: postgres::Error| {
-                let reason = cause.source().filter(|_| !query.contains("password"));
-                invalid(reason.map_or_else(|| "an option is wrong".to_owned(), ToString::to_string))
-            },
-        )?;
+
+        let driver_url = format!("postgres://{credentials}{place}?{}", driver_options.join("&"));
+        let mut config = driver_url.parse::<Config>().map_err(|cause| match cause.source() {
+            // The driver's reason names an option, which may be the rest of a password with an `&` in it.
+            Some(reason) if !query.contains("password") => invalid(reason),
+            _ => invalid("an option is wrong"),
+        })?;
         config.ssl_mode(mode);
         fill_defaults(&mut config);
         Ok(Self { config, tls })
@@ -98,7 +108,7 @@ impl fmt::Display for Address {
             Some(Host::Unix(folder)) => write!(f, "{}", folder.display())?,
             None => {}
         }
-        let port = self.config.get_ports().first().unwrap_or(&5432);
+        let port = self.config.get_ports().first().unwrap_or(&DEFAULT_PORT);
         write!(f, ":{port}/{}", self.config.get_dbname().unwrap_or_default())
     }
 }

@@ -1,9 +1,12 @@
+//! PostgreSQL's connection, its locks, and its way to write many rows.
+
 mod address;
 mod arrays;
 mod tls;
 
 use std::collections::BTreeMap;
 use std::error::Error as _;
+use std::io;
 
 use postgres::Client;
 use postgres::types::{ToSql, Type};
@@ -19,6 +22,13 @@ use crate::{Error, ErrorKind, Result};
 
 /// The first version with `NULLS NOT DISTINCT`.
 const OLDEST_VERSION: i32 = 15;
+
+/// The starts of the SQLSTATE codes that another try may cure: a lost connection, a deadlock, a shutdown or start-up,
+/// too many clients, an idle timeout, and a standby.
+const TRANSIENT_CODES: [&str; 6] = ["08", "40", "57P", "53300", "25P03", "25006"];
+
+/// The name of the lock on creating tables. No table has it.
+const CREATION_LOCK: &str = "";
 
 pub(super) struct Postgres {
     address: Address,
@@ -63,17 +73,18 @@ impl Connection for Client {
         let timeout = OUTAGE.as_millis();
         let mut sql =
             format!("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = {timeout}");
-        for lock in creating.then_some("").into_iter().chain([table]) {
-            let [space, key] = ["millpond", lock].map(|name| crc32fast::hash(name.as_bytes()) >> 1);
-            sql += &format!("; SELECT pg_advisory_xact_lock({space}, {key})");
+        if creating {
+            sql += &lock_sql(CREATION_LOCK);
         }
+        sql += &lock_sql(table);
         Ok(self.batch_execute(&sql)?)
     }
 
     fn run(&mut self, sql: &str, parameters: &[&str]) -> Attempt<Option<Vec<String>>> {
         let parameters: Vec<_> = parameters.iter().map(|text| (text as &(dyn ToSql + Sync), Type::TEXT)).collect();
-        let texts = |row: postgres::Row| (0..row.len()).map(|index| row.try_get(index)).collect();
-        Ok(self.query_typed_opt(sql, &parameters)?.map(texts).transpose()?)
+        let Some(row) = self.query_typed_opt(sql, &parameters)? else { return Ok(None) };
+        let texts = (0..row.len()).map(|index| row.try_get(index)).collect::<Result<_, _>>()?;
+        Ok(Some(texts))
     }
 
     fn is_marked(&mut self, name: &str) -> Attempt<Option<bool>> {
@@ -109,20 +120,32 @@ impl Connection for Client {
     }
 }
 
+/// A further statement, which holds a lock until the transaction ends.
+fn lock_sql(name: &str) -> String {
+    // Each half of the key is a signed 32-bit integer.
+    let half = |name: &str| crc32fast::hash(name.as_bytes()) >> 1;
+    format!("; SELECT pg_advisory_xact_lock({}, {})", half("millpond"), half(name))
+}
+
 impl From<postgres::Error> for Failure {
     fn from(cause: postgres::Error) -> Self {
         if let Some(reply) = cause.as_db_error() {
-            // A lost connection, a deadlock, a shutdown or start-up, too many clients, an idle timeout, or a standby.
-            let transient = ["08", "40", "57P", "53300", "25P03", "25006"];
-            let detail = reply.detail().map(|detail| format!(" ({detail})")).unwrap_or_default();
-            let error = Error::new(ErrorKind::Io, format!("{}{detail}", reply.message()));
-            return Self::new(error, transient.iter().any(|class| reply.code().code().starts_with(class)));
+            let message = match reply.detail() {
+                Some(detail) => format!("{} ({detail})", reply.message()),
+                None => reply.message().to_owned(),
+            };
+            let is_transient = TRANSIENT_CODES.iter().any(|start| reply.code().code().starts_with(start));
+            return Self::new(Error::new(ErrorKind::Io, message), is_transient);
         }
-        let io = cause.source().and_then(|source| source.downcast_ref::<std::io::Error>());
+
+        let io_error = cause.source().and_then(|source| source.downcast_ref::<io::Error>());
         // A refused certificate comes as invalid data.
-        let lost = io
-            .is_some_and(|io| !matches!(io.kind(), std::io::ErrorKind::InvalidData | std::io::ErrorKind::InvalidInput));
-        let message = cause.source().map_or_else(|| cause.to_string(), |source| format!("{cause}: {source}"));
-        Self::new(Error::new(ErrorKind::Io, message), lost || cause.is_closed())
+        let is_lost = io_error
+            .is_some_and(|error| !matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput));
+        let message = match cause.source() {
+            Some(source) => format!("{cause}: {source}"),
+            None => cause.to_string(),
+        };
+        Self::new(Error::new(ErrorKind::Io, message), is_lost || cause.is_closed())
     }
 }

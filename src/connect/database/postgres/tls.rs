@@ -64,9 +64,14 @@ impl Tls {
 }
 
 fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let found = read.and_then(|all| if all.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(all) });
-    found.map_err(|cause| unreadable(path, &cause))
+    let mut certificates = Vec::new();
+    for certificate in CertificateDer::pem_file_iter(path).map_err(|cause| unreadable(path, &cause))? {
+        certificates.push(certificate.map_err(|cause| unreadable(path, &cause))?);
+    }
+    if certificates.is_empty() {
+        return Err(unreadable(path, &pem::Error::NoItemsFound));
+    }
+    Ok(certificates)
 }
 
 fn unreadable(path: &Path, cause: &pem::Error) -> Error {

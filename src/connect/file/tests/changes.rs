@@ -37,7 +37,7 @@ fn any_value_can_name_a_commit() {
     let mut reader =
         open(&piped("a.csv", "id,v,__commit\n1,1,7\n2,2,a\n3,3,a\n4,4,b\n5,5,\n"), schema(KEYED), ReadMode::default())
             .unwrap();
-    let [seven, a, same, b, none] = chunks(&mut reader).unwrap()[0].parts[0].transactions[..] else { panic!() };
+    let [seven, a, same, b, none] = read_blocks(&mut reader).unwrap()[0].parts[0].transactions[..] else { panic!() };
     assert!(seven == Some(7) && a.is_some() && a == same && a != b && none.is_none());
 }
 

@@ -61,8 +61,8 @@ fn read_both_ways(source: &SourceSchema, name: &str, head: &str, body: &[u8], se
     let bytes = [head.as_bytes(), body].concat();
     let records = |input: FileInput| {
         open(&input, source.clone(), ReadMode::default())
-            .and_then(|mut reader| chunks(&mut reader))
-            .map(|chunks| show_all(&chunks))
+            .and_then(|mut reader| read_blocks(&mut reader))
+            .map(|blocks| show_all(&blocks))
     };
     let whole = records(FileInput::reader(name, Cursor::new(head.to_owned()).chain(Cursor::new(body.to_vec()))));
     let pieces = Trickle { bytes: Cursor::new(body.to_vec()), random: fastrand::Rng::with_seed(seed) };
@@ -106,13 +106,15 @@ fn csv_fields_are_those_that_another_library_wrote() {
     let source = schema("STREAM s (n BIGINT, a VARCHAR, b VARCHAR)");
     for_seeds(150, |random| {
         let seed = random.get_seed();
-        let (mut writer, mut expected) = (csv::Writer::from_writer(Vec::new()), Vec::new());
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        let mut expected = Vec::new();
         for _ in 0..random.usize(1..20) {
             let n = random.i64(..) >> random.u32(..64);
             let mut text = || {
                 (0..random.usize(1..6)).map(|_| str::from_utf8(PIECES[random.usize(..22)]).unwrap()).collect::<String>()
             };
-            let (a, b) = (text(), text());
+            let a = text();
+            let b = text();
             writer.write_record([&n.to_string(), &a, &b]).unwrap();
             expected.push(format!("{n} {a:?} {b:?}"));
         }

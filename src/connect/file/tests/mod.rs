@@ -1,9 +1,13 @@
 //! Files and topic records from end to end, without an engine.
 
+#[cfg(feature = "avro")]
+mod avro;
 mod changes;
 mod fuzz;
 mod inference;
 mod layouts;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod resuming;
 mod spellings;
 mod topics;
@@ -54,13 +58,13 @@ fn open(input: &FileInput, schema: SourceSchema, mode: ReadMode) -> Result<FileR
     FileReader::open(input, schema, &DecodePool::new(2), mode)
 }
 
-/// The chunks up to the end, or up to the last that a followed file has so far.
-fn chunks(reader: &mut FileReader) -> Result<Vec<DecodedBlock>> {
-    let mut chunks = Vec::new();
-    while let Next::Block(chunk) = reader.next(None)? {
-        chunks.push(chunk);
+/// The blocks up to the end, or up to the last that a followed file has so far.
+fn read_blocks(reader: &mut FileReader) -> Result<Vec<DecodedBlock>> {
+    let mut blocks = Vec::new();
+    while let Next::Block(block) = reader.next(None)? {
+        blocks.push(block);
     }
-    Ok(chunks)
+    Ok(blocks)
 }
 
 /// A line for each record, in order: its line number, then its values and marks, or why it was rejected.
@@ -83,15 +87,15 @@ fn show(records: &Records) -> Vec<String> {
     lines
 }
 
-fn show_all(chunks: &[DecodedBlock]) -> Vec<String> {
-    chunks.iter().flat_map(|chunk| show(&chunk.parts[0])).collect()
+fn show_all(blocks: &[DecodedBlock]) -> Vec<String> {
+    blocks.iter().flat_map(|block| show(&block.parts[0])).collect()
 }
 
 /// The records and the warnings of an input, or its error.
 fn read_input(input: &FileInput, schema: SourceSchema) -> Vec<String> {
     let read = || -> Result<Vec<String>> {
         let mut reader = open(input, schema, ReadMode::default())?;
-        let mut lines = show_all(&chunks(&mut reader)?);
+        let mut lines = show_all(&read_blocks(&mut reader)?);
         lines.extend(reader.warnings().iter().map(|warning| format!("warning: {warning}")));
         Ok(lines)
     };
@@ -100,6 +104,19 @@ fn read_input(input: &FileInput, schema: SourceSchema) -> Vec<String> {
 
 fn read(declaration: &str, name: &str, bytes: impl AsRef<[u8]>) -> Vec<String> {
     read_input(&piped(name, bytes), schema(declaration))
+}
+
+/// Reads a binary file with each of its bytes changed in turn. A caught panic would show as the decoder's failure.
+#[cfg(any(feature = "avro", feature = "parquet"))]
+fn check_damage(declaration: &str, name: &str, file: &[u8]) {
+    let source = schema(declaration);
+    let mut random = fastrand::Rng::with_seed(5);
+    for place in 0..file.len() {
+        let mut damaged = file.to_vec();
+        damaged[place] ^= random.u8(1..);
+        let lines = read_input(&piped(name, &damaged), source.clone());
+        assert!(!lines.concat().contains("the decoder failed"), "byte {place} as {}", damaged[place]);
+    }
 }
 
 /// Compares lines, where `…` in an expected one stands for any text.

@@ -10,9 +10,9 @@ use crate::ErrorKind;
 
 const SOURCE: &str = "STREAM s (id INT, name VARCHAR)";
 
-fn chunks_from(path: &Path, resume: Option<Position>) -> Result<Vec<DecodedBlock>> {
+fn blocks_from(path: &Path, resume: Option<Position>) -> Result<Vec<DecodedBlock>> {
     let resume = resume.map(|position| Position::from_text(&position.to_text()).unwrap());
-    chunks(&mut open(&FileInput::path(path), schema(SOURCE), ReadMode { positions: true, resume, follow: false })?)
+    read_blocks(&mut open(&FileInput::path(path), schema(SOURCE), ReadMode { positions: true, resume, follow: false })?)
 }
 
 fn append(path: &Path, text: impl AsRef<[u8]>) {
@@ -26,26 +26,27 @@ fn gzip(text: &str) -> Vec<u8> {
 }
 
 /// The position after each record, rejected ones too.
-fn positions(chunks: &[DecodedBlock]) -> Vec<Position> {
-    let of_chunk = |chunk: &DecodedBlock| {
-        let (mut rows, mut rejected) = (0, 0);
+fn positions(blocks: &[DecodedBlock]) -> Vec<Position> {
+    let of_block = |block: &DecodedBlock| {
+        let mut rows = 0;
+        let mut rejected = 0;
         let after = |line: &String| {
             *(if line.contains('!') { &mut rejected } else { &mut rows }) += 1;
-            chunk.position_after(0, rows, rejected)
+            block.position_after(0, rows, rejected)
         };
-        show(&chunk.parts[0]).iter().map(after).collect::<Vec<_>>()
+        show(&block.parts[0]).iter().map(after).collect::<Vec<_>>()
     };
-    chunks.iter().flat_map(of_chunk).collect()
+    blocks.iter().flat_map(of_block).collect()
 }
 
 /// Resumes after every record, as the files stand, and again once they have been written anew.
 pub(super) fn check_every_position(path: &Path, records: usize) {
-    let chunks = chunks_from(path, None).unwrap();
-    let all = show_all(&chunks);
+    let blocks = blocks_from(path, None).unwrap();
+    let all = show_all(&blocks);
     assert_eq!(all.len(), records, "{all:?}");
     for _ in 0..2 {
-        for (used, position) in positions(&chunks).into_iter().enumerate() {
-            assert_eq!(show_all(&chunks_from(path, Some(position)).unwrap()), all[used + 1..], "{}", path.display());
+        for (used, position) in positions(&blocks).into_iter().enumerate() {
+            assert_eq!(show_all(&blocks_from(path, Some(position)).unwrap()), all[used + 1..], "{}", path.display());
         }
         for file in FileInput::path(path).paths().unwrap() {
             fs::copy(&file, file.with_file_name("copy"))
@@ -80,25 +81,25 @@ fn a_file_may_grow_but_not_change() {
     let long = "x".repeat(200_000);
     let text = format!("id,name\n1,{long}\n2,{long}\n3,{long}\n4,d");
     append(&path, &text);
-    let read = positions(&chunks_from(&path, None).unwrap());
-    assert_lines(show_all(&chunks_from(&path, Some(read[2])).unwrap()), &["5: 4 \"d\""]);
+    let read = positions(&blocks_from(&path, None).unwrap());
+    assert_lines(show_all(&blocks_from(&path, Some(read[2])).unwrap()), &["5: 4 \"d\""]);
 
     append(&path, "\n5,e\n");
-    assert_lines(show_all(&chunks_from(&path, Some(read[3])).unwrap()), &["6: 5 \"e\""]);
+    assert_lines(show_all(&blocks_from(&path, Some(read[3])).unwrap()), &["6: 5 \"e\""]);
     fs::write(&path, text.replace("4,d", "4,mended")).unwrap();
-    assert_lines(show_all(&chunks_from(&path, Some(read[2])).unwrap()), &["5: 4 \"mended\""]);
+    assert_lines(show_all(&blocks_from(&path, Some(read[2])).unwrap()), &["5: 4 \"mended\""]);
 
     for changed in [text.replace("2,x", "2,y"), text.replace("4,d", "4,dd"), text[..1000].to_owned(), String::new()] {
         fs::write(&path, changed).unwrap();
-        assert_eq!(chunks_from(&path, Some(read[3])).err().map(|error| error.kind()), Some(ErrorKind::State));
+        assert_eq!(blocks_from(&path, Some(read[3])).err().map(|error| error.kind()), Some(ErrorKind::State));
     }
 }
 
 /// Reads a followed input until it has given `count` records and has caught up.
 fn follow(reader: &mut FileReader, count: usize) -> Vec<String> {
-    let mut lines = show_all(&chunks(reader).unwrap());
+    let mut lines = show_all(&read_blocks(reader).unwrap());
     while lines.len() < count {
-        lines.extend(show_all(&chunks(reader).unwrap()));
+        lines.extend(show_all(&read_blocks(reader).unwrap()));
     }
     lines
 }
@@ -106,7 +107,8 @@ fn follow(reader: &mut FileReader, count: usize) -> Vec<String> {
 #[test]
 fn half_a_line_is_not_yet_a_record() {
     let folder = tempfile::tempdir().unwrap();
-    let (first, second) = (folder.path().join("1.csv"), folder.path().join("2.csv.gz"));
+    let first = folder.path().join("1.csv");
+    let second = folder.path().join("2.csv.gz");
     let mode = ReadMode { follow: true, ..ReadMode::default() };
     let mut reader = open(&FileInput::path(folder.path().join("*")), schema(SOURCE), mode).unwrap();
     assert_lines(follow(&mut reader, 0), &[]);
@@ -119,5 +121,5 @@ fn half_a_line_is_not_yet_a_record() {
     append(&second, gzip("f,5\n"));
     assert_lines(follow(&mut reader, 1), &["3: 5 \"f\""]);
     fs::write(&second, "").unwrap();
-    assert!(chunks(&mut reader).err().unwrap().message().contains("cut short or replaced"));
+    assert!(read_blocks(&mut reader).err().unwrap().message().contains("cut short or replaced"));
 }

@@ -64,7 +64,8 @@ fn numbers() {
 
 #[test]
 fn the_first_records_settle_what_one_value_leaves_open() {
-    let (source, agreeing) = ("STREAM s (x DOUBLE, d DATE)", "x;d\n1.234;03/04/2024\n2,5;25/04/2024\n");
+    let source = "STREAM s (x DOUBLE, d DATE)";
+    let agreeing = "x;d\n1.234;03/04/2024\n2,5;25/04/2024\n";
     assert_lines(read(source, "a.csv", agreeing), &["2: 1234.0 2024-04-03", "3: 2.5 2024-04-25"]);
     let at_odds = read(source, "a.csv", format!("{agreeing}1.5;04/25/2024\n"));
     assert_lines(at_odds, &["2! column d: …DATE_FORMAT…", "3: 2.5 2024-04-25", "4: 1.5 2024-04-25"]);

@@ -30,7 +30,7 @@ fn a_dump_feeds_each_source_its_topic() {
         vec![("users".into(), schema("TABLE u (id INT PRIMARY KEY, name VARCHAR)")), ("clicks".into(), schema(clicks))];
     let mut reader =
         FileReader::open_dump(&piped("dump", dump), sources, &DecodePool::new(1), ReadMode::default()).unwrap();
-    let parts = chunks(&mut reader).unwrap().remove(0).parts;
+    let parts = read_blocks(&mut reader).unwrap().remove(0).parts;
     assert_lines(
         show(&parts[0]),
         &[
@@ -74,9 +74,10 @@ fn a_dump_line_holds_the_record_as_text() {
 }
 
 fn check_round_trip(declaration: &str, wire: &Wire) {
-    let (fields, mut random) = (declare(declaration).0.visible_columns().to_vec(), fastrand::Rng::with_seed(3));
-    let (encoder, mut decoder) =
-        (encoder(declaration, None, wire.clone()), TopicDecoder::new(schema(declaration), wire.clone()).unwrap());
+    let fields = declare(declaration).0.visible_columns().to_vec();
+    let mut random = fastrand::Rng::with_seed(3);
+    let encoder = encoder(declaration, None, wire.clone());
+    let mut decoder = TopicDecoder::new(schema(declaration), wire.clone()).unwrap();
     for line in 0..40 {
         let row: Vec<Value> = fields.iter().map(|field| random_value(&field.data_type, &mut random)).collect();
         let (key, payload) = encoder.encode(&row, false).unwrap();

@@ -29,7 +29,8 @@ pub(super) fn random_value(data_type: &DataType, random: &mut fastrand::Rng) -> 
     if random.u8(..6) == 0 {
         return Value::Null;
     }
-    let (len, shift) = (random.usize(..4), random.u32(..64));
+    let len = random.usize(..4);
+    let shift = random.u32(..64);
     match data_type {
         DataType::Null => Value::Null,
         DataType::Boolean => random.bool().into(),
@@ -71,22 +72,26 @@ fn create(path: &Path, fields: &[Field], options: WriteOptions) -> FileWriter {
 
 fn write(path: &Path, fields: &[Field], rows: &[Vec<Value>]) {
     let mut writer = create(path, fields, WriteOptions::default());
-    rows.chunks(50).for_each(|rows| writer.write(&batch(fields, rows)).unwrap());
+    for rows in rows.chunks(50) {
+        writer.write(&batch(fields, rows)).unwrap();
+    }
     writer.finish().unwrap();
 }
 
 fn rows_of(path: &Path, declaration: &str) -> Vec<Vec<Value>> {
-    let chunks = chunks(&mut open(&FileInput::path(path), schema(declaration), ReadMode::default()).unwrap()).unwrap();
+    let blocks =
+        read_blocks(&mut open(&FileInput::path(path), schema(declaration), ReadMode::default()).unwrap()).unwrap();
     let rows = |records: &Records| {
         assert!(records.rejected.is_empty(), "{}: {:?}", path.display(), records.rejected[0]);
         (0..records.batch.len()).map(|row| records.batch.row_values(row)).collect::<Vec<_>>()
     };
-    chunks.iter().flat_map(|chunk| rows(&chunk.parts[0])).collect()
+    blocks.iter().flat_map(|block| rows(&block.parts[0])).collect()
 }
 
 #[test]
 fn every_output_reads_back_as_the_same_table() {
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(2));
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = fastrand::Rng::with_seed(2);
     for (declaration, count) in [(EVERY_TYPE, 200), ("TABLE t (a VARCHAR)", 60), ("TABLE t (a VARCHAR, b VARCHAR)", 0)]
     {
         let fields = declare(declaration).0.visible_columns().to_vec();
@@ -98,14 +103,17 @@ fn every_output_reads_back_as_the_same_table() {
             write(&path, &fields, rows);
             let read = rows_of(&path, declaration);
             assert_eq!(read.len(), rows.len(), "{name}");
-            read.iter().zip(rows).for_each(|(read, written)| assert_eq!(read, written, "{name}"));
+            for (read, written) in read.iter().zip(rows) {
+                assert_eq!(read, written, "{name}");
+            }
         }
     }
 }
 
 #[test]
 fn binary_files_declare_their_columns_and_fit_other_types() {
-    let (folder, fields) = (tempfile::tempdir().unwrap(), declare(EVERY_TYPE).0.visible_columns().to_vec());
+    let folder = tempfile::tempdir().unwrap();
+    let fields = declare(EVERY_TYPE).0.visible_columns().to_vec();
     for path in
         NAMES.iter().filter(|name| matches!(**name, "a.avro" | "a.parquet")).map(|name| folder.path().join(name))
     {
@@ -127,8 +135,10 @@ fn binary_files_declare_their_columns_and_fit_other_types() {
 #[cfg(feature = "parquet")]
 #[test]
 fn row_groups_come_in_order() {
-    let (folder, fields) = (tempfile::tempdir().unwrap(), [Field::new("n", DataType::BigInt)]);
-    let (path, numbers) = (folder.path().join("a.parquet"), (0..140_000).collect::<Vec<i64>>());
+    let folder = tempfile::tempdir().unwrap();
+    let fields = [Field::new("n", DataType::BigInt)];
+    let path = folder.path().join("a.parquet");
+    let numbers = (0..140_000).collect::<Vec<i64>>();
     let mut writer = create(&path, &fields, WriteOptions::default());
     writer.write(&Batch::new(vec![crate::value::Column::big_ints(numbers.clone())], numbers.len())).unwrap();
     writer.finish().unwrap();
@@ -137,8 +147,8 @@ fn row_groups_come_in_order() {
 
 #[test]
 fn formulas_stay_text_for_a_spreadsheet() {
-    let (folder, fields) =
-        (tempfile::tempdir().unwrap(), [Field::new("=a", DataType::Varchar), Field::new("n", DataType::Int)]);
+    let folder = tempfile::tempdir().unwrap();
+    let fields = [Field::new("=a", DataType::Varchar), Field::new("n", DataType::Int)];
     let path = folder.path().join("a.csv");
     let mut writer = create(&path, &fields, WriteOptions { spreadsheet_safe: true, ..WriteOptions::default() });
     writer.write(&batch(&fields, &["=1+1", " @x", "a-b"].map(|text| vec![text.into(), (-1).into()]))).unwrap();
@@ -148,7 +158,8 @@ fn formulas_stay_text_for_a_spreadsheet() {
 
 #[test]
 fn a_whole_file_appears_only_when_it_is_finished() {
-    let (folder, fields) = (tempfile::tempdir().unwrap(), [Field::new("n", DataType::Int)]);
+    let folder = tempfile::tempdir().unwrap();
+    let fields = [Field::new("n", DataType::Int)];
     let path = folder.path().join("a.csv");
     fs::write(&path, "old").unwrap();
     let mut writer = create(&path, &fields, WriteOptions::default());
@@ -160,7 +171,8 @@ fn a_whole_file_appears_only_when_it_is_finished() {
 
 #[test]
 fn a_growing_file_grows_by_commits_and_resumes_at_one() {
-    let (folder, fields) = (tempfile::tempdir().unwrap(), [Field::new("n", DataType::Int)]);
+    let folder = tempfile::tempdir().unwrap();
+    let fields = [Field::new("n", DataType::Int)];
     let commit = |writer: &mut FileWriter, n: i32| {
         writer.write(&batch(&fields, &[vec![n.into()]])).and_then(|()| writer.flush()).unwrap()
     };

@@ -67,15 +67,21 @@ fn follows_churn_with_null_keys(database: &mut impl Database) {
     );
     for (seed, commit_every) in [(1, 1), (2, 7), (3, 1000)] {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut log, mut sales) = ("id,shop,till,cents,__deleted\n".to_owned(), BTreeMap::new());
+        let mut log = "id,shop,till,cents,__deleted\n".to_owned();
+        let mut sales = BTreeMap::new();
         for _ in 0..120 {
-            let (id, cents, deleted) = (random.u8(..12), random.i32(1..100), random.u8(..4) == 0);
-            let (shop, till) = (["", "1", "2"][random.usize(..3)], ["", "a", "b"][random.usize(..3)]);
+            let id = random.u8(..12);
+            let cents = random.i32(1..100);
+            let deleted = random.u8(..4) == 0;
+            let shop = ["", "1", "2"][random.usize(..3)];
+            let till = ["", "a", "b"][random.usize(..3)];
             log += &format!("{id},{shop},{till},{cents},{deleted}\n");
             _ = if deleted { sales.remove(&id) } else { sales.insert(id, (format!("{shop}|{till}"), cents)) };
         }
         let mut takings = BTreeMap::new();
-        sales.into_values().for_each(|(group, cents)| *takings.entry(group).or_insert(0) += cents);
+        for (group, cents) in sales.into_values() {
+            *takings.entry(group).or_insert(0) += cents;
+        }
         let mut expected: Vec<_> = takings.iter().map(|(group, cents)| format!("{group}|{cents}")).collect();
         expected.sort();
 
@@ -97,7 +103,8 @@ fn keys_swap_places_within_a_commit(database: &mut impl Database) {
 }
 
 fn takes_any_name_and_text(database: &mut impl Database) {
-    let (long, text) = ("é".repeat(40), "it's \"quoted\"; -- $1 ? \\N {a,b}\n😀");
+    let long = "é".repeat(40);
+    let text = "it's \"quoted\"; -- $1 ? \\N {a,b}\n😀";
     let job = Job::new(&format!(
         "CREATE TABLE `my \"view\"` (`select` VARCHAR PRIMARY KEY, `a\"; b $1` VARCHAR, xmin INT, `{long}1` INT, `{long}2` INT);
          INSERT INTO `my \"view\"` VALUES ('{0}', '{0}', 1, 2, 3), ('', 'NULL', 4, 5, 6);",

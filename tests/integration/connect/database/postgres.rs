@@ -19,7 +19,8 @@ impl Postgres {
     }
 
     fn create(turn: Option<RwLockReadGuard<'static, ()>>) -> Self {
-        let (mut server, name) = (Self { url: control("postgres.sh", "url"), _turn: turn }, unique("test"));
+        let mut server = Self { url: control("postgres.sh", "url"), _turn: turn };
+        let name = unique("test");
         server.try_rows(&format!("CREATE DATABASE {name}")).expect("run scripts/postgres.sh start");
         server.url = format!("{}/{name}", server.url.rsplit_once('/').unwrap().0);
         server
@@ -36,7 +37,7 @@ impl Database for Postgres {
         psql.envs([("PGTZ", "UTC"), ("PGCLIENTENCODING", "UTF8")]).args(["-XAqt0", &self.url, "-c", sql]);
         let output = psql.output().unwrap();
         let rows = String::from_utf8(output.stdout).unwrap().split_terminator('\0').map(str::to_owned).collect();
-        output.status.success().then_some(rows)
+        if output.status.success() { Some(rows) } else { None }
     }
 }
 
@@ -67,7 +68,8 @@ fn names_the_column_of_text_that_it_cannot_store() {
 #[ignore = "needs scripts/postgres.sh start"]
 fn goes_on_after_the_server_crashes() {
     let _alone = SERVER.write().unwrap_or_else(PoisonError::into_inner);
-    let (mut database, job) = (Postgres::create(None), stock_job("", "first,0,\n"));
+    let mut database = Postgres::create(None);
+    let job = stock_job("", "first,0,\n");
     let mut run = job.spawn(&[&database.sink("stock"), "--follow", "--commit-every=5"]);
     run.until(|| database.has_stock(&["first|0"]));
     let mut records = 0;
@@ -86,8 +88,10 @@ fn goes_on_after_the_server_crashes() {
 #[test]
 #[ignore = "needs scripts/postgres.sh start"]
 fn checks_the_certificate_as_asked() {
-    let (database, job) = (Postgres::new(), stock_job("", "a,1,\n"));
-    let (by_name, authority) = (database.sink("stock"), control("postgres.sh", "ca"));
+    let database = Postgres::new();
+    let job = stock_job("", "a,1,\n");
+    let by_name = database.sink("stock");
+    let authority = control("postgres.sh", "ca");
     let by_number = by_name.replace("@localhost", "@127.0.0.1");
     job.succeeds(&[&format!("{by_number}?sslmode=require")]);
     job.succeeds(&[&format!("{by_number}?sslmode=verify-ca&sslrootcert={authority}")]);

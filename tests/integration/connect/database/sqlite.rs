@@ -57,7 +57,8 @@ fn stores_every_type() {
 
 #[test]
 fn a_reader_keeps_its_snapshot_and_blocks_no_commit() {
-    let (mut database, job) = (Sqlite::new(), stock_job("", "a,1,\n"));
+    let mut database = Sqlite::new();
+    let job = stock_job("", "a,1,\n");
     let mut run = job.spawn(&[&database.sink("stock"), "--follow"]);
     run.until(|| database.has_stock(&["a|1"]));
     let reader = database.connect();

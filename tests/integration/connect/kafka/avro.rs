@@ -15,8 +15,10 @@ fn record(id: usize, schema: &str, datum: Value) -> Value {
 #[test]
 #[ignore = "needs scripts/kafka.sh start"]
 fn takes_columns_from_the_registry_and_reads_older_schemas() {
-    let (mut java, registry) = (Java::start(), Registry::start());
-    let (input, output) = (java.create(1), unique("out"));
+    let mut java = Java::start();
+    let registry = Registry::start();
+    let input = java.create(1);
+    let output = unique("out");
     let old = order_schema(json!([
         {"name": "shop", "type": "string"}, {"name": "dropped", "type": "double"}, {"name": "cents", "type": "int"},
     ]));
@@ -48,8 +50,10 @@ fn takes_columns_from_the_registry_and_reads_older_schemas() {
 #[test]
 #[ignore = "needs scripts/kafka.sh start"]
 fn an_unknown_schema_spoils_only_its_record() {
-    let (mut java, registry) = (Java::start(), Registry::start());
-    let (topic, schema) = (java.create(1), order_schema(json!([{"name": "n", "type": "int"}])));
+    let mut java = Java::start();
+    let registry = Registry::start();
+    let topic = java.create(1);
+    let schema = order_schema(json!([{"name": "n", "type": "int"}]));
     let id = registry.register("any", &schema);
     java.produce(
         &topic,
@@ -62,7 +66,8 @@ fn an_unknown_schema_spoils_only_its_record() {
 
 #[test]
 fn says_why_the_registry_gave_no_columns() {
-    let (brokers, registry) = (format!("--brokers={}", broken_server()), Registry::start());
+    let brokers = format!("--brokers={}", broken_server());
+    let registry = Registry::start();
     let job = Job::new("CREATE STREAM s WITH (KAFKA_TOPIC = 'orders', VALUE_FORMAT = 'AVRO');");
     job.fails(&[&brokers], "the columns of orders need a schema registry");
     job.fails(&[&brokers, &registry.flag()], "the schema registry has no subject orders-value");

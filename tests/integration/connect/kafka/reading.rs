@@ -42,7 +42,8 @@ fn merges_partitions_by_time_and_locates_bad_records() {
 fn stops_when_retention_has_removed_what_is_needed() {
     let mut java = Java::start();
     let topic = java.create(1);
-    let (job, brokers) = (stock_job(&topic, ""), java.brokers.clone());
+    let job = stock_job(&topic, "");
+    let brokers = java.brokers.clone();
     let resumed = [&brokers, PRINT, "--state=state"];
     java.ask(json!({"do": "produce", "topic": topic, "transaction": "commit", "records": [stock("a", 1)]}));
     job.succeeds(&resumed);
@@ -66,7 +67,8 @@ fn passes_sasl_and_tls_properties_through() {
     let mut java = Java::start();
     let topic = java.create(1);
     java.produce(&topic, [stock("a", 1)]);
-    let (job, brokers) = (stock_job(&topic, ""), format!("--brokers={}", control("kafka.sh", "secure-address")));
+    let job = stock_job(&topic, "");
+    let brokers = format!("--brokers={}", control("kafka.sh", "secure-address"));
     let flags = [&brokers, PRINT, "--kafka-config=client.properties"];
     let login = "# The test broker\nsecurity.protocol=SASL_SSL\nsasl.mechanism = PLAIN\nsasl.username=millpond\n";
     let trust = format!("ssl.ca.location={}\n", control("kafka.sh", "ca"));
@@ -97,7 +99,8 @@ fn gives_up_on_a_broker_that_is_down() {
 
 #[test]
 fn refuses_bad_properties_without_showing_them() {
-    let (job, brokers) = (stock_job("stock", ""), format!("--brokers={}", broken_server()));
+    let job = stock_job("stock", "");
+    let brokers = format!("--brokers={}", broken_server());
     for (properties, refusal) in [
         ("\nsasl.password hunter", "client.properties:2: expected name=value"),
         ("sasl.jaas.config=Module required password=\"hunter\";", "the Kafka property sasl.jaas.config is refused"),

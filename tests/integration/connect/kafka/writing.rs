@@ -18,11 +18,13 @@ fn doubled(partitions: i32) -> (String, String) {
 #[ignore = "needs scripts/kafka.sh start"]
 fn writes_upserts_and_tombstones_where_the_java_client_would() {
     let mut java = Java::start();
-    let (input, (view, output)) = (java.create(5), doubled(5));
+    let input = java.create(5);
+    let (view, output) = doubled(5);
     java.produce(&input, (0..30).map(|item| stock(&format!("item {item}"), item)));
-    let (job, brokers) = (stock_job(&input, &view), java.brokers.clone());
+    let job = stock_job(&input, &view);
+    let brokers = java.brokers.clone();
     job.succeeds(&[&brokers, "--state=state"]);
-    java.produce(&input, (1..30).map(|item| stock(&format!("item {item}"), (item == 7).then_some(50))));
+    java.produce(&input, (1..30).map(|item| stock(&format!("item {item}"), if item == 7 { Some(50) } else { None })));
     job.succeeds(&[&brokers, "--state=state"]);
 
     assert_eq!(java.compacted(&output), ["item 0=0", "item 7=100"]);
@@ -39,7 +41,9 @@ fn writes_upserts_and_tombstones_where_the_java_client_would() {
 #[ignore = "needs scripts/kafka.sh start"]
 fn a_new_run_deletes_only_its_own_stale_keys() {
     let mut java = Java::start();
-    let (first, second, (view, output)) = (java.create(1), java.create(1), doubled(2));
+    let first = java.create(1);
+    let second = java.create(1);
+    let (view, output) = doubled(2);
     java.produce(&first, [stock("old", 1), stock("both", 2)]);
     java.produce(&second, [stock("both", 3)]);
     stock_job(&first, &view).succeeds(&[&java.brokers]);
@@ -61,7 +65,8 @@ fn refuses_a_table_with_no_key() {
 #[ignore = "needs scripts/kafka.sh start"]
 fn says_why_a_compacted_topic_refuses_a_row() {
     let mut java = Java::start();
-    let (input, output) = (java.create(1), unique("out"));
+    let input = java.create(1);
+    let output = unique("out");
     java.produce(&input, [json!({"key": "a", "value": "{}"})]);
     let view = format!(
         "CREATE TABLE t WITH (KAFKA_TOPIC = '{output}') AS SELECT amount, COUNT(*) FROM stock GROUP BY amount;"
@@ -73,7 +78,8 @@ fn says_why_a_compacted_topic_refuses_a_row() {
 #[ignore = "needs scripts/kafka.sh start"]
 fn follows_through_a_restart_and_a_new_partition() {
     let mut java = Java::start();
-    let (input, output) = (java.create(1), java.create(1));
+    let input = java.create(1);
+    let output = java.create(1);
     let job = Job::new(&format!(
         "CREATE STREAM s (n INT) WITH (KAFKA_TOPIC = '{input}', VALUE_FORMAT = 'DELIMITED');
          CREATE STREAM copy WITH (KAFKA_TOPIC = '{output}') AS SELECT n FROM s;"
@@ -100,16 +106,19 @@ fn follows_through_a_restart_and_a_new_partition() {
 #[ignore = "needs scripts/kafka.sh start"]
 fn a_killed_run_resumes_and_repeats_nothing() {
     let mut java = Java::start();
-    let (input, copies, totals) = (java.create(3), java.create(1), java.create(2));
+    let input = java.create(3);
+    let copies = java.create(1);
+    let totals = java.create(2);
     let job = Job::new(&format!(
         "CREATE STREAM sales (shop VARCHAR KEY, n INT) WITH (KAFKA_TOPIC = '{input}', VALUE_FORMAT = 'DELIMITED');
          CREATE STREAM copies WITH (KAFKA_TOPIC = '{copies}') AS SELECT shop, n FROM sales;
          CREATE TABLE totals WITH (KAFKA_TOPIC = '{totals}') AS
              SELECT shop, SUM(n) AS total FROM sales GROUP BY shop HAVING COUNT(*) % 3 <> 0;"
     ));
-    let (brokers, mut random) = (java.brokers.clone(), fastrand::Rng::with_seed(8));
+    let brokers = java.brokers.clone();
+    let mut random = fastrand::Rng::with_seed(8);
     let sales: Vec<(String, i64)> = (0..2400).map(|n| (format!("shop{}", random.u8(..20)), n)).collect();
-    for (round, burst) in sales.chunks(300).enumerate() {
+    for (burst_number, burst) in sales.chunks(300).enumerate() {
         java.produce(&input, burst.iter().map(|(shop, n)| json!({"key": shop, "value": n.to_string()})));
         let before = java.consume(&copies).len();
         let mut run = job.spawn(&[
@@ -117,9 +126,9 @@ fn a_killed_run_resumes_and_repeats_nothing() {
             "--state=state",
             "--follow",
             "--commit-every=5",
-            &format!("--workers={}", 1 + round % 3),
+            &format!("--workers={}", 1 + burst_number % 3),
         ]);
-        run.until(|| round % 3 == 2 || java.consume(&copies).len() > before);
+        run.until(|| burst_number % 3 == 2 || java.consume(&copies).len() > before);
         std::thread::sleep(Duration::from_millis(random.u64(..300)));
     }
     job.succeeds(&[&brokers, "--state=state", "--commit-every=5"]);
@@ -129,7 +138,9 @@ fn a_killed_run_resumes_and_repeats_nothing() {
     copied.sort();
     assert_eq!(copied, (0..2400).collect::<Vec<_>>());
     let mut shops = BTreeMap::<_, Vec<i64>>::new();
-    sales.into_iter().for_each(|(shop, n)| shops.entry(shop).or_default().push(n));
+    for (shop, n) in sales {
+        shops.entry(shop).or_default().push(n);
+    }
     shops.retain(|_, sales| sales.len() % 3 != 0);
     let expected: Vec<_> = shops.iter().map(|(shop, sales)| format!("{shop}={}", sales.iter().sum::<i64>())).collect();
     assert_eq!(java.compacted(&totals), expected);

@@ -1,3 +1,5 @@
+//! A block of input once it is decoded, and the positions within it.
+
 use std::sync::Arc;
 
 use super::Position;
@@ -21,17 +23,21 @@ impl DecodedBlock {
     /// The place after the first `rows` rows and `rejected` rejected records of a part, and all that came before them.
     pub(crate) fn position_after(&self, part: usize, rows: usize, rejected: usize) -> Position {
         let records = &self.parts[part];
-        let (lines, rejected) = (&records.lines[..rows], &records.rejected[..rejected]);
+        let lines = &records.lines[..rows];
+        let rejected = &records.rejected[..rejected];
+        let last_rejected_line = rejected.last().map(|rejected| rejected.line);
+        let Some(line) = lines.last().copied().max(last_rejected_line) else { return self.start };
+        let Some((text, decoder)) = &self.text else {
+            // In a binary format, a record's line is its number.
+            return Position { lines: line, ..self.start };
+        };
+
+        // A line of a JSON array may hold many records.
+        let rows_on_line = lines.len() - lines.partition_point(|&earlier| earlier < line);
+        let rejected_on_line = rejected.len() - rejected.partition_point(|earlier| earlier.line < line);
+        let offset = decoder.offset_after(text, self.start.lines + 1, line, rows_on_line + rejected_on_line);
         let mut position = self.start;
-        match (lines.last().copied().max(rejected.last().map(|rejected| rejected.line)), &self.text) {
-            (None, _) => {}
-            (Some(number), None) => position.lines = number,
-            (Some(line), Some((block, decoder))) => {
-                let on_line = (rows - lines.partition_point(|&earlier| earlier < line))
-                    + (rejected.len() - rejected.partition_point(|earlier| earlier.line < line));
-                position.advance(&block[..decoder.offset_after(block, self.start.lines + 1, line, on_line)], true);
-            }
-        }
+        position.advance(&text[..offset], true);
         position
     }
 

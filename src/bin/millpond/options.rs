@@ -1,0 +1,148 @@
+//! From the flags that `run`, `shell` and `serve` share to the library's builders.
+
+use std::path::Path;
+use std::time::Duration;
+
+use millpond::{Cluster, Engine, EngineBuilder, Replay, Result};
+
+use crate::arguments::{Inputs, Membership, OnError, Outputs, Progress, ReplayOptions, Resources};
+use crate::printer::Printer;
+use crate::terminal;
+
+impl ReplayOptions {
+    pub fn replay(&self, script: Option<&Path>) -> Result<Replay> {
+        let mut engine = self.resources.engine();
+        if let Some(cluster) = self.membership.cluster()? {
+            engine = engine.cluster(cluster);
+        }
+        let replay = match script {
+            Some(path) => Replay::from_file(path)?,
+            None => Replay::new(""),
+        };
+        let replay = self.inputs.add_to(replay.engine(engine))?;
+        Ok(self.progress.add_to(self.outputs.add_to(replay)))
+    }
+
+    pub fn printer(&self) -> Printer {
+        Printer::new(self.inputs.format, self.outputs.spreadsheet_safe)
+    }
+}
+
+impl Inputs {
+    pub fn add_to(&self, mut replay: Replay) -> Result<Replay> {
+        for (name, path) in &self.input {
+            replay = replay.input(name, path);
+        }
+        if let Some(path) = &self.dump {
+            replay = replay.dump(path);
+        }
+        if let Some(format) = self.format {
+            replay = replay.format(format);
+        }
+        match &self.brokers {
+            Some(brokers) => self.add_kafka(replay, brokers),
+            None => Ok(replay),
+        }
+    }
+
+    #[cfg(feature = "kafka")]
+    fn add_kafka(&self, replay: Replay, brokers: &str) -> Result<Replay> {
+        let mut kafka = millpond::Kafka::new(brokers);
+        if let Some(url) = &self.schema_registry {
+            kafka = kafka.schema_registry(url);
+        }
+        if let Some(path) = &self.kafka_config {
+            kafka = kafka.properties_file(path)?;
+        }
+        Ok(replay.kafka(kafka))
+    }
+
+    #[cfg(not(feature = "kafka"))]
+    fn add_kafka(&self, _: Replay, _: &str) -> Result<Replay> {
+        let message = "--brokers needs a build of millpond with the feature `kafka`: install it with --features kafka";
+        Err(millpond::Error::new(millpond::ErrorKind::Unsupported, message))
+    }
+}
+
+impl Outputs {
+    fn add_to(&self, mut replay: Replay) -> Replay {
+        for (name, path) in &self.output {
+            replay = replay.output(name, path);
+        }
+        for (name, path) in &self.changes {
+            replay = replay.changes(name, path);
+        }
+        for (name, path) in &self.upserts {
+            replay = replay.upserts(name, path);
+        }
+        for (name, url) in &self.sink {
+            replay = replay.database(name, url);
+        }
+        if let Some(path) = &self.dump_out {
+            replay = replay.dump_out(path);
+        }
+        if let Some(path) = &self.rejects {
+            replay = replay.rejects(path);
+        }
+        if let Some(path) = &self.stats {
+            replay = replay.stats(path);
+        }
+        replay.spreadsheet_safe(self.spreadsheet_safe)
+    }
+}
+
+impl Progress {
+    fn add_to(&self, mut replay: Replay) -> Replay {
+        if let Some(steps) = self.commit_every {
+            replay = replay.commit_every(steps);
+        }
+        if let Some(interval) = self.commit_interval {
+            replay = replay.commit_interval(interval);
+        }
+        let on_error = match self.on_error {
+            OnError::Stop => millpond::OnError::Stop,
+            OnError::Skip => millpond::OnError::Skip,
+        };
+        replay.follow(self.follow).keep_open(self.keep_open).close(self.close).on_error(on_error)
+    }
+}
+
+impl Resources {
+    fn engine(&self) -> EngineBuilder {
+        let mut engine = Engine::builder();
+        if let Some(workers) = self.workers {
+            engine = engine.workers(workers.into());
+        }
+        if let Some(directory) = &self.state {
+            engine = engine.state(directory);
+        }
+        if let Some(commits) = self.checkpoint_every {
+            engine = engine.checkpoint_every(commits);
+        }
+        if let Some(bytes) = self.max_state {
+            engine = engine.max_state(bytes);
+        }
+        engine
+    }
+}
+
+impl Membership {
+    /// Whether this process only computes for another.
+    pub fn is_follower(&self) -> bool {
+        self.process.is_some_and(|process| process > 0)
+    }
+
+    fn cluster(&self) -> Result<Option<Cluster>> {
+        let (Some(hosts), Some(process)) = (&self.hosts, self.process) else { return Ok(None) };
+        let hosts = terminal::read_file(hosts)?;
+        let hosts = hosts.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let mut cluster = Cluster::new(hosts, process);
+        if let Some(secret) = terminal::read_secret(self.secret_file.as_deref(), "MILLPOND_CLUSTER_SECRET")? {
+            cluster = cluster.secret(secret);
+        }
+        if let Some(seconds) = self.cluster_timeout {
+            cluster = cluster.timeout(Duration::from_secs(seconds.into()));
+        }
+        Ok(Some(cluster))
+    }
+}

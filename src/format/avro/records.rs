@@ -1,0 +1,157 @@
+//! From the data of a container file to a source's records.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, StructArray};
+
+use super::columnar;
+use super::decode::{ArrowSchema, Data, json_text};
+use super::schema::{AvroType, WriterSchema};
+use super::transcribe::transcribe;
+use crate::format::draft::{Fault, keyless_message};
+use crate::format::schema::SourceKind;
+use crate::format::{SourceSchema, TextDecoder};
+use crate::runtime::Records;
+use crate::value::arrow::from_array;
+use crate::value::{Column, DataType, Field, Value};
+
+/// Data laid end to end, uncompressed.
+pub(super) struct Run {
+    pub(super) count: usize,
+    pub(super) bytes: Vec<u8>,
+}
+
+/// Any thread may use it.
+pub(super) enum RecordDecoder {
+    Columns(ColumnDecoder),
+    /// For what is read by the rules of JSON records: change events, a source with a text for NULL, and data that is
+    /// not a record.
+    Json(ArrowSchema, TextDecoder),
+    /// For a schema that has no Arrow form.
+    Transcribed(WriterSchema, TextDecoder),
+}
+
+pub(super) struct ColumnDecoder {
+    schema: ArrowSchema,
+    source: SourceSchema,
+    fields: Vec<Field>,
+    /// The field that fills each slot.
+    field_of_slot: Vec<Option<usize>>,
+}
+
+impl RecordDecoder {
+    pub(super) fn new(schema: WriterSchema, source: &SourceSchema) -> Self {
+        let json_decoder = || TextDecoder::json_lines(source.clone());
+        let Some(arrow_schema) = ArrowSchema::new(&schema) else { return Self::Transcribed(schema, json_decoder()) };
+        let is_record = matches!(schema.get(schema.root), AvroType::Record(_));
+        match arrow_schema.data_type.clone() {
+            DataType::Struct(fields) if is_record && !source.options.debezium && source.spelling().null.is_empty() => {
+                Self::Columns(ColumnDecoder::new(arrow_schema, fields.to_vec(), source))
+            }
+            _ => Self::Json(arrow_schema, json_decoder()),
+        }
+    }
+
+    /// The last records of `runs`, which are those with these `numbers`.
+    pub(super) fn decode(&self, runs: &[Run], numbers: Range<u64>) -> Result<Records, String> {
+        let count: usize = runs.iter().map(|run| run.count).sum();
+        let skipped = count - (numbers.end - numbers.start) as usize;
+        let mut json = Vec::new();
+        let json_decoder = match self {
+            Self::Columns(decoder) => return decoder.records(decode(&decoder.schema, runs)?.skip(skipped), numbers),
+            Self::Json(schema, json_decoder) => {
+                let column = decode(schema, runs)?.skip(skipped).column(&schema.data_type)?;
+                for row in 0..column.len() {
+                    json.extend_from_slice(json_text(&column, row).as_bytes());
+                    json.push(b'\n');
+                }
+                json_decoder
+            }
+            Self::Transcribed(schema, json_decoder) => {
+                transcribe_runs(schema, runs, skipped, &mut json)?;
+                json_decoder
+            }
+        };
+        Ok(json_decoder.decode(&json, numbers.start + 1).pop().unwrap_or_default())
+    }
+}
+
+fn decode(schema: &ArrowSchema, runs: &[Run]) -> Result<Data, String> {
+    let mut decoder = schema.decoder()?;
+    for run in runs {
+        let mut bytes = run.bytes.as_slice();
+        for _ in 0..run.count {
+            decoder.push(&mut bytes)?;
+        }
+    }
+    decoder.take()
+}
+
+fn transcribe_runs(schema: &WriterSchema, runs: &[Run], mut skipped: usize, json: &mut Vec<u8>) -> Result<(), String> {
+    for run in runs {
+        let mut bytes = run.bytes.as_slice();
+        for _ in 0..run.count {
+            transcribe(schema, &mut bytes, json)?;
+            json.push(b'\n');
+            if skipped > 0 {
+                skipped -= 1;
+                json.clear();
+            }
+        }
+    }
+    Ok(())
+}
+
+impl ColumnDecoder {
+    fn new(schema: ArrowSchema, fields: Vec<Field>, source: &SourceSchema) -> Self {
+        let mut field_of_slot = vec![None; source.slots.len()];
+        for (index, field) in fields.iter().enumerate() {
+            match source.slot_named(&field.name) {
+                Some(slot) => field_of_slot[slot] = Some(index),
+                None => source.spelling().note_undeclared(&field.name),
+            }
+        }
+        Self { schema, source: source.clone(), fields, field_of_slot }
+    }
+
+    fn records(&self, data: Data, numbers: Range<u64>) -> Result<Records, String> {
+        let source = &self.source;
+        let records = data.array.as_struct();
+        let found: Vec<Column> =
+            (0..source.slots.len()).map(|slot| self.column(records, slot)).collect::<Result<_, _>>()?;
+        source.note_seen((0..found.len()).filter(|&slot| self.field_of_slot[slot].is_some()));
+
+        let mut draft = columnar::draft(source, &found, numbers);
+        if self.lacks_key() {
+            let keyless = |row| Fault { row, slot: None, message: keyless_message(source) };
+            draft.faults = (0..records.len()).map(keyless).collect();
+        }
+        // Few batches have a record to report, so their text is made only when one has.
+        let whole_records = OnceCell::new();
+        Ok(draft.finish(source, |row| match whole_records.get_or_init(|| data.column(&self.schema.data_type)) {
+            Ok(column) => json_text(column, row),
+            Err(reason) => reason.clone(),
+        }))
+    }
+
+    /// A slot's column, in the file's own type.
+    fn column(&self, records: &StructArray, slot: usize) -> Result<Column, String> {
+        let declared = &self.source.slots[slot];
+        match self.field_of_slot[slot] {
+            Some(field) if columnar::must_read(&self.fields[field].data_type, declared) => {
+                from_array(records.column(field), &records.fields()[field], &self.fields[field].data_type)
+            }
+            None if declared.reserved.is_none() => Ok(Column::repeat(&declared.data_type, &Value::Null, records.len())),
+            _ => Ok(Column::unread(records.len())),
+        }
+    }
+
+    fn lacks_key(&self) -> bool {
+        let key = &self.source.key;
+        self.source.kind == SourceKind::Keyed
+            && !key.is_empty()
+            && key.iter().all(|&slot| self.field_of_slot[slot].is_none())
+    }
+}

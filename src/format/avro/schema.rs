@@ -1,0 +1,217 @@
+//! The schema that some data was written with. `arrow-avro` keeps its own parsed form private.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+
+use serde_json::Value as Json;
+
+use super::COLUMN_NAME;
+use crate::{Error, ErrorKind, Result};
+
+const UUID_BYTES: usize = 16;
+
+/// The place of a type in its [`WriterSchema`]. Types refer to each other so, since a record may contain itself.
+pub(super) type TypeId = usize;
+
+pub(super) struct WriterSchema {
+    types: Vec<AvroType>,
+    pub(super) root: TypeId,
+}
+
+pub(super) enum AvroType {
+    Null,
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    String,
+    Bytes(Width),
+    Decimal {
+        width: Width,
+        precision: u64,
+        scale: u64,
+    },
+    /// A decimal whose every value has a scale of its own.
+    BigDecimal,
+    UuidString,
+    UuidBytes(Width),
+    Date,
+    Time(Unit),
+    Timestamp(Unit),
+    Enum(Vec<String>),
+    Array(TypeId),
+    Map(TypeId),
+    Union(Vec<TypeId>),
+    /// Each field has the name of its column.
+    Record(Vec<(String, TypeId)>),
+}
+
+/// The length of a string of bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Width {
+    /// It stands before each value.
+    Varying,
+    Fixed(usize),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Unit {
+    Millis,
+    Micros,
+    Nanos,
+}
+
+impl WriterSchema {
+    pub(super) fn parse(text: &str) -> Result<Self> {
+        let json: Json = serde_json::from_str(text).map_err(invalid)?;
+        let mut parser = Parser::default();
+        let root = parser.parse(&json, "")?;
+        Ok(Self { types: parser.types, root })
+    }
+
+    pub(super) fn get(&self, id: TypeId) -> &AvroType {
+        &self.types[id]
+    }
+
+    /// The one type of a union's values, if it has only one besides null.
+    pub(super) fn sole_branch(&self, branches: &[TypeId]) -> Option<TypeId> {
+        let is_null = |id| matches!(self.get(id), AvroType::Null);
+        match *branches {
+            [only] => Some(only),
+            [first, second] if is_null(first) => Some(second),
+            [first, second] if is_null(second) => Some(first),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Parser {
+    types: Vec<AvroType>,
+    /// The records, enums and fixed types so far, by their full names.
+    named: HashMap<String, TypeId>,
+}
+
+impl Parser {
+    /// `namespace` is that of the nearest named type around `json`.
+    fn parse(&mut self, json: &Json, namespace: &str) -> Result<TypeId> {
+        if let Some(branches) = json.as_array() {
+            return self.union(branches, namespace);
+        }
+        let kind = if json.is_string() { json } else { attribute(json, "type")? };
+        let Some(kind) = kind.as_str() else { return self.parse(kind, namespace) };
+        let avro_type = match kind {
+            "null" => AvroType::Null,
+            "boolean" => AvroType::Boolean,
+            "int" => AvroType::Int,
+            "long" => AvroType::Long,
+            "float" => AvroType::Float,
+            "double" => AvroType::Double,
+            "string" => AvroType::String,
+            "bytes" => AvroType::Bytes(Width::Varying),
+            "array" if json.is_object() => AvroType::Array(self.parse(attribute(json, "items")?, namespace)?),
+            "map" if json.is_object() => AvroType::Map(self.parse(attribute(json, "values")?, namespace)?),
+            "record" | "enum" | "fixed" if json.is_object() => return self.define(kind, json, namespace),
+            name => return self.look_up(name, namespace),
+        };
+        Ok(self.add(with_logical_type(avro_type, json)))
+    }
+
+    fn add(&mut self, avro_type: AvroType) -> TypeId {
+        self.types.push(avro_type);
+        self.types.len() - 1
+    }
+
+    fn union(&mut self, branches: &[Json], namespace: &str) -> Result<TypeId> {
+        let branches: Vec<TypeId> = branches.iter().map(|json| self.parse(json, namespace)).collect::<Result<_>>()?;
+        if branches.iter().any(|&branch| matches!(self.types[branch], AvroType::Union(_))) {
+            return Err(invalid("a union holds another union"));
+        }
+        Ok(self.add(AvroType::Union(branches)))
+    }
+
+    fn define(&mut self, kind: &str, json: &Json, namespace: &str) -> Result<TypeId> {
+        let name = full_name(text(json, "name")?, json["namespace"].as_str().unwrap_or(namespace));
+        let own_namespace = name.rsplit_once('.').map_or("", |(namespace, _)| namespace);
+        // The name is known before the type is whole, so that a record's fields can refer to it.
+        let id = self.add(AvroType::Record(Vec::new()));
+        self.named.insert(name.clone(), id);
+
+        self.types[id] = match kind {
+            "record" => AvroType::Record(self.fields(json, own_namespace)?),
+            "enum" => AvroType::Enum(symbols(json)?),
+            _ => {
+                let size = json["size"].as_u64().and_then(|size| usize::try_from(size).ok());
+                let size = size.ok_or_else(|| invalid(format!("the fixed type {name} has no size")))?;
+                with_logical_type(AvroType::Bytes(Width::Fixed(size)), json)
+            }
+        };
+        Ok(id)
+    }
+
+    fn fields(&mut self, record: &Json, namespace: &str) -> Result<Vec<(String, TypeId)>> {
+        let mut fields = Vec::new();
+        for field in list(record, "fields")? {
+            let name = field[COLUMN_NAME].as_str().unwrap_or(text(field, "name")?);
+            fields.push((name.to_owned(), self.parse(attribute(field, "type")?, namespace)?));
+        }
+        Ok(fields)
+    }
+
+    fn look_up(&self, name: &str, namespace: &str) -> Result<TypeId> {
+        let id = self.named.get(&full_name(name, namespace)).or_else(|| self.named.get(name));
+        id.copied().ok_or_else(|| invalid(format!("it has no type called {name}")))
+    }
+}
+
+fn full_name(name: &str, namespace: &str) -> String {
+    if name.contains('.') || namespace.is_empty() {
+        name.trim_start_matches('.').to_owned()
+    } else {
+        format!("{namespace}.{name}")
+    }
+}
+
+/// A logical type that is unknown, or does not suit the type under it, is ignored, as Avro prescribes.
+fn with_logical_type(plain: AvroType, json: &Json) -> AvroType {
+    let Some(logical) = json["logicalType"].as_str() else { return plain };
+    match (logical, &plain) {
+        ("date", AvroType::Int) => AvroType::Date,
+        ("time-millis", AvroType::Int) => AvroType::Time(Unit::Millis),
+        ("time-micros", AvroType::Long) => AvroType::Time(Unit::Micros),
+        ("timestamp-millis" | "local-timestamp-millis", AvroType::Long) => AvroType::Timestamp(Unit::Millis),
+        ("timestamp-micros" | "local-timestamp-micros", AvroType::Long) => AvroType::Timestamp(Unit::Micros),
+        ("timestamp-nanos" | "local-timestamp-nanos", AvroType::Long) => AvroType::Timestamp(Unit::Nanos),
+        ("uuid", AvroType::String) => AvroType::UuidString,
+        ("uuid", &AvroType::Bytes(width @ (Width::Varying | Width::Fixed(UUID_BYTES)))) => AvroType::UuidBytes(width),
+        ("big-decimal", AvroType::Bytes(Width::Varying)) => AvroType::BigDecimal,
+        ("decimal", &AvroType::Bytes(width)) => {
+            let precision = json["precision"].as_u64().unwrap_or(0);
+            let scale = json["scale"].as_u64().unwrap_or(0);
+            if precision > 0 && scale <= precision { AvroType::Decimal { width, precision, scale } } else { plain }
+        }
+        _ => plain,
+    }
+}
+
+fn symbols(json: &Json) -> Result<Vec<String>> {
+    let symbol = |json: &Json| json.as_str().map(str::to_owned).ok_or_else(|| invalid("a symbol is not a string"));
+    list(json, "symbols")?.iter().map(symbol).collect()
+}
+
+fn attribute<'a>(json: &'a Json, name: &str) -> Result<&'a Json> {
+    json.get(name).ok_or_else(|| invalid(format!("a part of it has no `{name}`")))
+}
+
+fn text<'a>(json: &'a Json, name: &str) -> Result<&'a str> {
+    attribute(json, name)?.as_str().ok_or_else(|| invalid(format!("a `{name}` is not a string")))
+}
+
+fn list<'a>(json: &'a Json, name: &str) -> Result<&'a Vec<Json>> {
+    attribute(json, name)?.as_array().ok_or_else(|| invalid(format!("`{name}` is not an array")))
+}
+
+fn invalid(cause: impl Display) -> Error {
+    Error::new(ErrorKind::Data, format!("cannot read an Avro schema: {cause}"))
+}

@@ -1,0 +1,203 @@
+//! From a datum to JSON, for the schemas that have no Arrow form.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind::UnexpectedEof};
+
+use uuid::Uuid;
+
+use super::schema::{AvroType, TypeId, Unit, Width, WriterSchema};
+use super::varint::{read_long, read_size};
+use crate::format::debezium::decimal_text;
+use crate::value::{Dialect, JsonWriter, MAX_NESTING, MAX_RECORD_BYTES, UNTYPED, Value};
+
+/// A bound on the stack. It is well above what JSON may nest, so that a deep record spoils only itself.
+const MAX_DEPTH: usize = 4 * MAX_NESTING;
+
+/// Appends the datum at the start of `bytes` as JSON, and moves past it.
+pub(super) fn transcribe(schema: &WriterSchema, bytes: &mut &[u8], out: &mut Vec<u8>) -> Result<(), String> {
+    let mut transcriber = Transcriber { schema, bytes, room: MAX_RECORD_BYTES, depth: 0 };
+    match transcriber.datum(schema.root, out) {
+        Ok(()) => {}
+        Err(cause) if cause.kind() == UnexpectedEof => return Err("a record ends too soon".to_owned()),
+        Err(cause) => return Err(cause.to_string()),
+    }
+    *bytes = transcriber.bytes;
+    Ok(())
+}
+
+struct Transcriber<'a, 'b> {
+    schema: &'a WriterSchema,
+    bytes: &'b [u8],
+    /// How much more may be written for what takes next to no bytes: names, symbols, nulls and empty records.
+    room: usize,
+    depth: usize,
+}
+
+impl<'a, 'b> Transcriber<'a, 'b> {
+    fn datum(&mut self, id: TypeId, out: &mut Vec<u8>) -> io::Result<()> {
+        self.use_room("null".len())?;
+        let avro_type = self.branch(id)?;
+        if self.depth == MAX_DEPTH {
+            return Err(io::Error::other("a record is nested too deeply"));
+        }
+        self.depth += 1;
+        match avro_type {
+            AvroType::Array(item) => self.array(*item, out)?,
+            AvroType::Map(value) => self.map(*value, out)?,
+            AvroType::Record(fields) => self.record(fields, out)?,
+            AvroType::Decimal { width, scale, .. } => {
+                let text = decimal_text(self.take(*width)?, i64::try_from(*scale).unwrap_or(i64::MAX));
+                out.extend_from_slice(text.as_deref().unwrap_or("\"a decimal too long to read\"").as_bytes());
+            }
+            _ => write_scalar(&self.scalar(avro_type)?, out),
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    /// The type of the value that comes next. A union's value starts with the index of its branch.
+    fn branch(&mut self, id: TypeId) -> io::Result<&'a AvroType> {
+        match self.schema.get(id) {
+            AvroType::Union(branches) => Ok(self.schema.get(*self.choose(branches)?)),
+            other => Ok(other),
+        }
+    }
+
+    fn scalar(&mut self, avro_type: &AvroType) -> io::Result<Value> {
+        Ok(match avro_type {
+            AvroType::Boolean => Value::Boolean(self.take_array::<1>()? != [0]),
+            AvroType::Int | AvroType::Long => Value::Int(read_long(&mut self.bytes)?),
+            AvroType::Float => Value::Double(f32::from_le_bytes(self.take_array()?).into()),
+            AvroType::Double => Value::Double(f64::from_le_bytes(self.take_array()?)),
+            AvroType::String => self.text()?.into(),
+            AvroType::Bytes(width) => Value::Bytes(self.take(*width)?.to_vec()),
+            AvroType::BigDecimal => self.big_decimal()?.into(),
+            AvroType::UuidString => Uuid::try_parse(self.text()?).map_err(io::Error::other)?.to_string().into(),
+            AvroType::UuidBytes(width) => {
+                Uuid::from_slice(self.take(*width)?).map_err(io::Error::other)?.to_string().into()
+            }
+            AvroType::Date => Value::Date(read_long(&mut self.bytes)?),
+            AvroType::Time(unit) | AvroType::Timestamp(unit) => Value::Int(millis(read_long(&mut self.bytes)?, *unit)),
+            AvroType::Enum(symbols) => {
+                let symbol = self.choose(symbols)?;
+                self.use_room(symbol.len())?;
+                symbol.as_str().into()
+            }
+            _ => Value::Null,
+        })
+    }
+
+    /// Bytes that hold the units, as bytes again, and then the scale.
+    fn big_decimal(&mut self) -> io::Result<String> {
+        let mut content = Transcriber { bytes: self.take(Width::Varying)?, ..*self };
+        let units = content.take(Width::Varying)?;
+        let scale = read_long(&mut content.bytes)?;
+        decimal_text(units, scale).ok_or_else(|| io::Error::other("a decimal is too long"))
+    }
+
+    fn array(&mut self, item: TypeId, out: &mut Vec<u8>) -> io::Result<()> {
+        out.push(b'[');
+        while let count @ 1.. = self.item_count()? {
+            for _ in 0..count {
+                self.datum(item, out)?;
+                out.push(b',');
+            }
+        }
+        close(b']', out);
+        Ok(())
+    }
+
+    /// The entries are sorted by key, as those of a `MAP` are.
+    fn map(&mut self, value: TypeId, out: &mut Vec<u8>) -> io::Result<()> {
+        let mut entries = BTreeMap::new();
+        while let count @ 1.. = self.item_count()? {
+            for _ in 0..count {
+                let key = self.text()?;
+                let mut json = Vec::new();
+                self.datum(value, &mut json)?;
+                entries.insert(key, json);
+            }
+        }
+        out.push(b'{');
+        for (key, json) in entries {
+            write_name(key, out);
+            out.extend_from_slice(&json);
+            out.push(b',');
+        }
+        close(b'}', out);
+        Ok(())
+    }
+
+    fn record(&mut self, fields: &[(String, TypeId)], out: &mut Vec<u8>) -> io::Result<()> {
+        out.push(b'{');
+        for (name, field) in fields {
+            self.use_room(name.len())?;
+            write_name(name, out);
+            self.datum(*field, out)?;
+            out.push(b',');
+        }
+        close(b'}', out);
+        Ok(())
+    }
+
+    /// The number of items in the next run of an array or a map. Zero ends it.
+    fn item_count(&mut self) -> io::Result<u64> {
+        let count = read_long(&mut self.bytes)?;
+        if count < 0 {
+            // The run's size in bytes follows, for readers that skip it.
+            read_long(&mut self.bytes)?;
+        }
+        Ok(count.unsigned_abs())
+    }
+
+    fn choose<'c, T>(&mut self, choices: &'c [T]) -> io::Result<&'c T> {
+        let choice = choices.get(read_size(&mut self.bytes)?);
+        choice.ok_or_else(|| io::Error::other("the index of a union or an enum is out of range"))
+    }
+
+    fn text(&mut self) -> io::Result<&'b str> {
+        str::from_utf8(self.take(Width::Varying)?).map_err(|_| io::Error::other("a string is not UTF-8"))
+    }
+
+    fn take(&mut self, width: Width) -> io::Result<&'b [u8]> {
+        let len = match width {
+            Width::Varying => read_size(&mut self.bytes)?,
+            Width::Fixed(size) => size,
+        };
+        Ok(self.bytes.split_off(..len).ok_or(UnexpectedEof)?)
+    }
+
+    fn take_array<const N: usize>(&mut self) -> io::Result<[u8; N]> {
+        let (first, rest) = self.bytes.split_first_chunk().ok_or(UnexpectedEof)?;
+        self.bytes = rest;
+        Ok(*first)
+    }
+
+    fn use_room(&mut self, len: usize) -> io::Result<()> {
+        self.room = self.room.checked_sub(len).ok_or_else(|| io::Error::other("a record is too large"))?;
+        Ok(())
+    }
+}
+
+fn millis(count: i64, unit: Unit) -> i64 {
+    match unit {
+        Unit::Millis => count,
+        Unit::Micros => count.div_euclid(1_000),
+        Unit::Nanos => count.div_euclid(1_000_000),
+    }
+}
+
+fn write_scalar(value: &Value, out: &mut Vec<u8>) {
+    JsonWriter::new(Dialect::File, out).value(value, UNTYPED);
+}
+
+fn write_name(name: &str, out: &mut Vec<u8>) {
+    write_scalar(&name.into(), out);
+    out.push(b':');
+}
+
+/// Ends an array or an object, each of whose parts has a comma after it.
+fn close(bracket: u8, out: &mut Vec<u8>) {
+    out.pop_if(|last| *last == b',');
+    out.push(bracket);
+}

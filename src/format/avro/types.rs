@@ -1,0 +1,66 @@
+//! The columns that a schema declares.
+
+use super::schema::{AvroType, TypeId, WriterSchema};
+use crate::format::infer::without_reserved;
+use crate::value::{DataType, Decimal, Field};
+
+/// How many types a schema may expand to, since each mention of a named record repeats all of it.
+const MAX_TYPES: usize = 100_000;
+
+/// How many records may stand one within another.
+pub(super) const MAX_RECORD_DEPTH: usize = 32;
+
+#[cfg(feature = "kafka")]
+pub(crate) fn avro_columns(schema: &str) -> crate::Result<Vec<Field>> {
+    Ok(columns(&WriterSchema::parse(schema)?))
+}
+
+/// The columns of the records that a schema describes. Any other schema is one column, called `ROWVAL`.
+pub(super) fn columns(schema: &WriterSchema) -> Vec<Field> {
+    let mut expansion = Expansion { schema, open_records: Vec::new(), types: 0 };
+    match expansion.data_type(schema.root) {
+        DataType::Struct(fields) => without_reserved(fields.to_vec()),
+        other => vec![Field::new("ROWVAL", other)],
+    }
+}
+
+struct Expansion<'a> {
+    schema: &'a WriterSchema,
+    /// The records around the type in hand.
+    open_records: Vec<TypeId>,
+    types: usize,
+}
+
+impl Expansion<'_> {
+    /// What no type can hold, such as a record within itself or a union of several types, is JSON in a `VARCHAR`.
+    fn data_type(&mut self, id: TypeId) -> DataType {
+        self.types += 1;
+        match self.schema.get(id) {
+            AvroType::Boolean => DataType::Boolean,
+            AvroType::Int => DataType::Int,
+            AvroType::Long => DataType::BigInt,
+            AvroType::Float | AvroType::Double => DataType::Double,
+            AvroType::Bytes(_) => DataType::Bytes,
+            AvroType::Decimal { precision, scale, .. } if *precision <= Decimal::MAX_PRECISION.into() => {
+                DataType::Decimal { precision: *precision as u8, scale: *scale as u8 }
+            }
+            AvroType::Date => DataType::Date,
+            AvroType::Time(_) => DataType::Time,
+            AvroType::Timestamp(_) => DataType::Timestamp,
+            AvroType::Array(item) => DataType::array(self.data_type(*item)),
+            AvroType::Map(value) => DataType::map(DataType::Varchar, self.data_type(*value)),
+            AvroType::Union(branches) if let Some(only) = self.schema.sole_branch(branches) => self.data_type(only),
+            AvroType::Record(fields) if self.may_open(id) => {
+                self.open_records.push(id);
+                let fields = fields.iter().map(|(name, field)| Field::new(name, self.data_type(*field))).collect();
+                self.open_records.pop();
+                DataType::Struct(fields)
+            }
+            _ => DataType::Varchar,
+        }
+    }
+
+    fn may_open(&self, record: TypeId) -> bool {
+        self.types < MAX_TYPES && self.open_records.len() < MAX_RECORD_DEPTH && !self.open_records.contains(&record)
+    }
+}

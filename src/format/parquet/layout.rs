@@ -1,0 +1,234 @@
+//! What a file's footer says: the types of its columns, and how the Arrow reader is to read them.
+//!
+//! The reader is given a schema with fewer annotations than the file's. With all of them it would drop an interval's
+//! months, and refuse a whole file for one column whose annotation it does not know.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_schema::{DataType as ArrowType, Field as ArrowField, FieldRef, Schema, TimeUnit};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+
+use super::damaged;
+use super::shared_file::SharedFile;
+use crate::Result;
+use crate::value::arrow::UUID_METADATA;
+use crate::value::{DataType, Decimal, Field, MAX_NESTING, MAX_RECORD_BYTES};
+
+/// The digits of the greatest unsigned 64-bit integer.
+const UINT_64_DIGITS: u8 = 20;
+
+pub(super) struct Layout {
+    pub(super) metadata: ArrowReaderMetadata,
+    pub(super) columns: Vec<FileColumn>,
+}
+
+pub(super) struct FileColumn {
+    pub(super) field: Field,
+    /// Its primitive columns, among the file's.
+    pub(super) leaves: Range<usize>,
+}
+
+/// A primitive column, which may be a part of a nested one.
+struct Leaf {
+    data_type: DataType,
+    is_uuid: bool,
+    is_int96: bool,
+}
+
+impl Layout {
+    /// In a column whose name passes `prefers_text`, bytes of no stated kind are text.
+    pub(super) fn read(file: &SharedFile, prefers_text: impl Fn(&str) -> bool) -> Result<Self> {
+        let footer = ParquetMetaDataReader::new().parse_and_finish(file).map_err(damaged)?;
+        check_offsets(&footer)?;
+
+        let root = footer.file_metadata().schema();
+        let mut leaves = Vec::new();
+        let mut fields = Vec::new();
+        for field in root.get_fields().iter().filter(|field| has_leaves(field)) {
+            fields.push(plain_type(field, prefers_text(field.name()), 0, &mut leaves)?);
+        }
+        let plain_root = Type::group_type_builder(root.name()).with_fields(fields).build().map_err(damaged)?;
+        let descriptor = SchemaDescriptor::new(Arc::new(plain_root));
+
+        let mut columns = Vec::new();
+        let mut arrow_fields = Vec::new();
+        let mut next_leaf = 0;
+        for field in parquet_to_arrow_schema(&descriptor, None).map_err(damaged)?.fields() {
+            let first_leaf = next_leaf;
+            let (arrow_field, data_type) = types_of(field, &leaves, &mut next_leaf)?;
+            columns.push(FileColumn { field: Field::new(field.name(), data_type), leaves: first_leaf..next_leaf });
+            arrow_fields.push(arrow_field);
+        }
+
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(arrow_fields)));
+        let metadata = ArrowReaderMetadata::try_new(Arc::new(with_schema(footer, descriptor)), options);
+        Ok(Self { metadata: metadata.map_err(damaged)?, columns })
+    }
+}
+
+/// The crate panics on a negative offset or size when it comes to read the column.
+fn check_offsets(footer: &ParquetMetaData) -> Result<()> {
+    for column in footer.row_groups().iter().flat_map(|group| group.columns()) {
+        let start = column.dictionary_page_offset().unwrap_or(column.data_page_offset());
+        if start < 0 || column.compressed_size() < 0 {
+            return Err(damaged("a column has a negative offset or size"));
+        }
+    }
+    Ok(())
+}
+
+/// The footer with another schema. Its count of rows is made anew too: the reader goes by it, and some writers leave
+/// it at zero.
+fn with_schema(footer: ParquetMetaData, schema: SchemaDescriptor) -> ParquetMetaData {
+    let version = footer.file_metadata().version();
+    let row_groups = footer.into_builder().take_row_groups();
+    let rows = row_groups.iter().map(|group| group.num_rows().max(0)).fold(0, i64::saturating_add);
+    ParquetMetaData::new(FileMetaData::new(version, rows, None, None, Arc::new(schema), None), row_groups)
+}
+
+/// A group with no leaves stores nothing, and has no Arrow type.
+fn has_leaves(field: &Type) -> bool {
+    field.is_primitive() || field.get_fields().iter().any(|child| has_leaves(child))
+}
+
+/// A field with only the annotations that the Arrow reader should act on. Its leaves are added to `leaves`.
+fn plain_type(field: &TypePtr, prefers_text: bool, depth: usize, leaves: &mut Vec<Leaf>) -> Result<TypePtr> {
+    if depth > MAX_NESTING {
+        return Err(damaged("its types are nested too deeply"));
+    }
+    let info = field.get_basic_info();
+    if field.is_primitive() {
+        let data_type = leaf_type(field, prefers_text);
+        let plain = plain_leaf(field, &data_type);
+        let is_uuid = info.logical_type_ref() == Some(&LogicalType::Uuid);
+        leaves.push(Leaf { data_type, is_uuid, is_int96: field.get_physical_type() == Physical::INT96 });
+        return plain;
+    }
+
+    let mut children = Vec::new();
+    for child in field.get_fields().iter().filter(|child| has_leaves(child)) {
+        children.push(plain_type(child, prefers_text, depth + 1, leaves)?);
+    }
+    let group = Type::GroupType { basic_info: info.clone(), fields: children };
+    Ok(Arc::new(group))
+}
+
+fn leaf_type(leaf: &Type, prefers_text: bool) -> DataType {
+    use ConvertedType as Converted;
+    let info = leaf.get_basic_info();
+    let max_precision = i32::from(Decimal::MAX_PRECISION);
+    match (info.logical_type_ref(), info.converted_type(), leaf.get_physical_type()) {
+        (Some(LogicalType::Timestamp(_)), ..) | (.., Physical::INT96) => DataType::Timestamp,
+        (Some(LogicalType::Time(_)), ..) => DataType::Time,
+        (Some(LogicalType::Uuid), ..) => DataType::Varchar,
+        (_, Converted::TIMESTAMP_MILLIS | Converted::TIMESTAMP_MICROS, _) => DataType::Timestamp,
+        (_, Converted::TIME_MILLIS | Converted::TIME_MICROS, _) => DataType::Time,
+        (_, Converted::DATE, _) => DataType::Date,
+        (_, Converted::DECIMAL, _) if leaf.get_scale() <= max_precision => DataType::Decimal {
+            precision: leaf.get_precision().min(max_precision) as u8,
+            scale: leaf.get_scale() as u8,
+        },
+        (_, Converted::UINT_32, _) => DataType::BigInt,
+        (_, Converted::UINT_64, _) => DataType::Decimal { precision: UINT_64_DIGITS, scale: 0 },
+        (_, Converted::UTF8 | Converted::ENUM | Converted::JSON, _) => DataType::Varchar,
+        (.., Physical::BOOLEAN) => DataType::Boolean,
+        (.., Physical::INT32) => DataType::Int,
+        (.., Physical::INT64) => DataType::BigInt,
+        (.., Physical::FLOAT | Physical::DOUBLE) => DataType::Double,
+        (None, Converted::NONE, _) if prefers_text => DataType::Varchar,
+        _ => DataType::Bytes,
+    }
+}
+
+/// A primitive column that will be read as `data_type`. It keeps an annotation only if that changes its values.
+fn plain_leaf(leaf: &TypePtr, data_type: &DataType) -> Result<TypePtr> {
+    let info = leaf.get_basic_info();
+    let physical = leaf.get_physical_type();
+    let width = fixed_width(leaf);
+    if width > MAX_RECORD_BYTES {
+        return Err(damaged("a column's values are larger than a record may be"));
+    }
+    let keeps_annotation = match data_type {
+        DataType::Time | DataType::Timestamp => true,
+        DataType::BigInt => info.converted_type() == ConvertedType::UINT_32,
+        // The reader panics on a decimal of more bytes than it expects, so those that may have more are read as bytes.
+        DataType::Decimal { .. } => physical != Physical::BYTE_ARRAY && width <= size_of::<i128>(),
+        _ => false,
+    };
+    if keeps_annotation {
+        return Ok(Arc::clone(leaf));
+    }
+    let mut plain = Type::primitive_type_builder(leaf.name(), physical).with_length(width as i32);
+    if info.has_repetition() {
+        plain = plain.with_repetition(info.repetition());
+    }
+    if *data_type == DataType::Varchar && physical == Physical::BYTE_ARRAY {
+        plain = plain.with_logical_type(Some(LogicalType::String));
+    }
+    plain.build().map(Arc::new).map_err(damaged)
+}
+
+/// The size of each value of a column of fixed-length bytes, and zero for any other.
+pub(super) fn fixed_width(leaf: &Type) -> usize {
+    match leaf {
+        Type::PrimitiveType { physical_type: Physical::FIXED_LEN_BYTE_ARRAY, type_length, .. } => {
+            usize::try_from(*type_length).unwrap_or(0)
+        }
+        _ => 0,
+    }
+}
+
+/// The Arrow field to ask the reader for, in the place of the one that it would give, and the type of its values.
+fn types_of(field: &FieldRef, leaves: &[Leaf], next_leaf: &mut usize) -> Result<(FieldRef, DataType)> {
+    let (arrow_type, data_type) = match field.data_type() {
+        ArrowType::List(item) => {
+            let (item, item_type) = types_of(item, leaves, next_leaf)?;
+            (ArrowType::List(item), DataType::array(item_type))
+        }
+        ArrowType::Map(entry, is_sorted) => {
+            let (entry, entry_type) = types_of(entry, leaves, next_leaf)?;
+            let DataType::Struct(pair) = entry_type else { return Err(damaged("a map has no keys and values")) };
+            (ArrowType::Map(entry, *is_sorted), DataType::map(pair[0].data_type.clone(), pair[1].data_type.clone()))
+        }
+        ArrowType::Struct(children) => {
+            let mut arrow_fields = Vec::new();
+            let mut fields = Vec::new();
+            for child in children {
+                let (arrow_field, data_type) = types_of(child, leaves, next_leaf)?;
+                arrow_fields.push(arrow_field);
+                fields.push(Field::new(child.name(), data_type));
+            }
+            (ArrowType::Struct(arrow_fields.into()), DataType::Struct(fields.into()))
+        }
+        _ => {
+            let leaf = &leaves[*next_leaf];
+            *next_leaf += 1;
+            return Ok((Arc::new(leaf.arrow_field(field)), leaf.data_type.clone()));
+        }
+    };
+    Ok((Arc::new(ArrowField::clone(field).with_data_type(arrow_type)), data_type))
+}
+
+impl Leaf {
+    fn arrow_field(&self, default: &ArrowField) -> ArrowField {
+        let field = default.clone();
+        match default.data_type() {
+            // In nanoseconds, a date before 1677 or after 2262 would overflow.
+            _ if self.is_int96 => field.with_data_type(ArrowType::Timestamp(TimeUnit::Millisecond, None)),
+            _ if self.is_uuid => {
+                let (key, mark) = UUID_METADATA;
+                field.with_metadata(HashMap::from([(key.to_owned(), mark.to_owned())]))
+            }
+            // A batch may have more than the 2 GiB that 32-bit offsets reach.
+            ArrowType::Utf8 => field.with_data_type(ArrowType::LargeUtf8),
+            ArrowType::Binary => field.with_data_type(ArrowType::LargeBinary),
+            _ => field,
+        }
+    }
+}

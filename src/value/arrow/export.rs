@@ -1,0 +1,209 @@
+//! From columns to Arrow arrays.
+
+use std::sync::Arc;
+
+use arrow_array::types::{
+    Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, Time32MillisecondType, TimestampMillisecondType,
+};
+use arrow_array::{
+    ArrayRef, ArrowPrimitiveType, BooleanArray, LargeBinaryArray, LargeListArray, LargeStringArray, MapArray,
+    PrimitiveArray, RecordBatch, RecordBatchOptions, StructArray, new_null_array,
+};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::{ArrowError, DataType as ArrowType, Field as ArrowField, FieldRef, Fields, SchemaRef, TimeUnit};
+
+use crate::value::{Batch, Column, DataType, Dialect, Field, Value, Values, to_text};
+
+/// What becomes of the keys of a map.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MapKeys {
+    /// They keep their type, and a NULL is an error.
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    Typed,
+    /// They are written as text, in which NULL is empty.
+    #[cfg_attr(not(feature = "avro"), expect(dead_code))]
+    Text,
+}
+
+/// The Arrow fields that hold values of these. The parts of lists and maps have the names that Parquet asks for.
+pub(crate) fn arrow_fields(fields: &[Field]) -> Fields {
+    fields.iter().map(|field| ArrowField::new(&field.name, arrow_type(&field.data_type), true)).collect()
+}
+
+/// The large kinds of array have 64-bit offsets, which no batch can overflow.
+fn arrow_type(data_type: &DataType) -> ArrowType {
+    match data_type {
+        DataType::Boolean => ArrowType::Boolean,
+        DataType::Int => ArrowType::Int32,
+        DataType::BigInt => ArrowType::Int64,
+        DataType::Double => ArrowType::Float64,
+        DataType::Decimal { precision, scale } => ArrowType::Decimal128(*precision, *scale as i8),
+        DataType::Varchar | DataType::Null => ArrowType::LargeUtf8,
+        DataType::Bytes => ArrowType::LargeBinary,
+        DataType::Date => ArrowType::Date32,
+        DataType::Time => ArrowType::Time32(TimeUnit::Millisecond),
+        DataType::Timestamp => ArrowType::Timestamp(TimeUnit::Millisecond, None),
+        DataType::Array(item) => ArrowType::LargeList(Arc::new(ArrowField::new("element", arrow_type(item), true))),
+        DataType::Map(key, value) => {
+            let key = ArrowField::new("key", arrow_type(key), false);
+            let value = ArrowField::new("value", arrow_type(value), true);
+            ArrowType::Map(Arc::new(ArrowField::new_struct("key_value", vec![key, value], false)), false)
+        }
+        DataType::Struct(fields) => ArrowType::Struct(arrow_fields(fields)),
+    }
+}
+
+/// A batch of `fields` in a schema that [`arrow_fields`] made. The schema may have other names, `BIGINT` for a date or
+/// a time, and with [`MapKeys::Text`] it must have `VARCHAR` for each map's keys.
+pub(crate) fn to_record_batch(
+    batch: &Batch,
+    fields: &[Field],
+    schema: &SchemaRef,
+    keys: MapKeys,
+) -> Result<RecordBatch, String> {
+    let mut arrays = Vec::with_capacity(fields.len());
+    for ((column, field), arrow_field) in batch.columns().iter().zip(fields).zip(schema.fields()) {
+        arrays.push(to_array(column, &field.data_type, arrow_field.data_type(), keys)?);
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.len()));
+    RecordBatch::try_new_with_options(Arc::clone(schema), arrays, &options).map_err(reason)
+}
+
+fn to_array(column: &Column, data_type: &DataType, to: &ArrowType, keys: MapKeys) -> Result<ArrayRef, String> {
+    let validity = match column.nulls() {
+        [] => None,
+        nulls => Some(nulls.iter().map(|is_null| !is_null).collect()),
+    };
+    Ok(match (column.values(), to) {
+        (Values::Null(len), _) => new_null_array(to, *len),
+        (Values::Boolean(values), _) => Arc::new(BooleanArray::new(values.as_slice().into(), validity)),
+        (Values::Int(values), ArrowType::Int32) => primitive::<Int32Type>(narrowed(values, column)?, validity, to),
+        (Values::Int(values), ArrowType::Date32) => primitive::<Date32Type>(narrowed(values, column)?, validity, to),
+        (Values::Int(values), ArrowType::Time32(_)) => {
+            primitive::<Time32MillisecondType>(narrowed(values, column)?, validity, to)
+        }
+        (Values::Int(values), ArrowType::Timestamp(..)) => {
+            primitive::<TimestampMillisecondType>(values.clone(), validity, to)
+        }
+        (Values::Int(values), ArrowType::Int64) => primitive::<Int64Type>(values.clone(), validity, to),
+        (Values::Double(values), ArrowType::Float64) => primitive::<Float64Type>(values.clone(), validity, to),
+        (Values::Decimal(units), ArrowType::Decimal128(..)) => primitive::<Decimal128Type>(units.clone(), validity, to),
+        (Values::Text(texts), _) => {
+            let cell = |row| if column.is_null(row) { None } else { Some(texts.get(row)) };
+            Arc::new((0..texts.len()).map(cell).collect::<LargeStringArray>())
+        }
+        (Values::Boxed(values), _) => boxed(values, validity, data_type, to, keys)?,
+        _ => return Err(mismatch(column.data_type(), to)),
+    })
+}
+
+fn primitive<T: ArrowPrimitiveType>(values: Vec<T::Native>, validity: Option<NullBuffer>, to: &ArrowType) -> ArrayRef {
+    Arc::new(PrimitiveArray::<T>::new(values.into(), validity).with_data_type(to.clone()))
+}
+
+fn narrowed(values: &[i64], column: &Column) -> Result<Vec<i32>, String> {
+    let is_too_great = |(row, &n): (usize, &i64)| i32::try_from(n).is_err() && !column.is_null(row);
+    if values.iter().enumerate().any(is_too_great) {
+        return Err(format!("a {} is out of range", column.data_type()));
+    }
+    Ok(values.iter().map(|&n| n as i32).collect())
+}
+
+fn boxed(
+    values: &[Value],
+    validity: Option<NullBuffer>,
+    data_type: &DataType,
+    to: &ArrowType,
+    keys: MapKeys,
+) -> Result<ArrayRef, String> {
+    let is_valid = |row| validity.as_ref().is_none_or(|validity| validity.is_valid(row));
+    // The slot of a NULL may hold any value, whose parts must stay out of the child arrays.
+    let values: Vec<&Value> =
+        values.iter().enumerate().map(|(row, value)| if is_valid(row) { value } else { &Value::Null }).collect();
+    match (data_type, to) {
+        (DataType::Bytes, _) => Ok(Arc::new(values.into_iter().map(bytes_of).collect::<LargeBinaryArray>())),
+        (DataType::Array(item_type), ArrowType::LargeList(item)) => lists(&values, validity, item_type, item, keys),
+        (DataType::Map(key, value), ArrowType::Map(entry, _)) => maps(&values, validity, (key, value), entry, keys),
+        (DataType::Struct(fields), ArrowType::Struct(to)) => structs(&values, validity, fields, to, keys),
+        _ => Err(mismatch(data_type, to)),
+    }
+}
+
+fn bytes_of(value: &Value) -> Option<&[u8]> {
+    if let Value::Bytes(bytes) = value { Some(bytes) } else { None }
+}
+
+fn items_of(value: &Value) -> &[Value] {
+    if let Value::Array(items) | Value::Struct(items) = value { items } else { &[] }
+}
+
+fn entries_of(value: &Value) -> &[(Value, Value)] {
+    if let Value::Map(entries) = value { entries } else { &[] }
+}
+
+fn lists(
+    values: &[&Value],
+    validity: Option<NullBuffer>,
+    item_type: &DataType,
+    item_field: &FieldRef,
+    keys: MapKeys,
+) -> Result<ArrayRef, String> {
+    let offsets = OffsetBuffer::from_lengths(values.iter().map(|value| items_of(value).len()));
+    let items = Column::from_values(item_type, values.iter().flat_map(|value| items_of(value)).cloned());
+    let items = to_array(&items, item_type, item_field.data_type(), keys)?;
+    Ok(Arc::new(LargeListArray::try_new(Arc::clone(item_field), offsets, items, validity).map_err(reason)?))
+}
+
+fn maps(
+    values: &[&Value],
+    validity: Option<NullBuffer>,
+    (key_type, value_type): (&DataType, &DataType),
+    entry_field: &FieldRef,
+    keys: MapKeys,
+) -> Result<ArrayRef, String> {
+    let ArrowType::Struct(pair) = entry_field.data_type() else {
+        return Err(mismatch(key_type, entry_field.data_type()));
+    };
+    let entries = || values.iter().flat_map(|value| entries_of(value));
+    let key_column = match keys {
+        MapKeys::Text => Column::from_values(
+            &DataType::Varchar,
+            entries().map(|(key, _)| to_text(key, key_type, Dialect::File).into()),
+        ),
+        MapKeys::Typed if entries().any(|(key, _)| key.is_null()) => return Err("a map has a NULL key".to_owned()),
+        MapKeys::Typed => Column::from_values(key_type, entries().map(|(key, _)| key.clone())),
+    };
+    let value_column = Column::from_values(value_type, entries().map(|(_, value)| value.clone()));
+    let children = vec![
+        to_array(&key_column, key_column.data_type(), pair[0].data_type(), keys)?,
+        to_array(&value_column, value_type, pair[1].data_type(), keys)?,
+    ];
+
+    let entries = StructArray::try_new(pair.clone(), children, None).map_err(reason)?;
+    let offsets = OffsetBuffer::from_lengths(values.iter().map(|value| entries_of(value).len()));
+    Ok(Arc::new(MapArray::try_new(Arc::clone(entry_field), offsets, entries, validity, false).map_err(reason)?))
+}
+
+fn structs(
+    values: &[&Value],
+    validity: Option<NullBuffer>,
+    fields: &[Field],
+    to: &Fields,
+    keys: MapKeys,
+) -> Result<ArrayRef, String> {
+    let mut children = Vec::with_capacity(fields.len());
+    for (index, (field, arrow_field)) in fields.iter().zip(to).enumerate() {
+        let members = values.iter().map(|value| items_of(value).get(index).cloned().unwrap_or_default());
+        let column = Column::from_values(&field.data_type, members);
+        children.push(to_array(&column, &field.data_type, arrow_field.data_type(), keys)?);
+    }
+    Ok(Arc::new(StructArray::try_new_with_length(to.clone(), children, validity, values.len()).map_err(reason)?))
+}
+
+fn reason(error: ArrowError) -> String {
+    error.to_string()
+}
+
+fn mismatch(data_type: &DataType, to: &ArrowType) -> String {
+    format!("a column of {data_type} does not match the type {to}")
+}
