@@ -234,7 +234,8 @@ mod tests {
     fn spilling_sorts_stably_and_keeps_transactions_together() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut steps: Vec<Vec<(i64, i64)>> = Vec::new();
-        let (mut sorter, mut number) = (Sorter::new(20_000), 0..);
+        let mut sorter = Sorter::new(20_000);
+        let mut number = 0..;
         for _ in 0..60 {
             let first = steps.len();
             steps.extend((0..30).map(|_| (0..random.u8(1..4)).map(|_| random.i64(0..40)).zip(&mut number).collect()));

@@ -41,7 +41,8 @@ pub(super) fn divide(
     rows: Rows,
     translate: impl Fn(&Expr) -> Option<Expr>,
 ) -> (Vec<Expr>, Vec<Expr>) {
-    let (mut below, mut above) = (Vec::new(), Vec::new());
+    let mut below = Vec::new();
+    let mut above = Vec::new();
     for term in terms {
         // A term that can fail must see no more rows below than above, so it may not pass one that could guard it.
         let keeps_guards = || above.is_empty() || may_be_join_key(&term);

@@ -62,7 +62,7 @@ impl<'a> Binder<'a> {
     }
 }
 
-/// NamedColumn types share their parts, so a short text can stand for a huge type. This stops at the limit.
+/// Named types share their parts, so a short text can stand for a huge type. This stops at the limit.
 fn is_within_limits(data_type: &DataType) -> bool {
     let mut pending = vec![(data_type, 0)];
     let mut size = 0;
