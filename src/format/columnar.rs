@@ -9,12 +9,12 @@ use crate::value::{Column, DataType, Decimal, Dialect, Values, to_text};
 
 /// Whether a file's column of the type `from` must be looked at. Where nothing keeps the values, the file's own type
 /// may vouch for them.
-pub(in crate::format) fn must_read(from: &DataType, slot: &Slot) -> bool {
+pub(super) fn must_read(from: &DataType, slot: &Slot) -> bool {
     slot.built || !always_fits(from, &slot.data_type)
 }
 
 /// A draft of the records that follow the first `numbers.start`. `found` has a column for each slot.
-pub(in crate::format) fn draft(schema: &SourceSchema, found: &[Column], numbers: Range<u64>) -> Draft {
+pub(super) fn draft(schema: &SourceSchema, found: &[Column], numbers: Range<u64>) -> Draft {
     let mut draft = Draft { lines: (numbers.start + 1..numbers.end + 1).collect(), ..Draft::default() };
     for (slot, column) in found.iter().enumerate() {
         let fitted = match fit_whole(schema, &schema.slots[slot].data_type, column) {

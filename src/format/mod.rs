@@ -10,6 +10,8 @@
 pub(crate) mod avro;
 mod cells;
 mod charset;
+#[cfg(any(feature = "avro", feature = "parquet"))]
+mod columnar;
 pub(crate) mod csv;
 mod debezium;
 mod draft;
@@ -35,9 +37,8 @@ pub(crate) use self::avro::avro_columns;
 pub(crate) use self::charset::wide_encoding;
 pub(crate) use self::encode::TextEncoder;
 pub(crate) use self::infer::{MAX_COLUMNS, Typing, infer_text};
-pub(crate) use self::kind::Compression;
 pub use self::kind::Format;
-pub(crate) use self::kind::missing_feature;
+pub(crate) use self::kind::{Compression, missing_feature};
 pub(crate) use self::lines::count_lines;
 pub(crate) use self::options::Options;
 pub(crate) use self::schema::SourceSchema;
@@ -45,22 +46,3 @@ pub(crate) use self::target::Target;
 pub(crate) use self::text::TextDecoder;
 #[cfg_attr(not(feature = "kafka"), allow(unused_imports))]
 pub(crate) use self::topic::{SchemaRegistry, TopicDecoder, TopicEncoder, TopicLayout, TopicRecord, Wire};
-pub(crate) use crate::value::Notes;
-#[cfg(any(feature = "avro", feature = "parquet", feature = "postgres", feature = "sqlite"))]
-use crate::value::{DataType, Value};
-
-/// Appends a value as JSON, as it stands in a file.
-#[cfg(any(feature = "avro", feature = "postgres", feature = "sqlite"))]
-pub(crate) fn write_json(value: &Value, data_type: &DataType, out: &mut Vec<u8>) {
-    crate::value::JsonWriter::new(crate::value::Dialect::File, out).value(value, data_type);
-}
-
-#[cfg(feature = "parquet")]
-fn convert(
-    value: Value,
-    from: &DataType,
-    to: &DataType,
-    spelling: &crate::value::Spelling,
-) -> Result<Value, crate::value::Misfit> {
-    spelling.fit(value, from, to)
-}

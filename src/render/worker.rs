@@ -58,7 +58,8 @@ impl Dataflow {
         let is_stream = plan.output().is_stream;
 
         let (records, outlet, handles) = worker.dataflow_named(name, |scope| {
-            let (inlet, records) = (is_source || is_stream).then(|| Inlet::new(scope, rounds.end())).unzip();
+            let takes_records = is_source || is_stream;
+            let (inlet, records) = takes_records.then(|| Inlet::new(scope, rounds.end())).unzip();
             let mut builder = Builder::new(scope, context, plan, functions, Some(name));
             let mut rows = render(&mut builder, records.as_ref());
             // What is inserted into a view joins its own events.

@@ -12,7 +12,8 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use super::series::{ReadMode, Series};
 use super::task::{NextTask, Task};
 use super::{DecodePool, DecodedBlock, FileInput};
-use crate::format::{Notes, SourceSchema, Target};
+use crate::format::{SourceSchema, Target};
+use crate::value::Notes;
 use crate::{Error, ErrorKind, Result};
 
 /// How often a followed file is looked at.

@@ -4,11 +4,9 @@
 //! with NULL for one that its schema lacks, and that is what lets a schema evolve.
 //!
 //! Some schemas describe what no column type holds, such as a record within itself or a union of several types.
-//! `arrow-avro` cannot read all of those, so their data is turned into JSON instead (`transcribe`).
+//! `arrow-avro` cannot read all of those, so their data is turned into JSON instead (`transcribe`). So is a topic's
+//! record, which comes alone, and would not repay the cost of setting up arrays.
 
-#[cfg(not(feature = "parquet"))]
-#[path = "../columnar.rs"]
-mod columnar;
 mod container;
 mod decode;
 mod encode;
@@ -23,8 +21,6 @@ pub(crate) use self::container::{ContainerReader, ContainerWriter, container_col
 pub(super) use self::registry::{RegistryReader, RegistryWriter};
 #[cfg(feature = "kafka")]
 pub(crate) use self::types::avro_columns;
-#[cfg(feature = "parquet")]
-use super::parquet::columnar;
 
 /// The attribute of a field that holds its column's name, where Avro does not allow that name.
 const COLUMN_NAME: &str = "columnName";

@@ -6,13 +6,12 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, StructArray};
 
-use super::columnar;
 use super::decode::{ArrowSchema, Data, json_text};
 use super::schema::{AvroType, WriterSchema};
 use super::transcribe::transcribe;
 use crate::format::draft::{Fault, keyless_message};
 use crate::format::schema::SourceKind;
-use crate::format::{SourceSchema, TextDecoder};
+use crate::format::{SourceSchema, TextDecoder, columnar};
 use crate::runtime::Records;
 use crate::value::arrow::from_array;
 use crate::value::{Column, DataType, Field, Value};

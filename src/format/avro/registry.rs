@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::decode::{ArrowSchema, DatumDecoder, json_text};
 use super::encode::{DatumEncoder, bare_schema, record_schema};
 use super::schema::WriterSchema;
 use super::transcribe::transcribe;
@@ -16,19 +15,13 @@ const MAGIC: u8 = 0;
 
 pub(in crate::format) struct RegistryReader {
     registry: Arc<dyn SchemaRegistry>,
-    /// The reader of each schema met so far, or why it cannot be had.
-    readers: HashMap<u32, Result<DatumReader, String>>,
-}
-
-enum DatumReader {
-    /// The decoder is kept from one datum to the next, unless it fails.
-    Arrow(ArrowSchema, Option<Box<DatumDecoder>>),
-    Transcribed(WriterSchema),
+    /// Each schema met so far, or why it cannot be had.
+    schemas: HashMap<u32, Result<WriterSchema, String>>,
 }
 
 impl RegistryReader {
     pub(in crate::format) fn new(registry: Arc<dyn SchemaRegistry>) -> Self {
-        Self { registry, readers: HashMap::new() }
+        Self { registry, schemas: HashMap::new() }
     }
 
     /// A record's key or payload as it would stand in a dump, or why it is unreadable. The outer error is the
@@ -37,52 +30,29 @@ impl RegistryReader {
         let Some((&[MAGIC, id @ ..], datum)) = bytes.split_first_chunk::<5>() else {
             return Ok(Err("it does not start with the schema registry's header; is its format AVRO?".to_owned()));
         };
-        Ok(match self.reader(u32::from_be_bytes(id))? {
-            Ok(reader) => reader.json(datum).map_err(|cause| format!("it does not match its Avro schema: {cause}")),
+        Ok(match self.schema(u32::from_be_bytes(id))? {
+            Ok(schema) => datum_json(schema, datum),
             Err(reason) => Err(reason.clone()),
         })
     }
 
-    fn reader(&mut self, id: u32) -> Result<&mut Result<DatumReader, String>> {
-        let vacant = match self.readers.entry(id) {
+    fn schema(&mut self, id: u32) -> Result<&mut Result<WriterSchema, String>> {
+        let vacant = match self.schemas.entry(id) {
             Entry::Occupied(known) => return Ok(known.into_mut()),
             Entry::Vacant(vacant) => vacant,
         };
         match self.registry.schema(id).and_then(|text| WriterSchema::parse(&text)) {
-            Ok(schema) => Ok(vacant.insert(Ok(DatumReader::new(schema)))),
+            Ok(schema) => Ok(vacant.insert(Ok(schema))),
             Err(error) if error.kind() == ErrorKind::Data => Ok(vacant.insert(Err(error.message().to_owned()))),
             Err(error) => Err(error),
         }
     }
 }
 
-impl DatumReader {
-    fn new(schema: WriterSchema) -> Self {
-        match ArrowSchema::new(&schema) {
-            Some(arrow_schema) => Self::Arrow(arrow_schema, None),
-            None => Self::Transcribed(schema),
-        }
-    }
-
-    fn json(&mut self, mut datum: &[u8]) -> Result<String, String> {
-        match self {
-            Self::Arrow(schema, idle_decoder) => {
-                let mut decoder = match idle_decoder.take() {
-                    Some(decoder) => decoder,
-                    None => Box::new(schema.decoder()?),
-                };
-                decoder.push(&mut datum)?;
-                let data = decoder.take()?;
-                *idle_decoder = Some(decoder);
-                Ok(json_text(&data.column(&schema.data_type)?, 0))
-            }
-            Self::Transcribed(schema) => {
-                let mut json = Vec::new();
-                transcribe(schema, &mut datum, &mut json)?;
-                Ok(String::from_utf8_lossy(&json).into_owned())
-            }
-        }
-    }
+fn datum_json(schema: &WriterSchema, mut datum: &[u8]) -> Result<String, String> {
+    let mut json = Vec::new();
+    transcribe(schema, &mut datum, &mut json).map_err(|cause| format!("it does not match its Avro schema: {cause}"))?;
+    Ok(String::from_utf8_lossy(&json).into_owned())
 }
 
 pub(in crate::format) struct RegistryWriter {
@@ -108,14 +78,19 @@ impl RegistryWriter {
     }
 
     /// Appends a key or a payload. A bare value must not be NULL.
-    pub(in crate::format) fn write<'a>(&self, values: impl Iterator<Item = &'a Value>, out: &mut Vec<u8>) {
+    pub(in crate::format) fn write<'a>(
+        &self,
+        values: impl Iterator<Item = &'a Value>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
         let column = |(value, field): (&Value, &Field)| Column::from_values(&field.data_type, [value.clone()]);
         let row = Batch::new(values.zip(&self.fields).map(column).collect(), 1);
         let mut encoder = self.encoder.lock().unwrap_or_else(PoisonError::into_inner);
-        let datum = encoder.encode(&row).expect("the encoder's schema holds every value of these fields");
+        let datum = encoder.encode(&row)?;
 
         out.push(MAGIC);
         out.extend_from_slice(&self.id.to_be_bytes());
         out.extend_from_slice(datum.bytes());
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! From a datum to JSON, for the schemas that have no Arrow form.
+//! From a datum to JSON, for a topic's records and for the schemas that have no Arrow form.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind::UnexpectedEof};

@@ -1,7 +1,5 @@
 //! Parquet, read and written through the `parquet` crate's Arrow interface.
 
-#[path = "../columnar.rs"]
-pub(super) mod columnar;
 mod layout;
 mod reader;
 mod shared_file;

@@ -7,9 +7,10 @@ use arrow_array::RecordBatch;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 
+use super::damaged;
 use super::layout::{Layout, fixed_width};
 use super::shared_file::SharedFile;
-use super::{columnar, damaged};
+use crate::format::columnar;
 use crate::format::infer::without_reserved;
 use crate::format::schema::SourceSchema;
 use crate::runtime::Records;

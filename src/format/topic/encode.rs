@@ -139,7 +139,7 @@ impl PartEncoder {
             (TopicFormat::Delimited, _) => self.delimited(row, &mut out),
             #[cfg(feature = "avro")]
             (TopicFormat::Avro, _) if let Some(avro) = &self.avro => {
-                avro.write(members.map(|(_, value, _)| value), &mut out)
+                avro.write(members.map(|(_, value, _)| value), &mut out)?
             }
             (_, Some((_, value, data_type))) if self.part.is_bare => {
                 JsonWriter::new(Dialect::Topic, &mut out).value(value, data_type)
