@@ -18,7 +18,7 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) struct ReadMode {
     /// Whether to wait for more at the end.
     pub(crate) follow: bool,
-    /// Whether file must be able to give positions.
+    /// Whether blocks must be able to give positions.
     pub(crate) positions: bool,
     pub(crate) resume: Option<Position>,
 }
