@@ -29,6 +29,10 @@ pub enum ErrorKind {
     Unsupported,
     /// A record cannot be read.
     Data,
+    /// A row has no value for a `NOT NULL` column.
+    NotNull,
+    /// A row breaks a `CHECK`.
+    Check,
     /// An expression failed on a value.
     Expression,
     /// An `ASSERT` statement does not hold.

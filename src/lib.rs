@@ -50,7 +50,7 @@ pub use replay::{Compaction, Difference, Event, OnError, Replay, Report, Running
 pub use runtime::{Cluster, Problem, ProblemKind};
 pub use sql::ConnectionCommand;
 pub use store::{Changes, Prepared, Reader, RelationInfo, Rows, Snapshot, Subscription, TextOptions};
-pub use value::{DataType, Decimal, Field, Value};
+pub use value::{DataType, Decimal, Dialect, Field, Interval, Value};
 
 /// The manual's Rust examples run as tests.
 #[cfg(doctest)]

@@ -44,3 +44,8 @@ pub(crate) fn duration_text(millis: i64) -> String {
 pub(crate) fn quote_text(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
+
+/// A name as SQL that stands for it, whatever it holds.
+pub(crate) fn quote_name(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

@@ -17,7 +17,7 @@ use super::plans::no_longer_runs;
 use crate::expr::Functions;
 use crate::plan::{Planner, RelationKind, Rewrites};
 use crate::sql::{self, BindOptions, Catalog, CatalogChange, DdlBatch, Issuer, Properties};
-use crate::value::Field;
+use crate::value::{Dialect, Field};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) const VERSION: u32 = 1;
@@ -131,10 +131,15 @@ fn bind_again(declarations: &[Declaration], catalog: &mut Catalog) -> Result<Cat
         let parsed = sql::parse(text, None)?.pop();
         let parsed = parsed.ok_or_else(|| Error::new(ErrorKind::State, "a stored statement is empty"))?;
         let infer = |_: &str, _: RelationKind, _: &Properties| Ok(columns.clone());
-        batch.bind(
-            &parsed,
-            BindOptions { endless: *endless, started: *started, infer: Some(&infer), parameters: &[] },
-        )?;
+        let options = BindOptions {
+            endless: *endless,
+            started: *started,
+            infer: Some(&infer),
+            parameters: &[],
+            dialect: Some(Dialect::Ksqldb),
+            is_format_1: true,
+        };
+        batch.bind(&parsed, options)?;
     }
     *catalog = batch.catalog().clone();
     Ok(batch.plan(PLANNER)?.unwrap_or_default())

@@ -8,7 +8,7 @@ use crate::plan::RelationId;
 use crate::render::{Feed, Numbering};
 use crate::runtime::{Records, Round, Step, Tick};
 use crate::sequence::{Resumption, Sequenced};
-use crate::value::{Batch, Column, DataType, Row, Texts, Values};
+use crate::value::{Batch, Column, DataType, Row, Texts, Values, stored_as_int, stored_as_text};
 
 /// The kinds of feed.
 const RECORDS: u64 = 0;
@@ -194,19 +194,22 @@ fn read_column(bytes: &mut Cursor<'_>, data_type: DataType, len: usize) -> Optio
     let values = match &data_type {
         DataType::Null => return None,
         DataType::Boolean => Values::Boolean(read_flags(bytes, len)?),
-        DataType::Int | DataType::BigInt | DataType::Date | DataType::Time | DataType::Timestamp => {
-            Values::Int(bytes.list(len)?)
-        }
+        stored_as_int!() => Values::Int(bytes.list(len)?),
         DataType::Double => Values::Double(unsigned(bytes.list(len)?).into_iter().map(f64::from_bits).collect()),
         DataType::Decimal { .. } => {
             let halves = unsigned(bytes.list(len)?).into_iter().zip(bytes.list(len)?);
             Values::Decimal(halves.map(|(low, high)| i128::from(high) << 64 | i128::from(low)).collect())
         }
-        DataType::Varchar => {
+        stored_as_text!() => {
             let texts = bytes.list(len)?.into_iter().map(|length| str::from_utf8(bytes.take(length as usize)?).ok());
             Values::Text(texts.collect::<Option<Texts>>()?)
         }
-        DataType::Bytes | DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) => {
+        DataType::Bytes
+        | DataType::Interval
+        | DataType::Uuid
+        | DataType::Array(_)
+        | DataType::Map(..)
+        | DataType::Struct(_) => {
             let value = |_| {
                 let row = bytes.row().filter(|row| row.conforms_to(std::slice::from_ref(&data_type)))?;
                 Some(row.reader().value(&data_type))

@@ -16,7 +16,7 @@ use crate::runtime::Problem;
 use crate::sequence::WrittenRow;
 use crate::sql::Entry;
 use crate::store::{Reader, RelationInfo, Rows, Subscription, own_types, to_parameters};
-use crate::value::{DataType, Field, Value, conform, to_values};
+use crate::value::{DataType, Dialect, Field, Value, to_values};
 use crate::{Error, ErrorKind, Result};
 
 /// A session of a running SQL engine.
@@ -57,8 +57,8 @@ pub struct Commit {
 }
 
 impl Engine {
-    pub(super) fn new(shared: Arc<Shared>) -> Self {
-        Self(Session::new(shared))
+    pub(super) fn new(shared: Arc<Shared>, dialect: Option<Dialect>) -> Self {
+        Self(Session::new(shared).starting_in(dialect))
     }
 
     /// Another session of the same engine, for another thread or client. It has its own transactions.
@@ -71,6 +71,18 @@ impl Engine {
         let mut session = self.0.sibling();
         session.is_restricted = true;
         Self(session)
+    }
+
+    /// The dialect that this session's SQL is in.
+    pub fn dialect(&self) -> Dialect {
+        self.0.dialect.unwrap_or_else(|| self.0.catalog().functions().dialect())
+    }
+
+    /// Does what `SET dialect` does, or with `None` what `RESET dialect` does.
+    ///
+    /// Sessions and readers that are made from this one afterwards have the same dialect.
+    pub fn set_dialect(&mut self, dialect: Option<Dialect>) {
+        self.0.set_dialect(dialect);
     }
 
     /// Fails a query with [`ErrorKind::Limit`] once it holds about this many bytes. By default there is no limit.
@@ -143,7 +155,7 @@ impl Engine {
         if self.in_transaction() {
             reads.extend(self.0.catalog().entries().map(|entry| entry.relation.id));
         }
-        self.0.tables(&reads)?.query(sql, parameters)
+        self.0.tables(&reads)?.in_dialect(self.0.dialect).query(sql, parameters)
     }
 
     /// Adds an event to a stream, or a row to a table. A struct or a map gives columns by name, a tuple by position.
@@ -154,7 +166,10 @@ impl Engine {
     /// Adds several records as one step, and gives their number.
     pub fn insert_all(&mut self, source: &str, records: impl IntoIterator<Item: Serialize>) -> Result<u64> {
         let (_, maker) = self.writable(source)?;
-        let insertion = |record| maker.insertion(to_values(&record, maker.relation.visible_columns())?);
+        let insertion = |record| {
+            let values = to_values(&record, maker.relation.visible_columns())?;
+            maker.insertion(maker.whole_row(values.into_iter().enumerate())?)
+        };
         let rows = records.into_iter().map(insertion).collect::<Result<_>>()?;
         self.write_rows(&maker, rows)
     }
@@ -166,7 +181,13 @@ impl Engine {
             [] => (0..entry.relation.visible).collect(),
             _ => columns.iter().map(|name| position(&entry, name)).collect::<Result<_>>()?,
         };
-        let insertion = |values| maker.insertion(spread(values, &positions, entry.relation.visible_columns())?);
+        let insertion = |values: Vec<Value>| {
+            if values.len() != positions.len() {
+                let message = format!("a row has {} values for {} columns", values.len(), positions.len());
+                return Err(Error::new(ErrorKind::Data, message));
+            }
+            maker.insertion(maker.whole_row(positions.iter().copied().zip(values.into_iter().map(Some)))?)
+        };
         let rows = rows.into_iter().map(insertion).collect::<Result<_>>()?;
         self.write_rows(&maker, rows)
     }
@@ -182,7 +203,10 @@ impl Engine {
         let columns = entry.relation.visible_columns();
         let positions = entry.relation.key.clone().unwrap_or_else(|| (0..columns.len()).collect());
         let key_columns: Vec<Field> = positions.iter().map(|&column| columns[column].clone()).collect();
-        let deletion = |key| maker.deletion(spread(to_values(&key, &key_columns)?, &positions, columns)?, 1);
+        let deletion = |key| {
+            let values = to_values(&key, &key_columns)?;
+            maker.deletion(maker.whole_row(positions.iter().copied().zip(values))?, 1)
+        };
         let rows = keys.into_iter().map(deletion).collect::<Result<_>>()?;
         self.write_rows(&maker, rows)
     }
@@ -212,7 +236,7 @@ impl Engine {
 
     /// A handle for reading from any thread, which never waits for a writer.
     pub fn reader(&self) -> Reader {
-        self.0.shared.store.reader(&self.0.guard)
+        self.0.shared.store.reader(&self.0.guard, self.0.dialect)
     }
 
     /// The streams and tables, in order of declaration.
@@ -253,7 +277,7 @@ impl Engine {
     }
 
     fn write_rows(&mut self, maker: &RecordMaker, rows: Vec<WrittenRow>) -> Result<u64> {
-        self.0.write(Write::Rows(maker.written(rows)), None)
+        self.0.write(Write::Rows(maker.written(rows)?), None)
     }
 }
 
@@ -268,18 +292,4 @@ fn position(entry: &Entry, column: &str) -> Result<usize> {
         Error::new(ErrorKind::UnknownColumn, format!("{} has no column called {column}", entry.relation.name))
             .suggest(column, entry.relation.visible_columns().iter().map(|field| field.name.as_str()))
     })
-}
-
-/// A whole row, from the values of some of its columns.
-fn spread(values: Vec<Value>, positions: &[usize], columns: &[Field]) -> Result<Vec<Value>> {
-    if values.len() != positions.len() {
-        let message = format!("a row has {} values for {} columns", values.len(), positions.len());
-        return Err(Error::new(ErrorKind::Data, message));
-    }
-    let mut row = vec![Value::Null; columns.len()];
-    for (value, &position) in values.into_iter().zip(positions) {
-        let Field { name, data_type } = &columns[position];
-        row[position] = conform(value, data_type).map_err(|error| error.at(format!("column {name}")))?;
-    }
-    Ok(row)
 }

@@ -8,7 +8,7 @@ use super::settings::Settings;
 use super::shared::Shared;
 use super::views::Demand;
 use crate::expr::Functions;
-use crate::{Cluster, Result};
+use crate::{Cluster, Dialect, Result};
 
 /// The settings of an [`Engine`].
 ///
@@ -44,7 +44,16 @@ impl EngineBuilder {
 
     /// Sets the functions that SQL may call, in order to add your own.
     pub fn functions(self, functions: Functions) -> Self {
+        let functions = match self.0.functions.chosen_dialect() {
+            Some(dialect) => functions.in_dialect(dialect),
+            None => functions,
+        };
         Self(Settings { functions, ..self.0 })
+    }
+
+    /// Sets the dialect of every script and session that does not `SET` its own. The default is the standard one.
+    pub fn dialect(self, dialect: Dialect) -> Self {
+        Self(Settings { functions: self.0.functions.in_dialect(dialect), ..self.0 })
     }
 
     /// Fails the engine, naming the largest operator, once the operators' state passes this many bytes.
@@ -78,7 +87,7 @@ impl EngineBuilder {
     pub fn build(self) -> Result<Engine> {
         let shared = Shared::start(&self.0, self.0.recovery()?, Demand::everything(), None)?;
         shared.writer()?.open_to_sessions()?;
-        Ok(Engine::new(shared))
+        Ok(Engine::new(shared, None))
     }
 }
 

@@ -11,10 +11,10 @@ use super::shared::Shared;
 use super::statement::Outcome;
 use super::views::Demand;
 use super::writer::Mark;
-use crate::Result;
 use crate::durable::Recovery;
 use crate::sequence::Merge;
 use crate::sql::{CatalogChange, Parsed, Statement};
+use crate::{Dialect, Result};
 
 /// An engine whose statements are bound in advance, and whose commits go to a listener.
 pub(crate) struct Driver(Session);
@@ -87,7 +87,7 @@ impl Driver {
     }
 
     /// A session of its own, which is open to any statement.
-    pub(crate) fn engine(&self) -> Engine {
-        Engine::new(self.0.shared.clone())
+    pub(crate) fn engine(&self, dialect: Option<Dialect>) -> Engine {
+        Engine::new(self.0.shared.clone(), dialect)
     }
 }

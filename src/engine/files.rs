@@ -9,7 +9,7 @@ use super::writer::Writer;
 use crate::connect::file::{DecodePool, FileInput, infer_columns};
 use crate::format::Options;
 use crate::sequence::{Merge, Opener, source_schema};
-use crate::sql::{Entry, Properties};
+use crate::sql::{Catalog, Entry, Properties};
 use crate::value::Field;
 use crate::{Error, Result};
 
@@ -23,8 +23,8 @@ pub(super) fn infer_from_path(properties: &Properties) -> Result<Option<Vec<Fiel
 }
 
 /// Finds bad options and missing files while the statement that names them can still fail.
-pub(super) fn check_source(source: &Entry) -> Result<()> {
-    source_schema(source)?;
+pub(super) fn check_source(source: &Entry, catalog: &Catalog) -> Result<()> {
+    source_schema(source, catalog)?;
     let Some(file) = file_of(&source.properties) else { return Ok(()) };
     for path in file.paths()? {
         File::open(&path).map_err(|cause| Error::io(format_args!("read {}", path.display()), &cause))?;
@@ -42,7 +42,7 @@ pub(super) fn read_unread(writer: &mut Writer, threads: usize) -> Result<()> {
     let mut inputs = Vec::new();
     for source in &sources {
         if let Some(file) = file_of(&source.properties) {
-            inputs.push(opener.file(source, &file, source_schema(source)?)?);
+            inputs.push(opener.file(source, &file, source_schema(source, writer.views().catalog())?)?);
         }
     }
 

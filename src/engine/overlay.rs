@@ -45,7 +45,8 @@ impl Overlay {
     /// The overlay for the next step, once the `writes` that it has had applied are that step, if it can serve on.
     pub(super) fn after_step(self, writes: &[Written]) -> Option<Self> {
         // Only the workers know the version of a deleted key.
-        let is_versioned = |written: &Written| written.relation.definition != Definition::Source { version: None };
+        let is_versioned =
+            |written: &Written| !matches!(written.relation.definition, Definition::Source { version: None, .. });
         if self.rows >= MAX_OVERLAID_ROWS || writes.iter().any(is_versioned) {
             return None;
         }
@@ -69,7 +70,7 @@ impl Overlay {
         let key = Row::from_values(key.iter().map(|&column| &values[column]));
         let mut changes = Vec::new();
         if let Some((old, _)) = self.tables.rows(table.id, key).next() {
-            if let Definition::Source { version: Some(version) } = table.definition {
+            if let Definition::Source { version: Some(version), .. } = table.definition {
                 let held = &old.values(table.visible_columns().iter().map(|field| &field.data_type))[version];
                 if !held.is_null() && *held > values[version] {
                     return;

@@ -15,7 +15,7 @@ use super::stats::OperatorStats;
 use crate::durable::Receipt;
 use crate::plan::RelationId;
 use crate::render::{Outcomes, SavedState, Settled};
-use crate::runtime::{Problem, Step};
+use crate::runtime::{Problem, Step, panic_error};
 use crate::sql::Catalog;
 use crate::store::Store;
 use crate::wording::size_text;
@@ -103,7 +103,7 @@ impl Publisher {
         loop {
             let outcome = match messages.recv_timeout(WATCH_INTERVAL) {
                 Ok(Message::Round(round)) => catch_unwind(AssertUnwindSafe(|| self.publish(*round)))
-                    .unwrap_or_else(|_| Err(Error::new(ErrorKind::Worker, "the publishing of a commit panicked"))),
+                    .unwrap_or_else(|panic| Err(panic_error(&*panic))),
                 Ok(Message::ListOperators(reply)) => {
                     _ = reply.send(self.outcomes.operators().iter().map(OperatorStats::new).collect());
                     Ok(())

@@ -1,30 +1,77 @@
-//! Values as the records of a source, with their diffs and event times.
+//! Values as the records of a source, with their defaults, constraints, diffs and event times.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use crate::format::SourceSchema;
-use crate::plan::Relation;
+use crate::plan::{Relation, RelationId};
 use crate::runtime::{Diff, NO_TIME, TOMBSTONE};
 use crate::sequence::{Written, WrittenRow, source_schema};
-use crate::sql::Entry;
-use crate::value::Value;
+use crate::sql::{Catalog, Entry};
+use crate::value::{Batch, Column, Field, Value, conform};
 use crate::{Error, ErrorKind, Result};
 
 /// Makes the records of one source.
 pub(crate) struct RecordMaker {
     pub(crate) relation: Arc<Relation>,
     schema: SourceSchema,
+    /// That of the catalog that it was made from.
+    generation: RelationId,
 }
 
 impl RecordMaker {
-    pub(crate) fn new(entry: &Entry) -> Result<Self> {
-        Ok(Self { relation: entry.relation.clone(), schema: source_schema(entry)? })
+    pub(crate) fn new(entry: &Entry, catalog: &Catalog) -> Result<Self> {
+        let schema = source_schema(entry, catalog)?;
+        Ok(Self { relation: entry.relation.clone(), schema, generation: catalog.generation() })
     }
 
-    pub(super) fn written(&self, rows: Vec<WrittenRow>) -> Written {
-        Written { relation: self.relation.clone(), rows }
+    pub(super) fn is_current(&self, entry: &Entry, catalog: &Catalog) -> bool {
+        Arc::ptr_eq(&self.relation, &entry.relation) && self.generation == catalog.generation()
+    }
+
+    /// A row from a user's values for some of its columns. The others have their defaults.
+    pub(crate) fn whole_row(&self, given: impl Iterator<Item = (usize, Option<Value>)>) -> Result<Vec<Value>> {
+        let columns = self.relation.visible_columns();
+        let mut row = vec![None; columns.len()];
+        for (column, value) in given {
+            let Field { name, data_type } = &columns[column];
+            let fitted = value.map(|value| conform(value, data_type, self.schema.is_exact(column))).transpose();
+            row[column] = fitted.map_err(|error| error.at(format!("column {name}")))?;
+        }
+        let value = |(column, value): (usize, Option<Value>)| value.map_or_else(|| self.default_value(column), Ok);
+        row.into_iter().enumerate().map(value).collect()
+    }
+
+    fn default_value(&self, column: usize) -> Result<Value> {
+        let Relation { name, columns, key, .. } = &*self.relation;
+        let is_key = !self.relation.is_stream() && key.as_ref().is_some_and(|key| key.contains(&column));
+        if is_key && !self.schema.enforcer.has_default(column) {
+            let message = format!("the record has no {}, which is in the key of {name}", columns[column].name);
+            return Err(Error::new(ErrorKind::Data, message));
+        }
+        Ok(self.schema.enforcer.default_value(column))
+    }
+
+    /// Fails at the first new row that breaks a constraint.
+    pub(crate) fn check(&self, rows: &[WrittenRow]) -> Result<()> {
+        if !self.schema.enforcer.has_rules() {
+            return Ok(());
+        }
+        let new_rows = || rows.iter().filter(|row| row.diff > 0);
+        let column = |(at, field): (usize, &Field)| {
+            Column::from_values(&field.data_type, new_rows().map(|row| row.values[at].clone()))
+        };
+        let columns = self.relation.visible_columns().iter().enumerate().map(column).collect();
+        match self.schema.enforcer.breaches(&Batch::new(columns, new_rows().count())).into_iter().next() {
+            Some((_, breach)) => Err(breach),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn written(&self, rows: Vec<WrittenRow>) -> Result<Written> {
+        self.check(&rows)?;
+        Ok(Written { relation: self.relation.clone(), rows })
     }
 
     /// A record with the time that it has itself, or else `given`, or else none.

@@ -21,7 +21,7 @@ use crate::sql::{
     self, BindOptions, Bound, Catalog, DdlBatch, Entry, Issuer, Parsed, Planned, Properties, Query, Setting, Statement,
 };
 use crate::store::{Guard, Rows, Snapshot, evaluate_constant};
-use crate::value::{DataType, Field, Value};
+use crate::value::{DataType, Dialect, Field, Value};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Session {
@@ -30,6 +30,9 @@ pub(super) struct Session {
     pub(super) guard: Guard,
     /// Whether its SQL may name no file, nor a topic that a restart would connect to.
     pub(super) is_restricted: bool,
+    /// What `SET dialect` has chosen, and what `RESET dialect` goes back to. `None` is the engine's.
+    pub(super) dialect: Option<Dialect>,
+    first_dialect: Option<Dialect>,
     transaction: Option<Transaction>,
     /// The commits that hold writes of this session, until `commit` has reported their problems.
     unreported: Option<RangeInclusive<u64>>,
@@ -42,15 +45,26 @@ impl Session {
             shared,
             guard: Guard::default(),
             is_restricted: false,
+            dialect: None,
+            first_dialect: None,
             transaction: None,
             unreported: None,
             makers: HashMap::default(),
         }
     }
 
-    /// Another session with the same limits.
+    /// Another session with the same limits and dialect.
     pub(super) fn sibling(&self) -> Self {
-        Self { is_restricted: self.is_restricted, guard: self.guard.clone(), ..Self::new(self.shared.clone()) }
+        let sibling = Self::new(self.shared.clone()).starting_in(self.dialect);
+        Self { is_restricted: self.is_restricted, guard: self.guard.clone(), ..sibling }
+    }
+
+    pub(super) fn starting_in(self, dialect: Option<Dialect>) -> Self {
+        Self { dialect, first_dialect: dialect, ..self }
+    }
+
+    pub(super) fn set_dialect(&mut self, dialect: Option<Dialect>) {
+        self.dialect = dialect.or(self.first_dialect);
     }
 
     /// As readers see it. A definition is visible by the time that its statement returns.
@@ -60,7 +74,13 @@ impl Session {
 
     pub(super) fn bind(&self, parsed: &Parsed, parameters: &[DataType]) -> Result<Bound> {
         let infer = |_: &str, _: RelationKind, properties: &Properties| self.infer(properties);
-        let options = BindOptions { endless: true, started: false, infer: Some(&infer), parameters };
+        let options = BindOptions {
+            endless: true,
+            infer: Some(&infer),
+            parameters,
+            dialect: self.dialect,
+            ..BindOptions::default()
+        };
         sql::bind(parsed, self.shared.store.snapshot().catalog(), options)
     }
 
@@ -89,6 +109,10 @@ impl Session {
         let wrote = |rows| Outcome::Done { tag: parsed.command(), rows: Some(rows), notices: Vec::new() };
         Ok(match statement {
             Statement::Set(Setting::Nothing) => done(Vec::new()),
+            Statement::Set(Setting::Dialect(dialect)) => {
+                self.set_dialect(dialect);
+                done(Vec::new())
+            }
             // Properties are the whole engine's, and every driver sets some of its own when it connects.
             Statement::Set(Setting::Property(..)) if self.is_restricted => done(Vec::new()),
             Statement::Define { .. } | Statement::Set(_) => done(self.define(parsed)?),
@@ -181,14 +205,21 @@ impl Session {
         let infer = |_: &str, _: RelationKind, properties: &Properties| self.infer(properties);
         let started = writer.sequencer().has_records();
         let mut batch = DdlBatch::new(writer.views().catalog().clone(), Issuer::Session);
-        batch.bind(parsed, BindOptions { endless: true, started, infer: Some(&infer), parameters: &[] })?;
+        let options = BindOptions {
+            endless: true,
+            started,
+            infer: Some(&infer),
+            dialect: self.dialect,
+            ..BindOptions::default()
+        };
+        batch.bind(parsed, options)?;
         let Some(change) = batch.plan(writer.views().planner())? else { return Ok(Vec::new()) };
 
         let created = || change.created.iter().map(|planned| &planned.entry);
         for entry in created() {
             self.check_reach(&entry.properties)?;
             if entry.is_source() {
-                check_source(entry)?;
+                check_source(entry, batch.catalog())?;
             }
         }
         let notices = writer.define(&change)?;
@@ -229,8 +260,9 @@ impl Session {
 impl Session {
     pub(super) fn maker(&mut self, entry: &Entry) -> Result<Arc<RecordMaker>> {
         let id = entry.relation.id;
-        if !self.makers.get(&id).is_some_and(|maker| Arc::ptr_eq(&maker.relation, &entry.relation)) {
-            self.makers.insert(id, Arc::new(RecordMaker::new(entry)?));
+        let snapshot = self.shared.store.snapshot();
+        if !self.makers.get(&id).is_some_and(|maker| maker.is_current(entry, snapshot.catalog())) {
+            self.makers.insert(id, Arc::new(RecordMaker::new(entry, snapshot.catalog())?));
         }
         Ok(self.makers[&id].clone())
     }
@@ -281,7 +313,7 @@ impl Session {
             let values = row.iter().map(|expr| evaluate_constant(expr, parameters, snapshot.catalog().functions()));
             records.push(maker.timed_insertion(values.collect::<Result<_>>()?)?);
         }
-        Ok(Write::Rows(maker.written(records)))
+        Ok(Write::Rows(maker.written(records)?))
     }
 
     fn note_write(&mut self, commit: u64) {

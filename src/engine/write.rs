@@ -40,17 +40,17 @@ impl Write {
             Self::Query { maker, query, parameters } => {
                 let rows = tables.select(query, parameters)?;
                 let insertions = rows.iter().map(|row| maker.timed_insertion(row)).collect::<Result<_>>()?;
-                Ok((maker.written(insertions), rows.len() as u64))
+                Ok((maker.written(insertions)?, rows.len() as u64))
             }
             Self::Update { maker, rows, parameters } => {
                 let (rows, count) = find_matches(tables, rows, parameters)?;
-                Ok((maker.written(updates(maker, rows)?), count))
+                Ok((maker.written(updates(maker, rows)?)?, count))
             }
             Self::Delete { maker, rows, parameters } => {
                 let (rows, count) = find_matches(tables, rows, parameters)?;
                 let deletions =
                     rows.into_iter().map(|(row, copies)| maker.deletion(row, copies)).collect::<Result<_>>()?;
-                Ok((maker.written(deletions), count))
+                Ok((maker.written(deletions)?, count))
             }
         }
     }

@@ -1,11 +1,9 @@
-//! Which casts SQL has, and the rules that they follow. [`CastRules`] converts the values.
+//! Which casts SQL has. A [`Dialect`] converts the values.
 
 use super::Outcome;
 use super::numbers::digits_of;
-use crate::value::{self, CastRules, DataType, Spelling, Value, find_field, fit_untyped, to_text};
-
-/// The rules of every cast, and of every function that turns a value into text.
-pub(super) const CASTS: CastRules = CastRules::Ksql;
+use crate::value::time::to_millis;
+use crate::value::{DataType, Dialect, Spelling, Value, find_field, fit_untyped};
 
 /// Whether `CAST` converts between these types.
 pub(super) fn can_cast(from: &DataType, to: &DataType) -> bool {
@@ -13,9 +11,11 @@ pub(super) fn can_cast(from: &DataType, to: &DataType) -> bool {
     match (from, to) {
         _ if from == to || (from.is_numeric() && to.is_numeric()) => true,
         (Null, _) | (_, Varchar) => true,
-        (Varchar, _) => *to != Null && !to.is_nested(),
+        (_, Json | Jsonb) => true,
+        (Varchar | Json | Jsonb, _) => *to != Null,
         (Boolean, other) | (other, Boolean) => other.is_numeric(),
-        (Timestamp, Date | Time | BigInt) | (Date | Int | BigInt, Timestamp) => true,
+        (Timestamp | TimestampTz, Date | Time | BigInt) | (Time, Interval) | (Interval, Time) => true,
+        (Date | Int | BigInt | Timestamp | TimestampTz, Timestamp | TimestampTz) => true,
         (Array(from), Array(to)) => can_cast(from, to),
         (Map(from_key, from), Map(to_key, to)) => can_cast(from_key, to_key) && can_cast(from, to),
         (Struct(from), Struct(to)) => to.iter().all(|field| {
@@ -30,8 +30,8 @@ pub(super) fn cast_is_safe(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
     match (from, to) {
         _ if from == to => true,
-        (Null, _) | (_, Double | Boolean) if *from != Varchar => true,
-        (_, Varchar) | (Int, BigInt) | (Date, Timestamp) | (Timestamp, Date | Time | BigInt) => true,
+        (Null, _) | (_, Double | Boolean) if *from != Varchar && !from.is_json() => true,
+        (_, Varchar) | (Int, BigInt) | (Date | Timestamp | TimestampTz, Date | Timestamp | TimestampTz) => true,
         (_, Decimal { precision, scale }) => digits_of(from).is_some_and(|(from_precision, from_scale)| {
             from_scale <= *scale && from_precision - from_scale <= precision - scale
         }),
@@ -39,29 +39,15 @@ pub(super) fn cast_is_safe(from: &DataType, to: &DataType) -> bool {
     }
 }
 
-/// Converts a value as `CAST` does.
-pub(super) fn cast_value(value: &Value, from: &DataType, to: &DataType) -> Outcome<Value> {
-    CASTS.cast(value, from, to)
-}
-
-/// A value cast to `VARCHAR`, in which NULL is a word too.
-pub(super) fn text_of(value: &Value, data_type: &DataType) -> String {
-    to_text(value, data_type, CASTS.dialect())
-}
-
-/// The timestamp that a cast makes of some text.
-pub(crate) fn parse_timestamp(text: &str) -> Option<i64> {
-    Spelling::of(CASTS.dialect()).read_timestamp(text).ok()
-}
-
-/// A literal that stands where a boolean must. Unlike in a cast, text that is no boolean is refused.
-pub(super) fn read_boolean(text: &str) -> Option<bool> {
-    value::read::read_boolean(text, CASTS.dialect())
+/// The milliseconds of the instant that some text names. A time may be cut short, as in `'2024'`.
+pub(crate) fn parse_event_time(text: &str) -> Option<i64> {
+    let read = |dialect: Dialect| Spelling::of(dialect.notation()).read_timestamp(text, &DataType::TimestampTz).ok();
+    read(Dialect::Ksqldb).or_else(|| read(Dialect::Standard)).map(to_millis)
 }
 
 /// Fits what a user's function returned to its declared type.
 pub(super) fn conform(value: Value, to: &DataType) -> Outcome<Value> {
-    let fitted = fit_untyped(value, to).map_err(|refusal| {
+    let fitted = fit_untyped(value, to, false).map_err(|refusal| {
         format!("the function returned {}, which is not of its type {to}{}", refusal.found, refusal.misfit)
     })?;
     if has_null_key(&fitted) {

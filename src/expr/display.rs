@@ -1,7 +1,7 @@
 //! Expressions as SQL text, for `explain` and for messages.
 
 use super::{Expr, ExprKind, Function};
-use crate::value::{DataType, Field, Value};
+use crate::value::{DataType, Dialect, Field, Value};
 use crate::wording::quote_text;
 
 /// How tightly an expression binds, from the loosest.
@@ -20,7 +20,7 @@ enum Precedence {
 
 impl Function {
     /// What stands between the arguments of an infix operator.
-    pub(super) fn symbol(&self) -> Option<&str> {
+    pub(crate) fn symbol(&self) -> Option<&str> {
         Some(match self {
             Self::And => "AND",
             Self::Or => "OR",
@@ -48,6 +48,8 @@ impl Function {
             Self::Not => Precedence::Not,
             Self::Add | Self::Subtract => Precedence::Sum,
             Self::Multiply | Self::Divide | Self::Remainder => Precedence::Product,
+            Self::Named(name) if name == "+" || name == "-" => Precedence::Sum,
+            Self::Named(name) if name == "*" || name == "/" => Precedence::Product,
             Self::Negate => Precedence::Negation,
             Self::IsNull | Self::In | Self::Like => Precedence::Comparison,
             _ if self.symbol().is_some() => Precedence::Comparison,
@@ -116,8 +118,11 @@ impl Printer<'_> {
                 let branches: String = pairs().map(|(when, then)| format!("WHEN {when} THEN {then} ")).collect();
                 format!("CASE {branches}ELSE {} END", plain(arguments.len() - 1))
             }
-            (Function::Cast, _) => format!("CAST({} AS {data_type})", plain(0)),
-            (Function::TryCast, _) => format!("TRY_CAST({} AS {data_type})", plain(0)),
+            (Function::Cast(Dialect::Standard), _) => format!("CAST({} AS {data_type})", plain(0)),
+            (Function::Cast(Dialect::Ksqldb), _) => format!("KSQLDB.CAST({} AS {data_type})", plain(0)),
+            (Function::TryCast(Dialect::Standard), _) => format!("TRY_CAST({} AS {data_type})", plain(0)),
+            (Function::TryCast(Dialect::Ksqldb), _) => format!("KSQLDB.TRY_CAST({} AS {data_type})", plain(0)),
+            (Function::Fit, _) => format!("CAST({} AS {data_type} EXACTLY)", plain(0)),
             (Function::Field(at), _) => format!("{}->{}", operand(0), field_name(&arguments[0].data_type, *at)),
             (Function::Subscript, _) => format!("{}[{}]", operand(0), plain(1)),
             (Function::MakeArray, _) => format!("ARRAY[{}]", list(0)),
@@ -148,6 +153,10 @@ fn literal(value: &Value) -> String {
         Value::Date(_) => format!("DATE '{value}'"),
         Value::Time(_) => format!("TIME '{value}'"),
         Value::Timestamp(_) => format!("TIMESTAMP '{value}'"),
+        Value::TimestampTz(_) => format!("TIMESTAMPTZ '{value}'"),
+        Value::Interval(_) => format!("INTERVAL '{value}'"),
+        Value::Uuid(_) => format!("UUID '{value}'"),
+        Value::Json(text) => format!("JSON {}", quote_text(text)),
         Value::Array(items) => format!("ARRAY[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", ")),
         _ => value.to_string(),
     }

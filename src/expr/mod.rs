@@ -9,17 +9,18 @@ mod display;
 mod eval;
 #[cfg(test)]
 mod fuzz;
+mod json_layout;
 mod library;
 mod numbers;
 mod properties;
 mod registry;
-mod time_unit;
 mod tree;
 mod typing;
 
 pub(crate) use aggregate::{AggregateCall, AggregateFunction, Strategy};
-pub(crate) use convert::parse_timestamp;
+pub(crate) use convert::parse_event_time;
 pub(crate) use eval::Evaluator;
+pub(crate) use library::OPEN_END;
 pub use registry::{Functions, InvertibleAggregate};
 pub(crate) use tree::{Expr, ExprKind, Function, TableCall};
 pub(crate) use typing::common_type;

@@ -79,10 +79,10 @@ impl Expr {
                 let divisor = arguments[1].as_literal().and_then(Value::as_f64);
                 divisor.is_none_or(|divisor| divisor == 0.0 || divisor == -1.0)
             }
-            Function::Cast => !cast_is_safe(&arguments[0].data_type, &self.data_type),
+            Function::Cast(_) => !cast_is_safe(&arguments[0].data_type, &self.data_type),
             // Only an escape character can make a pattern malformed, and constants have been checked.
             Function::Like => arguments.len() > 2 && arguments[1..].iter().any(|text| text.as_literal().is_none()),
-            Function::Fail | Function::MakeMap => true,
+            Function::Fail | Function::Fit | Function::MakeMap => true,
             Function::Named(name) => Functions::can_fail(name),
             _ => false,
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::value::{DataType, Value};
+use crate::value::{DataType, Dialect, Value};
 
 /// A typed expression over the columns of one row. Its arguments already have the types that its function takes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -67,9 +67,11 @@ pub(crate) enum Function {
     Case,
     Coalesce,
     /// To the expression's own type.
-    Cast,
+    Cast(Dialect),
     /// A cast that gives NULL where it would fail.
-    TryCast,
+    TryCast(Dialect),
+    /// A conversion of a number that fails where a cast would round.
+    Fit,
     /// Fails on every row that reaches it, with its argument as the message.
     Fail,
     /// A struct's field, by position.
@@ -81,7 +83,7 @@ pub(crate) enum Function {
     MakeMap,
     /// The fields, in the order of the expression's type.
     MakeStruct,
-    /// A function of the registry, by its name in capitals.
+    /// A function of the registry, by its name: in capitals if it is built in, and else in small letters.
     Named(String),
 }
 

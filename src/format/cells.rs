@@ -7,6 +7,7 @@ use super::draft::{Fault, stand_in};
 use super::schema::{Slot, SourceSchema};
 use crate::value::read::strict;
 use crate::value::read::strip::{self, STRIP_CELLS};
+use crate::value::time::from_millis;
 use crate::value::{Column, DataType, Decimal, Json, Misfit, Spelling, Texts, Value, Values};
 
 /// Text up to this length is copied at a fixed size, which needs no call.
@@ -28,14 +29,25 @@ pub(super) enum Syntax {
 
 /// Reads the cells of one slot.
 pub(super) struct CellReader<'a> {
-    pub(super) text: &'a str,
-    pub(super) syntax: Syntax,
-    pub(super) schema: &'a SourceSchema,
-    pub(super) slot: usize,
-    pub(super) faults: &'a mut Vec<Fault>,
+    text: &'a str,
+    syntax: Syntax,
+    schema: &'a SourceSchema,
+    slot: usize,
+    spelling: Cow<'a, Spelling>,
+    faults: &'a mut Vec<Fault>,
 }
 
 impl<'a> CellReader<'a> {
+    pub(super) fn new(
+        text: &'a str,
+        syntax: Syntax,
+        schema: &'a SourceSchema,
+        slot: usize,
+        faults: &'a mut Vec<Fault>,
+    ) -> Self {
+        Self { text, syntax, schema, slot, spelling: schema.spelling_of(slot), faults }
+    }
+
     pub(super) fn read(mut self, spans: impl ExactSizeIterator<Item = Span>) -> Column {
         let slot = self.slot();
         let spelling = self.schema.spelling();
@@ -65,7 +77,7 @@ impl<'a> CellReader<'a> {
                 };
                 Values::Decimal(self.fill(spans, &mut nulls, units, fast))
             }
-            DataType::Date | DataType::Time | DataType::Timestamp => {
+            DataType::Date | DataType::Time | DataType::Timestamp | DataType::TimestampTz => {
                 let fast = |span| strict_calendar(text, span, &slot.data_type, spelling);
                 Values::Int(self.fill(spans, &mut nulls, Value::as_i64, fast))
             }
@@ -190,7 +202,7 @@ impl<'a> CellReader<'a> {
     #[inline(never)]
     fn read_in_full(&mut self, row: usize, (start, end): Span) -> Value {
         let cell = &self.text[start..end];
-        let spelling = self.schema.spelling();
+        let spelling = &*self.spelling;
         if cell.is_empty() || cell == spelling.null {
             return Value::Null;
         }
@@ -247,8 +259,8 @@ fn strict_calendar(text: &[u8], (start, end): Span, data_type: &DataType, spelli
     match data_type {
         DataType::Time => strict::time(cell),
         DataType::Date if spelling.date_format.is_none() => strict::date(cell),
-        DataType::Timestamp if spelling.timestamp_format.is_none() => {
-            strict::timestamp(cell).or_else(|| strict::integer(text, start, end))
+        DataType::Timestamp | DataType::TimestampTz if spelling.timestamp_format.is_none() => {
+            strict::timestamp(cell).or_else(|| from_millis(strict::integer(text, start, end)?))
         }
         _ => None,
     }

@@ -1,16 +1,42 @@
 //! Records from columns that have types of their own, as those of Parquet and Avro files do.
 
+use arrow_array::Array;
 use std::ops::Range;
 
 use crate::format::draft::{Draft, Fault, stand_in};
 use crate::format::schema::{Slot, SourceSchema};
-use crate::value::time::MILLIS_PER_DAY;
-use crate::value::{Column, DataType, Decimal, Dialect, Values, to_text};
+use crate::value::arrow::{dropped_nanos, drops_nanos, from_array};
+use crate::value::time::{MICROS_PER_DAY, MICROS_PER_MILLI, MILLIS_PER_DAY, from_millis};
+use crate::value::write::time::with_nanos;
+use crate::value::{Column, DataType, Decimal, Notation, UNTYPED, Value, Values, to_text};
 
 /// Whether a file's column of the type `from` must be looked at. Where nothing keeps the values, the file's own type
 /// may vouch for them.
 pub(super) fn must_read(from: &DataType, slot: &Slot) -> bool {
     slot.built || !always_fits(from, &slot.data_type)
+}
+
+/// An array of the type `from` as a column for a slot. Times with finer digits than a column holds become text, so
+/// that they are kept, dropped with a warning or refused, just as in a text file.
+pub(super) fn column_for(
+    schema: &SourceSchema,
+    slot: usize,
+    array: &dyn Array,
+    from: &DataType,
+) -> Result<Column, String> {
+    let column = from_array(array, from)?;
+    let to = &schema.slots[slot].data_type;
+    if (to.has_clock() || *to == DataType::Varchar)
+        && let Some(dropped) = dropped_nanos(array)
+    {
+        let text =
+            |(row, nanos)| if column.is_null(row) { Value::Null } else { with_nanos(&column.get(row), nanos).into() };
+        return Ok(Column::from_values(&DataType::Varchar, dropped.into_iter().enumerate().map(text)));
+    }
+    if from.is_nested() && drops_nanos(array) {
+        _ = schema.spelling().note_finer_digits(true);
+    }
+    Ok(column)
 }
 
 /// A draft of the records that follow the first `numbers.start`. `found` has a column for each slot.
@@ -29,7 +55,7 @@ pub(super) fn draft(schema: &SourceSchema, found: &[Column], numbers: Range<u64>
 /// The column in the type `to`, if that takes no look at single values beyond a check of their range.
 fn fit_whole(schema: &SourceSchema, to: &DataType, column: &Column) -> Option<Column> {
     let from = column.data_type();
-    if from == to || *from == DataType::Null {
+    if *from == DataType::Null || (from == to && always_fits(from, to)) {
         return Some(column.clone());
     }
     let retyped = |values| Some(Column::new(to.clone(), values, column.nulls().to_vec()));
@@ -38,11 +64,20 @@ fn fit_whole(schema: &SourceSchema, to: &DataType, column: &Column) -> Option<Co
         (Values::Int(values), DataType::Double) if from.is_integer() => {
             return retyped(Values::Double(values.iter().map(|&n| n as f64).collect()));
         }
-        (Values::Int(values), DataType::Int) => values.iter().all(|&n| i32::try_from(n).is_ok()),
-        (Values::Int(values), DataType::Time) => {
-            from.is_integer() && values.iter().all(|millis| (0..MILLIS_PER_DAY).contains(millis))
+        (Values::Int(values), DataType::Int) => !from.has_clock() && values.iter().all(|&n| i32::try_from(n).is_ok()),
+        (Values::Int(values), DataType::Time) if from.is_integer() => {
+            let micros =
+                values.iter().map(|millis| (0..MILLIS_PER_DAY).contains(millis).then(|| millis * MICROS_PER_MILLI));
+            return retyped(Values::Int(micros.collect::<Option<_>>()?));
         }
-        (Values::Int(_), DataType::Timestamp) => from.is_integer() && schema.spelling().timestamp_format.is_none(),
+        (Values::Int(values), DataType::Time) => {
+            from == to && values.iter().all(|time| (0..MICROS_PER_DAY).contains(time))
+        }
+        (Values::Int(values), _)
+            if from.is_integer() && to.is_timestamp() && schema.spelling().timestamp_format.is_none() =>
+        {
+            return retyped(Values::Int(values.iter().map(|&millis| from_millis(millis)).collect::<Option<_>>()?));
+        }
         (Values::Decimal(values), DataType::Decimal { precision, scale }) => {
             from.scale() == *scale && values.iter().all(|&units| Decimal::new(units, *scale).fits(*precision))
         }
@@ -55,9 +90,12 @@ fn fit_whole(schema: &SourceSchema, to: &DataType, column: &Column) -> Option<Co
 fn fit_each(schema: &SourceSchema, slot: usize, column: &Column, faults: &mut Vec<Fault>) -> Column {
     let from = column.data_type();
     let to = &schema.slots[slot].data_type;
+    let spelling = schema.spelling_of(slot);
+    // A file's type does not vouch for a time being within the day.
+    let trusted = if *from == DataType::Time { UNTYPED } else { from };
     let fit = |row| {
-        schema.spelling().fit(column.get(row), from, to).unwrap_or_else(|misfit| {
-            let found = to_text(&column.get(row), from, Dialect::File);
+        spelling.fit(column.get(row), trusted, to).unwrap_or_else(|misfit| {
+            let found = to_text(&column.get(row), from, Notation::File);
             stand_in(schema, slot, row, &found, &misfit, faults)
         })
     };
@@ -66,9 +104,10 @@ fn fit_each(schema: &SourceSchema, slot: usize, column: &Column, faults: &mut Ve
 
 /// Whether every value of one type is, as it is stored, a value of the other.
 fn always_fits(from: &DataType, to: &DataType) -> bool {
-    use DataType::{BigInt, Date, Decimal, Int, Time, Timestamp};
+    use DataType::{BigInt, Date, Decimal, Int, Time, Timestamp, TimestampTz};
     match (from, to) {
-        (Int | Date | Time | Timestamp, BigInt) => true,
+        (Int | Date, BigInt) | (Timestamp | TimestampTz, Timestamp | TimestampTz) => true,
+        (Time, Time) => false,
         (Decimal { precision: has, scale }, Decimal { precision: holds, scale: same }) => has <= holds && scale == same,
         _ => from == to,
     }

@@ -1,7 +1,8 @@
-//! The last stage of every decoder: the meaning of the reserved columns, event times, and which records are left out.
+//! The last stage of every decoder: the reserved columns, event times, constraints, and which records are left out.
 
 use super::schema::{ENVELOPE_NOTE, Reserved, SourceKind, SourceSchema};
 use crate::runtime::{Diff, NO_TIME, Records, Rejected, TOMBSTONE, TRUNCATE};
+use crate::value::time::{is_infinite, to_millis};
 use crate::value::{Batch, Column, Misfit, Value, Values};
 
 /// The most events that one record may stand for, since each copy is handled by itself.
@@ -45,6 +46,11 @@ impl Draft {
 
         self.columns.truncate(schema.declared().len());
         let batch = Batch::new(self.columns, self.lines.len());
+        for (row, breach) in schema.enforcer.breaches(&batch) {
+            if !needs_only_key(schema, &diffs, row) {
+                self.faults.push(Fault { row, slot: None, message: breach.message().to_owned() });
+            }
+        }
         let records = Records { batch, diffs, times, transactions, lines: self.lines, rejected: self.rejected };
         if self.faults.is_empty() && idle_rows.is_empty() {
             return records;
@@ -90,12 +96,16 @@ impl Draft {
         let Some(slot) = schema.time else { return topic_times };
         let column = &self.columns[slot];
         let is_named = schema.options.timestamp.is_some();
-        if let Values::Int(millis) = column.values()
-            && schema.time_is_millis(slot)
+        if let Values::Int(counts) = column.values()
             && !column.has_nulls()
             && (is_named || topic_times.is_empty())
         {
-            return millis.clone();
+            if schema.time_is_millis(slot) {
+                return counts.clone();
+            }
+            if column.data_type().is_timestamp() && !counts.iter().any(|&micros| is_infinite(micros)) {
+                return counts.iter().map(|&micros| to_millis(micros)).collect();
+            }
         }
 
         let mut times = Vec::with_capacity(self.lines.len());

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::format::{Format, csv};
-use crate::value::write::{json_double, json_string, scalar};
-use crate::value::{Batch, Column, DataType, Dialect, Field, JsonWriter, Values, write_text};
+use crate::value::write::{json_double, json_string, scalar, time};
+use crate::value::{Batch, Column, DataType, Field, Json, JsonWriter, Notation, Values, write_text};
 use crate::{Error, ErrorKind, Result};
 
 /// A guess at the length of a value with its punctuation, for reserving room.
@@ -101,7 +101,7 @@ struct Cells<'a> {
 
 impl<'a> Cells<'a> {
     fn new((column, field): (&'a Column, &'a Field)) -> Self {
-        let is_calendar = matches!(field.data_type, DataType::Date | DataType::Time | DataType::Timestamp);
+        let is_calendar = field.data_type.is_temporal();
         Self { values: column.values(), nulls: column.nulls(), data_type: &field.data_type, is_calendar }
     }
 
@@ -114,9 +114,10 @@ impl<'a> Cells<'a> {
     #[inline]
     fn calendar(&self, count: i64, out: &mut Vec<u8>) {
         match self.data_type {
-            DataType::Date => scalar::date(count, out),
-            DataType::Time => scalar::time(count, out),
-            _ => scalar::timestamp(count, out),
+            DataType::Date => time::date(count, out),
+            DataType::Time => time::time(count, out),
+            DataType::Timestamp => time::timestamp(count, out),
+            _ => time::timestamp_tz(count, out),
         }
     }
 }
@@ -139,7 +140,7 @@ impl Delimited {
                 Values::Text(values) => self.text(values.get(row).as_bytes(), out),
                 Values::Boxed(values) => {
                     let mut text = Vec::new();
-                    write_text(&values[row], cells.data_type, Dialect::File, &mut text);
+                    write_text(&values[row], cells.data_type, Notation::File, &mut text);
                     self.text(&text, out);
                 }
             }
@@ -178,8 +179,11 @@ fn json_row(names: &[Vec<u8>], columns: &[Cells<'_>], row: usize, out: &mut Vec<
             Values::Boolean(values) => scalar::boolean(values[row], out),
             Values::Double(values) => json_double(values[row], out),
             Values::Decimal(values) => scalar::decimal(values[row], cells.data_type.scale(), out),
+            Values::Text(values) if cells.data_type.is_json() => {
+                out.extend_from_slice(Json::checked(values.get(row)).compact().as_bytes());
+            }
             Values::Text(values) => json_string(values.get(row), out),
-            Values::Boxed(values) => JsonWriter::new(Dialect::File, out).value(&values[row], cells.data_type),
+            Values::Boxed(values) => JsonWriter::new(Notation::File, out).value(&values[row], cells.data_type),
         }
     }
     out.extend_from_slice(b"}\n");

@@ -24,5 +24,5 @@ pub(super) fn time_column(columns: &[Field], options: &Options) -> Result<Option
 }
 
 fn holds_times(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Int | DataType::BigInt | DataType::Timestamp | DataType::Date | DataType::Varchar)
+    data_type.is_integer() || data_type.is_timestamp() || matches!(data_type, DataType::Date | DataType::Varchar)
 }

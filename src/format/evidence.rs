@@ -15,7 +15,9 @@ pub(super) struct Evidence {
 impl Evidence {
     pub(super) fn see(&mut self, text: &str, data_type: &DataType) {
         match data_type {
-            DataType::Date | DataType::Timestamp => self.day_first.add(shows_day_first(text.trim())),
+            DataType::Date | DataType::Timestamp | DataType::TimestampTz => {
+                self.day_first.add(shows_day_first(text.trim()))
+            }
             _ if data_type.is_numeric() => self.decimal_comma.add(shows_decimal_comma(text.trim())),
             _ => {}
         }

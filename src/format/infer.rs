@@ -7,8 +7,9 @@ use super::json::Framing;
 use super::lines::line_start;
 use super::schema::Reserved;
 use super::{Format, Options, debezium};
-use crate::value::read::{accounting_magnitude, has_clock, is_null_word, strict};
-use crate::value::{DataType, Field, Json, Spelling, TimeFormat, find_name, same_name};
+use crate::value::read::{accounting_magnitude, is_null_word, strict, type_of_date};
+use crate::value::time::Pattern;
+use crate::value::{DataType, Field, Json, Notation, Spelling, TimeFormat, find_name, same_name};
 
 /// How many records are looked at, if the sample has that many.
 const INFERRED_RECORDS: usize = 20_000;
@@ -57,6 +58,8 @@ pub(super) fn without_reserved(mut fields: Vec<Field>) -> Vec<Field> {
 #[derive(Clone, PartialEq)]
 enum Guess {
     Unknown,
+    /// Only infinities, which numbers and dates both have.
+    Infinite,
     Scalar(DataType),
     Array(Box<Guess>),
     Object(Vec<(String, Guess)>),
@@ -66,13 +69,16 @@ enum Guess {
 
 impl Guess {
     fn widen(&mut self, data_type: DataType) {
-        use DataType::{BigInt, Date, Double, Timestamp, Varchar};
+        use DataType::{BigInt, Date, Double, Timestamp, TimestampTz, Varchar};
         *self = Self::Scalar(match (&*self, data_type) {
             (Self::Given(_), _) => return,
             (Self::Unknown, new) => new,
+            (Self::Infinite, BigInt | Double) => Double,
+            (Self::Infinite, new @ (Date | Timestamp | TimestampTz)) => new,
             (Self::Scalar(old), new) if *old == new => new,
             (Self::Scalar(BigInt | Double), BigInt | Double) => Double,
             (Self::Scalar(Date | Timestamp), Date | Timestamp) => Timestamp,
+            (Self::Scalar(Date | Timestamp | TimestampTz), Date | Timestamp | TimestampTz) => TimestampTz,
             _ => Varchar,
         });
     }
@@ -80,6 +86,7 @@ impl Guess {
     fn data_type(self) -> DataType {
         match self {
             Self::Unknown => DataType::Varchar,
+            Self::Infinite => DataType::Double,
             Self::Scalar(data_type) | Self::Given(data_type) => data_type,
             Self::Array(element) => DataType::array(element.data_type()),
             Self::Object(fields) if fields.is_empty() || fields.len() > MAX_STRUCT_FIELDS => {
@@ -199,6 +206,8 @@ impl Inference<'_> {
             Guess::Scalar(DataType::BigInt) if origin == Origin::CsvField && is_short_integer => {}
             _ if self.typing == Typing::KeepText => guess.widen(DataType::Varchar),
             _ if is_null_word(text) => {}
+            Guess::Unknown | Guess::Infinite if is_infinity(text) => *guess = Guess::Infinite,
+            Guess::Scalar(DataType::Date | DataType::Timestamp | DataType::TimestampTz) if is_infinity(text) => {}
             // An accountant's minus is no reason to take a column for numbers, nor to take one of numbers for text.
             Guess::Unknown | Guess::Scalar(DataType::BigInt | DataType::Double)
                 if origin == Origin::CsvField
@@ -215,15 +224,12 @@ impl Inference<'_> {
 
     fn type_of(&self, text: &str, origin: Origin) -> DataType {
         let is_word = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-        let fits = |format: &Option<TimeFormat>| match format {
-            Some(pattern @ TimeFormat::Pattern(_)) => pattern.read(text).is_ok(),
-            _ => false,
-        };
-        match has_clock(text) {
-            _ if fits(&self.spelling.timestamp_format) => DataType::Timestamp,
-            _ if fits(&self.spelling.date_format) => DataType::Date,
-            Some(true) => DataType::Timestamp,
-            Some(false) => DataType::Date,
+        if let Some(pattern) = fitting_pattern(&self.spelling.timestamp_format, text) {
+            return if pattern.has_zone() { DataType::TimestampTz } else { DataType::Timestamp };
+        }
+        match type_of_date(text, Notation::File) {
+            _ if fitting_pattern(&self.spelling.date_format, text).is_some() => DataType::Date,
+            Some(data_type) => data_type,
             None if strict::time(text.as_bytes()).is_some() => DataType::Time,
             None if is_word(&["NaN", "Infinity", "-Infinity", "inf", "-inf"]) => DataType::Double,
             None if origin == Origin::JsonString => DataType::Varchar,
@@ -242,6 +248,18 @@ impl Inference<'_> {
         let is_whole = !text.contains(points) && self.spelling.read(text, &DataType::BigInt).is_ok();
         if is_whole { DataType::BigInt } else { number_type(text) }
     }
+}
+
+/// The pattern of a format, if it has one and the text follows it.
+fn fitting_pattern<'a>(format: &'a Option<TimeFormat>, text: &str) -> Option<&'a Pattern> {
+    match format {
+        Some(format @ TimeFormat::Pattern(pattern)) if format.read(text).is_ok() => Some(pattern),
+        _ => None,
+    }
+}
+
+fn is_infinity(text: &str) -> bool {
+    text.strip_prefix('-').unwrap_or(text).eq_ignore_ascii_case("infinity")
 }
 
 /// The guess for a field, which is added if it is new and there are fewer than `limit`.

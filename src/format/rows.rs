@@ -1,12 +1,14 @@
 //! Records built one at a time, for the inputs that are not decoded by columns.
 
 use super::draft::{Draft, Fault, keyless_message, stand_in};
-use super::schema::{Reserved, SourceKind, SourceSchema};
+use super::schema::{Reserved, SourceSchema};
 use crate::runtime::{Records, Rejected, TRUNCATE};
 use crate::value::{ColumnBuilder, DataType, Json, Misfit, Spelling, Texts, Value};
 
 pub(super) struct RowBuilder {
     pub(super) schema: SourceSchema,
+    /// For the slots in which no digit may be lost.
+    exact: Spelling,
     /// The row in hand. A slot that the record has not mentioned is `None`.
     row: Vec<Option<Value>>,
     /// Whether any record has had each slot.
@@ -21,7 +23,8 @@ impl RowBuilder {
     pub(super) fn new(schema: SourceSchema) -> Self {
         let row = vec![None; schema.slots.len()];
         let seen = vec![false; schema.slots.len()];
-        Self { row, seen, columns: builders(&schema), draft: Draft::default(), texts: Texts::default(), schema }
+        let exact = schema.spelling().exact();
+        Self { exact, row, seen, columns: builders(&schema), draft: Draft::default(), texts: Texts::default(), schema }
     }
 
     pub(super) fn set(&mut self, slot: usize, value: Value) {
@@ -52,7 +55,8 @@ impl RowBuilder {
         found: impl Fn() -> String,
         read: impl FnOnce(&DataType, &Spelling) -> Result<Value, Misfit>,
     ) {
-        let value = read(&self.schema.slots[slot].data_type, self.schema.spelling()).unwrap_or_else(|misfit| {
+        let spelling = if self.schema.is_exact(slot) { &self.exact } else { self.schema.spelling() };
+        let value = read(&self.schema.slots[slot].data_type, spelling).unwrap_or_else(|misfit| {
             stand_in(&self.schema, slot, self.draft.lines.len(), &found(), &misfit, &mut self.draft.faults)
         });
         self.set(slot, value);
@@ -71,20 +75,20 @@ impl RowBuilder {
         let schema = &self.schema;
         let row = self.draft.lines.len();
         let truncates = self.row[schema.reserved(Reserved::Diff)] == Some(Value::Int(TRUNCATE));
-        let is_keyless = !schema.key.is_empty() && !schema.key.iter().any(|&slot| self.is_set(slot));
-        if schema.kind == SourceKind::Keyed && is_keyless && !truncates {
+        if schema.lacks_key(|slot| self.is_set(slot)) && !truncates {
             self.draft.faults.push(Fault { row, slot: None, message: keyless_message(schema) });
         }
 
-        // Its event time or a reserved column can still have it left out, and the report then shows its text.
+        // Its event time, a constraint or a reserved column can still have it left out, and the report then shows its text.
         let may_be_reported = self.has_fault()
+            || schema.enforcer.has_rules()
             || schema.options.timestamp.is_some()
             || self.row[schema.declared().len()..].iter().any(Option::is_some);
         self.texts.push(&if may_be_reported { text() } else { String::new() });
 
-        for ((column, value), seen) in self.columns.iter_mut().zip(&mut self.row).zip(&mut self.seen) {
-            *seen |= value.is_some();
-            column.push(value.take().unwrap_or_default());
+        for (slot, (column, value)) in self.columns.iter_mut().zip(&mut self.row).enumerate() {
+            self.seen[slot] |= value.is_some();
+            column.push(value.take().unwrap_or_else(|| schema.enforcer.default_value(slot)));
         }
         self.draft.lines.push(line);
         if let Some(time) = time {

@@ -1,14 +1,15 @@
 //! What a decoder needs to know about the source that it feeds.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::Options;
 use super::event_time::time_column;
-use crate::plan::{Definition, Relation};
-use crate::value::time::midnight_of;
-use crate::value::{DataType, Misfit, Notes, Spelling, Value, excerpt, find_name};
+use crate::plan::{Definition, Enforcer, Relation};
+use crate::value::time::{is_infinite, midnight_of, to_millis};
+use crate::value::{Column, DataType, Misfit, Notes, Spelling, Value, excerpt, find_name};
 use crate::{Error, ErrorKind, Result};
 
 /// The subject of the warning that a source seems to lack `ENVELOPE`.
@@ -17,7 +18,7 @@ pub(super) const ENVELOPE_NOTE: &str = "envelope";
 /// A source's columns and options.
 ///
 /// Decoders fill *slots*: the declared columns, and then the three [`Reserved`] ones.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct SourceSchema {
     pub(super) name: String,
     pub(super) kind: SourceKind,
@@ -25,6 +26,7 @@ pub(crate) struct SourceSchema {
     pub(super) key: Vec<usize>,
     pub(super) time: Option<usize>,
     pub(super) options: Options,
+    pub(crate) enforcer: Arc<Enforcer>,
     notes: Notes,
     tally: Arc<Tally>,
 }
@@ -44,6 +46,10 @@ pub(super) struct Slot {
     pub(super) built: bool,
     /// Whether a tombstone needs it.
     pub(super) vital: bool,
+    /// Whether no digit of it may be lost.
+    pub(super) exact: bool,
+    /// Whether a constraint reads it.
+    checked: bool,
     pub(super) reserved: Option<Reserved>,
 }
 
@@ -74,7 +80,15 @@ impl Reserved {
 
     fn slot(self) -> Slot {
         let data_type = if self == Self::Deleted { DataType::Boolean } else { DataType::BigInt };
-        Slot { name: self.name().to_owned(), data_type, built: true, vital: true, reserved: Some(self) }
+        Slot {
+            name: self.name().to_owned(),
+            data_type,
+            built: true,
+            vital: true,
+            exact: false,
+            checked: false,
+            reserved: Some(self),
+        }
     }
 }
 
@@ -96,14 +110,18 @@ impl SourceSchema {
             None => SourceKind::Multiset,
         };
         let version = match relation.definition {
-            Definition::Source { version } => version,
+            Definition::Source { version, .. } => version,
             _ => None,
         };
+        let constraints = relation.constraints();
+        let checked = constraints.checked_columns();
         let declared = relation.visible_columns().iter().enumerate().map(|(index, field)| Slot {
             name: field.name.clone(),
             data_type: field.data_type.clone(),
             built: true,
             vital: key.contains(&index) || version == Some(index),
+            exact: constraints.is_exact(index),
+            checked: checked.contains(&index),
             reserved: None,
         });
         let slots: Vec<Slot> = declared.chain(Reserved::ALL.map(Reserved::slot)).collect();
@@ -113,7 +131,8 @@ impl SourceSchema {
         let tally = Arc::new(Tally { sparse_records: false.into(), seen, skipped_tombstones: 0.into() });
         let notes = Notes::default();
         options.spelling.notes = Some(notes.clone());
-        Ok(Self { name: relation.name.clone(), kind, slots, key, time, options, notes, tally })
+        let enforcer = Arc::new(constraints.enforcer());
+        Ok(Self { name: relation.name.clone(), kind, slots, key, time, options, enforcer, notes, tally })
     }
 
     /// Builds only the columns in `kept`, with the time and whatever identifies a table's row.
@@ -125,7 +144,7 @@ impl SourceSchema {
                 SourceKind::Keyed => slot.vital,
                 SourceKind::Multiset => true,
             };
-            slot.built = identifies || kept.contains(&index) || self.time == Some(index);
+            slot.built = identifies || slot.checked || kept.contains(&index) || self.time == Some(index);
         }
         self
     }
@@ -134,6 +153,18 @@ impl SourceSchema {
     pub(crate) fn inferred(mut self) -> Self {
         self.options.spelling.inferred = true;
         self
+    }
+
+    /// Refuses to drop digits in the columns that pass the test, too.
+    pub(crate) fn exact_where(mut self, is_exact: impl Fn(usize) -> bool) -> Self {
+        for column in 0..self.declared().len() {
+            self.slots[column].exact |= is_exact(column);
+        }
+        self
+    }
+
+    pub(crate) fn is_exact(&self, column: usize) -> bool {
+        self.slots[column].exact
     }
 
     /// Whether a column holds event times.
@@ -152,32 +183,56 @@ impl SourceSchema {
     }
 
     pub(super) fn time_is_millis(&self, slot: usize) -> bool {
-        let data_type = &self.slots[slot].data_type;
-        *data_type == DataType::Timestamp || (data_type.is_integer() && self.spelling().timestamp_format.is_none())
+        self.slots[slot].data_type.is_integer() && self.spelling().timestamp_format.is_none()
     }
 
     /// The event time in a slot that holds `count` or `text`.
     pub(super) fn read_time(&self, slot: usize, count: Option<i64>, text: Option<&str>) -> Result<i64, String> {
-        let name = &self.slots[slot].name;
+        let Slot { name, data_type, .. } = &self.slots[slot];
         let read = |text: &str| {
             let complain =
                 |misfit: Misfit| format!("column {name}: cannot read {} as an event time{misfit}", excerpt(text));
-            self.spelling().read_timestamp(text.trim()).map_err(complain)
+            self.spelling().read_timestamp(text.trim(), &DataType::TimestampTz).map_err(complain)
         };
-        match (count, text) {
-            (Some(millis), _) if self.time_is_millis(slot) => Ok(millis),
-            (Some(days), _) if self.slots[slot].data_type == DataType::Date => Ok(midnight_of(days)),
-            (Some(count), _) => read(itoa::Buffer::new().format(count)),
-            (None, Some(text)) => read(text),
-            (None, None) => Err(format!("column {name} is NULL, but TIMESTAMP names it as the event time")),
+        let timestamp = match (count, text) {
+            (Some(millis), _) if self.time_is_millis(slot) => return Ok(millis),
+            (Some(micros), _) if data_type.is_timestamp() => micros,
+            (Some(days), _) if *data_type == DataType::Date => midnight_of(days),
+            (Some(count), _) => read(itoa::Buffer::new().format(count))?,
+            (None, Some(text)) => read(text)?,
+            (None, None) => return Err(format!("column {name} is NULL, but TIMESTAMP names it as the event time")),
+        };
+        if is_infinite(timestamp) {
+            return Err(format!("column {name} is infinite, but TIMESTAMP names it as the event time"));
         }
+        Ok(to_millis(timestamp))
+    }
+
+    /// Whether a record of a keyed table has none of the key's columns, and they have no default either.
+    pub(super) fn lacks_key(&self, has: impl Fn(usize) -> bool) -> bool {
+        let is_missing = |&slot: &usize| !has(slot) && !self.enforcer.has_default(slot);
+        self.kind == SourceKind::Keyed && !self.key.is_empty() && self.key.iter().all(is_missing)
+    }
+
+    /// Whether a file may have no column for a slot.
+    pub(super) fn is_optional(&self, slot: usize) -> bool {
+        self.slots[slot].reserved.is_some() || self.enforcer.has_default(slot)
+    }
+
+    /// The column of a slot that some records do not name.
+    pub(super) fn absent_column(&self, slot: usize, rows: usize) -> Column {
+        let Slot { data_type, built, reserved, .. } = &self.slots[slot];
+        if !built || reserved.is_some() {
+            return Column::unread(rows);
+        }
+        self.enforcer.defaults(slot, rows).unwrap_or_else(|| Column::repeat(data_type, &Value::Null, rows))
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         if self.tally.sparse_records.load(Relaxed) {
-            for (slot, seen) in self.declared().iter().zip(&self.tally.seen) {
-                if !seen.load(Relaxed) {
+            for (index, slot) in self.declared().iter().enumerate() {
+                if !self.tally.seen[index].load(Relaxed) && !self.is_optional(index) {
                     warnings.push(format!("no record had the column {}, so it is always NULL", slot.name));
                 }
             }
@@ -209,6 +264,10 @@ impl SourceSchema {
 
     pub(super) fn spelling(&self) -> &Spelling {
         &self.options.spelling
+    }
+
+    pub(super) fn spelling_of(&self, slot: usize) -> Cow<'_, Spelling> {
+        if self.slots[slot].exact { Cow::Owned(self.spelling().exact()) } else { Cow::Borrowed(self.spelling()) }
     }
 
     pub(super) fn declared(&self) -> &[Slot] {

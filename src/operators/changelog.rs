@@ -1,8 +1,6 @@
 //! A keyed table's changes as events.
 
-use differential_dataflow::consolidation::consolidate;
-
-use super::{Data, Emitter, Machine, Moment, Size, Updates};
+use super::{Data, Emitter, Machine, Moment, Size, Updates, consolidate};
 use crate::runtime::Diff;
 
 /// A keyed table's changes as events: one for each key that a step changed, with its new row, or with its last row

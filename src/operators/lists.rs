@@ -1,6 +1,7 @@
 //! Concatenating and consolidating lists of updates.
 
-use crate::runtime::Diff;
+use crate::runtime::{Diff, abort};
+use crate::{Error, ErrorKind};
 
 /// The first list is reused, so that a single one is not copied.
 pub(crate) fn concatenated<T>(mut lists: impl Iterator<Item = Vec<T>>) -> Vec<T> {
@@ -11,13 +12,33 @@ pub(crate) fn concatenated<T>(mut lists: impl Iterator<Item = Vec<T>>) -> Vec<T>
     all
 }
 
-/// Sorts, sums and drops what cancels out. Unlike differential's `consolidate`, it only merges runs that are sorted.
+/// The sum of two counts of rows. It aborts the dataflow if that overflows.
+#[inline(always)]
+pub(crate) fn add_copies(a: Diff, b: Diff) -> Diff {
+    #[cold]
+    fn overflow() -> ! {
+        abort(Error::new(ErrorKind::Limit, format!("a count of rows is more than {}", Diff::MAX)))
+    }
+    a.checked_add(b).unwrap_or_else(|| overflow())
+}
+
+/// Sorts, sums and drops what cancels out. Differential's would wrap around.
+pub(crate) fn consolidate<D: Ord>(changes: &mut Vec<(D, Diff)>) {
+    changes.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    sum_neighbours(changes);
+}
+
+/// As [`consolidate`], for a list that is made of sorted runs.
 pub(crate) fn consolidate_runs<D: Ord>(changes: &mut Vec<(D, Diff)>) {
     changes.sort_by(|a, b| a.0.cmp(&b.0));
+    sum_neighbours(changes);
+}
+
+fn sum_neighbours<D: Eq>(changes: &mut Vec<(D, Diff)>) {
     changes.dedup_by(|later, first| {
         let is_same = later.0 == first.0;
         // Adding zero takes no branch, and whether neighbours are equal is hard to predict.
-        first.1 += if is_same { later.1 } else { 0 };
+        first.1 = add_copies(first.1, if is_same { later.1 } else { 0 });
         is_same
     });
     changes.retain(|(_, copies)| *copies != 0);

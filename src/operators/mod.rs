@@ -33,7 +33,7 @@ pub(crate) use context::{Context, Grain, Meter, Rounds, Size};
 pub(crate) use exact_sum::ExactSum;
 pub(crate) use inlet::Inlet;
 pub(crate) use iterate::{Iteration, MAX_ITERATIONS, enter, iterate};
-pub(crate) use lists::{concatenated, consolidate_runs};
+pub(crate) use lists::{add_copies, concatenated, consolidate, consolidate_runs};
 pub(crate) use machine::{Emitter, Machine, Moment, Save};
 pub(crate) use routing::{by_key, by_value};
 pub(crate) use run::{Running, map_containers};

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::state::KeyMap;
 use super::write::{Write, negative_diffs_first};
-use super::{Data, Emitter, Machine, Moment, Save, Size, Updates};
+use super::{Data, Emitter, Machine, Moment, Save, Size, Updates, add_copies};
 use crate::runtime::{Diff, Step};
 
 /// Rows with their copies, which are never zero.
@@ -21,10 +21,10 @@ impl<D: Data> Counts<D> {
     #[inline]
     fn update(&mut self, hash: u32, row: &D, diff: Diff) -> Diff {
         match self.0.find(hash, row) {
-            Some(entry) if self.0[entry] + diff == 0 => self.0.remove(entry).1,
+            Some(entry) if self.0[entry] == -diff => self.0.remove(entry).1,
             Some(entry) => {
                 let before = self.0[entry];
-                self.0[entry] = before + diff;
+                self.0[entry] = add_copies(before, diff);
                 before
             }
             None if diff == 0 => 0,
@@ -164,7 +164,8 @@ impl<D: Data> Machine for SetOperation<D> {
             let entry = self.counts.find_or_insert(hash, row, Default::default);
             let (row, counts) = self.counts.entry_mut(entry);
             let before = (self.copies)(counts[0], counts[1]);
-            counts[usize::from(is_right)] += diff;
+            let count = &mut counts[usize::from(is_right)];
+            *count = add_copies(*count, diff);
             let change = (self.copies)(counts[0], counts[1]) - before;
             if change != 0 {
                 output.emit(row.clone(), step, change);

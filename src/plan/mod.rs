@@ -5,11 +5,13 @@
 //! [`PhysicalPlan`], which names every operator that will run.
 
 mod build;
+mod constraints;
 mod explain;
 mod limits;
 mod naming;
 mod node;
 mod optimize;
+mod origins;
 pub(crate) mod physical;
 mod planner;
 mod properties;
@@ -19,6 +21,7 @@ mod scalar;
 mod text;
 mod walk;
 
+pub(crate) use constraints::{Constraints, Enforcer, Rule};
 pub(crate) use explain::{explain, explain_dot};
 pub(crate) use limits::{with_deep_stack, with_stack_for};
 pub(crate) use node::*;

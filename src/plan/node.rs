@@ -160,8 +160,9 @@ pub(crate) enum JoinTiming {
     /// Two streams. After both sides' columns comes a `BIGINT`: the step that emitted the row.
     Within(Interval),
     /// Each left row meets the right row with the highest time at or before its own, or before it if `strict`.
-    /// `Inner` or `Left`, with no `condition`. These times may be of any one type.
-    AsOf { left_time: Expr, right_time: Expr, strict: bool },
+    /// `Inner` or `Left`, with no `condition`. These times may be of any one type. If it looks `forward`, they are
+    /// taken in the opposite order.
+    AsOf { left_time: Expr, right_time: Expr, strict: bool, forward: bool },
 }
 
 /// A pair matches if `left_time - before <= right_time <= left_time + after`. All in milliseconds.
@@ -280,10 +281,10 @@ pub(crate) enum OverCall {
     PercentRank,
     CumeDist,
     Ntile(u64),
-    /// `LEAD`, or `LAG` if `offset` is negative.
+    /// `LEAD`, or `LAG` if the `BIGINT` `offset` is negative.
     Shift {
         value: Expr,
-        offset: i64,
+        offset: Expr,
         default: Expr,
     },
     /// `FIRST_VALUE` and `NTH_VALUE` count from 1, and `LAST_VALUE` is -1.
@@ -305,7 +306,12 @@ pub(crate) enum Frame {
         start: Option<i64>,
         end: Option<i64>,
     },
-    /// Distances along the sort key, in its own units: an `Int` (days for a date, milliseconds for a timestamp),
+    /// Counts runs of rows that tie.
+    Groups {
+        start: Option<i64>,
+        end: Option<i64>,
+    },
+    /// Distances along the sort key, in its own units: an `Int` (days for a date, microseconds for a timestamp),
     /// a `Double` or a `Decimal`. `Value::Int(0)` is the current row's peers, whatever the keys.
     Range {
         start: Option<Value>,

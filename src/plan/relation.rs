@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
+use super::{Constraints, Plan};
 use crate::value::{DataType, Field};
 
 /// Identifies a relation for the life of an engine. A source's is also its `SourceId`.
@@ -49,6 +49,7 @@ pub(crate) enum Definition {
     Source {
         /// The column whose highest value wins in a keyed table.
         version: Option<usize>,
+        constraints: Constraints,
     },
     /// Gives the relation's columns, hidden ones included.
     View(Plan),
@@ -66,6 +67,12 @@ pub(crate) trait Relations: Sync {
 impl Relation {
     pub(crate) fn visible_columns(&self) -> &[Field] {
         &self.columns[..self.visible]
+    }
+
+    /// What a source demands of its rows. A view demands nothing.
+    pub(crate) fn constraints(&self) -> &Constraints {
+        static NONE: Constraints = Constraints::NONE;
+        if let Definition::Source { constraints, .. } = &self.definition { constraints } else { &NONE }
     }
 
     pub(crate) fn is_stream(&self) -> bool {

@@ -44,9 +44,11 @@ pub(super) fn columns_in<'a>(expressions: impl IntoIterator<Item = &'a Expr>) ->
 
 /// Looks through casts that keep different values apart.
 pub(super) fn without_widening(expr: &Expr) -> &Expr {
-    let Some([inner]) = arguments_of(expr, &Function::Cast) else { return expr };
+    let ExprKind::Call { function: Function::Cast(_), arguments } = &expr.kind else { return expr };
+    let inner = &arguments[0];
     let widens = match (&inner.data_type, &expr.data_type) {
-        (DataType::Int, DataType::BigInt | DataType::Double) | (DataType::Date, DataType::Timestamp) => true,
+        (DataType::Int, DataType::BigInt | DataType::Double) => true,
+        (DataType::Date | DataType::Timestamp, DataType::Timestamp | DataType::TimestampTz) => true,
         (DataType::Int, DataType::Decimal { precision, scale }) => precision - scale >= INT_DIGITS,
         (DataType::BigInt, DataType::Decimal { precision, scale }) => precision - scale >= BIGINT_DIGITS,
         (DataType::Decimal { precision: from, scale: from_scale }, DataType::Decimal { precision, scale }) => {
@@ -197,7 +199,7 @@ pub(super) fn needs_guard(expr: &Expr) -> bool {
     let ExprKind::Call { function, arguments } = &expr.kind else { return expr.children().iter().any(needs_guard) };
     let only_overflows = match function {
         Function::Add | Function::Subtract | Function::Multiply | Function::Negate => true,
-        Function::Cast => {
+        Function::Cast(_) => {
             let from = &arguments[0].data_type;
             matches!(expr.data_type, DataType::Decimal { .. }) && from.is_numeric() && *from != DataType::Double
         }

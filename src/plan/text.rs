@@ -2,7 +2,7 @@
 
 use super::{Frame, OverCall, Ranking};
 use crate::expr::{AggregateCall, Expr, TableCall};
-use crate::value::{Field, SortOrder};
+use crate::value::{Field, SortOrder, Value};
 
 /// What a mark join adds.
 pub(super) const HAS_MATCH: &str = "has_match";
@@ -67,8 +67,11 @@ pub(super) fn over_text(call: &OverCall, columns: &[Field]) -> String {
         OverCall::CumeDist => "CUME_DIST()".to_owned(),
         OverCall::Ntile(tiles) => format!("NTILE({tiles})"),
         OverCall::Shift { value, offset, default } => {
-            let name = if *offset < 0 { "LAG" } else { "LEAD" };
-            format!("{name}({}, {}, {})", value.display(columns), offset.unsigned_abs(), default.display(columns))
+            let (name, offset) = match offset.as_literal().and_then(Value::as_i64) {
+                Some(back @ ..0) => ("LAG", back.unsigned_abs().to_string()),
+                _ => ("LEAD", offset.display(columns)),
+            };
+            format!("{name}({}, {offset}, {})", value.display(columns), default.display(columns))
         }
         OverCall::Nth { value, nth, frame } => {
             let value = value.display(columns);
@@ -86,6 +89,9 @@ pub(super) fn over_text(call: &OverCall, columns: &[Field]) -> String {
 fn frame_text(frame: &Frame) -> String {
     match frame {
         Frame::Rows { start, end } => format!("ROWS from {} to {}", bound(start, "the first"), bound(end, "the last")),
+        Frame::Groups { start, end } => {
+            format!("GROUPS from {} to {}", bound(start, "the first"), bound(end, "the last"))
+        }
         Frame::Range { start, end } => {
             format!("RANGE from {} to {}", bound(start, "the first"), bound(end, "the last"))
         }

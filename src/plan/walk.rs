@@ -101,7 +101,7 @@ impl Join {
 impl OverCall {
     pub(crate) fn expressions(&self) -> Vec<&Expr> {
         match self {
-            Self::Shift { value, default, .. } => vec![value, default],
+            Self::Shift { value, offset, default } => vec![value, offset, default],
             Self::Nth { value, .. } => vec![value],
             Self::Aggregate { call, .. } => call.expressions().collect(),
             _ => Vec::new(),
@@ -110,7 +110,7 @@ impl OverCall {
 
     pub(crate) fn expressions_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Self::Shift { value, default, .. } => vec![value, default],
+            Self::Shift { value, offset, default } => vec![value, offset, default],
             Self::Nth { value, .. } => vec![value],
             Self::Aggregate { call, .. } => call.expressions_mut().collect(),
             _ => Vec::new(),

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use crate::expr::aggregate::Accumulators;
 use crate::expr::{AggregateCall, Functions};
-use crate::operators::Size;
 use crate::operators::group::{Aggregator, SaveAggregator};
+use crate::operators::{Size, add_copies};
 use crate::plan::physical::Aggregate;
 use crate::runtime::Diff;
 use crate::value::{Row, RowReader, RowWriter};
@@ -90,6 +90,12 @@ impl CallAggregator {
         }
     }
 
+    #[inline]
+    fn count(&mut self, group: usize, part: usize, more: Diff) {
+        let rows = &mut self.rows[group][part.min(1)];
+        *rows = add_copies(*rows, more);
+    }
+
     fn saved(&self, group: usize) -> Row {
         let mut writer = RowWriter::default();
         Payload::Saved { part: 0 }.write(&mut writer);
@@ -128,7 +134,7 @@ impl Aggregator for CallAggregator {
         let mut reader = input.reader();
         match Payload::read(&mut reader) {
             Payload::Inputs { part } => {
-                self.rows[group][part.min(1)] += diff;
+                self.count(group, part, diff);
                 for &call in &self.parts[part] {
                     let call = &mut self.calls[call];
                     match call.filtered_inputs {
@@ -138,7 +144,7 @@ impl Aggregator for CallAggregator {
                 }
             }
             Payload::Saved { part } => {
-                self.rows[group][part.min(1)] += reader.int().unwrap_or_default();
+                self.count(group, part, reader.int().unwrap_or_default());
                 for &call in &self.parts[part] {
                     self.calls[call].accumulators.merge(group, &mut reader);
                 }
@@ -147,7 +153,7 @@ impl Aggregator for CallAggregator {
                 let results_and_failure = reader.packed_values(self.calls.len() + 1);
                 self.results.insert(*state, Row::from_bytes(results_and_failure));
             }
-            Payload::Presence => self.rows[group][1] += diff,
+            Payload::Presence => self.count(group, 1, diff),
         }
     }
 

@@ -9,7 +9,7 @@ use super::chunk::Chunk;
 use crate::expr::aggregate::Accumulators;
 use crate::expr::{AggregateCall, Functions};
 use crate::operators::state::KeyMap;
-use crate::operators::{Context, Update};
+use crate::operators::{Context, Update, add_copies};
 use crate::runtime::{Diff, Step};
 use crate::value::{Batch, Column, PackedRows, Row, RowWriter, Values};
 
@@ -148,8 +148,9 @@ impl Combiner {
         let group_count = grouping.first_rows.len();
         let diffs = &chunk.diffs[rows.clone()];
         let mut counts: Vec<Diff> = vec![0; group_count];
-        for (&group, diff) in grouping.groups.iter().zip(diffs) {
-            counts[group as usize] += diff;
+        for (&group, &diff) in grouping.groups.iter().zip(diffs) {
+            let count = &mut counts[group as usize];
+            *count = add_copies(*count, diff);
         }
 
         for call in &mut self.calls {

@@ -3,7 +3,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use differential_dataflow::consolidation::consolidate;
 use timely::WorkerConfig;
 use timely::communication::allocator::{Allocator, Thread};
 use timely::worker::Worker;
@@ -13,7 +12,7 @@ use super::chunk::{Chunk, pack_with};
 use super::dataflow::render;
 use crate::error::Result;
 use crate::expr::Functions;
-use crate::operators::{Context, Emitter, Grain, Machine, Moment, Rounds, Size, Updates};
+use crate::operators::{Context, Emitter, Grain, Machine, Moment, Rounds, Size, Updates, consolidate};
 use crate::plan::physical::OperatorKind;
 use crate::plan::{PhysicalPlan, RelationId};
 use crate::runtime::{Diff, Problem, Round, net_problems, panic_error};

@@ -13,7 +13,7 @@ use crate::operators::{Collection, Update, by_key};
 use crate::plan::physical::{Join, JoinMachine, Operator};
 use crate::plan::{Interval, JoinKind};
 use crate::runtime::Step;
-use crate::value::{Batch, Column, DataType, Row, Values};
+use crate::value::{Batch, Column, DataType, Row, SortOrder, Values};
 
 type Results = Vec<Update<(Row, Joined<Row, Row>)>>;
 
@@ -49,9 +49,10 @@ pub(super) fn render<'scope>(
             let machine = IntervalJoin::new(bounds(interval), wanted, parts.pair_condition(), parts.late_reporter());
             builder.run_saved(parts.setup("interval join"), left.concat(right), by_key, machine, unpack)
         }
-        JoinMachine::AsOf { left_time, right_time, strict } => {
-            let left = parts.timed_rows(Hand::Left, left_time, left);
-            let right = parts.timed_rows(Hand::Right, right_time, right);
+        JoinMachine::AsOf { left_time, right_time, strict, forward } => {
+            let order = SortOrder { descending: *forward, nulls_first: false };
+            let left = parts.timed_rows(Hand::Left, left_time, order, left);
+            let right = parts.timed_rows(Hand::Right, right_time, order, right);
             let machine = AsOfJoin::new(*strict, wanted.left_alone);
             builder.run(parts.setup("as-of join"), left.concat(right), by_key, machine, unpack)
         }
@@ -149,12 +150,21 @@ impl<'scope> JoinParts<'_, 'scope, '_> {
         side(Hand::Left, left).concat(side(Hand::Right, right))
     }
 
-    fn timed_rows(&self, hand: Hand, time: &Expr, rows: Chunks<'scope>) -> Collection<'scope, (Row, Timed)> {
+    fn timed_rows(
+        &self,
+        hand: Hand,
+        time: &Expr,
+        order: SortOrder,
+        rows: Chunks<'scope>,
+    ) -> Collection<'scope, (Row, Timed)> {
         let packer = self.packer(hand);
         let time = self.builder.scalars(self.input(hand), [time]);
         pack_with(rows, move |chunk| {
-            let time = time.eval(chunk);
-            packer.pack(chunk, time.first(), |value, writer, row| (writer.pack(&time, row), hand.side(value)))
+            let time = time.eval_only(chunk);
+            packer.pack(chunk, Some(&time), |value, writer, row| {
+                writer.sort_key(&time, row, order);
+                (writer.finish(), hand.side(value))
+            })
         })
     }
 

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Arc;
 
-use differential_dataflow::consolidation::consolidate;
-
 use super::groups::largest_overall;
 use super::protocol::{OperatorSizes, Order, Reply, SavedState, SortedChanges, Watched};
 use crate::error::Result;
-use crate::operators::{Size, Update, concatenated, consolidate_runs};
+use crate::operators::{Size, Update, concatenated, consolidate, consolidate_runs};
 use crate::plan::RelationId;
 use crate::runtime::{Diff, Problem, Replies, Round, Step, net_problems};
 use crate::value::Row;

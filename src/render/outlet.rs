@@ -3,13 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use differential_dataflow::consolidation::consolidate;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 
 use super::chunk::{Chunk, Chunks};
 use super::protocol::{Order, SortedChanges, Watch};
-use crate::operators::Inlet;
+use crate::operators::{Inlet, consolidate};
 use crate::plan::{Relation, RelationId};
 use crate::runtime::{Diff, Round, Step};
 use crate::value::{Batch, DataType, PackedRows, Row};

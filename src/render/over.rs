@@ -5,7 +5,7 @@ use super::chunk::{Chunk, Chunks, pack_with};
 use super::scalars::{SortKeys, call_inputs, sort_key_bytes};
 use super::sliding::Sliding;
 use crate::expr::{Expr, Functions, Strategy};
-use crate::operators::over::{self, Distance, Pick, Place, Results, Shared, WindowFunction};
+use crate::operators::over::{self, Distance, Pick, Place, Results, Shared, VaryingShift, WindowFunction};
 use crate::operators::{Update, by_key};
 use crate::plan::physical::{Operator, Over};
 use crate::plan::{Frame, OverCall, Ranking};
@@ -122,10 +122,16 @@ impl Arguments {
             OverCall::PercentRank => Box::new(Place::PercentRank),
             OverCall::CumeDist => Box::new(Place::CumeDist),
             OverCall::Ntile(tiles) => Box::new(Place::Ntile(*tiles)),
-            OverCall::Shift { value, offset, default } => {
-                let frame = over::Frame::Rows { start: Some(*offset), end: Some(*offset) };
-                Box::new(Pick { frame, nth: 1, value: self.add(value), default: Some(self.add(default)) })
-            }
+            OverCall::Shift { value, offset, default } => match offset.as_literal().and_then(Value::as_i64) {
+                Some(offset) => {
+                    let frame = over::Frame::Rows { start: Some(offset), end: Some(offset) };
+                    Box::new(Pick { frame, nth: 1, value: self.add(value), default: Some(self.add(default)) })
+                }
+                None => {
+                    let [first_argument, ..] = [value, offset, default].map(|argument| self.add(argument));
+                    Box::new(VaryingShift::new(first_argument))
+                }
+            },
             OverCall::Nth { value, nth, frame } => {
                 let frame = self.frame(frame);
                 shared_if_whole(frame, Pick { frame, nth: *nth, value: self.add(value), default: None })
@@ -143,6 +149,7 @@ impl Arguments {
     fn frame(&self, frame: &Frame) -> over::Frame {
         match frame {
             Frame::Rows { start, end } => over::Frame::Rows { start: *start, end: *end },
+            Frame::Groups { start, end } => over::Frame::Groups { start: *start, end: *end },
             Frame::Range { start, end } => over::Frame::Range {
                 start: start.as_ref().map(distance),
                 end: end.as_ref().map(distance),

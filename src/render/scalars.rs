@@ -6,7 +6,7 @@ use super::chunk::Chunk;
 use crate::expr::{AggregateCall, Evaluator, Expr, Function, Functions};
 use crate::operators::Rounds;
 use crate::runtime::{Diff, Problem, ProblemKind, Step};
-use crate::value::{Batch, Column, Dialect, Field, JsonWriter, Row, RowWriter, SortOrder, Value};
+use crate::value::{Batch, Column, Field, JsonWriter, Notation, Row, RowWriter, SortOrder, Value};
 use crate::wording::abridged;
 
 /// How much of a failing expression a problem quotes.
@@ -40,7 +40,7 @@ impl Reporter {
     }
 
     pub(super) fn late(&self, what_closed: &str, time: i64, grace_needed: i64, values: &[Value], step: Step) {
-        let message = format!("the event of {} came after {what_closed}", Value::Timestamp(time));
+        let message = format!("the event of {} came after {what_closed}", Value::of_event_time(time));
         let problem = Problem { grace_needed: Some(grace_needed), ..self.problem(ProblemKind::Late, message, values) };
         self.rounds.report(problem, step, 1);
     }
@@ -58,7 +58,7 @@ impl Reporter {
         let shown = self.columns.iter().zip(values).filter(|(field, _)| !field.name.starts_with('$'));
         let mut record = Vec::new();
         let members = shown.map(|(field, value)| (field.name.as_str(), value, &field.data_type));
-        JsonWriter::new(Dialect::File, &mut record).object(members);
+        JsonWriter::new(Notation::File, &mut record).object(members);
         Problem::new(kind, &self.location, message, String::from_utf8_lossy(&record))
     }
 }

@@ -7,8 +7,8 @@ use super::supplies::Supply;
 use crate::connect::file::{FileInput, infer_columns, infer_columns_as_text};
 use crate::expr::common_type;
 use crate::format::Options;
-use crate::sql::quote_name;
 use crate::value::same_name;
+use crate::wording::quote_name;
 use crate::wording::quote_text;
 use crate::{DataType, Error, ErrorKind, Field, Format, Result};
 

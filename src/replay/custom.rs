@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::engine::RecordMaker;
 use crate::runtime::{NO_TIME, Records, Rejected};
 use crate::sequence::{Consumed, Input, InputBatch, Next, Opener, Reader, WrittenRecords, WrittenRow, input_name};
-use crate::sql::Entry;
+use crate::sql::{Catalog, Entry};
 use crate::value::{Value, to_values};
 use crate::{Error, ErrorKind, Fetched, Result, Source, SourceRecord};
 
@@ -21,7 +21,12 @@ pub(super) struct CustomReader {
 }
 
 impl CustomReader {
-    pub(super) fn open(entry: &Entry, mut source: Box<dyn Source>, opener: &Opener) -> Result<Input> {
+    pub(super) fn open(
+        entry: &Entry,
+        catalog: &Catalog,
+        mut source: Box<dyn Source>,
+        opener: &Opener,
+    ) -> Result<Input> {
         let name = input_name("source", entry);
         let unreadable =
             |_| Error::new(ErrorKind::State, format!("the position of {} cannot be read", entry.relation.name));
@@ -32,14 +37,18 @@ impl CustomReader {
         if fetched > 0 {
             source.resume(fetched).map_err(|error| error.at(&entry.relation.name))?;
         }
-        let reader = Box::new(Self { source, maker: RecordMaker::new(entry)?, follow: opener.follow, fetched });
+        let reader =
+            Box::new(Self { source, maker: RecordMaker::new(entry, catalog)?, follow: opener.follow, fetched });
         // Only its records show whether it has event times, so it starts in the earlier of its two possible places.
         Ok(Input { name, sources: vec![entry.relation.clone()], timed: entry.relation.is_stream(), reader })
     }
 
     fn row(&self, record: &SourceRecord) -> Result<WrittenRow> {
         let values = to_values(&record.values, self.maker.relation.visible_columns())?;
-        self.maker.record(values, record.deleted, record.time)
+        let row =
+            self.maker.record(self.maker.whole_row(values.into_iter().enumerate())?, record.deleted, record.time)?;
+        self.maker.check(std::slice::from_ref(&row))?;
+        Ok(row)
     }
 
     fn decode(&self, fetched: &[SourceRecord]) -> Records {

@@ -85,7 +85,7 @@ fn own_columns(source: &Relation, is_watched: bool, is_stored: bool) -> BTreeSet
         return if is_watched { (0..source.columns.len()).collect() } else { BTreeSet::new() };
     }
     match (&source.key, &source.definition) {
-        (Some(key), Definition::Source { version }) if !is_watched && !is_stored => {
+        (Some(key), Definition::Source { version, .. }) if !is_watched && !is_stored => {
             key.iter().chain(version).copied().collect()
         }
         _ => (0..source.visible).collect(),

@@ -32,13 +32,15 @@ pub(super) fn open_inputs(
     let mut inputs = Vec::new();
     let mut from_topics = Vec::new();
     for (source, file) in script.sources().zip(files) {
-        let schema = schema_for(source, needs)?;
+        let schema = schema_for(source, script, needs)?;
         match (file, supplies.remove(&source.relation.id)) {
             (Some(file), _) => {
                 check_event_time(source, &schema, needs)?;
                 inputs.push(opener.file(source, &file, schema)?);
             }
-            (None, Some(Supply::Custom(custom))) => inputs.push(CustomReader::open(source, custom, &opener)?),
+            (None, Some(Supply::Custom(custom))) => {
+                inputs.push(CustomReader::open(source, &script.catalog, custom, &opener)?)
+            }
             (None, Some(Supply::Echo)) => {
                 if let Some(table) = inputs.pop() {
                     inputs.push(echo(table, source));
@@ -88,8 +90,8 @@ fn open_topics(options: &Options, sources: Vec<(&Entry, SourceSchema)>, opener: 
     Ok(Vec::new())
 }
 
-fn schema_for(source: &Entry, needs: &Needs) -> Result<SourceSchema> {
-    let schema = source_schema(source).map_err(|error| error.at(&source.relation.name))?;
+fn schema_for(source: &Entry, script: &Script, needs: &Needs) -> Result<SourceSchema> {
+    let schema = source_schema(source, &script.catalog).map_err(|error| error.at(&source.relation.name))?;
     Ok(match needs.decoded.get(&source.relation.id) {
         Some(columns) => schema.reading(columns),
         None => schema,

@@ -144,7 +144,7 @@ impl Run {
 
     /// A session of the engine.
     pub(super) fn engine(&self) -> Engine {
-        self.driver.engine()
+        self.driver.engine(self.script.dialect)
     }
 
     pub(super) fn stop_when(&mut self, flag: Arc<AtomicBool>) {

@@ -8,9 +8,10 @@ use crate::connect::file::infer_columns;
 use crate::durable::Recovery;
 use crate::plan::{RelationId, RelationKind};
 use crate::sql::{
-    self, BindOptions, Catalog, CatalogChange, DdlBatch, Digest, Entry, Issuer, Parsed, Planned, Properties, Statement,
+    self, BindOptions, Catalog, CatalogChange, DdlBatch, Digest, Entry, Issuer, Parsed, Planned, Properties, Setting,
+    Statement,
 };
-use crate::value::{Field, same_name};
+use crate::value::{Dialect, Field, same_name};
 use crate::{Error, ErrorKind, Result, format};
 
 /// The mark that says how many of the script's writes have run.
@@ -19,6 +20,8 @@ const BOOKMARK: &str = "script";
 pub(super) struct Script {
     /// As it is after the script.
     pub(super) catalog: Catalog,
+    /// What it has `SET` by its end.
+    pub(super) dialect: Option<Dialect>,
     /// What is not installed yet.
     pub(super) change: Option<CatalogChange>,
     /// What is stored, with that change.
@@ -45,7 +48,8 @@ impl Script {
         let mut batch = DdlBatch::new(whole.to_catalog(options.engine.functions.clone()), Issuer::Script);
         let infer = |name: &str, _: RelationKind, properties: &Properties| infer(options, name, properties);
         let started = recovery.is_some_and(|recovery| recovery.sequence().records > 0);
-        let binding = BindOptions { endless: options.is_endless(), started, infer: Some(&infer), parameters: &[] };
+        let mut binding =
+            BindOptions { endless: options.is_endless(), started, infer: Some(&infer), ..BindOptions::default() };
 
         let origin = options.origin.as_ref().map(|path| path.display().to_string());
         let mut actions = Actions::default();
@@ -55,6 +59,9 @@ impl Script {
                 Some(Stored::Query(statement)) => *statement,
                 None => refuse_redefinition(&whole, &parsed, batch.bind(&parsed, binding))?,
             };
+            if let Statement::Set(Setting::Dialect(dialect)) = statement {
+                binding.dialect = dialect;
+            }
             actions.add(parsed, statement)?;
         }
 
@@ -65,6 +72,7 @@ impl Script {
         let drops_any = change.as_ref().is_some_and(|change| !change.dropped.is_empty());
         let script = Self {
             catalog: batch.catalog().clone(),
+            dialect: binding.dialect,
             change,
             whole,
             done: actions.count_done(recovery)?,

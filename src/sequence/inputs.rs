@@ -6,12 +6,13 @@ use std::time::Duration;
 use super::{Consumed, Input, InputBatch, Marks, Next, Reader, Sorted};
 use crate::connect::file::{self, DecodePool, FileInput, FileReader, Position, ReadMode};
 use crate::format::{Options, SourceSchema};
-use crate::sql::Entry;
+use crate::sql::{Catalog, Entry};
 use crate::{Error, ErrorKind, Result};
 
 /// How a source's records are decoded, with all their columns.
-pub(crate) fn source_schema(source: &Entry) -> Result<SourceSchema> {
+pub(crate) fn source_schema(source: &Entry, catalog: &Catalog) -> Result<SourceSchema> {
     let schema = SourceSchema::new(&source.relation, Options::parse(source.properties.iter())?)?;
+    let schema = schema.exact_where(|column| catalog.is_exact(&source.relation, column));
     Ok(if source.inferred { schema.inferred() } else { schema })
 }
 

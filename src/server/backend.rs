@@ -54,7 +54,8 @@ pub(super) struct Arguments<'a> {
 }
 
 impl Backend {
-    pub(super) fn new(engine: Engine, settings: Settings, account: Account) -> Self {
+    pub(super) fn new(mut engine: Engine, settings: Settings, account: Account) -> Self {
+        engine.set_dialect(settings.dialect);
         Self {
             reader: engine.reader(),
             written: account.empty_hold(),
@@ -110,6 +111,9 @@ impl Backend {
 
     fn run_on_connection(&mut self, command: &ConnectionCommand) -> Answer<Response> {
         let tag = match command {
+            ConnectionCommand::Show(name) if name == "dialect" => {
+                return Ok(single_text(name, &self.engine.dialect().to_string()));
+            }
             ConnectionCommand::Show(name) => return Ok(single_text(name, self.settings.get(name))),
             ConnectionCommand::Identity(function) => return Ok(single_text(function, &self.identity(function))),
             &ConnectionCommand::Begin { read_only, repeatable_read } => {
@@ -145,6 +149,8 @@ impl Backend {
             ConnectionCommand::Deallocate(Some(_)) => "DEALLOCATE",
             ConnectionCommand::Deallocate(None) => "DEALLOCATE ALL",
         };
+        self.engine.set_dialect(self.settings.dialect);
+        self.reader = self.engine.reader();
         Ok(Response::Done(tag.to_owned()))
     }
 
@@ -291,7 +297,7 @@ impl Backend {
     fn snapshot(&mut self) -> Snapshot {
         match &mut self.block {
             Block::Open { repeatable_read: true, pinned, .. } => {
-                pinned.get_or_insert_with(|| self.reader.snapshot()).clone()
+                pinned.get_or_insert_with(|| self.reader.snapshot()).clone().read_by(&self.reader)
             }
             _ => self.reader.snapshot(),
         }

@@ -24,6 +24,8 @@ pub(super) mod state {
     pub(crate) const INVALID_TEXT_REPRESENTATION: &str = "22P02";
     pub(crate) const INVALID_BINARY_REPRESENTATION: &str = "22P03";
     pub(crate) const BAD_COPY_FILE_FORMAT: &str = "22P04";
+    pub(crate) const NOT_NULL_VIOLATION: &str = "23502";
+    pub(crate) const CHECK_VIOLATION: &str = "23514";
     pub(crate) const READ_ONLY_SQL_TRANSACTION: &str = "25006";
     pub(crate) const IN_FAILED_SQL_TRANSACTION: &str = "25P02";
     pub(crate) const INVALID_SQL_STATEMENT_NAME: &str = "26000";
@@ -162,6 +164,8 @@ fn code_of(error: &Error) -> &'static str {
         ErrorKind::Expression if mentions("division by zero") => state::DIVISION_BY_ZERO,
         ErrorKind::Expression if mentions("overflow") => state::NUMERIC_VALUE_OUT_OF_RANGE,
         ErrorKind::Expression | ErrorKind::Data => state::DATA_EXCEPTION,
+        ErrorKind::NotNull => state::NOT_NULL_VIOLATION,
+        ErrorKind::Check => state::CHECK_VIOLATION,
         ErrorKind::Assertion => state::ASSERT_FAILURE,
         ErrorKind::Limit => state::PROGRAM_LIMIT_EXCEEDED,
         ErrorKind::Usage => state::OBJECT_NOT_IN_PREREQUISITE_STATE,

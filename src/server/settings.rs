@@ -4,24 +4,27 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::failure::{Answer, Failure, state};
+use crate::{Dialect, Error};
 
 const VERSION: &str = concat!("16.0 (millpond ", env!("CARGO_PKG_VERSION"), ")");
 
 /// Settings that say how values are written, and cannot be changed. A client is told of them when it connects.
-const FIXED: [(&str, &str); 9] = [
+const FIXED: [(&str, &str); 10] = [
     ("server_version", VERSION),
     ("server_version_num", "160000"),
     ("server_encoding", "UTF8"),
     ("client_encoding", "UTF8"),
     ("DateStyle", "ISO, MDY"),
+    ("IntervalStyle", "postgres"),
     ("TimeZone", "UTC"),
     ("integer_datetimes", "on"),
     ("standard_conforming_strings", "on"),
     ("transaction_isolation", "read committed"),
 ];
 
-/// Settings that a client can change, with their defaults. Only the timeout has an effect.
-const CHANGEABLE: [(&str, &str); 5] = [
+/// Settings that a client can change, with their defaults. Only the timeout and the dialect have an effect.
+const CHANGEABLE: [(&str, &str); 6] = [
+    ("dialect", ""),
     ("statement_timeout", "0"),
     ("application_name", ""),
     ("client_min_messages", "notice"),
@@ -33,6 +36,8 @@ pub(super) struct Settings {
     pub(super) user: String,
     pub(super) database: String,
     pub(super) statement_timeout: Option<Duration>,
+    /// `None` for the server's own.
+    pub(super) dialect: Option<Dialect>,
     changed: BTreeMap<&'static str, String>,
 }
 
@@ -44,7 +49,7 @@ impl Settings {
     pub(super) fn new(startup: &BTreeMap<String, String>) -> Self {
         let user = startup.get("user").cloned().unwrap_or_default();
         let database = startup.get("database").unwrap_or(&user).clone();
-        let mut settings = Self { user, database, statement_timeout: None, changed: BTreeMap::new() };
+        let mut settings = Self { user, database, statement_timeout: None, dialect: None, changed: BTreeMap::new() };
         // Drivers ask for their machine's zone and encoding here, and then follow what is reported.
         for (name, value) in startup {
             _ = settings.set(name, Some(value));
@@ -74,6 +79,11 @@ impl Settings {
             return Ok(true);
         }
         let Some((name, default)) = find(&CHANGEABLE, name) else { return Ok(false) };
+        if name == "dialect" {
+            let dialect = value.map(str::parse).transpose();
+            self.dialect =
+                dialect.map_err(|error: Error| Failure::new(state::INVALID_PARAMETER_VALUE, error.message()))?;
+        }
         let value = value.unwrap_or(default);
         if name == "statement_timeout" {
             let timeout = duration(value)?;
@@ -86,6 +96,7 @@ impl Settings {
     pub(super) fn reset(&mut self) {
         self.changed.clear();
         self.statement_timeout = None;
+        self.dialect = None;
     }
 }
 

@@ -63,6 +63,17 @@ impl Catalog {
         relations.iter().all(|&id| self.by_id(id).is_some_and(|entry| entry.is_source()))
     }
 
+    /// Whether a source's column must lose no digit: by its declaration, or as the time of an as-of join.
+    pub(crate) fn is_exact(&self, source: &Relation, column: usize) -> bool {
+        let is_as_of_time = || self.entries().any(|view| view.as_of_times.contains(&(source.id, column)));
+        source.constraints().is_exact(column) || (source.columns[column].data_type.has_clock() && is_as_of_time())
+    }
+
+    /// Changes whenever a relation is created.
+    pub(crate) fn generation(&self) -> RelationId {
+        self.environment.next_id
+    }
+
     /// Another session may have dropped what a statement was bound to.
     pub(crate) fn check_has(&self, relations: &[RelationId]) -> Result<()> {
         if relations.iter().all(|id| self.entries.contains_key(id)) {
@@ -162,9 +173,4 @@ fn assign<T: Clone>(map: &mut Arc<BTreeMap<String, T>>, name: &str, value: &Opti
         Some(value) => map.insert(name.to_lowercase(), value.clone()),
         None => map.remove(&name.to_lowercase()),
     };
-}
-
-/// A name as SQL that stands for it, whatever it holds.
-pub(crate) fn quote_name(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }

@@ -49,9 +49,12 @@ impl DdlBatch {
                     self.drop(entry.relation.id);
                 }
                 self.created.extend(created.iter().map(|entry| (entry.clone(), None)));
-                self.note_applied(parsed, created.first().map(|entry| entry.relation.name.as_str()));
+                self.note_applied(
+                    parsed,
+                    created.iter().find(|entry| !entry.is_part).map(|entry| entry.relation.name.as_str()),
+                );
             }
-            Statement::Set(Setting::Nothing) => return Ok(statement),
+            Statement::Set(Setting::Nothing | Setting::Dialect(_)) => return Ok(statement),
             Statement::Set(Setting::Type(name, Some(_))) => self.note_applied(parsed, Some(name)),
             Statement::Set(_) => self.note_applied(parsed, None),
             other => match ScriptQuery::of(parsed, other) {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Properties;
 use crate::plan::{Definition, Relation, RelationId};
-use crate::value::same_name;
+use crate::value::{Dialect, SortOrder, same_name};
 
 /// A relation with all that its statement said about it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,6 +29,15 @@ pub(crate) struct Entry {
     pub(super) last_instant: Option<(usize, i64)>,
     /// Further names that ksqlDB has for columns: `s_id` for a joined `s.id`, and `windowstart` whatever its alias.
     pub(super) synonyms: Vec<(String, usize)>,
+    /// The visible columns that a view is sorted by.
+    pub(super) order: Vec<(usize, SortOrder)>,
+    /// For a top-N view that is sorted by more than it shows, the view that it reads, which has those columns too.
+    pub(crate) sorted_part: Option<RelationId>,
+    /// Whether it is such a part of another view, and so no output itself.
+    pub(crate) is_part: bool,
+    pub(super) dialect: Dialect,
+    /// The columns of sources that its as-of joins take their times from.
+    pub(super) as_of_times: Vec<(RelationId, usize)>,
     /// The statement that made it.
     pub(crate) text: Arc<str>,
 }
@@ -45,6 +54,11 @@ pub(crate) struct TopicLayout {
 impl Entry {
     pub(crate) fn is_source(&self) -> bool {
         matches!(self.relation.definition, Definition::Source { .. })
+    }
+
+    /// Whether users know it as a stream or a table. A standing insert and a view's part are neither.
+    pub(crate) fn is_listed(&self) -> bool {
+        self.feeds.is_none() && !self.is_part
     }
 
     pub(crate) fn reads_any(&self, relations: &BTreeSet<RelationId>) -> bool {

@@ -18,7 +18,7 @@ mod statement;
 mod syntax;
 
 pub(crate) use bind::bind;
-pub(crate) use catalog::{Catalog, quote_name};
+pub(crate) use catalog::Catalog;
 pub(crate) use change::{CatalogChange, Digest, Planned};
 pub(crate) use ddl::{DdlBatch, Issuer};
 pub(crate) use entry::{Entry, TopicLayout};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Catalog, Entry, Properties};
 use crate::expr::Expr;
 use crate::plan::{Plan, RelationKind};
-use crate::value::{DataType, Field, SortOrder, Value};
+use crate::value::{DataType, Dialect, Field, SortOrder, Value};
 
 /// What a statement asks of the engine. Once it has succeeded, `Catalog::apply` records its effect.
 #[derive(Clone)]
@@ -86,6 +86,8 @@ pub(crate) enum Setting {
     Variable(String, Option<String>),
     /// `SET`, or `UNSET`. The name is in lower case.
     Property(String, Option<String>),
+    /// `SET dialect`, or `RESET dialect`. It holds for the script or the session, and is not stored.
+    Dialect(Option<Dialect>),
     /// A statement that was settled while it was bound, such as `ASSERT STREAM`.
     Nothing,
 }
@@ -144,4 +146,8 @@ pub(crate) struct BindOptions<'a> {
     pub(crate) infer: Option<InferColumns<'a>>,
     /// The types that a client gave for its parameters. Those that are missing or `Null` are inferred.
     pub(crate) parameters: &'a [DataType],
+    /// What `SET dialect` has chosen. Without one, the engine's holds.
+    pub(crate) dialect: Option<Dialect>,
+    /// The statement was stored in format 1, which had one kind of timestamp, and in which a subquery had no order.
+    pub(crate) is_format_1: bool,
 }

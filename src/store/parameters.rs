@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::value::{DataType, Decimal, Value, conform, to_untyped};
+use crate::expr::common_type;
+use crate::value::{DataType, Decimal, Value, conform, parse_decimal, to_untyped};
 use crate::{Error, ErrorKind, Result};
 
 /// One value of each type, from a tuple, a sequence, or a single value.
@@ -27,7 +28,7 @@ pub(super) fn listed<T: Serialize + ?Sized>(parameters: &T, count: usize) -> Res
 /// The values fitted to their types.
 pub(super) fn typed(values: Vec<Value>, types: &[DataType]) -> Result<Vec<Value>> {
     let fit = |(index, (value, data_type)): (usize, (Value, &DataType))| {
-        conform(value, data_type).map_err(|error| error.at(format!("parameter ${}", index + 1)))
+        conform(value, data_type, false).map_err(|error| error.at(format!("parameter ${}", index + 1)))
     };
     values.into_iter().zip(types).enumerate().map(fit).collect()
 }
@@ -45,6 +46,7 @@ pub(crate) fn own_types(values: &[Value], inferred: &[DataType]) -> Option<Vec<D
 /// The type that a value has as a literal, unless `inferred` holds it as it is.
 fn own_type(value: &Value, inferred: &DataType) -> Option<DataType> {
     use DataType as T;
+    let fits = |data_type| conform(value.clone(), data_type, false).is_ok();
     Some(match (value, inferred) {
         (Value::Int(n), T::Int) if i32::try_from(*n).is_err() => T::BigInt,
         (Value::Int(n), T::Decimal { .. }) if !holds(inferred, Decimal::from_integer(*n)) => T::BigInt,
@@ -57,10 +59,25 @@ fn own_type(value: &Value, inferred: &DataType) -> Option<DataType> {
             let scale = decimal.scale().min(Decimal::MAX_PRECISION);
             T::Decimal { precision: digits.clamp(scale, Decimal::MAX_PRECISION), scale }
         }
+        // The decimals of other crates come as text.
+        (Value::Text(text), T::Int | T::BigInt | T::Decimal { .. }) => match text.trim().parse() {
+            Ok(n) => own_type(&Value::Int(n), inferred)?,
+            Err(_) => own_type(&parse_decimal(text.trim())?.into(), inferred)?,
+        },
+        (Value::Array(items), T::Array(element)) => {
+            let own = items.iter().filter_map(|item| own_type(item, element));
+            let widest = own.reduce(|a, b| common_type(&a, &b).unwrap_or(a))?;
+            T::array(common_type(&widest, element).unwrap_or(widest))
+        }
         (Value::Boolean(_), T::Varchar) => T::Boolean,
         (Value::Date(_), T::Varchar) => T::Date,
         (Value::Time(_), T::Varchar) => T::Time,
+        (Value::Interval(_), T::Varchar) => T::Interval,
         (Value::Timestamp(_), T::Date | T::Varchar) => T::Timestamp,
+        (Value::TimestampTz(_), T::Date | T::Varchar) => T::TimestampTz,
+        (Value::Text(_) | Value::Array(_) | Value::Map(_), T::Date) if !fits(inferred) && fits(&T::Timestamp) => {
+            T::Timestamp
+        }
         _ => return None,
     })
 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::select::Select;
 use crate::sql::{self, BindOptions, Catalog, Statement};
-use crate::value::{DataType, Field};
+use crate::value::{DataType, Dialect, Field};
 use crate::{Error, ErrorKind, Result};
 
 /// The bounds of the cache: how many texts, how many plans for each, and how long a text, in bytes.
@@ -39,6 +39,7 @@ struct Planned {
     /// The identity of the schema that it was planned for.
     schema: Arc<()>,
     declared: Vec<DataType>,
+    dialect: Option<Dialect>,
     parameters: Vec<DataType>,
     select: Select,
 }
@@ -62,6 +63,10 @@ impl Prepared {
         &self.0.declared
     }
 
+    pub(super) fn dialect(&self) -> Option<Dialect> {
+        self.0.dialect
+    }
+
     pub(super) fn is_for(&self, schema: &Schema) -> bool {
         Arc::ptr_eq(&self.0.schema, &schema.identity)
     }
@@ -82,7 +87,7 @@ pub(super) struct Schema {
     pub(super) catalog: Catalog,
     /// Stands for the schema in its queries. The schema itself would make a cycle with the cache.
     identity: Arc<()>,
-    /// By text, with a plan for each list of declared parameter types.
+    /// By text, with a plan for each dialect and list of declared parameter types.
     queries: RwLock<HashMap<String, Vec<Prepared>>>,
 }
 
@@ -91,11 +96,11 @@ impl Schema {
         Self { catalog, identity: Arc::new(()), queries: RwLock::default() }
     }
 
-    pub(super) fn prepare(&self, text: &str, declared: &[DataType]) -> Result<Prepared> {
-        if let Some(prepared) = self.cached(text, declared) {
+    pub(super) fn prepare(&self, text: &str, declared: &[DataType], dialect: Option<Dialect>) -> Result<Prepared> {
+        if let Some(prepared) = self.cached(text, declared, dialect) {
             return Ok(prepared);
         }
-        let prepared = self.plan(text, declared)?;
+        let prepared = self.plan(text, declared, dialect)?;
         if text.len() <= MAX_CACHED_TEXT {
             let mut queries = self.queries.write().unwrap_or_else(PoisonError::into_inner);
             // Only queries with their values written in can fill it, and those seldom come again.
@@ -109,17 +114,21 @@ impl Schema {
         Ok(prepared)
     }
 
-    fn cached(&self, text: &str, declared: &[DataType]) -> Option<Prepared> {
+    fn cached(&self, text: &str, declared: &[DataType], dialect: Option<Dialect>) -> Option<Prepared> {
         let queries = self.queries.read().unwrap_or_else(PoisonError::into_inner);
-        queries.get(text)?.iter().find(|prepared| prepared.declared() == declared).cloned()
+        queries
+            .get(text)?
+            .iter()
+            .find(|prepared| prepared.declared() == declared && prepared.dialect() == dialect)
+            .cloned()
     }
 
-    fn plan(&self, text: &str, declared: &[DataType]) -> Result<Prepared> {
+    fn plan(&self, text: &str, declared: &[DataType], dialect: Option<Dialect>) -> Result<Prepared> {
         let statements = sql::parse(text, None)?;
         let [parsed] = statements.as_slice() else {
             return Err(Error::new(ErrorKind::Usage, format!("expected one query, found {}", statements.len())));
         };
-        let options = BindOptions { endless: true, started: true, parameters: declared, ..Default::default() };
+        let options = BindOptions { endless: true, started: true, parameters: declared, dialect, ..Default::default() };
         let bound = sql::bind(parsed, &self.catalog, options)?;
         let refusal = |message: &str, hint: &str| parsed.locate(Error::new(ErrorKind::Usage, message).with_hint(hint));
         let query = match &bound.statement {
@@ -135,6 +144,7 @@ impl Schema {
             text: text.to_owned(),
             schema: self.identity.clone(),
             declared: declared.to_vec(),
+            dialect,
             parameters: bound.parameters,
             select,
         })))

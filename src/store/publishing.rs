@@ -17,7 +17,7 @@ use crate::expr::Functions;
 use crate::plan::{Relation, RelationId};
 use crate::runtime::Diff;
 use crate::sql::Catalog;
-use crate::value::Row;
+use crate::value::{Dialect, Row};
 
 /// The latest commit's tables, and the subscribers to later ones. Clones share both.
 #[derive(Clone)]
@@ -39,12 +39,13 @@ impl Store {
     pub(crate) fn new(functions: Functions) -> Self {
         let schema = Arc::new(Schema::new(Catalog::new(functions)));
         let version = Version { commit: 0, schema, tables: Tables::default() };
-        let reader = Reader { latest: Arc::new(ArcSwap::from_pointee(version)), guard: Guard::default() };
+        let reader =
+            Reader { latest: Arc::new(ArcSwap::from_pointee(version)), guard: Guard::default(), dialect: None };
         Self { reader, subscribers: Arc::default() }
     }
 
-    pub(crate) fn reader(&self, guard: &Guard) -> Reader {
-        Reader { latest: self.reader.latest.clone(), guard: guard.clone() }
+    pub(crate) fn reader(&self, guard: &Guard, dialect: Option<Dialect>) -> Reader {
+        Reader { latest: self.reader.latest.clone(), guard: guard.clone(), dialect }
     }
 
     pub(crate) fn snapshot(&self) -> Snapshot {

@@ -11,7 +11,7 @@ use super::tree::Entry;
 use crate::Result;
 use crate::plan::Relation;
 use crate::runtime::Diff;
-use crate::value::{Batch, Field, Row, RowReader, Value, from_row};
+use crate::value::{Batch, Field, Row, RowDeserializer, RowReader, Value};
 
 /// An event starts with this many values that put it in order. See `render::unpack_changes`.
 const EVENT_ORDER_VALUES: usize = 2;
@@ -149,10 +149,12 @@ impl Rows {
     /// The rows as a type of your own.
     ///
     /// A struct or a map takes columns by name, ignoring case, and a tuple takes them by position. A result of one
-    /// column can also be read as that column's type. NULL needs an `Option`. Dates, times and decimals can be read as
-    /// numbers or as text, which is the form that types from `jiff`, `chrono` and `rust_decimal` accept.
+    /// column can also be read as that column's type. NULL needs an `Option`. A column can be read as any type that it
+    /// can be written from, such as those of `chrono`, `jiff`, `time`, `uuid`, `rust_decimal` and `serde_json`.
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        self.iter().map(|values| from_row(values, &self.columns)).collect()
+        let mut deserializer = RowDeserializer::new(&self.columns);
+        let each_copy = self.packed.iter().flat_map(|(row, copies)| repeat_n(row, copies as usize));
+        each_copy.map(|row| deserializer.read(|| unpack(row, &self.columns))).collect()
     }
 }
 
@@ -216,7 +218,9 @@ impl Changes {
 
     /// Each row as a type of your own, with its diff. See [`Rows::deserialize`].
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<Vec<(T, i64)>> {
-        self.iter().map(|(values, diff)| Ok((from_row(values, self.columns())?, diff))).collect()
+        let mut deserializer = RowDeserializer::new(self.columns());
+        let read = |(row, diff)| Ok((deserializer.read(|| unpack_change(row, &self.relation))?, diff));
+        self.packed.iter().map(read).collect()
     }
 }
 

@@ -178,7 +178,7 @@ impl Wanted {
 
     fn among(operand: &Expr, constants: &[Expr], null_matches: bool) -> Option<(usize, Self)> {
         let column = match &operand.kind {
-            ExprKind::Call { function: Function::Cast, arguments } if !operand.can_fail() => {
+            ExprKind::Call { function: Function::Cast(_), arguments } if !operand.can_fail() => {
                 arguments.first().filter(|inner| packs_alike(&inner.data_type, &operand.data_type))?.as_column()?
             }
             _ => operand.as_column()?,

@@ -15,7 +15,7 @@ use crate::Result;
 use crate::plan::{Plan, RelationId};
 use crate::runtime::Diff;
 use crate::sql::{Catalog, Entry, Query};
-use crate::value::{DataType, Field, Row, Value};
+use crate::value::{DataType, Dialect, Field, Row, Value};
 
 /// Every table at one commit. A clone copies no row.
 #[derive(Clone)]
@@ -33,12 +33,14 @@ pub(super) struct Version {
 pub struct Reader {
     pub(super) latest: Arc<ArcSwap<Version>>,
     pub(super) guard: Guard,
+    /// That of its session, if it has chosen one.
+    pub(super) dialect: Option<Dialect>,
 }
 
 impl Reader {
     /// Pins the latest commit. It never waits.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot { version: self.latest.load_full(), guard: self.guard.clone() }
+        Snapshot { version: self.latest.load_full(), guard: self.guard.clone(), dialect: self.dialect }
     }
 }
 
@@ -67,6 +69,7 @@ impl fmt::Debug for Reader {
 pub struct Snapshot {
     version: Arc<Version>,
     guard: Guard,
+    dialect: Option<Dialect>,
 }
 
 impl Snapshot {
@@ -90,18 +93,18 @@ impl Snapshot {
 
     /// Plans a pull query whose first parameters have these types. [`DataType::Null`] leaves one to be inferred.
     pub fn prepare_typed(&self, sql: &str, types: &[DataType]) -> Result<Prepared> {
-        self.version.schema.prepare(sql, types)
+        self.version.schema.prepare(sql, types, self.dialect)
     }
 
     /// Runs a prepared query, with `parameters` as for [`query`](Self::query).
     pub fn run(&self, prepared: &Prepared, parameters: impl Serialize) -> Result<Rows> {
         if !prepared.is_for(&self.version.schema) {
-            return self.run(&self.prepare_typed(prepared.text(), prepared.declared())?, parameters);
+            return self.run(&self.prepare_again(prepared, prepared.declared())?, parameters);
         }
         let values = parameters::listed(&parameters, prepared.parameters().len())?;
         // A parameter means what the same literal means, which takes another plan if its type is not the inferred one.
         let replanned = match parameters::own_types(&values, prepared.parameters()) {
-            Some(types) => Some(self.prepare_typed(prepared.text(), &types)?),
+            Some(types) => Some(self.prepare_again(prepared, &types)?),
             None => None,
         };
         let prepared = replanned.as_ref().unwrap_or(prepared);
@@ -110,7 +113,7 @@ impl Snapshot {
 
     /// The streams and tables, in order of declaration.
     pub fn relations(&self) -> Vec<RelationInfo> {
-        self.catalog().entries().filter(|entry| entry.feeds.is_none()).map(|entry| RelationInfo::of(entry)).collect()
+        self.catalog().entries().filter(|entry| entry.is_listed()).map(|entry| RelationInfo::of(entry)).collect()
     }
 
     /// Runs a query that is already bound. The parameters must have their types.
@@ -143,6 +146,21 @@ impl Snapshot {
 
     pub(crate) fn catalog(&self) -> &Catalog {
         &self.version.schema.catalog
+    }
+
+    /// The same commit, for the queries of this reader.
+    #[cfg_attr(not(feature = "server"), allow(dead_code))]
+    pub(crate) fn read_by(self, reader: &Reader) -> Self {
+        self.guarded(&reader.guard).in_dialect(reader.dialect)
+    }
+
+    pub(crate) fn in_dialect(self, dialect: Option<Dialect>) -> Self {
+        Self { dialect, ..self }
+    }
+
+    /// A query keeps the dialect that it was first prepared in.
+    fn prepare_again(&self, prepared: &Prepared, types: &[DataType]) -> Result<Prepared> {
+        self.version.schema.prepare(prepared.text(), types, prepared.dialect())
     }
 
     fn context(&self) -> Context<'_> {

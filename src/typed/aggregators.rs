@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Data, Float};
 use crate::operators::group::Aggregator;
 use crate::operators::state::Bag;
-use crate::operators::{ExactSum, Size};
+use crate::operators::{ExactSum, Size, add_copies};
 use crate::runtime::Diff;
 
 /// An invertible aggregate of your own: one accumulator for each group, from which a retraction subtracts.
@@ -87,11 +87,11 @@ impl<V> Accumulator<V> for Count {
     type Output = i64;
 
     fn add(&mut self, _: &V, copies: i64) {
-        self.0 += copies;
+        self.0 = add_copies(self.0, copies);
     }
 
     fn merge(&mut self, other: Self) {
-        self.0 += other.0;
+        self.0 = add_copies(self.0, other.0);
     }
 
     fn result(&self) -> i64 {
@@ -111,12 +111,12 @@ impl<const AVERAGES: bool> Accumulator<Float> for FloatSum<AVERAGES> {
 
     fn add(&mut self, value: &Float, copies: i64) {
         self.sum.add(value.0, copies);
-        self.count += copies;
+        self.count = add_copies(self.count, copies);
     }
 
     fn merge(&mut self, other: Self) {
         self.sum.merge(&other.sum);
-        self.count += other.count;
+        self.count = add_copies(self.count, other.count);
     }
 
     fn result(&self) -> Float {
@@ -180,7 +180,7 @@ impl<V: Data, A: Accumulator<V>> Aggregator for Merging<V, A> {
     }
 
     fn merge(&mut self, (rows, accumulator): &mut (Diff, A), (more_rows, other): (Diff, A)) {
-        *rows += more_rows;
+        *rows = add_copies(*rows, more_rows);
         accumulator.merge(other);
     }
 

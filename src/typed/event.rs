@@ -33,7 +33,7 @@ impl Origin {
 pub(super) type Event<K, V> = (K, V, Origin);
 
 pub(super) fn report_late(rounds: &Rounds, event: &dyn Debug, time: i64, step: Step, grace_needed: i64) {
-    let message = format!("the event of {} came too late", Value::Timestamp(time));
+    let message = format!("the event of {} came too late", Value::of_event_time(time));
     let problem = Problem::new(ProblemKind::Late, "dataflow", message, format!("{event:?}"));
     rounds.report(Problem { grace_needed: Some(grace_needed), ..problem }, step, 1);
 }

@@ -4,13 +4,11 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use differential_dataflow::consolidation::consolidate;
-
 use super::event::Event;
 use super::packet::{Packet, unwrap};
 use super::{Data, lock};
-use crate::operators::Update;
 use crate::operators::state::SortedMap;
+use crate::operators::{Update, consolidate};
 use crate::runtime::Diff;
 
 /// One worker's share of a commit's output.

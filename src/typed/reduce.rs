@@ -9,7 +9,7 @@ use super::{Accumulator, Data, Graph, Table};
 use crate::operators::group::{Aggregator, Reduce};
 use crate::operators::state::KeyMap;
 use crate::operators::window::{FixedWindows, Lifetime, Sessions, Span};
-use crate::operators::{Update, map_containers};
+use crate::operators::{Update, add_copies, map_containers};
 use crate::runtime::Diff;
 
 /// The window in a key of type `K`. Until it has joined a session, an event's window is its own instant.
@@ -42,7 +42,7 @@ pub(super) fn combined<K: Data, V: Data, A: Accumulator<V>>(graph: &Graph, input
                     })
                 };
                 let (rows, accumulator) = &mut partials[index].0.1;
-                *rows += diff;
+                *rows = add_copies(*rows, diff);
                 accumulator.add(&value, diff);
             }
             groups.clear_for(groups.len());

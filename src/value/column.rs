@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DataType, Decimal, Value};
+use super::{DataType, Decimal, Value, stored_as_int, stored_as_text};
 
 /// An immutable column. Clones share the values.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,13 +17,14 @@ pub(crate) enum Values {
     /// This many values of [`DataType::Null`]. It also stands in for a column that nothing reads.
     Null(usize),
     Boolean(Vec<bool>),
-    /// `INT`, `BIGINT`, `DATE`, `TIME` and `TIMESTAMP`.
+    /// Integers, dates and times.
     Int(Vec<i64>),
     Double(Vec<f64>),
     /// Units, at the scale of the column's type.
     Decimal(Vec<i128>),
+    /// `VARCHAR`, `JSON` and `JSONB`.
     Text(Texts),
-    /// `BYTES`, `ARRAY`, `MAP` and `STRUCT`.
+    /// `BYTES`, `INTERVAL`, `UUID`, `ARRAY`, `MAP` and `STRUCT`.
     Boxed(Vec<Value>),
 }
 
@@ -95,15 +96,16 @@ impl Values {
         match data_type {
             DataType::Null => Self::Null(len),
             DataType::Boolean => Self::Boolean(vec![false; len]),
-            DataType::Int | DataType::BigInt | DataType::Date | DataType::Time | DataType::Timestamp => {
-                Self::Int(vec![0; len])
-            }
+            stored_as_int!() => Self::Int(vec![0; len]),
             DataType::Double => Self::Double(vec![0.0; len]),
             DataType::Decimal { .. } => Self::Decimal(vec![0; len]),
-            DataType::Varchar => Self::Text(Texts::from_parts(String::new(), vec![0; len])),
-            DataType::Bytes | DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) => {
-                Self::Boxed(vec![Value::Null; len])
-            }
+            stored_as_text!() => Self::Text(Texts::from_parts(String::new(), vec![0; len])),
+            DataType::Bytes
+            | DataType::Interval
+            | DataType::Uuid
+            | DataType::Array(_)
+            | DataType::Map(..)
+            | DataType::Struct(_) => Self::Boxed(vec![Value::Null; len]),
         }
     }
 
@@ -207,7 +209,7 @@ impl Column {
             Values::Int(values) => Value::from_i64(values[row], self.data_type()),
             Values::Double(values) => Value::Double(values[row]),
             Values::Decimal(values) => Value::Decimal(Decimal::new(values[row], self.data_type().scale())),
-            Values::Text(values) => Value::Text(values.get(row).to_owned()),
+            Values::Text(values) => Value::from_text(values.get(row).to_owned(), self.data_type()),
             Values::Boxed(values) => values[row].clone(),
         }
     }
@@ -272,14 +274,12 @@ impl ColumnBuilder {
         match (&mut self.values, value) {
             (_, Value::Null) | (Values::Null(_), _) => self.push_null(),
             (Values::Boolean(values), Value::Boolean(truth)) => values.push(truth),
-            (Values::Int(values), Value::Int(n) | Value::Date(n) | Value::Time(n) | Value::Timestamp(n)) => {
-                values.push(n);
-            }
+            (Values::Int(values), value) if let Some(n) = value.as_i64() => values.push(n),
             (Values::Double(values), Value::Double(x)) => values.push(x),
             (Values::Decimal(values), Value::Decimal(decimal)) if decimal.scale() == self.data_type.scale() => {
                 values.push(decimal.units());
             }
-            (Values::Text(values), Value::Text(text)) => values.push(&text),
+            (Values::Text(values), Value::Text(text) | Value::Json(text)) => values.push(&text),
             (Values::Boxed(values), value) => values.push(value),
             (_, value) => unreachable!("{value:?} in a column of {}", self.data_type),
         }

@@ -3,33 +3,32 @@
 use serde::Serialize;
 
 use super::fit::{for_message, match_by_name};
-use super::{DataType, Dialect, Field, Misfit, Spelling, UNTYPED, Value, quoted, to_untyped};
+use super::{DataType, Field, Misfit, Spelling, UNTYPED, Value, quoted, to_untyped};
 use crate::{Error, ErrorKind, Result};
 
 /// One value for each column. A struct or a map gives them by name, and a tuple or a sequence by position.
-pub(crate) fn to_values<T: Serialize + ?Sized>(record: &T, columns: &[Field]) -> Result<Vec<Value>> {
+///
+/// The values are not fitted yet. One is `None` if the record does not name its column.
+pub(crate) fn to_values<T: Serialize + ?Sized>(record: &T, columns: &[Field]) -> Result<Vec<Option<Value>>> {
     let values = match to_untyped(record)? {
         Value::Map(entries) => match_by_name(entries, columns).map_err(|misspelt| {
             Error::new(ErrorKind::UnknownColumn, format!("there is no column called {}", misspelt.name))
                 .suggest(&misspelt.name, misspelt.unfilled)
         })?,
-        Value::Array(values) => values,
-        scalar => vec![scalar],
+        Value::Array(values) => values.into_iter().map(Some).collect(),
+        scalar => vec![Some(scalar)],
     };
     if values.len() != columns.len() {
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
         let message = format!("{} values were given for the columns ({})", values.len(), names.join(", "));
         return Err(Error::new(ErrorKind::Type, message));
     }
-    let conform_to_column = |(value, column): (Value, &Field)| {
-        conform(value, &column.data_type).map_err(|error| error.at(format!("column {}", column.name)))
-    };
-    values.into_iter().zip(columns).map(conform_to_column).collect()
+    Ok(values)
 }
 
-/// Fits a value to a type, as a file with no options would.
-pub(crate) fn conform(value: Value, data_type: &DataType) -> Result<Value> {
-    fit_untyped(value, data_type).map_err(|Refusal { found, misfit }| {
+/// Fits a value to a type, as a file with no options would. If it `is_exact`, no digit may be lost.
+pub(crate) fn conform(value: Value, data_type: &DataType, is_exact: bool) -> Result<Value> {
+    fit_untyped(value, data_type, is_exact).map_err(|Refusal { found, misfit }| {
         Error::new(ErrorKind::Type, format!("{found} does not fit the type {data_type}{misfit}"))
     })
 }
@@ -41,9 +40,9 @@ pub(crate) struct Refusal {
 }
 
 /// [`conform`], for a caller that words the error itself.
-pub(crate) fn fit_untyped(value: Value, data_type: &DataType) -> Result<Value, Refusal> {
+pub(crate) fn fit_untyped(value: Value, data_type: &DataType, is_exact: bool) -> Result<Value, Refusal> {
     let kept = for_message(&value, data_type);
-    Spelling::of(Dialect::File).fit(value, UNTYPED, data_type).map_err(|misfit| Refusal {
+    Spelling { is_exact, ..Spelling::default() }.fit(value, UNTYPED, data_type).map_err(|misfit| Refusal {
         found: kept.as_ref().map_or("a value".to_owned(), quoted),
         misfit: misfit.without_cure(),
     })

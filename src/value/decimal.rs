@@ -84,7 +84,7 @@ impl Decimal {
     }
 
     /// The same number without trailing zeros.
-    fn trimmed(mut self) -> Self {
+    pub(crate) fn trimmed(mut self) -> Self {
         while self.scale > 0 && self.units % 10 == 0 {
             self = Self::new(self.units / 10, self.scale - 1);
         }

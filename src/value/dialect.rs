@@ -1,23 +1,54 @@
-/// Whose conventions a value's text follows. Reading and writing have one implementation each, which asks this
-/// wherever the conventions really differ.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Dialect {
-    /// Files and the library. It writes ISO 8601, base64 and JSON, and also reads what people and spreadsheets write.
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::quoted_text;
+use crate::{Error, ErrorKind};
+
+/// Whose meaning SQL has, where PostgreSQL and DuckDB differ from ksqlDB. `docs/functions.md` lists those places.
+///
+/// ```
+/// use millpond::{Dialect, Engine};
+///
+/// let whole = |dialect| -> millpond::Result<Vec<i64>> {
+///     let engine = Engine::builder().workers(1).dialect(dialect).build()?;
+///     engine.reader().snapshot().query("SELECT CAST(1.7 AS INT)", ())?.deserialize()
+/// };
+/// assert_eq!(whole(Dialect::Standard)?, [2]);
+/// assert_eq!(whole(Dialect::Ksqldb)?, [1]);
+/// # Ok::<(), millpond::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// The casts and functions of PostgreSQL and DuckDB.
     #[default]
-    File,
-    /// Topic records: as a file, but a date is a count of days, and a time or a timestamp one of milliseconds.
-    Topic,
-    /// ksqlDB's casts and functions. Doubles and nested values look as in Java, and any beginning of an ISO 8601
-    /// timestamp is one.
-    Ksql,
-    /// PostgreSQL's text format, with `t` and `f`, `\x00ff`, `{1,2}`, and the spaces that `jsonb` has.
-    #[cfg_attr(not(feature = "server"), allow(dead_code))]
-    Postgres,
+    Standard,
+    /// Those of ksqlDB.
+    Ksqldb,
 }
 
-impl Dialect {
-    /// Whether it reads what people write: `1,200`, `4 Mar 2024`, and blank text for NULL.
-    pub(super) fn is_lenient(self) -> bool {
-        matches!(self, Self::File | Self::Topic)
+impl fmt::Display for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Standard => "standard",
+            Self::Ksqldb => "ksqldb",
+        })
+    }
+}
+
+impl FromStr for Dialect {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found =
+            [Self::Standard, Self::Ksqldb].into_iter().find(|known| known.to_string().eq_ignore_ascii_case(name));
+        found.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Invalid,
+                format!("the dialects are 'standard' and 'ksqldb', not {}", quoted_text(name)),
+            )
+        })
     }
 }

@@ -3,10 +3,12 @@
 //! A value fits where the same value in a JSON file would, so every input takes the same things. Unlike a cast,
 //! fitting loses nothing but a decimal's surplus places.
 
-use super::read::{fit_integer, whole_day};
-use super::time::{MILLIS_PER_DAY, midnight_of};
+use super::read::{fit_integer, timestamp_of_millis, whole_day};
+use super::rust_time;
+use super::time::{MICROS_PER_DAY, is_infinite, midnight_of, to_millis};
 use super::{
-    DataType, Decimal, Dialect, Field, Misfit, Spelling, UNTYPED, Value, find_field, quoted, same_name, to_text,
+    DataType, Decimal, Field, Json, Misfit, Notation, Spelling, UNTYPED, Value, find_field, quoted, same_name, to_json,
+    to_text,
 };
 
 impl Spelling {
@@ -18,7 +20,18 @@ impl Spelling {
         match (value, to) {
             (text @ Value::Text(_), DataType::Varchar) if self.null.is_empty() => Ok(text),
             (Value::Text(text), _) => self.read(&text, to),
-            (value, DataType::Varchar) => self.fit(to_text(&value, from, Dialect::File).into(), UNTYPED, to),
+            (Value::Json(text), DataType::Json | DataType::Jsonb) => self.read(&text, to),
+            (Value::Json(text), _) => {
+                self.read_json(Json::parse(&text).map_err(|flaw| Misfit::because(flaw.to_string()))?, to)
+            }
+            (value, DataType::Json | DataType::Jsonb) => self.read(&to_json(&value, from, Notation::File), to),
+            (value, _)
+                if from == UNTYPED
+                    && let Some(text) = rust_time::to_text(&value, to) =>
+            {
+                self.read(&text, to)
+            }
+            (value, DataType::Varchar) => self.fit(to_text(&value, from, Notation::File).into(), UNTYPED, to),
             (Value::Array(items), _) => self.fit_array(items, from, to),
             (Value::Map(entries), _) => self.fit_map(entries, from, to),
             (Value::Struct(values), _) => self.fit_struct(values, from, to),
@@ -32,20 +45,31 @@ impl Spelling {
             | (Value::Double(_), DataType::Double)
             | (Value::Bytes(_), DataType::Bytes)
             | (Value::Date(_), DataType::Date)
-            | (Value::Time(0..MILLIS_PER_DAY), DataType::Time)
-            | (Value::Timestamp(_), DataType::Timestamp) => Ok(value),
-            (Value::Int(n) | Value::Date(n) | Value::Time(n) | Value::Timestamp(n), _) if to.is_integer() => {
-                fit_integer(*n, to)
+            | (Value::Time(0..MICROS_PER_DAY), DataType::Time)
+            | (Value::Interval(_), DataType::Interval)
+            | (Value::Uuid(_), DataType::Uuid) => Ok(value),
+            (Value::Bytes(bytes), DataType::Uuid) => {
+                bytes[..].try_into().map(Value::Uuid).map_err(|_| Misfit::default())
             }
-            (Value::Date(days), DataType::Timestamp) => Ok(Value::Timestamp(midnight_of(*days))),
-            (Value::Timestamp(millis), DataType::Date) => whole_day(*millis).map(Value::Date),
+            (Value::Uuid(bytes), DataType::Bytes) => Ok(Value::Bytes(bytes.to_vec())),
+            (Value::Int(n) | Value::Date(n), _) if to.is_integer() => fit_integer(*n, to),
+            (Value::Time(time) | Value::Timestamp(time) | Value::TimestampTz(time), _)
+                if to.is_integer() && !is_infinite(*time) =>
+            {
+                fit_integer(to_millis(*time), to)
+            }
+            (Value::Date(days), _) if to.is_timestamp() => Ok(Value::from_i64(midnight_of(*days), to)),
+            (Value::Timestamp(time) | Value::TimestampTz(time), _) if to.is_timestamp() => {
+                Ok(Value::from_i64(*time, to))
+            }
+            (Value::Timestamp(time) | Value::TimestampTz(time), DataType::Date) => whole_day(*time).map(Value::Date),
             (Value::Int(_) | Value::Double(_) | Value::Decimal(_), _) => self.fit_number(&value, to),
             _ => Err(Misfit::default()),
         }
     }
 
     fn fit_number(&self, number: &Value, to: &DataType) -> Result<Value, Misfit> {
-        let digits = || to_text(number, UNTYPED, Dialect::File);
+        let digits = || to_text(number, UNTYPED, Notation::File);
         if !self.null.is_empty() && digits() == self.null {
             return Ok(Value::Null);
         }
@@ -58,22 +82,22 @@ impl Spelling {
             (Value::Decimal(decimal), &DataType::Decimal { precision, scale }) => {
                 self.fit_decimal(*decimal, precision, scale)
             }
-            (Value::Int(millis), DataType::Timestamp) if self.timestamp_format.is_none() => {
-                Ok(Value::Timestamp(*millis))
+            (Value::Int(millis), _) if to.is_timestamp() && self.timestamp_format.is_none() => {
+                Ok(Value::from_i64(timestamp_of_millis(*millis)?, to))
             }
             // A double stands for its shortest digits, so 0.1 is a tenth.
             _ if to.is_numeric() => self.read_plain_number(&digits(), to),
             // A pattern such as `yyyyMMdd` applies to a number's digits.
-            (_, DataType::Date | DataType::Time | DataType::Timestamp) => self.read_count(&digits(), to),
+            _ if to.is_temporal() => self.read_count(&digits(), to),
             (_, DataType::Boolean) => self.read(&digits(), to),
             _ => Err(Misfit::default()),
         }
     }
 
     fn fit_decimal(&self, decimal: Decimal, precision: u8, scale: u8) -> Result<Value, Misfit> {
-        let fitted = decimal.rounded_to(precision, scale).ok_or_else(Misfit::out_of_range)?;
+        let fitted = decimal.rounded_to(precision, scale).ok_or_else(|| self.overflow(Some(decimal)))?;
         if scale < decimal.scale() && fitted != decimal {
-            self.note_rounding();
+            self.note_rounding(Some(decimal))?;
         }
         Ok(Value::Decimal(fitted))
     }
@@ -98,7 +122,7 @@ impl Spelling {
             DataType::Struct(fields) if from == UNTYPED => {
                 let values = match_by_name(entries, fields)
                     .map_err(|misspelt| Misfit::because(format!("there is no field called {}", misspelt.name)))?;
-                self.fit_by_position(values, fields)
+                self.fit_by_position(values.into_iter().map(Option::unwrap_or_default).collect(), fields)
             }
             _ => self
                 .fit_members(entries.into_iter().map(|(key, value)| Member { key, key_type, value, value_type }), to),
@@ -145,7 +169,7 @@ impl Spelling {
             DataType::Struct(fields) => {
                 let mut values = vec![Value::Null; fields.len()];
                 for Member { key, key_type, value, value_type } in members {
-                    let name = to_text(&key, key_type, Dialect::File);
+                    let name = to_text(&key, key_type, Notation::File);
                     match find_field(fields, &name) {
                         Some(index) => values[index] = self.fit_part(value, value_type, &fields[index].data_type)?,
                         None => self.note_undeclared(&name),
@@ -169,7 +193,7 @@ impl Spelling {
     fn fit_part(&self, part: Value, from: &DataType, to: &DataType) -> Result<Value, Misfit> {
         let kept = for_message(&part, to);
         self.fit(part, from, to).map_err(|misfit| match kept {
-            Some(part) => misfit.within(&to_text(&part, from, Dialect::File), to),
+            Some(part) => misfit.within(&to_text(&part, from, Notation::File), to),
             None => misfit,
         })
     }
@@ -225,8 +249,11 @@ pub(super) struct Misspelling<'a> {
     pub(super) unfilled: Vec<&'a str>,
 }
 
-/// The value for each field. A field with no entry is NULL, and an entry with no field is ignored, but not both.
-pub(super) fn match_by_name(entries: Vec<(Value, Value)>, fields: &[Field]) -> Result<Vec<Value>, Misspelling<'_>> {
+/// The value for each field. A field with no entry has none, and an entry with no field is ignored, but not both.
+pub(super) fn match_by_name(
+    entries: Vec<(Value, Value)>,
+    fields: &[Field],
+) -> Result<Vec<Option<Value>>, Misspelling<'_>> {
     let mut values: Vec<Option<Value>> = vec![None; fields.len()];
     let mut unknown = None;
     for (index, (name, value)) in entries.into_iter().enumerate() {
@@ -248,5 +275,5 @@ pub(super) fn match_by_name(entries: Vec<(Value, Value)>, fields: &[Field]) -> R
         let unfilled = unfilled.map(|(field, _)| field.name.as_str()).collect();
         return Err(Misspelling { name: name.to_string(), unfilled });
     }
-    Ok(values.into_iter().map(Option::unwrap_or_default).collect())
+    Ok(values)
 }

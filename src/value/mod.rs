@@ -3,7 +3,7 @@
 //! Decoders and expressions work on a [`Batch`] of columns. Stateful operators hold packed [`Row`]s, whose bytes
 //! sort as their values do.
 //!
-//! Each conversion has one implementation, which takes a [`Dialect`] where conventions really differ:
+//! Each conversion has one implementation, which takes a [`Notation`] where conventions really differ:
 //!
 //! | From | To | Call |
 //! |---|---|---|
@@ -12,8 +12,8 @@
 //! | a value | text | [`write_text`] |
 //! | a value | JSON | [`JsonWriter`], or [`to_json`] for one |
 //! | a value | its column's type, with nothing lost | [`Spelling::fit`], or [`conform()`] for a user's value |
-//! | a value | any type that SQL asks for | [`CastRules::cast`] |
-//! | serde | values, and back | [`to_values`], [`from_row`] |
+//! | a value | any type that SQL asks for | [`Dialect::cast_value`] |
+//! | serde | values, and back | [`to_values`], [`RowDeserializer`] |
 
 #[cfg(any(feature = "avro", feature = "parquet"))]
 pub(crate) mod arrow;
@@ -25,9 +25,12 @@ mod decimal;
 mod deserialize;
 mod dialect;
 mod fit;
+mod form;
+mod interval;
 pub(crate) mod json;
 mod misfit;
 mod name;
+mod notation;
 mod notes;
 mod packed_rows;
 mod packing;
@@ -36,6 +39,7 @@ pub(crate) mod postgres;
 mod quoting;
 pub(crate) mod read;
 mod row;
+mod rust_time;
 mod scalar;
 mod serialize;
 mod swar;
@@ -45,15 +49,18 @@ mod unpacking;
 pub(crate) mod write;
 
 pub(crate) use batch::Batch;
-pub(crate) use cast::{CastRules, cast_failure, truncate_double};
+pub(crate) use cast::{cast_failure, truncate_double};
 pub(crate) use column::{Column, ColumnBuilder, Texts, Values};
 pub(crate) use conform::{conform, fit_untyped, to_values};
 pub use decimal::Decimal;
-pub(crate) use deserialize::from_row;
-pub(crate) use dialect::Dialect;
+pub(crate) use deserialize::RowDeserializer;
+pub use dialect::Dialect;
+pub(crate) use interval::DAYS_PER_MONTH;
+pub use interval::Interval;
 pub(crate) use json::Json;
 pub(crate) use misfit::Misfit;
 pub(crate) use name::{find_field, find_name, same_name};
+pub(crate) use notation::Notation;
 pub(crate) use notes::Notes;
 pub(crate) use packed_rows::PackedRows;
 pub(crate) use packing::{RowWriter, SortOrder};
@@ -63,8 +70,8 @@ pub(crate) use row::Row;
 pub use scalar::Value;
 pub(crate) use scalar::compare_doubles;
 pub(crate) use serialize::to_untyped;
-pub(crate) use types::UNTYPED;
 pub use types::{DataType, Field};
+pub(crate) use types::{UNTYPED, stored_as_int, stored_as_text};
 pub(crate) use unpacking::RowReader;
 pub(crate) use write::{JsonWriter, to_json, to_text, write_text};
 

@@ -7,8 +7,9 @@
 //! | false, true | `02`, `03` | |
 //! | integer, date, time, timestamp | `18` ± length | the low bytes, most significant first |
 //! | decimal | `40` ± length | the same, of its units |
+//! | interval, UUID | as a decimal | one wide integer that sorts as they do |
 //! | double | `60` | eight bytes of its rank |
-//! | text | `61` | each byte plus one (UTF-8 has no `ff`), then `00` |
+//! | text, JSON | `61` | each byte plus one (UTF-8 has no `ff`), then `00` |
 //! | bytes | `62` | `00` as `01 01` and `01` as `01 02`, then `00` |
 //! | array, struct, map | `63` | the items (a map's keys and values in turn), then `00` |
 //! | NULL | `ff` | |
@@ -31,6 +32,9 @@ pub(super) const TEXT: u8 = 0x61;
 pub(super) const BYTES: u8 = 0x62;
 pub(super) const LIST: u8 = 0x63;
 pub(super) const NULL: u8 = 0xff;
+
+/// Flipping this bit makes a signed integer sort as a UUID's bytes do.
+pub(super) const UUID_SIGN: i128 = i128::MIN;
 
 /// The direction of one sort key. The default is that of rows: ascending, with NULLs last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -155,10 +159,14 @@ impl RowWriter {
         match value {
             Value::Null => self.null(),
             Value::Boolean(truth) => self.0.push(packed_boolean(*truth)),
-            Value::Int(n) | Value::Date(n) | Value::Time(n) | Value::Timestamp(n) => self.int(*n),
+            Value::Int(n) | Value::Date(n) | Value::Time(n) | Value::Timestamp(n) | Value::TimestampTz(n) => {
+                self.int(*n)
+            }
+            Value::Interval(interval) => self.decimal(interval.to_packed()),
+            Value::Uuid(bytes) => self.decimal(i128::from_be_bytes(*bytes) ^ UUID_SIGN),
             Value::Double(x) => self.double(*x),
             Value::Decimal(decimal) => self.decimal(decimal.units()),
-            Value::Text(text) => self.text(text),
+            Value::Text(text) | Value::Json(text) => self.text(text),
             Value::Bytes(bytes) => self.bytes(bytes),
             Value::Array(items) | Value::Struct(items) => self.list(items),
             Value::Map(entries) => self.list(entries.iter().flat_map(|(key, value)| [key, value])),

@@ -2,13 +2,15 @@
 
 use bytes::{Buf, BufMut};
 
-use super::time::MILLIS_PER_DAY;
-use super::{DataType, Decimal, Value};
+use super::time::{MICROS_PER_DAY, MINUS_INFINITY, is_infinite, widen_date};
+use super::{DataType, Decimal, Interval, Spelling, Value};
 
 /// PostgreSQL counts from 2000-01-01, in days or microseconds.
 const EPOCH_DAYS: i64 = 10_957;
-const EPOCH_MILLIS: i64 = EPOCH_DAYS * MILLIS_PER_DAY;
-const MICROS_PER_MILLI: i64 = 1000;
+const EPOCH_MICROS: i64 = EPOCH_DAYS * MICROS_PER_DAY;
+
+/// The byte before the text of a `jsonb`.
+pub(crate) const JSONB_VERSION: u8 = 1;
 
 /// A `numeric` is a header of four 16-bit numbers, and then groups of four decimal digits.
 const NUMERIC_HEADER_BYTES: usize = 8;
@@ -28,22 +30,36 @@ pub(crate) fn write_binary(value: &Value, data_type: &DataType, out: &mut impl B
         Value::Decimal(decimal) => write_numeric(*decimal, out),
         Value::Text(text) => out.put_slice(text.as_bytes()),
         Value::Bytes(bytes) => out.put_slice(bytes),
-        Value::Date(days) => return write_days(days.saturating_sub(EPOCH_DAYS), out),
-        Value::Time(millis) => return write_micros(*millis, out),
-        Value::Timestamp(millis) => return write_micros(millis.saturating_sub(EPOCH_MILLIS), out),
+        Value::Date(days) => return write_days(*days, out),
+        Value::Time(micros) => out.put_i64(*micros),
+        Value::Timestamp(micros) | Value::TimestampTz(micros) => return write_timestamp(*micros, out),
+        Value::Interval(interval) => {
+            out.put_i64(interval.micros());
+            out.put_i32(interval.days());
+            out.put_i32(interval.months());
+        }
+        Value::Uuid(bytes) => out.put_slice(bytes),
+        Value::Json(text) => {
+            if *data_type == DataType::Jsonb {
+                out.put_u8(JSONB_VERSION);
+            }
+            out.put_slice(text.as_bytes());
+        }
     }
     true
 }
 
 fn write_days(days: i64, out: &mut impl BufMut) -> bool {
-    let nearest = days.clamp(i32::MIN.into(), i32::MAX.into());
+    let count = days.saturating_sub(EPOCH_DAYS);
+    let nearest = count.clamp(i32::MIN.into(), i32::MAX.into());
     out.put_i32(nearest as i32);
-    nearest == days
+    nearest == count || is_infinite(days)
 }
 
-fn write_micros(millis: i64, out: &mut impl BufMut) -> bool {
-    out.put_i64(millis.saturating_mul(MICROS_PER_MILLI));
-    millis.checked_mul(MICROS_PER_MILLI).is_some()
+fn write_timestamp(micros: i64, out: &mut impl BufMut) -> bool {
+    let count = if is_infinite(micros) { Some(micros) } else { micros.checked_sub(EPOCH_MICROS) };
+    out.put_i64(count.unwrap_or(MINUS_INFINITY));
+    count.is_some()
 }
 
 fn write_numeric(decimal: Decimal, out: &mut impl BufMut) {
@@ -80,9 +96,25 @@ pub(crate) fn read_binary(mut bytes: &[u8], data_type: &DataType) -> Option<Valu
         (DataType::Double, 8) => Value::Double(bytes.get_f64()),
         (DataType::Decimal { .. }, NUMERIC_HEADER_BYTES..) => Value::Decimal(read_numeric(bytes)?),
         (DataType::Bytes, _) => Value::Bytes(bytes.to_vec()),
-        (DataType::Date, 4) => Value::Date(i64::from(bytes.get_i32()) + EPOCH_DAYS),
-        (DataType::Time, 8) => Value::Time(bytes.get_i64().div_euclid(MICROS_PER_MILLI)),
-        (DataType::Timestamp, 8) => Value::Timestamp(bytes.get_i64().div_euclid(MICROS_PER_MILLI) + EPOCH_MILLIS),
+        (DataType::Date, 4) => Value::Date(match widen_date(bytes.get_i32()) {
+            days if is_infinite(days) => days,
+            days => days + EPOCH_DAYS,
+        }),
+        (DataType::Time, 8) => Value::Time(bytes.get_i64()),
+        (DataType::Timestamp | DataType::TimestampTz, 8) => {
+            let count = bytes.get_i64();
+            Value::from_i64(if is_infinite(count) { count } else { count.checked_add(EPOCH_MICROS)? }, data_type)
+        }
+        (DataType::Interval, 16) => {
+            let micros = bytes.get_i64();
+            let days = bytes.get_i32();
+            Value::Interval(Interval::new(bytes.get_i32(), days, micros)?)
+        }
+        (DataType::Uuid, 16) => Value::Uuid(bytes.try_into().ok()?),
+        (DataType::Json | DataType::Jsonb, _) => {
+            let text = if *data_type == DataType::Jsonb { bytes.strip_prefix(&[JSONB_VERSION])? } else { bytes };
+            Spelling::default().read(str::from_utf8(text).ok()?, data_type).ok()?
+        }
         _ => return None,
     })
 }

@@ -3,7 +3,8 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::{DataType, Decimal};
+use super::time::from_millis;
+use super::{DataType, Decimal, Interval};
 
 /// One SQL value.
 ///
@@ -33,11 +34,11 @@ pub enum Value {
     Text(String),
     /// A `BYTES`.
     Bytes(Vec<u8>),
-    /// A `DATE`, in days since 1970-01-01.
+    /// A `DATE`, in days since 1970-01-01. `i64::MAX` is infinity, and `i64::MIN` minus infinity.
     Date(i64),
-    /// A `TIME`, in milliseconds since midnight.
+    /// A `TIME`, in microseconds since midnight.
     Time(i64),
-    /// A `TIMESTAMP`, in milliseconds since 1970-01-01 00:00 UTC.
+    /// A `TIMESTAMP`, in microseconds since 1970-01-01 00:00. It has the same infinities as a date.
     Timestamp(i64),
     /// An `ARRAY`.
     Array(Vec<Value>),
@@ -45,6 +46,14 @@ pub enum Value {
     Map(Vec<(Value, Value)>),
     /// A `STRUCT`: its fields in the order of its type.
     Struct(Vec<Value>),
+    /// A `TIMESTAMPTZ`, in microseconds since 1970-01-01 00:00 UTC. It has the same infinities as a date.
+    TimestampTz(i64),
+    /// An `INTERVAL`.
+    Interval(Interval),
+    /// A `UUID`.
+    Uuid([u8; 16]),
+    /// The text of a `JSON` or a `JSONB`.
+    Json(String),
 }
 
 impl Value {
@@ -53,10 +62,10 @@ impl Value {
         matches!(self, Self::Null)
     }
 
-    /// The integer in an `INT`, `BIGINT`, `DATE`, `TIME` or `TIMESTAMP`.
+    /// The integer in an `INT`, `BIGINT`, `DATE`, `TIME`, `TIMESTAMP` or `TIMESTAMPTZ`.
     pub fn as_i64(&self) -> Option<i64> {
         match self {
-            Self::Int(n) | Self::Date(n) | Self::Time(n) | Self::Timestamp(n) => Some(*n),
+            Self::Int(n) | Self::Date(n) | Self::Time(n) | Self::Timestamp(n) | Self::TimestampTz(n) => Some(*n),
             _ => None,
         }
     }
@@ -71,9 +80,9 @@ impl Value {
         }
     }
 
-    /// The text in a `VARCHAR`.
+    /// The text in a `VARCHAR`, a `JSON` or a `JSONB`.
     pub fn as_str(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+        if let Self::Text(text) | Self::Json(text) = self { Some(text) } else { None }
     }
 
     /// The truth of a `BOOLEAN`.
@@ -87,7 +96,36 @@ impl Value {
             DataType::Date => Self::Date(n),
             DataType::Time => Self::Time(n),
             DataType::Timestamp => Self::Timestamp(n),
+            DataType::TimestampTz => Self::TimestampTz(n),
             _ => Self::Int(n),
+        }
+    }
+
+    /// A count of milliseconds as a timestamp, for messages.
+    pub(crate) fn of_event_time(millis: i64) -> Self {
+        from_millis(millis).map_or(Self::Int(millis), Self::Timestamp)
+    }
+
+    /// The value of a type that is stored as text.
+    pub(crate) fn from_text(text: String, data_type: &DataType) -> Self {
+        if data_type.is_json() { Self::Json(text) } else { Self::Text(text) }
+    }
+
+    /// Changes each scalar in it, in a way that keeps the order of a map's keys.
+    pub(crate) fn for_each_scalar(&mut self, change: &mut dyn FnMut(&mut Self)) {
+        match self {
+            Self::Array(items) | Self::Struct(items) => {
+                for item in items {
+                    item.for_each_scalar(change);
+                }
+            }
+            Self::Map(entries) => {
+                for (key, value) in entries {
+                    key.for_each_scalar(change);
+                    value.for_each_scalar(change);
+                }
+            }
+            scalar => change(scalar),
         }
     }
 
@@ -115,7 +153,11 @@ impl Value {
             Self::Array(_) => 9,
             Self::Map(_) => 10,
             Self::Struct(_) => 11,
-            Self::Null => 12,
+            Self::TimestampTz(_) => 12,
+            Self::Interval(_) => 13,
+            Self::Uuid(_) => 14,
+            Self::Json(_) => 15,
+            Self::Null => 16,
         }
     }
 }
@@ -148,7 +190,9 @@ impl Ord for Value {
             (Self::Boolean(a), Self::Boolean(b)) => a.cmp(b),
             (Self::Double(a), Self::Double(b)) => compare_doubles(*a, *b),
             (Self::Decimal(a), Self::Decimal(b)) => a.cmp(b),
-            (Self::Text(a), Self::Text(b)) => a.cmp(b),
+            (Self::Text(a), Self::Text(b)) | (Self::Json(a), Self::Json(b)) => a.cmp(b),
+            (Self::Interval(a), Self::Interval(b)) => a.cmp(b),
+            (Self::Uuid(a), Self::Uuid(b)) => a.cmp(b),
             (Self::Bytes(a), Self::Bytes(b)) => a.cmp(b),
             (Self::Array(a), Self::Array(b)) | (Self::Struct(a), Self::Struct(b)) => a.cmp(b),
             (Self::Map(a), Self::Map(b)) => a.cmp(b),
@@ -177,10 +221,12 @@ impl Hash for Value {
         match self {
             Self::Null => {}
             Self::Boolean(truth) => truth.hash(state),
-            Self::Int(n) | Self::Date(n) | Self::Time(n) | Self::Timestamp(n) => n.hash(state),
+            Self::Int(n) | Self::Date(n) | Self::Time(n) | Self::Timestamp(n) | Self::TimestampTz(n) => n.hash(state),
+            Self::Interval(interval) => interval.hash(state),
+            Self::Uuid(bytes) => bytes.hash(state),
             Self::Double(x) => double_rank(*x).hash(state),
             Self::Decimal(decimal) => decimal.hash(state),
-            Self::Text(text) => text.hash(state),
+            Self::Text(text) | Self::Json(text) => text.hash(state),
             Self::Bytes(bytes) => bytes.hash(state),
             Self::Array(items) | Self::Struct(items) => items.hash(state),
             Self::Map(entries) => entries.hash(state),
@@ -199,7 +245,7 @@ macro_rules! values_from {
 }
 
 values_from!(bool => Boolean, i32 => Int, i64 => Int, u32 => Int, f64 => Double, Decimal => Decimal);
-values_from!(&str => Text, String => Text, Vec<u8> => Bytes);
+values_from!(&str => Text, String => Text, Vec<u8> => Bytes, Interval => Interval);
 
 impl<T: Into<Value>> From<Option<T>> for Value {
     fn from(source: Option<T>) -> Self {

@@ -1,8 +1,9 @@
 //! Users' types to untyped values: a sequence becomes an array, and a struct a map from its fields' names.
 
 use serde::ser::{self, Impossible, Serialize};
+use std::any::type_name;
 
-use crate::value::{Decimal, Value};
+use crate::value::{DataType, Decimal, Notation, Spelling, UNTYPED, Value, to_json};
 use crate::{Error, ErrorKind, Result};
 
 impl ser::Error for Error {
@@ -14,6 +15,17 @@ impl ser::Error for Error {
 /// A map in the result keeps the order that its entries came in.
 pub(crate) fn to_untyped<T: Serialize + ?Sized>(source: &T) -> Result<Value> {
     source.serialize(Serializer)
+}
+
+/// An item or a field. A string inside a `serde_json::Value` is marked as JSON, since a `JSON` column would otherwise
+/// take it for the text of a document. Only the name of its type tells the two apart.
+fn to_part<T: Serialize + ?Sized>(source: &T) -> Result<Value> {
+    Ok(match to_untyped(source)? {
+        text @ Value::Text(_) if type_name::<T>().contains(type_name::<serde_json::Value>()) => {
+            Value::Json(to_json(&text, UNTYPED, Notation::File))
+        }
+        other => other,
+    })
 }
 
 struct Serializer;
@@ -91,10 +103,16 @@ impl ser::Serializer for Serializer {
         variant: &'static str,
         inner: &T,
     ) -> Result<Value> {
+        let fitted =
+            |inner, to| Spelling::default().fit(inner, UNTYPED, to).map_err(|_| variant_with_data(name, variant));
         Ok(match (name, variant, to_untyped(inner)?) {
             ("Value", "Date", Value::Int(days)) => Value::Date(days),
-            ("Value", "Time", Value::Int(millis)) => Value::Time(millis),
-            ("Value", "Timestamp", Value::Int(millis)) => Value::Timestamp(millis),
+            ("Value", "Time", Value::Int(micros)) => Value::Time(micros),
+            ("Value", "Timestamp", Value::Int(micros)) => Value::Timestamp(micros),
+            ("Value", "TimestampTz", Value::Int(micros)) => Value::TimestampTz(micros),
+            ("Value", "Interval", parts) => fitted(parts, &DataType::Interval)?,
+            ("Value", "Uuid", bytes) => fitted(fitted(bytes, &DataType::Bytes)?, &DataType::Uuid)?,
+            ("Value", "Json", Value::Text(text)) => Value::Json(text),
             ("Value", _, inner) => inner,
             _ => return Err(variant_with_data(name, variant)),
         })
@@ -155,7 +173,7 @@ macro_rules! collect_items {
             type Error = Error;
 
             fn $method<T: Serialize + ?Sized>(&mut self, item: &T) -> Result<()> {
-                self.0.push(to_untyped(item)?);
+                self.0.push(to_part(item)?);
                 Ok(())
             }
 
@@ -203,7 +221,7 @@ impl ser::SerializeMap for Entries {
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         if let Some(entry) = self.entries.last_mut() {
-            entry.1 = to_untyped(value)?;
+            entry.1 = to_part(value)?;
         }
         Ok(())
     }
@@ -218,7 +236,7 @@ impl ser::SerializeStruct for Entries {
     type Error = Error;
 
     fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<()> {
-        self.entries.push((name.into(), to_untyped(value)?));
+        self.entries.push((name.into(), to_part(value)?));
         Ok(())
     }
 

@@ -30,9 +30,9 @@ pub enum DataType {
     Bytes,
     /// A calendar day.
     Date,
-    /// A time of day, to the millisecond.
+    /// A time of day, to the microsecond.
     Time,
-    /// An instant, to the millisecond.
+    /// What a calendar and a clock show, to the microsecond, in no time zone.
     Timestamp,
     /// A list of values of one type.
     Array(Arc<DataType>),
@@ -40,7 +40,38 @@ pub enum DataType {
     Map(Arc<DataType>, Arc<DataType>),
     /// Named fields.
     Struct(Arc<[Field]>),
+    /// An instant, to the microsecond.
+    TimestampTz,
+    /// A length of time.
+    Interval,
+    /// A 128-bit identifier.
+    Uuid,
+    /// A JSON document, as it was written.
+    Json,
+    /// A JSON document in PostgreSQL's normal form, in which keys are sorted and none occurs twice.
+    Jsonb,
 }
+
+/// Matches the types whose values are one `i64`.
+macro_rules! stored_as_int {
+    () => {
+        $crate::DataType::Int
+            | $crate::DataType::BigInt
+            | $crate::DataType::Date
+            | $crate::DataType::Time
+            | $crate::DataType::Timestamp
+            | $crate::DataType::TimestampTz
+    };
+}
+
+/// Matches the types whose values are one string.
+macro_rules! stored_as_text {
+    () => {
+        $crate::DataType::Varchar | $crate::DataType::Json | $crate::DataType::Jsonb
+    };
+}
+
+pub(crate) use {stored_as_int, stored_as_text};
 
 /// The type of a value that came with none, such as one from serde.
 pub(crate) const UNTYPED: &DataType = &DataType::Null;
@@ -79,17 +110,59 @@ impl DataType {
         matches!(self, Self::Int | Self::BigInt | Self::Double | Self::Decimal { .. })
     }
 
+    pub(crate) fn is_timestamp(&self) -> bool {
+        matches!(self, Self::Timestamp | Self::TimestampTz)
+    }
+
+    /// Whether it is a date, a time of day, or both.
+    pub(crate) fn is_temporal(&self) -> bool {
+        matches!(self, Self::Date | Self::Time | Self::Timestamp | Self::TimestampTz)
+    }
+
+    /// Whether it counts microseconds.
+    pub(crate) fn has_clock(&self) -> bool {
+        matches!(self, Self::Time | Self::Timestamp | Self::TimestampTz)
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        matches!(self, Self::Json | Self::Jsonb)
+    }
+
+    /// Whether it, or any type inside it, passes the test.
+    pub(crate) fn contains(&self, test: fn(&Self) -> bool) -> bool {
+        match self {
+            _ if test(self) => true,
+            Self::Array(element) => element.contains(test),
+            Self::Map(key, value) => key.contains(test) || value.contains(test),
+            Self::Struct(fields) => fields.iter().any(|field| field.data_type.contains(test)),
+            _ => false,
+        }
+    }
+
+    /// The same structure, with each scalar type replaced.
+    pub(crate) fn map_scalars(&self, replace: &dyn Fn(&Self) -> Self) -> Self {
+        match self {
+            Self::Array(element) => Self::array(element.map_scalars(replace)),
+            Self::Map(key, value) => Self::map(key.map_scalars(replace), value.map_scalars(replace)),
+            Self::Struct(fields) => {
+                let replaced = |field: &Field| Field::new(&field.name, field.data_type.map_scalars(replace));
+                Self::Struct(fields.iter().map(replaced).collect())
+            }
+            scalar => replace(scalar),
+        }
+    }
+
     pub(crate) fn is_nested(&self) -> bool {
         matches!(self, Self::Array(_) | Self::Map(..) | Self::Struct(_))
     }
 
     /// The type of an array's items: [`UNTYPED`] for anything but an array.
-    pub(super) fn element(&self) -> &DataType {
+    pub(crate) fn element(&self) -> &DataType {
         if let Self::Array(element) = self { element } else { UNTYPED }
     }
 
     /// The types of a map's keys and values: [`UNTYPED`] for anything but a map.
-    pub(super) fn entry(&self) -> (&DataType, &DataType) {
+    pub(crate) fn entry(&self) -> (&DataType, &DataType) {
         if let Self::Map(key, value) = self { (key, value) } else { (UNTYPED, UNTYPED) }
     }
 
@@ -121,6 +194,11 @@ impl fmt::Display for DataType {
             Self::Date => f.write_str("DATE"),
             Self::Time => f.write_str("TIME"),
             Self::Timestamp => f.write_str("TIMESTAMP"),
+            Self::TimestampTz => f.write_str("TIMESTAMPTZ"),
+            Self::Interval => f.write_str("INTERVAL"),
+            Self::Uuid => f.write_str("UUID"),
+            Self::Json => f.write_str("JSON"),
+            Self::Jsonb => f.write_str("JSONB"),
             Self::Array(element) => write!(f, "ARRAY<{element}>"),
             Self::Map(key, value) => write!(f, "MAP<{key}, {value}>"),
             Self::Struct(fields) => {

@@ -1,9 +1,9 @@
 //! Reading the bytes that [`super::packing`] describes.
 
-use super::packing::{BYTES, DECIMAL, DOUBLE, END, ESCAPE, FALSE, INT, LIST, NULL, TEXT, TRUE};
+use super::packing::{BYTES, DECIMAL, DOUBLE, END, ESCAPE, FALSE, INT, LIST, NULL, TEXT, TRUE, UUID_SIGN};
 use super::scalar::double_of_rank;
 use super::swar::{bytes_equal, first_marked_byte};
-use super::{Batch, Column, DataType, Decimal, Row, Texts, Value, Values};
+use super::{Batch, Column, DataType, Decimal, Interval, Row, Texts, Value, Values, stored_as_int, stored_as_text};
 
 /// Reads a row's values from the left. The caller knows how many there are, and their types.
 #[derive(Clone, Copy)]
@@ -130,12 +130,14 @@ impl<'a> RowReader<'a> {
                 None
             }
             DataType::Boolean => self.boolean().map(Value::Boolean),
-            DataType::Int | DataType::BigInt | DataType::Date | DataType::Time | DataType::Timestamp => {
-                self.int().map(|n| Value::from_i64(n, data_type))
-            }
+            stored_as_int!() => self.int().map(|n| Value::from_i64(n, data_type)),
             DataType::Double => self.double().map(Value::Double),
             DataType::Decimal { scale, .. } => self.decimal().map(|units| Decimal::new(units, *scale).into()),
-            DataType::Varchar => self.terminated().map(|text| Value::Text(utf8(text_bytes(text).collect()))),
+            DataType::Interval => self.decimal().map(|packed| Interval::from_packed(packed).into()),
+            DataType::Uuid => self.decimal().map(|packed| Value::Uuid((packed ^ UUID_SIGN).to_be_bytes())),
+            stored_as_text!() => {
+                self.terminated().map(|text| Value::from_text(utf8(text_bytes(text).collect()), data_type))
+            }
             DataType::Bytes => self.terminated().map(|escaped| Value::Bytes(unescape(escaped))),
             DataType::Array(element) => self.list(|reader, _| reader.value(element)).map(Value::Array),
             DataType::Map(key, value) => {
@@ -156,12 +158,12 @@ fn after_value<'a>(bytes: &'a [u8], data_type: &DataType) -> Option<&'a [u8]> {
     let terminated = || memchr::memchr(END, rest).map(|len| (&rest[..len], &rest[len + 1..]));
     match (data_type, tag) {
         (_, NULL) | (T::Boolean, FALSE | TRUE) => Some(rest),
-        (T::Int | T::BigInt | T::Date | T::Time | T::Timestamp, _) if tag.abs_diff(INT) <= 8 => {
-            rest.get(tag.abs_diff(INT).into()..)
+        (stored_as_int!(), _) if tag.abs_diff(INT) <= 8 => rest.get(tag.abs_diff(INT).into()..),
+        (T::Decimal { .. } | T::Interval | T::Uuid, _) if tag.abs_diff(DECIMAL) <= 16 => {
+            rest.get(tag.abs_diff(DECIMAL).into()..)
         }
-        (T::Decimal { .. }, _) if tag.abs_diff(DECIMAL) <= 16 => rest.get(tag.abs_diff(DECIMAL).into()..),
         (T::Double, DOUBLE) => rest.get(8..),
-        (T::Varchar, TEXT) => {
+        (stored_as_text!(), TEXT) => {
             let (text, rest) = terminated()?;
             String::from_utf8(text_bytes(text).collect()).ok()?;
             Some(rest)
@@ -243,12 +245,10 @@ fn unpack_column(data_type: &DataType, readers: &mut [RowReader<'_>]) -> Column 
     let values = match data_type {
         DataType::Null => return Column::unread(each.map(RowReader::packed).count()),
         DataType::Boolean => Values::Boolean(each.map(|reader| reader.boolean().unwrap_or_default()).collect()),
-        DataType::Int | DataType::BigInt | DataType::Date | DataType::Time | DataType::Timestamp => {
-            Values::Int(each.map(|reader| reader.int().unwrap_or_default()).collect())
-        }
+        stored_as_int!() => Values::Int(each.map(|reader| reader.int().unwrap_or_default()).collect()),
         DataType::Double => Values::Double(each.map(|reader| reader.double().unwrap_or_default()).collect()),
         DataType::Decimal { .. } => Values::Decimal(each.map(|reader| reader.decimal().unwrap_or_default()).collect()),
-        DataType::Varchar => {
+        stored_as_text!() => {
             let mut text = Vec::new();
             let ends = each.map(|reader| {
                 text.extend(text_bytes(reader.terminated().unwrap_or_default()));
@@ -257,9 +257,12 @@ fn unpack_column(data_type: &DataType, readers: &mut [RowReader<'_>]) -> Column 
             let ends = ends.collect();
             Values::Text(Texts::from_parts(utf8(text), ends))
         }
-        DataType::Bytes | DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) => {
-            Values::Boxed(each.map(|reader| reader.value(data_type)).collect())
-        }
+        DataType::Bytes
+        | DataType::Interval
+        | DataType::Uuid
+        | DataType::Array(_)
+        | DataType::Map(..)
+        | DataType::Struct(_) => Values::Boxed(each.map(|reader| reader.value(data_type)).collect()),
     };
     Column::new(data_type.clone(), values, nulls)
 }
@@ -279,6 +282,8 @@ mod tests {
             DataType::Decimal { scale, .. } => Decimal::new(rng.i128(..) >> rng.u8(..128), *scale).into(),
             DataType::Varchar => items.filter_map(|_| rng.choice(['\0', 'a', '\u{10ffff}'])).collect::<String>().into(),
             DataType::Bytes => Value::Bytes(items.filter_map(|_| rng.choice([0, 1, 2, 255])).collect()),
+            DataType::Interval => Interval::new(rng.i32(-2..3), rng.i32(-40..40), rng.i64(..) >> rng.u8(1..64)).into(),
+            DataType::Uuid => Value::Uuid((rng.u128(..) >> rng.u8(..3)).to_be_bytes()),
             DataType::Array(element) => Value::Array(items.map(|_| random_value(rng, element)).collect()),
             DataType::Map(key, value) => {
                 Value::map(items.map(|_| (random_value(rng, key), random_value(rng, value))).collect())
@@ -300,6 +305,8 @@ mod tests {
             DataType::Double,
             DataType::Decimal { precision: 38, scale: 2 },
             DataType::Varchar,
+            DataType::Interval,
+            DataType::Uuid,
             DataType::map(DataType::Varchar, DataType::Struct(pair.into())),
         ];
         for _ in 0..100 {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use millpond::Format;
+use millpond::{Dialect, Format};
 
 use crate::units;
 
@@ -109,11 +109,22 @@ pub struct Explain {
     #[arg(long)]
     pub keep_open: bool,
     #[command(flatten)]
+    pub language: Language,
+    #[command(flatten)]
     pub inputs: Inputs,
 }
 
 #[derive(Args)]
+pub struct Language {
+    /// Whose casts and functions to use where they differ: standard or ksqldb [default: standard]
+    #[arg(long, value_name = "NAME", value_parser = units::parsed::<Dialect>)]
+    pub dialect: Option<Dialect>,
+}
+
+#[derive(Args)]
 pub struct ReplayOptions {
+    #[command(flatten)]
+    pub language: Language,
     #[command(flatten)]
     pub inputs: Inputs,
     #[command(flatten)]
@@ -136,7 +147,7 @@ pub struct Inputs {
     #[arg(long, value_name = "FILE")]
     pub dump: Option<PathBuf>,
     /// The format of - and of files whose extension does not say: csv, tsv, jsonl, json, parquet or avro
-    #[arg(long, value_parser = units::format)]
+    #[arg(long, value_parser = units::parsed::<Format>)]
     pub format: Option<Format>,
     /// Read and write each KAFKA_TOPIC on these brokers
     #[arg(long, value_name = "HOST:PORT")]
@@ -312,7 +323,7 @@ pub struct Table {
     #[arg(long, value_name = "A,B", value_delimiter = ',', required = true)]
     pub key: Vec<String>,
     /// The format of - and of files whose extension does not say: csv, tsv, jsonl, json, parquet or avro
-    #[arg(long, value_parser = units::format)]
+    #[arg(long, value_parser = units::parsed::<Format>)]
     pub format: Option<Format>,
     /// Where to write
     #[arg(long, value_name = "PATH", default_value = "-")]
@@ -333,6 +344,8 @@ pub struct Test {
     /// Worker threads
     #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u16).range(1..=MAX_WORKERS))]
     pub workers: u16,
+    #[command(flatten)]
+    pub language: Language,
 }
 
 #[derive(Args)]

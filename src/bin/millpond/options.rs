@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use millpond::{Cluster, Engine, EngineBuilder, Replay, Result};
 
-use crate::arguments::{Inputs, Membership, OnError, Outputs, Progress, ReplayOptions, Resources};
+use crate::arguments::{Inputs, Language, Membership, OnError, Outputs, Progress, ReplayOptions, Resources};
 use crate::printer::Printer;
 use crate::terminal;
 
 impl ReplayOptions {
     pub fn replay(&self, script: Option<&Path>) -> Result<Replay> {
-        let mut engine = self.resources.engine();
+        let mut engine = self.resources.add_to(self.language.engine());
         if let Some(cluster) = self.membership.cluster()? {
             engine = engine.cluster(cluster);
         }
@@ -25,6 +25,15 @@ impl ReplayOptions {
 
     pub fn printer(&self) -> Printer {
         Printer::new(self.inputs.format, self.outputs.spreadsheet_safe)
+    }
+}
+
+impl Language {
+    pub fn engine(&self) -> EngineBuilder {
+        match self.dialect {
+            Some(dialect) => Engine::builder().dialect(dialect),
+            None => Engine::builder(),
+        }
     }
 }
 
@@ -108,8 +117,7 @@ impl Progress {
 }
 
 impl Resources {
-    fn engine(&self) -> EngineBuilder {
-        let mut engine = Engine::builder();
+    fn add_to(&self, mut engine: EngineBuilder) -> EngineBuilder {
         if let Some(workers) = self.workers {
             engine = engine.workers(workers.into());
         }

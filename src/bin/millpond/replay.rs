@@ -29,8 +29,8 @@ pub fn run(Run { script, options }: &Run) -> Result<()> {
     Ok(())
 }
 
-pub fn explain(Explain { script, dot, keep_open, inputs }: &Explain) -> Result<()> {
-    let replay = inputs.add_to(Replay::from_file(script)?)?.keep_open(*keep_open);
+pub fn explain(Explain { script, dot, keep_open, language, inputs }: &Explain) -> Result<()> {
+    let replay = inputs.add_to(Replay::from_file(script)?.engine(language.engine()))?.keep_open(*keep_open);
     let text = if *dot { replay.explain_dot()? } else { replay.explain()? };
     terminal::print(text.trim_end())
 }

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use millpond::{Engine, Error, ErrorKind, Replay, Result};
+use millpond::{EngineBuilder, Error, ErrorKind, Replay, Result};
 
 use crate::arguments::Test;
 use crate::terminal;
 
-pub fn test(Test { paths, workers }: &Test) -> Result<()> {
+pub fn test(Test { paths, workers, language }: &Test) -> Result<()> {
     let mut files = Vec::new();
     for path in paths {
         find_scripts(path, &mut files)?;
@@ -24,7 +24,7 @@ pub fn test(Test { paths, workers }: &Test) -> Result<()> {
                 None => file.display().to_string(),
             };
             tests += 1;
-            let line = match case.failure(file, usize::from(*workers)) {
+            let line = match case.failure(file, language.engine().workers(usize::from(*workers))) {
                 None => format!("ok    {title}"),
                 Some(why) => {
                     failures += 1;
@@ -94,8 +94,8 @@ impl<'a> Case<'a> {
     }
 
     /// Runs the test, and says why it failed if it did.
-    fn failure(&self, file: &Path, workers: usize) -> Option<String> {
-        let replay = Replay::new(&self.script).origin(file).engine(Engine::builder().workers(workers));
+    fn failure(&self, file: &Path, engine: EngineBuilder) -> Option<String> {
+        let replay = Replay::new(&self.script).origin(file).engine(engine);
         match (replay.on_event(|_| Ok(())).run(), self.expected_error) {
             (Ok(_), None) => None,
             (Ok(_), Some(_)) => Some("expected an error, but the script succeeded".to_owned()),

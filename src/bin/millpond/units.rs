@@ -1,8 +1,7 @@
 //! The values of flags.
 
+use std::str::FromStr;
 use std::time::Duration;
-
-use millpond::Format;
 
 /// `NAME=VALUE`.
 pub fn named(text: &str) -> Result<(String, String), &'static str> {
@@ -14,7 +13,8 @@ pub fn named(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
-pub fn format(text: &str) -> Result<Format, String> {
+/// One of the library's names, such as a format's.
+pub fn parsed<T: FromStr<Err = millpond::Error>>(text: &str) -> Result<T, String> {
     text.parse().map_err(|error: millpond::Error| error.to_string())
 }
 

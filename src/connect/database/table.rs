@@ -1,7 +1,7 @@
 //! A view as a database table: its names, and the SQL that every database shares.
 
 use crate::connect::SinkView;
-use crate::value::{Column, Dialect as TextDialect, to_text};
+use crate::value::{Column, Notation, to_text};
 use crate::{DataType, Error, ErrorKind, Result};
 
 /// A constraint that marks the tables that sinks made. Unlike an entry elsewhere, it goes when its table is dropped.
@@ -96,5 +96,5 @@ pub(super) fn list(items: impl IntoIterator<Item: ToString>) -> String {
 
 /// A value that the database has no binary form for: JSON if it is nested, else its text in a file.
 pub(super) fn cell_text(column: &Column, row: usize) -> String {
-    to_text(&column.get(row), column.data_type(), TextDialect::File)
+    to_text(&column.get(row), column.data_type(), Notation::File)
 }

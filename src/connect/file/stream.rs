@@ -224,6 +224,16 @@ fn peek(bytes: &mut Bytes) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
+/// The content of a file that may be compressed.
+#[cfg(feature = "avro")]
+pub(super) fn decompressed(path: &Path) -> io::Result<Bytes> {
+    let mut bytes: Bytes = Box::new(File::open(path)?);
+    match Compression::of_content(&peek(&mut bytes)?) {
+        Some(compression) => decompress(bytes, compression),
+        None => Ok(bytes),
+    }
+}
+
 fn decompress(bytes: Bytes, compression: Compression) -> io::Result<Bytes> {
     match compression {
         Compression::Gzip => Ok(Box::new(flate2::read::MultiGzDecoder::new(bytes))),

@@ -53,9 +53,17 @@ impl FileWriter {
             (Format::Parquet, _) => WriteMode::Whole,
             (_, mode) => mode,
         };
-        let body = Body::new(format, fields, options)?;
-        let mut buffer = Vec::new();
         let has_header_already = matches!(mode, WriteMode::Resume { length: 1.. });
+        let body = match format {
+            #[cfg(feature = "avro")]
+            Format::Avro if has_header_already && path.exists() => {
+                let start = super::stream::decompressed(path);
+                let start = start.map_err(|cause| Error::io(format_args!("read {}", path.display()), &cause))?;
+                Body::Avro(Box::new(ContainerWriter::continuing(fields, start)?))
+            }
+            _ => Body::new(format, fields, options)?,
+        };
+        let mut buffer = Vec::new();
         if !has_header_already {
             body.header(&mut buffer);
         }

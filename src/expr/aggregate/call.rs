@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::expr::Expr;
 use crate::value::{DataType, SortOrder};
 
-/// An aggregate function, by its name in capitals.
+/// An aggregate function, by its name: in capitals if it is built in, and else in small letters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct AggregateFunction(pub(crate) String);
 

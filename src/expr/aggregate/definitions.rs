@@ -3,15 +3,20 @@
 use std::cmp::Ordering;
 
 use super::bits::Bits;
+use super::documents::Gathered;
 use super::extreme::{Best, LiveBest};
+use super::intervals::IntervalSum;
 use super::moments::{Deviations, Paired, Spread};
 use super::ordered::{Output, Selection};
-use super::quantile::{Interpolation, Quantile, between_decimals, between_doubles, between_integers};
+use super::quantile::{
+    Interpolation, Quantile, between_decimals, between_doubles, between_integers, between_intervals,
+};
 use super::recipe::{Class, Order, Recipe};
 use super::sum::{Count, DecimalTotal, IntTotal, Sum};
 use super::tally::{Histogram, Mode};
 use super::{AggregateCall, Fold, Strategy};
 use crate::error::Result;
+use crate::expr::json_layout::Layout;
 use crate::expr::registry::{Body, Definition, aggregate, delegates};
 use crate::expr::{Expr, Function, Functions};
 use crate::operators::ExactSum;
@@ -42,11 +47,13 @@ pub(in crate::expr) fn totals() -> Vec<Definition> {
         aggregate("SUM", "The exact sum. A sum of doubles is rounded once, at the end.")
             .with("(x BIGINT) -> BIGINT", integers(false))
             .with("(x DECIMAL) -> DECIMAL", Body::from(decimals(false)).returning(widest))
-            .with("(x DOUBLE) -> DOUBLE", doubles(false)),
+            .with("(x DOUBLE) -> DOUBLE", doubles(false))
+            .with("(length INTERVAL) -> INTERVAL", Recipe::invertible(|_| IntervalSum { averages: false })),
         aggregate("AVG MEAN", "The mean.")
             .with("(x BIGINT) -> DOUBLE", integers(true))
             .with("(x DECIMAL) -> DOUBLE", decimals(true))
-            .with("(x DOUBLE) -> DOUBLE", doubles(true)),
+            .with("(x DOUBLE) -> DOUBLE", doubles(true))
+            .with("(length INTERVAL) -> INTERVAL", Recipe::invertible(|_| IntervalSum { averages: true })),
         aggregate("MIN", "The least value.").with("(value T) -> T", extreme(Ordering::Less)),
         aggregate("MAX", "The greatest value.").with("(value T) -> T", extreme(Ordering::Greater)),
         aggregate("BOOL_AND EVERY", "Whether all values are true.")
@@ -108,6 +115,7 @@ pub(in crate::expr) fn statistics() -> Vec<Definition> {
         .with("(x BIGINT) -> DOUBLE", quantile(Some(between_integers)))
         .with("(x DECIMAL) -> DECIMAL", of_first_type(quantile(Some(between_decimals))))
         .with("(x DOUBLE) -> DOUBLE", quantile(Some(between_doubles)))
+        .with("(length INTERVAL) -> INTERVAL", quantile(Some(between_intervals)))
         .with("(value ANY) -> ANY", of_first_type(quantile(None))),
         aggregate(
             "PERCENTILE_CONT QUANTILE_CONT",
@@ -115,7 +123,8 @@ pub(in crate::expr) fn statistics() -> Vec<Definition> {
         )
         .with("(x BIGINT, fraction DOUBLE) -> DOUBLE", quantile(Some(between_integers)))
         .with("(x DECIMAL, fraction DOUBLE) -> DECIMAL", of_first_type(quantile(Some(between_decimals))))
-        .with("(x DOUBLE, fraction DOUBLE) -> DOUBLE", quantile(Some(between_doubles))),
+        .with("(x DOUBLE, fraction DOUBLE) -> DOUBLE", quantile(Some(between_doubles)))
+        .with("(length INTERVAL, fraction DOUBLE) -> INTERVAL", quantile(Some(between_intervals))),
         aggregate(
             "PERCENTILE_DISC QUANTILE_DISC QUANTILE",
             "The first value with at least that fraction at or before it.",
@@ -186,9 +195,12 @@ pub(in crate::expr) fn collections() -> Vec<Definition> {
         Selection::new(call, Output::Joined(call.constant(1, Value::as_str).unwrap_or(",").to_owned()))
     });
     let joined_as_text = delegates(|mut arguments, functions| {
-        arguments[0] = arguments[0].clone().cast(&DataType::Varchar)?;
+        arguments[0] = functions.dialect().cast(arguments[0].clone(), &DataType::Varchar)?;
         functions.aggregate("STRING_AGG", arguments)
     });
+    let gathered = |layout| {
+        Recipe::new(Class::Holistic, move |call| Gathered::new(call, layout).accumulators()).in_order(Order::Followed)
+    };
     vec![
         by_offset(
             aggregate(
@@ -239,6 +251,17 @@ pub(in crate::expr) fn collections() -> Vec<Definition> {
         aggregate("STRING_AGG LISTAGG GROUP_CONCAT", "The values in order, with commas or the separator between them.")
             .with("(text VARCHAR, separator VARCHAR?) -> VARCHAR", joined.in_order(Order::Followed).constants_from(1))
             .with("(value ANY, separator VARCHAR?) -> VARCHAR", joined_as_text),
+        aggregate("JSON_GROUP_ARRAY", "All values in order, as JSON.")
+            .with("(value ANY) -> JSON", gathered(Layout::COMPACT)),
+        aggregate("JSON_AGG", "The same, with PostgreSQL's spaces.")
+            .with("(value ANY) -> JSON", gathered(Layout::SPACED)),
+        aggregate("JSONB_AGG", "The same, in normal form.").with("(value ANY) -> JSONB", gathered(Layout::COMPACT)),
+        aggregate("JSON_GROUP_OBJECT", "An object of all names and values in order.")
+            .with("(name ANY, value ANY) -> JSON", gathered(Layout::COMPACT)),
+        aggregate("JSON_OBJECT_AGG", "The same, with PostgreSQL's spaces.")
+            .with("(name ANY, value ANY) -> JSON", gathered(Layout::WIDE)),
+        aggregate("JSONB_OBJECT_AGG", "The same, in normal form.")
+            .with("(name ANY, value ANY) -> JSONB", gathered(Layout::COMPACT)),
     ]
 }
 

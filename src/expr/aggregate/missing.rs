@@ -23,6 +23,6 @@ impl Fold for Missing {
     fn merge(&self, (): &mut (), _: &mut RowReader<'_>) {}
 
     fn result(&self, (): &mut (), _: &mut RowWriter) -> Outcome<()> {
-        Err(format!("this process has no function {}", self.name))
+        Err(format!("this process has no function {}", self.name.to_uppercase()))
     }
 }

@@ -8,7 +8,7 @@ use super::sorted::Sorted;
 use crate::expr::Outcome;
 use crate::operators::Size;
 use crate::runtime::Diff;
-use crate::value::{Row, RowReader, RowWriter};
+use crate::value::{DataType, Interval, Row, RowReader, RowWriter, Value};
 
 pub(super) struct Quantile {
     pub(super) fraction: f64,
@@ -45,6 +45,18 @@ pub(super) fn between_decimals(low: &Row, high: &Row, share: f64, writer: &mut R
     let distance = high.abs_diff(low) as f64 * share;
     let distance = if low as f64 + distance < 0.0 { distance.ceil() } else { distance };
     writer.decimal(low.saturating_add_unsigned(distance as u128).min(high));
+}
+
+/// NULL if the two are further apart than an interval can be long.
+pub(super) fn between_intervals(low: &Row, high: &Row, share: f64, writer: &mut RowWriter) {
+    let between = match [low, high].map(|row| row.reader().value(&DataType::Interval)) {
+        [Value::Interval(low), Value::Interval(high)] => {
+            let gap = low.times(-1).and_then(|negated| high.plus(negated));
+            gap.and_then(|gap| low.plus(Interval::scaled(gap.parts(), |part| part * share)?))
+        }
+        _ => None,
+    };
+    writer.value(&between.into());
 }
 
 /// The live values, with a cursor at the last result. One change moves the next result by a place at most.

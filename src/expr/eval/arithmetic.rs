@@ -6,11 +6,15 @@ use super::operand::Primitive;
 use super::{Args, Kernel, kernel};
 use crate::expr::numbers::divide_units;
 use crate::expr::{Expr, Function};
-use crate::value::time::DATES;
+use crate::value::time::{DATES, is_infinite};
 use crate::value::{DataType, Decimal};
 
 pub(super) fn arithmetic(function: &Function, arguments: &[Expr], result: &DataType) -> Kernel {
     match *result {
+        DataType::Double if matches!(arguments[0].data_type, DataType::Decimal { .. }) => {
+            let scales = [&arguments[0], &arguments[1]].map(|operand| operand.data_type.scale());
+            kernel(move |call| call.checked(|a, b| ratio([a, b], scales), |args| failure(&Function::Divide, args)))
+        }
         DataType::Double => double(function),
         DataType::Decimal { precision, scale } => {
             // It matters only to a quotient. `Negate` has no second operand.
@@ -19,7 +23,16 @@ pub(super) fn arithmetic(function: &Function, arguments: &[Expr], result: &DataT
             decimal(function, Decimal::power_of_ten(precision) - 1, shift)
         }
         DataType::Int => integer(function, i32::MIN.into()..=i32::MAX.into()),
-        DataType::Date => integer(function, DATES),
+        DataType::Date => {
+            let sign = if *function == Function::Add { 1 } else { -1 };
+            let moved = move |date: i64, days: i64| {
+                date.checked_add(days.checked_mul(sign)?).filter(|moved| DATES.contains(moved))
+            };
+            checked(function, move |date, days| if is_infinite(date) { Some(date) } else { moved(date, days) })
+        }
+        _ if arguments[0].data_type == DataType::Date => {
+            checked(function, |a: i64, b| if is_infinite(a) || is_infinite(b) { None } else { a.checked_sub(b) })
+        }
         _ => integer(function, i64::MIN..=i64::MAX),
     }
 }
@@ -47,6 +60,14 @@ fn decimal(function: &Function, limit: i128, shift: u8) -> Kernel {
         Function::Remainder => within(function, range, i128::checked_rem),
         _ => within(function, range, |a: i128, _| a.checked_neg()),
     }
+}
+
+/// The quotient of two decimals, given as units and scales. Whole units are divided, which rounds only once.
+#[inline]
+fn ratio([dividend, divisor]: [i128; 2], [dividend_scale, divisor_scale]: [u8; 2]) -> Option<f64> {
+    let scaled = |units: i128, zeros: u8| units as f64 * 10_f64.powi(zeros.into());
+    let dividend = scaled(dividend, divisor_scale.saturating_sub(dividend_scale));
+    (divisor != 0).then(|| dividend / scaled(divisor, dividend_scale.saturating_sub(divisor_scale)) + 0.0)
 }
 
 /// Factors nearly always fit 64 bits, and then need no check.

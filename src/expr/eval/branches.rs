@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::operand::{Lane, Operand, Primitive, drop_marked, keep_marked, mark_all};
 use super::{Failure, Node, Scope};
-use crate::value::{Column, DataType, Values};
+use crate::value::{Column, DataType, Values, stored_as_int, stored_as_text};
 
 /// `AND` or `OR`, in three-valued logic. A row is *open* until some argument has the `decisive` value on it.
 pub(super) fn logic(decisive: bool, arguments: &[Node], scope: Scope, failures: &mut Vec<Failure>) -> Column {
@@ -113,12 +113,10 @@ impl Merge {
         let values = match result {
             DataType::Null => return Column::unread(len),
             DataType::Boolean => self.gather::<bool>(),
-            DataType::Int | DataType::BigInt | DataType::Date | DataType::Time | DataType::Timestamp => {
-                self.gather::<i64>()
-            }
+            stored_as_int!() => self.gather::<i64>(),
             DataType::Double => self.gather::<f64>(),
             DataType::Decimal { .. } => self.gather::<i128>(),
-            DataType::Varchar => Values::Text(chosen().map(|(row, source)| source.text(row)).collect()),
+            stored_as_text!() => Values::Text(chosen().map(|(row, source)| source.text(row)).collect()),
             _ => Values::Boxed(chosen().map(|(row, source)| source.value(row).into_owned()).collect()),
         };
         Column::new(result.clone(), values, nulls)

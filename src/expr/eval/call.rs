@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::operand::{Operand, Primitive, drop_marked, mark_all};
 use super::{Failure, Lambda, Scope};
 use crate::expr::Outcome;
-use crate::value::{Column, ColumnBuilder, DataType, Decimal, MAX_RECORD_BYTES, Texts, Value, Values};
+use crate::value::{Column, ColumnBuilder, DataType, Decimal, Interval, MAX_RECORD_BYTES, Texts, Value, Values};
 
 /// Computes one operator or function for a batch.
 #[derive(Clone)]
@@ -112,6 +112,20 @@ impl<'a> Call<'a> {
         Column::new(self.result.clone(), O::wrap(values), nulls)
     }
 
+    /// A tight loop over the first argument, in which `None` is NULL.
+    #[inline]
+    pub(in crate::expr) fn map_or_null<A: Primitive, O: Primitive>(&mut self, f: impl Fn(A) -> Option<O>) -> Column {
+        self.without_failures(|call| call.checked(|value, _| f(value), |_| String::new()))
+    }
+
+    /// Runs a kernel, and leaves only NULLs of its failures.
+    pub(in crate::expr) fn without_failures(&mut self, run: impl FnOnce(&mut Self) -> Column) -> Column {
+        let known = self.failures.len();
+        let column = run(self);
+        self.failures.truncate(known);
+        column
+    }
+
     /// Runs `f` on one row. `None` is NULL.
     #[inline]
     fn attempt<T>(&mut self, row: usize, f: impl FnOnce(Args<'a>) -> Outcome<Option<T>>) -> Option<T> {
@@ -162,7 +176,7 @@ impl<'a> Call<'a> {
             ends.push(text.len());
             nulls.push(written.is_none());
         }
-        Column::new(DataType::Varchar, Values::Text(Texts::from_parts(text, ends)), nulls)
+        Column::new(self.result.clone(), Values::Text(Texts::from_parts(text, ends)), nulls)
     }
 
     /// A loop over the wanted rows, for results of any type.
@@ -237,6 +251,11 @@ impl<'a> Args<'a> {
         (0..self.len()).map(move |at| self.value(at).into_owned())
     }
 
+    #[inline]
+    pub(in crate::expr) fn interval(self, at: usize) -> Interval {
+        if let Value::Interval(interval) = *self.value(at) { interval } else { Interval::default() }
+    }
+
     pub(in crate::expr) fn bytes(self, at: usize) -> &'a [u8] {
         if let Cow::Borrowed(Value::Bytes(bytes)) = self.value(at) { bytes } else { &[] }
     }
@@ -268,7 +287,7 @@ pub(in crate::expr) fn check_size(bytes: usize) -> Outcome<()> {
 /// Roughly the bytes that a value takes in a record.
 pub(in crate::expr) fn record_size(value: &Value) -> usize {
     match value {
-        Value::Text(text) => text.len(),
+        Value::Text(text) | Value::Json(text) => text.len(),
         Value::Bytes(bytes) => bytes.len(),
         Value::Array(items) | Value::Struct(items) => items.iter().map(|item| 1 + record_size(item)).sum(),
         Value::Map(entries) => entries.iter().map(|(key, value)| 2 + record_size(key) + record_size(value)).sum(),

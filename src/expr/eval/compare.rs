@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use super::operand::{Operand, drop_marked, mark_all};
 use super::{Call, Kernel, kernel};
 use crate::expr::{Expr, Function};
-use crate::value::{Column, DataType, Value, Values, compare_doubles};
+use crate::value::{Column, DataType, Value, Values, compare_doubles, stored_as_int};
 
 /// Up to this many constants, `IN` compares with each in turn, which beats hashing.
 const SHORT_LIST: usize = 6;
@@ -120,7 +120,7 @@ pub(super) fn membership(arguments: &[Expr]) -> (Kernel, &[Expr]) {
                 found_or_unknown(call, found, has_null)
             })
         }
-        DataType::Int | DataType::BigInt | DataType::Date | DataType::Time | DataType::Timestamp => {
+        stored_as_int!() => {
             let set: HashSet<i64> = values.filter_map(Value::as_i64).collect();
             kernel(move |call| {
                 found_or_unknown(call, call.arguments[0].lane().map(call.len(), |n| set.contains(&n)), has_null)

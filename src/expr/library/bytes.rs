@@ -12,15 +12,20 @@ use crate::value::{Value, quoted_text};
 
 pub(super) fn definitions() -> Vec<Definition> {
     vec![
-        scalar("TO_BYTES", "The bytes that text stands for in `'hex'`, `'utf8'`, `'ascii'` or `'base64'`.").with(
-            "(text VARCHAR, encoding VARCHAR) -> BYTES",
-            compiles(1, Encoding::named, |args, encoding| encoding.decode(args.text(0))),
-        ),
+        scalar("TO_BYTES DECODE", "The bytes that text stands for in `'hex'`, `'utf8'`, `'ascii'` or `'base64'`.")
+            .with(
+                "(text VARCHAR, encoding VARCHAR) -> BYTES",
+                compiles(1, Encoding::named, |args, encoding| encoding.decode(args.text(0))),
+            ),
         scalar("FROM_BYTES", "Bytes as text in `'hex'`, `'utf8'`, `'ascii'` or `'base64'`.").with(
             "(bytes BYTES, encoding VARCHAR) -> VARCHAR",
             compiles(1, Encoding::named, |args, encoding| Ok(encoding.encode_in_capitals(args.bytes(0)))),
         ),
-        scalar("ENCODE", "Text in one of those encodings as text in another.")
+        scalar("ENCODE", "Bytes as text in one of those encodings, or text in one as text in another.")
+            .with(
+                "(bytes BYTES, encoding VARCHAR) -> VARCHAR",
+                compiles(1, Encoding::named, |args, encoding| Ok(encoding.encode(args.bytes(0)))),
+            )
             .with("(text VARCHAR, from VARCHAR, to VARCHAR) -> VARCHAR", transcode()),
         digest::<Md5>(scalar("MD5", "The MD5 digest, in hexadecimal.")),
         digest::<Sha256>(scalar("SHA256", "The SHA-256 digest, in hexadecimal.")),

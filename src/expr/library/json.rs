@@ -4,32 +4,28 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
+use super::json_paths::{argument, as_compact_text, follow, steps};
 use super::limits::array;
-use crate::expr::convert::CASTS;
+use super::same_as;
 use crate::expr::eval::{Args, check_size, kernel};
-use crate::expr::registry::{Body, Definition, compiles, computes, prepared, rows, scalar};
+use crate::expr::registry::{Body, Definition, compiles, computes, prepared, rows, scalar, variant};
 use crate::expr::{Expr, Outcome};
 use crate::value::write::scalar::collect;
 use crate::value::{
-    DataType, Decimal, Field, Json, JsonWriter, MAX_NESTING, MAX_RECORD_BYTES, Value, parse_decimal, quoted_text,
-    to_json,
+    DataType, Decimal, Field, Json, JsonWriter, MAX_RECORD_BYTES, Notation, Value, parse_decimal, to_json,
 };
 
 pub(super) fn definitions() -> Vec<Definition> {
     vec![
-        scalar(
-            "EXTRACTJSONFIELD JSON_EXTRACT_STRING",
-            "The value at a path such as `$.items[0].name`, as text. NULL if there is none.",
-        )
-        .with(
-            "(json VARCHAR, path VARCHAR) -> VARCHAR",
-            compiles(1, steps, |args, steps| extract(args.text(0), steps)),
-        ),
-        scalar("IS_JSON_STRING JSON_VALID", "Whether the text is JSON. False for NULL.").with(
+        scalar("EXTRACTJSONFIELD", "The value at a path such as `$.items[0].name`, as text. NULL if there is none.")
+            .with("(json VARCHAR, path VARCHAR) -> VARCHAR", compiles(1, steps, |args, steps| extract(args, steps))),
+        scalar("JSON_VALID", "Whether the text is JSON.")
+            .with("(text VARCHAR) -> BOOLEAN", computes(|args| Json::parse_standard(args.text(0)).is_some())),
+        scalar("IS_JSON_STRING", "Whether the text is JSON. False for NULL.").with(
             "(text VARCHAR) -> BOOLEAN",
             computes(|args| args.has(0) && Json::parse_standard(args.text(0)).is_some()).seeing_nulls(),
         ),
-        scalar("JSON_ARRAY_LENGTH", "The length of a JSON array. NULL for anything else.").with(
+        scalar("JSON_ARRAY_LENGTH JSONB_ARRAY_LENGTH", "The length of a JSON array. NULL for anything else.").with(
             "(json VARCHAR) -> INT",
             rows(|args| Ok(parse_array(args.text(0)).map(|json| json.items().count() as i64))).never_failing(),
         ),
@@ -47,9 +43,19 @@ pub(super) fn definitions() -> Vec<Definition> {
              array. NULL if one is not JSON.",
         )
         .with("(json VARCHAR...) -> VARCHAR", rows(|args| Ok(concatenate(args)))),
-        scalar("TO_JSON", "Any value as JSON.").with("(value T) -> VARCHAR", writer(DataType::clone)),
-        scalar("TO_JSON_STRING", "The same, but with the names of a struct's fields in capitals, as ksqlDB has them.")
-            .with("(value T) -> VARCHAR", writer(capitalised)),
+        scalar(
+            "TO_JSON_STRING",
+            "Any value as ksqlDB writes it in JSON, with the names of a struct's fields in capitals.",
+        )
+        .with("(value T) -> VARCHAR", writer(capitalised)),
+    ]
+}
+
+pub(super) fn variants() -> Vec<Definition> {
+    vec![
+        variant("JSON_EXTRACT_STRING").with("(json VARCHAR, path VARCHAR) -> VARCHAR", same_as("EXTRACTJSONFIELD")),
+        variant("JSON_VALID").with("(text VARCHAR) -> BOOLEAN", same_as("IS_JSON_STRING")),
+        variant("TO_JSON").with("(value T) -> VARCHAR", writer(DataType::clone)),
     ]
 }
 
@@ -76,48 +82,18 @@ fn records(text: &str) -> Option<Value> {
     Some(Value::map(parse_object(text)?.members().map(entry).collect()))
 }
 
-/// The keys and indexes of a path, made of `.name`, `[0]` and `['a name']` after a `$`.
-fn steps(path: &str) -> Outcome<Vec<String>> {
-    let malformed = || format!("{} is not a JSON path such as '$.items[0].name'", quoted_text(path));
-    let mut rest = path.strip_prefix('$').ok_or_else(malformed)?;
-    let mut steps = Vec::new();
-    while !rest.is_empty() {
-        let (step, after) = first_step(rest).ok_or_else(malformed)?;
-        if step.is_empty() || step == "*" || steps.len() == MAX_NESTING {
-            return Err(malformed());
-        }
-        steps.push(step.to_owned());
-        rest = after;
+/// ksqlDB has no negative indexes.
+fn extract(args: Args, steps: &[String]) -> Outcome<Value> {
+    if args.text(0).trim().is_empty() {
+        return Ok(Value::Null);
     }
-    Ok(steps)
-}
-
-/// The step at the start of a path, and the rest.
-fn first_step(path: &str) -> Option<(&str, &str)> {
-    for (open, close) in [("['", "']"), ("[\"", "\"]"), (".\"", "\""), ("[", "]")] {
-        if let Some(enclosed) = path.strip_prefix(open).and_then(|rest| rest.split_once(close)) {
-            return Some(enclosed);
-        }
+    let mut part = Some(argument(args, 0)?);
+    for step in steps {
+        part = part
+            .filter(|parent| !parent.is_array() || !step.starts_with(['-', '#']))
+            .and_then(|parent| follow(parent, std::slice::from_ref(step)));
     }
-    let name = path.strip_prefix('.')?;
-    Some(name.split_at(name.find(['.', '[']).unwrap_or(name.len())))
-}
-
-fn extract(text: &str, steps: &[String]) -> Outcome<Option<String>> {
-    if text.trim().is_empty() {
-        return Ok(None);
-    }
-    let root = Json::parse_standard(text).ok_or_else(|| format!("{} is not JSON", quoted_text(text)))?;
-    let found = steps.iter().try_fold(root, |parent, step| child(parent, step));
-    Ok(found.filter(|found| !found.is_null()).map(|found| found.text().into_owned()))
-}
-
-/// Of two members with one name, the last counts.
-fn child<'a>(parent: Json<'a>, step: &str) -> Option<Json<'a>> {
-    if parent.is_array() {
-        return parent.items().nth(step.parse().ok()?);
-    }
-    parent.members().filter(|(key, _)| key == step).last().map(|(_, value)| value)
+    Ok(part.map_or(Value::Null, as_compact_text))
 }
 
 fn contains(args: Args) -> bool {
@@ -157,7 +133,7 @@ fn merge_objects(objects: &[Json<'_>]) -> String {
     let mut merged = Vec::new();
     for (key, _) in &members {
         if let Some(value) = latest.remove(key) {
-            let name = to_json(&key.as_ref().into(), &DataType::Varchar, CASTS.dialect());
+            let name = to_json(&key.as_ref().into(), &DataType::Varchar, Notation::Ksql);
             merged.push(format!("{name}:{}", value.compact()));
         }
     }
@@ -189,7 +165,7 @@ fn capitalised(data_type: &DataType) -> DataType {
 
 fn json_text(value: &Value, data_type: &DataType) -> Outcome<Value> {
     let json =
-        collect(|out| JsonWriter::new(CASTS.dialect(), out).stopping_after(MAX_RECORD_BYTES).value(value, data_type));
+        collect(|out| JsonWriter::new(Notation::Ksql, out).stopping_after(MAX_RECORD_BYTES).value(value, data_type));
     check_size(json.len())?;
     Ok(json.into())
 }

@@ -1,24 +1,35 @@
 //! Functions that take lambdas. A lambda runs once for the elements of all the batch's rows together.
 
+use crate::error::Result;
 use crate::expr::eval::{Args, Call, map_of, marked};
-use crate::expr::registry::{Definition, columns, scalar};
+use crate::expr::registry::{Definition, columns, expands, scalar};
+use crate::expr::{Expr, Function, Functions, OPEN_END};
 use crate::value::{Column, Value};
 
 pub(super) fn definitions() -> Vec<Definition> {
     vec![
         scalar(
-            "TRANSFORM LIST_TRANSFORM",
+            "TRANSFORM LIST_TRANSFORM ARRAY_TRANSFORM LIST_APPLY",
             "Replaces each element, or each key and value. It fails if two keys become one.",
         )
         .with("(list ARRAY<T>, f (T) => U) -> ARRAY<U>", columns(transform_array))
         .with("(map MAP<K, V>, key (K, V) => L, value (K, V) => W) -> MAP<L, W>", columns(transform_map)),
-        scalar("FILTER LIST_FILTER", "Keeps the elements or entries for which the lambda is true.")
+        scalar("FILTER LIST_FILTER ARRAY_FILTER", "Keeps the elements or entries for which the lambda is true.")
             .with("(list ARRAY<T>, keep (T) => BOOLEAN) -> ARRAY<T>", columns(filter))
             .with("(map MAP<K, V>, keep (K, V) => BOOLEAN) -> MAP<K, V>", columns(filter)),
         scalar("REDUCE", "Folds the elements or entries into a state, in order. NULL if the first state is.")
             .with("(list ARRAY<T>, state S, step (S, T) => S) -> S", columns(reduce).seeing_nulls())
             .with("(map MAP<K, V>, state S, step (S, K, V) => S) -> S", columns(reduce).seeing_nulls()),
+        scalar("LIST_REDUCE ARRAY_REDUCE", "Folds the later elements into the first. NULL if there are none.")
+            .with("(list ARRAY<T>, step (T, T) => T) -> T", expands(reduce_from_first)),
     ]
+}
+
+fn reduce_from_first(mut arguments: Vec<Expr>, functions: &Functions) -> Result<Expr> {
+    let list = arguments.remove(0);
+    let first = Expr::operator(Function::Subscript, vec![list.clone(), Expr::integer(1)])?;
+    let rest = functions.call("LIST_SLICE", vec![list, Expr::integer(2), Expr::integer(OPEN_END)])?;
+    functions.call("REDUCE", [vec![rest, first], arguments].concat())
 }
 
 /// The size of the collection that is the first argument.

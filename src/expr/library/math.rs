@@ -3,6 +3,7 @@
 use crate::expr::eval::Args;
 use crate::expr::registry::{Body, Definition, columns, computes, expands, maps, rows, scalar};
 use crate::expr::{Expr, Function, Outcome};
+use crate::value::time::is_infinite;
 use crate::value::{DataType, quoted_text};
 
 const OF_INTEGERS: &str = "(a BIGINT, b BIGINT) -> BIGINT";
@@ -28,6 +29,8 @@ pub(super) fn definitions() -> Vec<Definition> {
             "(dividend ANY, divisor ANY) -> ANY",
             expands(|arguments, _| Expr::operator(Function::Remainder, arguments)),
         ),
+        scalar("DIV", "The quotient without its fraction.")
+            .with(OF_INTEGERS, expands(|arguments, _| Expr::operator(Function::Divide, arguments))),
         scalar("GCD", "The greatest common divisor.").with(OF_INTEGERS, integers(|a, b| gcd(a, b).try_into().ok())),
         scalar("LCM", "The least common multiple.").with(OF_INTEGERS, integers(lcm)),
         scalar("POWER POW", "The base raised to the exponent.")
@@ -57,8 +60,10 @@ pub(super) fn definitions() -> Vec<Definition> {
         real("DEGREES", "Radians as degrees.", f64::to_degrees),
         real("RADIANS", "Degrees as radians.", f64::to_radians),
         test("ISNAN", "Whether x is NaN.", f64::is_nan),
-        test("ISINF", "Whether x is an infinity.", f64::is_infinite),
-        test("ISFINITE", "Whether x is neither NaN nor an infinity.", f64::is_finite),
+        test("ISINF", "Whether x is an infinity.", f64::is_infinite)
+            .with("(time TIMESTAMP) -> BOOLEAN", maps(is_infinite)),
+        test("ISFINITE", "Whether x is neither NaN nor an infinity.", f64::is_finite)
+            .with("(time TIMESTAMP) -> BOOLEAN", maps(|time| !is_infinite(time))),
         scalar("GEO_DISTANCE", "The great-circle distance between two places, in `'km'` (the default) or `'miles'`.")
             .with(
                 "(lat1 DOUBLE, lon1 DOUBLE, lat2 DOUBLE, lon2 DOUBLE, measure VARCHAR?) -> DOUBLE",

@@ -1,175 +1,177 @@
-//! Regular expressions in Java's syntax, less what cannot run in linear time.
+//! The functions of regular expressions.
 
-use regex::{Captures, Regex};
+use regex::{Captures, Match, Regex};
 
 use super::limits::array;
+use super::regex_syntax::{compile, compile_whole};
 use super::splitting::between;
-use crate::expr::Outcome;
-use crate::expr::eval::{Args, check_size};
-use crate::expr::registry::{Definition, compiles, scalar};
-use crate::value::{Value, quoted_text};
+use crate::expr::eval::{Args, check_size, kernel};
+use crate::expr::registry::{Body, Definition, prepared, scalar, table, variant};
+use crate::expr::{Expr, Outcome};
+use crate::value::{DataType, Value, quoted_text};
 
 pub(super) fn definitions() -> Vec<Definition> {
-    const TEST: &str = "(text VARCHAR, pattern VARCHAR) -> BOOLEAN";
-    let matches = |args: Args, regex: &Regex| Ok(regex.is_match(args.text(0)));
+    const TEST: &str = "(text VARCHAR, pattern VARCHAR, options VARCHAR?) -> BOOLEAN";
+    const PIECES: &str = "(text VARCHAR, pattern VARCHAR, options VARCHAR?) -> ARRAY<VARCHAR>";
+    let matches = |args: Args, regex: &Regex| Ok(regex.is_match(args.text(0)).into());
+    let count = |args: Args, regex: &Regex| Ok(Value::Int(regex.find_iter(args.text(0)).count() as i64));
     vec![
-        scalar("REGEXP_MATCHES REGEXP_LIKE", "Whether the pattern matches somewhere in the text.")
-            .with(TEST, compiles(1, compile, matches)),
-        scalar("REGEXP_FULL_MATCH", "Whether the pattern matches the whole text.")
-            .with(TEST, compiles(1, compile_whole, matches)),
         scalar(
-            "REGEXP_EXTRACT",
-            "The first match, or one of its groups. NULL if there is none. The pattern comes first.",
+            "REGEXP_MATCHES REGEXP_LIKE",
+            "Whether the pattern matches somewhere in the text. Of the options, `i` ignores case, `s` lets `.` match a \
+             line break, `m` lets `^` and `$` match at one, `x` ignores spaces, and `l` takes the pattern as plain text.",
         )
-        .with("(pattern VARCHAR, text VARCHAR, group BIGINT?) -> VARCHAR", compiles(0, compile, extract)),
-        scalar("REGEXP_EXTRACT_ALL", "Every match, or one group of each. The pattern comes first.").with(
-            "(pattern VARCHAR, text VARCHAR, group BIGINT?) -> ARRAY<VARCHAR>",
-            compiles(0, compile, extract_all),
+        .with(TEST, with_regex([1, 2], compile, matches)),
+        scalar("REGEXP_FULL_MATCH", "Whether the pattern matches the whole text.")
+            .with(TEST, with_regex([1, 2], compile_whole, matches)),
+        scalar("REGEXP_COUNT", "The number of matches.")
+            .with("(text VARCHAR, pattern VARCHAR) -> INT", with_regex([1, 2], compile, count)),
+        scalar("REGEXP_MATCH", "The groups of the first match, or the match itself if there are none. NULL for no match.")
+            .with(PIECES, with_regex([1, 2], compile, groups)),
+        scalar("REGEXP_SUBSTR", "The first match, or NULL.").with(
+            "(text VARCHAR, pattern VARCHAR) -> VARCHAR",
+            with_regex([1, 2], compile, |args, regex| Ok(first_match(args.text(0), regex, 0).into())),
+        ),
+        scalar("REGEXP_EXTRACT", "The first match, or one of its groups. Empty if there is none.").with(
+            "(text VARCHAR, pattern VARCHAR, group BIGINT?, options VARCHAR?) -> VARCHAR",
+            with_regex([1, 3], compile, |args, regex| {
+                Ok(first_match(args.text(0), regex, group(args, regex)?).unwrap_or_default().into())
+            }),
+        ),
+        scalar("REGEXP_EXTRACT_ALL", "Every match, or one group of each.").with(
+            "(text VARCHAR, pattern VARCHAR, group BIGINT?, options VARCHAR?) -> ARRAY<VARCHAR>",
+            with_regex([1, 3], compile, |args, regex| all_matches(args.text(0), regex, group(args, regex)?)),
         ),
         scalar(
             "REGEXP_REPLACE",
-            "Replaces every match. In the replacement, `$1` or `${name}` is a group, and `\\` escapes. With options it \
-             is PostgreSQL's: `\\1` is a group, and `'g'` replaces every match where `''` replaces the first.",
+            "Replaces the first match, or with the option `g` every one. In the replacement, `\\1` is a group, and \
+             `\\&` or `\\0` the whole match.",
         )
-        .with("(text VARCHAR, pattern VARCHAR, replacement VARCHAR) -> VARCHAR", compiles(1, compile, replace))
         .with(
-            "(text VARCHAR, pattern VARCHAR, replacement VARCHAR, options VARCHAR) -> VARCHAR",
-            compiles(1, compile, replace_with_options),
+            "(text VARCHAR, pattern VARCHAR, replacement VARCHAR, options VARCHAR?) -> VARCHAR",
+            with_regex([1, 3], compile, replace),
         ),
-        scalar("REGEXP_SPLIT_TO_ARRAY", "The pieces between matches. An empty pattern splits everywhere.")
-            .with("(text VARCHAR, pattern VARCHAR) -> ARRAY<VARCHAR>", compiles(1, compile, split)),
+        scalar(
+            "REGEXP_SPLIT_TO_ARRAY STRING_SPLIT_REGEX",
+            "The pieces between matches. An empty pattern splits everywhere.",
+        )
+        .with(PIECES, with_regex([1, 2], compile, split)),
+        table("REGEXP_SPLIT_TO_TABLE", "A row for each of those pieces.").with(
+            "(text VARCHAR, pattern VARCHAR, options VARCHAR?) -> VARCHAR",
+            with_regex([1, 2], compile, split).returning(|_| DataType::array(DataType::Varchar)),
+        ),
     ]
 }
 
-fn compile(pattern: &str) -> Outcome<Regex> {
-    translate(pattern).and_then(|translated| build(&translated)).map_err(|why| refusal(pattern, &why))
+/// In ksqlDB the pattern comes first, and a replacement is Java's: for every match, with `$1` or `${name}` for a group.
+pub(super) fn variants() -> Vec<Definition> {
+    let extract = |args: Args, regex: &Regex| {
+        Ok(group(args, regex).ok().and_then(|group| first_match(args.text(1), regex, group)).into())
+    };
+    let extract_all = |args: Args, regex: &Regex| match group(args, regex) {
+        Ok(group) => all_matches(args.text(1), regex, group),
+        Err(_) => Ok(Value::Null),
+    };
+    let replace_all = |args: Args, regex: &Regex| replace_matches(args.text(0), regex, args.text(2), usize::MAX);
+    vec![
+        variant("REGEXP_EXTRACT")
+            .with("(pattern VARCHAR, text VARCHAR, group BIGINT?) -> VARCHAR", with_regex([0, 3], compile, extract)),
+        variant("REGEXP_EXTRACT_ALL").with(
+            "(pattern VARCHAR, text VARCHAR, group BIGINT?) -> ARRAY<VARCHAR>",
+            with_regex([0, 3], compile, extract_all),
+        ),
+        variant("REGEXP_REPLACE").with(
+            "(text VARCHAR, pattern VARCHAR, replacement VARCHAR) -> VARCHAR",
+            with_regex([1, 3], compile, replace_all),
+        ),
+    ]
 }
 
-fn compile_whole(pattern: &str) -> Outcome<Regex> {
-    build(&format!("^(?:{})$", compile(pattern)?)).map_err(|why| refusal(pattern, &why))
-}
-
-fn refusal(pattern: &str, why: &str) -> String {
-    format!("cannot use the regular expression {}: {why}", quoted_text(pattern))
-}
-
-fn build(pattern: &str) -> Outcome<Regex> {
-    // The last line of the error is its reason. Those before it draw the translated pattern.
-    Regex::new(pattern).map_err(|error| {
-        let message = error.to_string();
-        message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
+/// `SUBSTRING(text FROM pattern)`.
+pub(super) fn first_group() -> Body {
+    with_regex([1, 2], compile, |args, regex| {
+        Ok(first_match(args.text(0), regex, usize::from(regex.captures_len() > 1)).into())
     })
 }
 
-/// Rewrites what Java and the `regex` crate read differently. Java's classes are ASCII, for one.
-fn translate(pattern: &str) -> Outcome<String> {
-    let mut translated = String::new();
-    let mut rest = pattern;
-    let mut open_classes: usize = 0;
-    while let Some(character) = rest.chars().next() {
-        rest = &rest[character.len_utf8()..];
-        match character {
-            '\\' => {
-                rest = translate_escape(rest, &mut translated);
-                continue;
-            }
-            '[' => open_classes += 1,
-            ']' => open_classes = open_classes.saturating_sub(1),
-            '*' | '+' | '?' | '}' if open_classes == 0 && rest.starts_with('+') => {
-                return Err("possessive quantifiers are not supported".to_owned());
-            }
-            '(' if open_classes == 0 && rest.starts_with("?>") => {
-                return Err("atomic groups are not supported".to_owned());
-            }
-            _ => {}
-        }
-        translated.push(character);
-    }
-    Ok(translated)
+/// A function with a pattern and options at these places. They are compiled once if they are constant, and else
+/// whenever they differ from the row before.
+fn with_regex(
+    [pattern_at, options_at]: [usize; 2],
+    compile: fn(&str, &str) -> Outcome<Regex>,
+    compute: fn(Args, &Regex) -> Outcome<Value>,
+) -> Body {
+    prepared(move |arguments| {
+        let options = arguments.get(options_at).map_or(Some(""), Expr::as_text);
+        let constant = arguments[pattern_at].as_text().zip(options).map(|(pattern, options)| compile(pattern, options));
+        let constant = constant.transpose()?;
+        Ok(kernel(move |call| {
+            let mut last = None;
+            call.values(&mut |args| {
+                if let Some(regex) = &constant {
+                    return compute(args, regex);
+                }
+                let source = (args.text(pattern_at), args.optional(options_at, Args::text).unwrap_or_default());
+                match &last {
+                    Some((known, regex)) if *known == source => compute(args, regex),
+                    _ => compute(args, &last.insert((source, compile(source.0, source.1)?)).1),
+                }
+            })
+        }))
+    })
 }
 
-/// Translates what follows a backslash, and gives the rest.
-fn translate_escape<'a>(text: &'a str, translated: &mut String) -> &'a str {
-    const ASCII_CLASSES: &str = "Lower Upper ASCII Alpha Digit Alnum Punct Graph Print Blank Cntrl XDigit Space";
-    let (letter, rest) = text.split_at(text.ceil_char_boundary(1));
-    let braced = rest.strip_prefix('{').and_then(|rest| rest.split_once('}'));
-    let negation = if letter.starts_with(char::is_uppercase) { "^" } else { "" };
-    let class = |name: &str| format!("[[:{negation}{}:]]", name.to_lowercase());
-    let (replacement, rest) = match (letter, braced) {
-        ("d" | "D", _) => (class("digit"), rest),
-        ("w" | "W", _) => (class("word"), rest),
-        ("s" | "S", _) => (class("space"), rest),
-        ("p" | "P", Some((name, rest))) if ASCII_CLASSES.split(' ').any(|known| known == name) => (class(name), rest),
-        ("p" | "P" | "x", Some((name, rest))) => (format!("\\{letter}{{{name}}}"), rest),
-        ("Q", _) => {
-            let (quoted, rest) = rest.split_once("\\E").unwrap_or((rest, ""));
-            (regex::escape(quoted), rest)
-        }
-        ("<" | ">", _) => (letter.to_owned(), rest),
-        _ => (format!("\\{letter}"), rest),
-    };
-    translated.push_str(&replacement);
-    rest
+/// The group that a call asks for.
+fn group(args: Args, regex: &Regex) -> Outcome<usize> {
+    let asked = args.optional(2, Args::int).unwrap_or(0);
+    let group = usize::try_from(asked).ok().filter(|&group| group < regex.captures_len());
+    group.ok_or_else(|| format!("the pattern has no group {asked}"))
 }
 
-/// The group that a call asks for, if the pattern has it.
-fn group(args: Args, regex: &Regex) -> Option<usize> {
-    usize::try_from(args.optional(2, Args::int).unwrap_or(0)).ok().filter(|&group| group < regex.captures_len())
+fn first_match<'a>(text: &'a str, regex: &Regex, group: usize) -> Option<&'a str> {
+    let found = if group == 0 { regex.find(text) } else { regex.captures(text)?.get(group) };
+    found.as_ref().map(Match::as_str)
 }
 
-fn extract(args: Args, regex: &Regex) -> Outcome<Value> {
-    let found = group(args, regex).and_then(|group| match group {
-        0 => regex.find(args.text(1)),
-        _ => regex.captures(args.text(1))?.get(group),
-    });
-    Ok(found.map(|found| found.as_str()).into())
+fn all_matches(text: &str, regex: &Regex, group: usize) -> Outcome<Value> {
+    array(regex.captures_iter(text).map(|captures| captures.get(group).map(|found| found.as_str())))
 }
 
-fn extract_all(args: Args, regex: &Regex) -> Outcome<Value> {
-    let Some(group) = group(args, regex) else { return Ok(Value::Null) };
-    array(regex.captures_iter(args.text(1)).map(|captures| captures.get(group).map(|found| found.as_str())))
+fn groups(args: Args, regex: &Regex) -> Outcome<Value> {
+    let Some(captures) = regex.captures(args.text(0)) else { return Ok(Value::Null) };
+    array(captures.iter().skip(usize::from(captures.len() > 1)).map(|found| found.map(|found| found.as_str())))
 }
 
 fn split(args: Args, regex: &Regex) -> Outcome<Value> {
     let text = args.text(0);
-    let is_at_edge = |found: &regex::Match| found.is_empty() && (found.start() == 0 || found.end() == text.len());
+    let is_at_edge = |found: &Match| found.is_empty() && (found.start() == 0 || found.end() == text.len());
     let separators = regex.find_iter(text).filter(|found| !is_at_edge(found)).map(|found| found.range());
     array(between(separators, text.len()).map(|piece| &text[piece]))
 }
 
-fn replace(args: Args, regex: &Regex) -> Outcome<String> {
-    replace_matches(args.text(0), regex, args.text(2), usize::MAX)
+fn replace(args: Args, regex: &Regex) -> Outcome<Value> {
+    let is_global = args.optional(3, Args::text).is_some_and(|options| options.contains('g'));
+    let replacement = as_java_replacement(args.text(2), regex.captures_len());
+    replace_matches(args.text(0), regex, &replacement, if is_global { usize::MAX } else { 1 })
 }
 
-fn replace_with_options(args: Args, regex: &Regex) -> Outcome<String> {
-    let most = match args.text(3) {
-        "g" => usize::MAX,
-        "" => 1,
-        other => {
-            return Err(format!(
-                "the options {} are not 'g' or '': put others in the pattern, as (?i)",
-                quoted_text(other)
-            ));
-        }
-    };
-    replace_matches(args.text(0), regex, &as_java_replacement(args.text(2)), most)
-}
-
-/// Turns PostgreSQL's `\1` into `$1`, and escapes every other character.
-fn as_java_replacement(replacement: &str) -> String {
+/// Turns `\1` into `$1`, and escapes every other character. A group that the pattern lacks stands for nothing.
+fn as_java_replacement(replacement: &str, groups: usize) -> String {
     let mut java = String::new();
-    let mut characters = replacement.chars();
+    let mut characters = replacement.chars().peekable();
     while let Some(character) = characters.next() {
-        let escaped = if character == '\\' { characters.next() } else { None };
-        match escaped {
-            Some(group @ '0'..='9') => java.extend(['$', group]),
-            _ => java.extend(['\\', escaped.unwrap_or(character)]),
+        let is_escaped = |next: &char| character == '\\' && matches!(next, '0'..='9' | '&' | '\\');
+        match characters.next_if(is_escaped) {
+            Some('&') => java.push_str("$0"),
+            Some(group @ '0'..='9') if (group as usize - '0' as usize) < groups => java.extend(['$', group]),
+            Some('0'..='9') => {}
+            _ => java.extend(['\\', character]),
         }
     }
     java
 }
 
-fn replace_matches(text: &str, regex: &Regex, replacement: &str, most: usize) -> Outcome<String> {
+fn replace_matches(text: &str, regex: &Regex, replacement: &str, most: usize) -> Outcome<Value> {
     let mut replaced = String::new();
     let mut copied = 0;
     for captures in regex.captures_iter(text).take(most) {
@@ -177,7 +179,7 @@ fn replace_matches(text: &str, regex: &Regex, replacement: &str, most: usize) ->
         copied = captures.get_match().end();
         expand(replacement, &captures, &mut replaced)?;
     }
-    Ok(replaced + &text[copied..])
+    Ok(Value::Text(replaced + &text[copied..]))
 }
 
 fn expand(replacement: &str, captures: &Captures, text: &mut String) -> Outcome<()> {
@@ -202,7 +204,7 @@ fn expand(replacement: &str, captures: &Captures, text: &mut String) -> Outcome<
 /// The group named at the start of `text`, and the rest. `$12` is group 12 if there is one, else group 1 and a 2.
 fn reference<'a>(text: &'a str, captures: &Captures<'a>) -> Option<(&'a str, &'a str)> {
     const MAX_DIGITS: usize = 3;
-    let text_of = |found: Option<regex::Match<'a>>| found.map_or("", |found| found.as_str());
+    let text_of = |found: Option<Match<'a>>| found.map_or("", |found| found.as_str());
     if let Some((name, rest)) = text.strip_prefix('{').and_then(|text| text.split_once('}')) {
         return Some((text_of(captures.name(name)), rest));
     }

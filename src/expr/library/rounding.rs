@@ -2,52 +2,79 @@
 
 use crate::expr::eval::Args;
 use crate::expr::numbers::{decimal_type, digits_of};
-use crate::expr::registry::{Body, Definition, columns, expands, maps, scalar};
+use crate::expr::registry::{Body, Definition, columns, expands, maps, scalar, variant};
 use crate::expr::{Expr, Outcome};
-use crate::value::{DataType, Decimal, decimal_of_double, truncate_double};
+use crate::value::{DataType, Decimal, Value, decimal_of_double, truncate_double};
 
 #[derive(Clone, Copy)]
 enum Direction {
     Down,
     Up,
-    /// Halves go up.
+    /// Halves go away from zero.
     Nearest,
+    /// Halves go up.
+    NearestOrUp,
     TowardZero,
 }
 
 pub(super) fn definitions() -> Vec<Definition> {
-    let bound = |definition: Definition, direction, f: fn(f64) -> f64| {
+    // A whole number becomes a decimal, so that dividing the result keeps its fraction.
+    let whole = |definition: Definition, direction, f: fn(f64) -> f64| {
         definition
+            .with("(x BIGINT) -> DECIMAL", expands(|mut x, _| x.remove(0).cast_to_numeric(false)))
+            .with("(x DECIMAL) -> DECIMAL", exact(direction).returning(no_scale).rounding())
+            .with("(x DOUBLE) -> DOUBLE", maps(move |x| f(x) + 0.0))
+    };
+    let to_places = |names: &'static str, description, direction, f| {
+        let as_decimal = expands(move |mut arguments, functions| {
+            arguments[0] = arguments[0].clone().cast_to_numeric(false)?;
+            functions.call(names.split(' ').next().unwrap_or(names), arguments)
+        });
+        whole(scalar(names, description), direction, f)
+            .with("(x BIGINT, places BIGINT) -> DECIMAL", as_decimal)
+            .with("(x DECIMAL, places BIGINT) -> DECIMAL", exact(direction).returning(given_scale).rounding())
+            .with("(x DOUBLE, places BIGINT) -> DOUBLE", doubles(direction))
+    };
+    vec![
+        whole(scalar("FLOOR", "The largest whole number that is not above x."), Direction::Down, f64::floor),
+        whole(scalar("CEIL CEILING", "The smallest whole number that is not below x."), Direction::Up, f64::ceil),
+        to_places(
+            "ROUND",
+            "Rounds to some places after the point, or before it if negative. Halves go away from zero.",
+            Direction::Nearest,
+            f64::round,
+        ),
+        to_places(
+            "TRUNC TRUNCATE",
+            "Cuts off the digits past some places after the point, or before it if negative.",
+            Direction::TowardZero,
+            f64::trunc,
+        ),
+    ]
+}
+
+/// In ksqlDB an integer stays one, a decimal keeps its scale, and a double that is rounded becomes a `BIGINT`.
+pub(super) fn variants() -> Vec<Definition> {
+    let bound = |name, direction| {
+        variant(name)
             .with("(x INT) -> INT", unchanged())
             .with("(x BIGINT) -> BIGINT", unchanged())
-            .with("(x DECIMAL) -> DECIMAL", exact(direction).returning(same_scale))
-            .with("(x DOUBLE) -> DOUBLE", maps(f))
+            .with("(x DECIMAL) -> DECIMAL", exact(direction).returning(same_scale).rounding())
     };
-    let to_places = |definition: Definition, direction, f: fn(f64) -> f64| {
-        definition
+    let to_places = |name, direction, f: fn(f64) -> f64| {
+        variant(name)
             .with("(x BIGINT, places BIGINT?) -> BIGINT", integers(direction))
-            .with("(x DECIMAL) -> DECIMAL", exact(direction).returning(no_scale))
-            .with("(x DECIMAL, places BIGINT) -> DECIMAL", exact(direction).returning(same_scale))
+            .with("(x DECIMAL) -> DECIMAL", exact(direction).returning(no_scale).rounding())
+            .with("(x DECIMAL, places BIGINT) -> DECIMAL", exact(direction).returning(same_scale).rounding())
             .with("(x DOUBLE) -> BIGINT", columns(move |call| call.checked(|x, _| truncate_double(f(x)), overflow)))
             .with("(x DOUBLE, places BIGINT) -> DOUBLE", doubles(direction))
     };
     let nearest = |x: f64| if x - x.floor() >= 0.5 { x.ceil() } else { x.floor() };
     vec![
-        bound(scalar("FLOOR", "The largest whole number that is not above x."), Direction::Down, f64::floor),
-        bound(scalar("CEIL CEILING", "The smallest whole number that is not below x."), Direction::Up, f64::ceil),
-        to_places(
-            scalar(
-                "ROUND",
-                "Rounds to some places after the point, or before it if negative. Halves go up: -1.5 is -1.",
-            ),
-            Direction::Nearest,
-            nearest,
-        ),
-        to_places(
-            scalar("TRUNC TRUNCATE", "Cuts off the digits past some places after the point, or before it if negative."),
-            Direction::TowardZero,
-            f64::trunc,
-        ),
+        bound("FLOOR", Direction::Down),
+        bound("CEIL", Direction::Up),
+        to_places("ROUND", Direction::NearestOrUp, nearest),
+        to_places("TRUNC", Direction::TowardZero, f64::trunc),
     ]
 }
 
@@ -64,7 +91,8 @@ impl Direction {
         let goes_up = match self {
             Self::Down => false,
             Self::Up => excess > 0,
-            Self::Nearest => excess >= step - excess,
+            Self::Nearest if units < 0 => excess > step - excess,
+            Self::Nearest | Self::NearestOrUp => excess >= step - excess,
             Self::TowardZero => excess > 0 && units < 0,
         };
         units.checked_sub(excess)?.checked_add(if goes_up { step } else { 0 })
@@ -130,4 +158,13 @@ fn same_scale(arguments: &[Expr]) -> DataType {
 fn no_scale(arguments: &[Expr]) -> DataType {
     let (precision, scale) = digits_of(&arguments[0].data_type).unwrap_or_default();
     decimal_type(precision - scale + 1, 0)
+}
+
+/// As many places as a constant asks for.
+fn given_scale(arguments: &[Expr]) -> DataType {
+    let Some(places) = arguments[1].as_literal().and_then(Value::as_i64) else { return same_scale(arguments) };
+    let (precision, scale) = digits_of(&arguments[0].data_type).unwrap_or_default();
+    let whole = precision - scale + 1;
+    let most = scale.max(Decimal::MAX_PRECISION.saturating_sub(whole));
+    decimal_type(whole, places.clamp(0, most.into()) as u8)
 }

@@ -2,37 +2,37 @@
 
 use std::ops::Range;
 
+use super::regexes;
 use crate::expr::eval::Args;
-use crate::expr::registry::{Definition, computes, rows, scalar, slices};
+use crate::expr::registry::{Body, Definition, computes, rows, scalar, slices, variant};
+
+const TRIM: &str = "(text VARCHAR, characters VARCHAR?) -> VARCHAR";
+const PART_OF_TEXT: &str = "(text VARCHAR, position BIGINT, length BIGINT?) -> VARCHAR";
+const PART_OF_BYTES: &str = "(bytes BYTES, position BIGINT, length BIGINT?) -> BYTES";
 
 pub(super) fn definitions() -> Vec<Definition> {
-    const TRIM: &str = "(text VARCHAR, characters VARCHAR?) -> VARCHAR";
     const CUT: &str = "(text VARCHAR, count BIGINT) -> VARCHAR";
     const TEST: &str = "(text VARCHAR, part VARCHAR) -> BOOLEAN";
     vec![
         scalar(
             "SUBSTRING SUBSTR",
-            "The part from a position, which counts from the end if negative. 0 is the same as 1.",
+            "The part from a position, which counts from the end if negative. 0 is the place before the first, and a \
+             negative length goes backwards. With a regular expression, its first match or that match's first group.",
         )
-        .with(
-            "(text VARCHAR, position BIGINT, length BIGINT?) -> VARCHAR",
-            slices(|args| Some(characters(args.text(0), |length| span(args, length)))),
-        )
-        .with(
-            "(bytes BYTES, position BIGINT, length BIGINT?) -> BYTES",
-            rows(|args| Ok(args.bytes(0)[span(args, args.bytes(0).len())].to_vec())).never_failing(),
-        ),
+        .with(PART_OF_TEXT, slices(|args| Some(characters(args.text(0), |length| span(args, length)))))
+        .with(PART_OF_BYTES, rows(|args| Ok(args.bytes(0)[span(args, args.bytes(0).len())].to_vec())).never_failing())
+        .with("(text VARCHAR, pattern VARCHAR) -> VARCHAR", regexes::first_group()),
         scalar("LEFT", "The first characters. A negative count leaves that many off the end.")
             .with(CUT, slices(|args| Some(characters(args.text(0), |length| 0..kept(args.int(1), length))))),
         scalar("RIGHT", "The last characters. A negative count leaves that many off the start.").with(
             CUT,
             slices(|args| Some(characters(args.text(0), |length| length - kept(args.int(1), length)..length))),
         ),
-        scalar("TRIM BTRIM", "Removes white space, or the given characters, from both ends.")
+        scalar("TRIM BTRIM", "Removes spaces, or the given characters, from both ends.")
             .with(TRIM, slices(|args| Some(args.text(0).trim_matches(unwanted(args))))),
-        scalar("LTRIM", "Removes white space, or the given characters, from the start.")
+        scalar("LTRIM", "Removes spaces, or the given characters, from the start.")
             .with(TRIM, slices(|args| Some(args.text(0).trim_start_matches(unwanted(args))))),
-        scalar("RTRIM", "Removes white space, or the given characters, from the end.")
+        scalar("RTRIM", "Removes spaces, or the given characters, from the end.")
             .with(TRIM, slices(|args| Some(args.text(0).trim_end_matches(unwanted(args))))),
         scalar("STARTS_WITH PREFIX", "Whether the text begins with the part.")
             .with(TEST, computes(|args| args.text(0).starts_with(args.text(1)))),
@@ -40,24 +40,44 @@ pub(super) fn definitions() -> Vec<Definition> {
             .with(TEST, computes(|args| args.text(0).ends_with(args.text(1)))),
         scalar("CONTAINS", "Whether the part occurs in the text.")
             .with(TEST, computes(|args| args.text(0).contains(args.text(1)))),
-        scalar("STRPOS", "The position of the part's first occurrence, or 0.").with(
-            "(text VARCHAR, part VARCHAR) -> INT",
-            computes(|args| args.text(0).find(args.text(1)).map_or(0, |at| position(args.text(0), at))),
-        ),
+        scalar("STRPOS", "The position of the part's first occurrence, or 0.")
+            .with("(text VARCHAR, part VARCHAR) -> INT", first_position()),
         scalar(
             "INSTR",
-            "The position of an occurrence of the part, or 0, also for NULLs. A negative start searches backwards.",
+            "The position of an occurrence of the part, or 0. With a start it is 0 for NULLs too, and a negative start \
+             searches backwards.",
         )
-        .with(
-            "(text VARCHAR, part VARCHAR, start BIGINT?, occurrence BIGINT?) -> INT",
-            computes(|args| occurrence(args).unwrap_or(0)).seeing_nulls(),
-        ),
+        .with("(text VARCHAR, part VARCHAR) -> INT", first_position())
+        .with("(text VARCHAR, part VARCHAR, start BIGINT, occurrence BIGINT?) -> INT", any_position()),
     ]
+}
+
+pub(super) fn variants() -> Vec<Definition> {
+    // As in Java, control characters go too.
+    let is_blank = |character: char| character <= ' ';
+    let part_of_bytes = |args: Args| Ok(args.bytes(0)[clamped_span(args, args.bytes(0).len())].to_vec());
+    vec![
+        variant("SUBSTRING")
+            .with(PART_OF_TEXT, slices(|args| Some(characters(args.text(0), |length| clamped_span(args, length)))))
+            .with(PART_OF_BYTES, rows(part_of_bytes).never_failing()),
+        variant("TRIM").with(TRIM, slices(move |args| Some(args.text(0).trim_matches(is_blank)))),
+        variant("LTRIM").with(TRIM, slices(move |args| Some(args.text(0).trim_start_matches(is_blank)))),
+        variant("RTRIM").with(TRIM, slices(move |args| Some(args.text(0).trim_end_matches(is_blank)))),
+        variant("INSTR").with("(text VARCHAR, part VARCHAR) -> INT", any_position()),
+    ]
+}
+
+fn first_position() -> Body {
+    computes(|args| args.text(0).find(args.text(1)).map_or(0, |at| position(args.text(0), at)))
+}
+
+fn any_position() -> Body {
+    computes(|args| occurrence(args).unwrap_or(0)).seeing_nulls()
 }
 
 /// The characters that `choose` picks, given how many there are.
 #[inline]
-fn characters(text: &str, choose: impl FnOnce(usize) -> Range<usize>) -> &str {
+pub(super) fn characters(text: &str, choose: impl FnOnce(usize) -> Range<usize>) -> &str {
     if text.is_ascii() {
         return &text[choose(text.len())];
     }
@@ -66,9 +86,19 @@ fn characters(text: &str, choose: impl FnOnce(usize) -> Range<usize>) -> &str {
     &text[offset(chosen.start)..offset(chosen.end)]
 }
 
-/// What `SUBSTRING` takes of something this long.
+/// What `SUBSTRING` takes of something this long. Places outside it count towards the length.
 #[inline]
 fn span(args: Args, length: usize) -> Range<usize> {
+    let position = args.int(1);
+    let length = length as i64;
+    let start = if position < 0 { length + position } else { position - 1 };
+    let end = args.optional(2, Args::int).map_or(length.max(start), |count| start.saturating_add(count));
+    start.min(end).clamp(0, length) as usize..start.max(end).clamp(0, length) as usize
+}
+
+/// The same in ksqlDB, where the length counts from the nearest place inside.
+#[inline]
+fn clamped_span(args: Args, length: usize) -> Range<usize> {
     let position = args.int(1);
     let length = length as i64;
     let start = if position < 0 { length + position } else { position - 1 }.clamp(0, length);
@@ -83,12 +113,8 @@ fn kept(count: i64, length: usize) -> usize {
 }
 
 fn unwanted(args: Args<'_>) -> impl Fn(char) -> bool {
-    let listed = args.optional(1, Args::text);
-    move |character| match listed {
-        Some(listed) => listed.contains(character),
-        // As in Java, control characters go too.
-        None => character <= ' ',
-    }
+    let listed = args.optional(1, Args::text).unwrap_or(" ");
+    move |character| listed.contains(character)
 }
 
 fn position(text: &str, offset: usize) -> i64 {

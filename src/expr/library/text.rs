@@ -1,9 +1,11 @@
 //! Measuring, joining and rewriting text.
 
+use super::documents;
 use super::limits::array;
+use super::same_as;
 use crate::error::Result;
 use crate::expr::eval::{Args, check_like, check_size, like};
-use crate::expr::registry::{Body, Definition, computes, expands, prepared, rows, scalar, writes};
+use crate::expr::registry::{Body, Definition, computes, expands, prepared, rows, scalar, variant, writes};
 use crate::expr::{Expr, Outcome};
 use crate::value::DataType;
 
@@ -14,15 +16,16 @@ enum Side {
     End,
 }
 
+const REWRITE: &str = "(text VARCHAR) -> VARCHAR";
+const REPLACE: &str = "(text VARCHAR, old VARCHAR, new VARCHAR) -> VARCHAR";
+
 pub(super) fn definitions() -> Vec<Definition> {
-    const REWRITE: &str = "(text VARCHAR) -> VARCHAR";
-    let pad = |definition: Definition, side: Side| {
-        definition
-            .with("(text VARCHAR, length BIGINT, padding VARCHAR?) -> VARCHAR", rows(move |args| pad_text(args, side)))
-            .with(
-                "(bytes BYTES, length BIGINT, padding BYTES) -> BYTES",
-                rows(move |args| padded(args.bytes(0), args.int(1), args.bytes(2), side)),
-            )
+    let replace_some = |args: Args, text: &mut String| {
+        if !args.text(1).is_empty() {
+            return replace(args, text);
+        }
+        text.push_str(args.text(0));
+        Ok(())
     };
     vec![
         scalar("LEN LENGTH CHAR_LENGTH CHARACTER_LENGTH", "The number of characters, bytes or elements.")
@@ -36,8 +39,8 @@ pub(super) fn definitions() -> Vec<Definition> {
             .with(REWRITE, recase(str::make_ascii_uppercase, str::to_uppercase)),
         scalar("LCASE LOWER", "The text in small letters.")
             .with(REWRITE, recase(str::make_ascii_lowercase, str::to_lowercase)),
-        scalar("INITCAP", "Each word with a capital and then small letters. White space separates words.")
-            .with(REWRITE, rows(|args| Ok(capitalise(args.text(0)))).never_failing()),
+        scalar("INITCAP", "Each word with a capital and then small letters. A word is letters and digits.")
+            .with(REWRITE, rows(|args| Ok(capitalise(args.text(0), |gap| !gap.is_alphanumeric()))).never_failing()),
         scalar("REVERSE", "The characters from last to first.")
             .with(REWRITE, rows(|args| Ok(args.text(0).chars().rev().collect::<String>())).never_failing()),
         scalar("CONCAT", "The arguments end to end. NULLs are skipped.")
@@ -59,24 +62,20 @@ pub(super) fn definitions() -> Vec<Definition> {
             .with("(a VARCHAR, b VARCHAR) -> VARCHAR", writes(|args, text| join_text(args, 0, "", text)))
             .with("(a BYTES, b BYTES) -> BYTES", rows(|args| Ok(join_bytes(args, 0, &[]))))
             .with("(a ARRAY<T>, b ARRAY<T>) -> ARRAY<T>", rows(|args| array([args.items(0), args.items(1)].concat())))
+            .with("(list ARRAY<T>, item T) -> ARRAY<T>", same_as("ARRAY_APPEND"))
+            .with("(item T, list ARRAY<T>) -> ARRAY<T>", same_as("ARRAY_PREPEND"))
+            .with("(a JSONB, b JSONB) -> JSONB", rows(documents::concatenate))
             .with("(a ANY, b ANY) -> VARCHAR", on_texts("||")),
         scalar("REPEAT", "The text some number of times.")
             .with("(text VARCHAR, times BIGINT) -> VARCHAR", rows(repeat)),
-        scalar("REPLACE", "Replaces every occurrence of one text by another.")
-            .with("(text VARCHAR, old VARCHAR, new VARCHAR) -> VARCHAR", writes(replace)),
+        scalar("REPLACE", "Replaces every occurrence of one text by another.").with(REPLACE, writes(replace_some)),
         scalar(
             "TRANSLATE",
             "Replaces each character of `old` by the one at its place in `new`, or drops it if there is none.",
         )
         .with("(text VARCHAR, old VARCHAR, new VARCHAR) -> VARCHAR", rows(|args| Ok(translate(args)))),
-        pad(
-            scalar("LPAD", "Pads at the start, or cuts, to a length. NULL for a negative length or empty padding."),
-            Side::Start,
-        ),
-        pad(
-            scalar("RPAD", "Pads at the end, or cuts, to a length. NULL for a negative length or empty padding."),
-            Side::End,
-        ),
+        pad(scalar("LPAD", "Pads at the start, or cuts, to a length."), Side::Start, |_, _| true),
+        pad(scalar("RPAD", "Pads at the end, or cuts, to a length."), Side::End, |_, _| true),
         scalar("CHR", "The character with a code point, or with an escape such as `'\\u00e9'`. NULL if there is none.")
             .with("(code BIGINT) -> VARCHAR", rows(|args| Ok(character(args.int(0)))).never_failing())
             .with("(escape VARCHAR) -> VARCHAR", rows(|args| Ok(unescape(args.text(0)))).never_failing()),
@@ -94,10 +93,21 @@ pub(super) fn definitions() -> Vec<Definition> {
     ]
 }
 
+pub(super) fn variants() -> Vec<Definition> {
+    let has_result = |length: i64, padding: usize| length >= 0 && padding > 0;
+    vec![
+        variant("INITCAP")
+            .with(REWRITE, rows(|args| Ok(capitalise(args.text(0), char::is_whitespace))).never_failing()),
+        variant("REPLACE").with(REPLACE, writes(replace)),
+        pad(variant("LPAD"), Side::Start, has_result),
+        pad(variant("RPAD"), Side::End, has_result),
+    ]
+}
+
 /// Casts every argument to text, and calls the function again.
 fn on_texts(name: &'static str) -> Body {
     expands(move |arguments, functions| {
-        let texts = arguments.into_iter().map(|argument: Expr| argument.cast(&DataType::Varchar));
+        let texts = arguments.into_iter().map(|argument: Expr| functions.dialect().cast(argument, &DataType::Varchar));
         functions.call(name, texts.collect::<Result<_>>()?)
     })
 }
@@ -117,12 +127,12 @@ fn recase(ascii: fn(&mut str), general: fn(&str) -> String) -> Body {
     writes(write).never_failing()
 }
 
-fn capitalise(text: &str) -> String {
+fn capitalise(text: &str, is_gap: fn(char) -> bool) -> String {
     let word = |word: &str| {
         let (first, rest) = word.split_at(word.ceil_char_boundary(1));
         first.to_uppercase() + &rest.to_lowercase()
     };
-    text.split_inclusive(char::is_whitespace).map(word).collect()
+    text.split_inclusive(is_gap).map(word).collect()
 }
 
 fn join_text(args: Args, from: usize, separator: &str, text: &mut String) -> Outcome<()> {
@@ -183,21 +193,31 @@ fn edit_distance(args: Args) -> Outcome<i64> {
     Ok(strsim::levenshtein(args.text(0), args.text(1)) as i64)
 }
 
-fn pad_text(args: Args, side: Side) -> Outcome<Option<String>> {
-    let characters = |text: &str| text.chars().collect::<Vec<_>>();
-    let padding = characters(args.optional(2, Args::text).unwrap_or(" "));
-    Ok(padded(&characters(args.text(0)), args.int(1), &padding, side)?.map(String::from_iter))
+/// The result is NULL where `has_result` is false for the length and the size of the padding.
+fn pad(definition: Definition, side: Side, has_result: fn(i64, usize) -> bool) -> Definition {
+    let of_text = move |args: Args| {
+        let characters = |text: &str| text.chars().collect::<Vec<_>>();
+        let padding = characters(args.optional(2, Args::text).unwrap_or(" "));
+        let text = padded(&characters(args.text(0)), args.int(1), &padding, side)?;
+        Ok(has_result(args.int(1), padding.len()).then(|| String::from_iter(text)))
+    };
+    let of_bytes = move |args: Args| {
+        let bytes = padded(args.bytes(0), args.int(1), args.bytes(2), side)?;
+        Ok(has_result(args.int(1), args.bytes(2).len()).then_some(bytes))
+    };
+    definition
+        .with("(text VARCHAR, length BIGINT, padding VARCHAR?) -> VARCHAR", rows(of_text))
+        .with("(bytes BYTES, length BIGINT, padding BYTES) -> BYTES", rows(of_bytes))
 }
 
-fn padded<T: Copy>(items: &[T], length: i64, padding: &[T], side: Side) -> Outcome<Option<Vec<T>>> {
-    let Ok(length) = usize::try_from(length) else { return Ok(None) };
-    if padding.is_empty() {
-        return Ok(None);
+fn padded<T: Copy>(items: &[T], length: i64, padding: &[T], side: Side) -> Outcome<Vec<T>> {
+    let length = usize::try_from(length).unwrap_or(0);
+    if !padding.is_empty() {
+        check_size(length)?;
     }
-    check_size(length)?;
     let kept = items.iter().copied().take(length);
     let filler = padding.iter().copied().cycle().take(length.saturating_sub(items.len()));
-    Ok(Some(if side == Side::Start { filler.chain(kept).collect() } else { kept.chain(filler).collect() }))
+    Ok(if side == Side::Start { filler.chain(kept).collect() } else { kept.chain(filler).collect() })
 }
 
 fn character(code: i64) -> Option<String> {

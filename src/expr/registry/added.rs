@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::definition::{Kind, Overload};
 use super::signature::Signature;
-use super::{BUILT_IN, Body, Definition, Functions, rows, scalar};
+use super::{Body, Definition, Functions, rows, scalar};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::aggregate::{invertible_recipe, multiset_recipe};
 use crate::expr::convert::conform;
@@ -37,7 +37,7 @@ impl Functions {
         Self::default()
     }
 
-    /// Adds a scalar function, or another signature of one that you added.
+    /// Adds a scalar function, or another signature of one that you added. It hides a built-in one of its name.
     ///
     /// Arguments are cast to `parameters`, and may be NULL. The same arguments must always give the same result,
     /// because a row is retracted by computing it again. An error is reported as a problem, and gives NULL.
@@ -145,16 +145,16 @@ impl Functions {
             return Err(Error::new(ErrorKind::Usage, format!("{name} cannot use the type {invalid}")));
         }
         let signature = Signature::exact(parameters, result);
-        let mut definition = match self.added.get(&name) {
+        let mut definition = match self.added.get(&name.to_lowercase()) {
             Some(known) => Definition::clone(known),
-            None => Definition { kind, ..scalar(&name, "A function that this program added.") },
+            None => Definition { kind, ..scalar(&name.to_lowercase(), "A function that this program added.") },
         };
         let is_taken = definition.overloads.iter().any(|overload| overload.signature.takes_the_same_as(&signature));
-        if BUILT_IN.contains_key(&name) || definition.kind != kind || is_taken {
+        if definition.kind != kind || is_taken {
             return Err(Error::new(ErrorKind::AlreadyExists, format!("there is already a function {name}")));
         }
         definition.overloads.push(Overload { signature, body });
-        Arc::make_mut(&mut self.added).insert(name, Arc::new(definition));
+        Arc::make_mut(&mut self.added).insert(name.to_lowercase(), Arc::new(definition));
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Functions;
+use super::differences::VARIANT_PREFIX;
 use super::signature::Signature;
 use crate::error::Result;
 use crate::expr::aggregate::Recipe;
@@ -45,6 +46,11 @@ pub(in crate::expr) fn scalar(names: &str, description: &str) -> Definition {
     }
 }
 
+/// Begins the entry of what ksqlDB means by a function that [`DIFFERENCES`](super::differences::DIFFERENCES) lists.
+pub(in crate::expr) fn variant(name: &str) -> Definition {
+    scalar(&format!("{VARIANT_PREFIX}{name}"), "")
+}
+
 /// Begins the entry of a table function, whose body gives each row's values as an array.
 pub(in crate::expr) fn table(names: &str, description: &str) -> Definition {
     Definition { kind: Kind::Table, ..scalar(names, description) }
@@ -80,6 +86,7 @@ pub(in crate::expr) struct Body {
     pub(super) method: Method,
     pub(super) sees_nulls: bool,
     pub(super) can_fail: bool,
+    pub(super) rounds: bool,
     /// The result's type, where the signature cannot say it.
     pub(super) result: Option<fn(&[Expr]) -> DataType>,
 }
@@ -103,7 +110,7 @@ impl From<Recipe> for Body {
 
 impl Body {
     fn new(method: Method) -> Self {
-        Self { method, sees_nulls: false, can_fail: true, result: None }
+        Self { method, sees_nulls: false, can_fail: true, rounds: false, result: None }
     }
 
     /// By default a NULL argument gives NULL, and the body is not run.
@@ -114,6 +121,11 @@ impl Body {
     /// Lets the planner move the call to where more rows reach it.
     pub(in crate::expr) fn never_failing(self) -> Self {
         Self { can_fail: false, ..self }
+    }
+
+    /// Marks a body that drops digits, so a cast to `NUMERIC` in its arguments need not keep them all.
+    pub(in crate::expr) fn rounding(self) -> Self {
+        Self { rounds: true, ..self }
     }
 
     pub(in crate::expr) fn returning(self, result: fn(&[Expr]) -> DataType) -> Self {

@@ -2,6 +2,7 @@
 
 mod added;
 mod definition;
+mod differences;
 #[cfg(test)]
 mod reference;
 mod signature;
@@ -14,7 +15,7 @@ use std::sync::{Arc, LazyLock};
 pub use added::InvertibleAggregate;
 pub(super) use definition::{
     Body, Definition, Setting, aggregate, columns, compiles, computes, delegates, expands, maps, prepared, rows,
-    scalar, slices, table, writes,
+    scalar, slices, table, variant, writes,
 };
 use definition::{Kind, Method, Overload};
 use signature::Fit;
@@ -24,18 +25,17 @@ use super::eval::Kernel;
 use super::typing::type_error;
 use super::{AggregateCall, Expr, ExprKind, Function, Outcome, TableCall, library};
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::DataType;
+use crate::value::{DataType, Dialect};
 
 type Definitions = BTreeMap<String, Arc<Definition>>;
 
 static BUILT_IN: LazyLock<Definitions> = LazyLock::new(|| {
     let mut by_name = Definitions::new();
-    for (_, family) in library::FAMILIES {
-        for definition in family() {
-            let definition = Arc::new(definition);
-            for name in &definition.names {
-                by_name.insert(name.clone(), definition.clone());
-            }
+    let standard = library::FAMILIES.iter().flat_map(|(_, family)| family());
+    for definition in standard.chain(library::ksqldb_variants()) {
+        let definition = Arc::new(definition);
+        for name in &definition.names {
+            by_name.insert(name.clone(), definition.clone());
         }
     }
     by_name
@@ -48,6 +48,8 @@ static BUILT_IN: LazyLock<Definitions> = LazyLock::new(|| {
 #[derive(Clone, Default)]
 pub struct Functions {
     added: Arc<Definitions>,
+    /// `None` until somebody has chosen one.
+    dialect: Option<Dialect>,
 }
 
 /// A function as `SHOW FUNCTIONS` and the reference describe it.
@@ -63,7 +65,26 @@ pub(crate) struct FunctionInfo {
 impl Functions {
     /// A call of a scalar function, with its arguments cast to the signature that fits them best.
     pub(crate) fn call(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr> {
-        self.bind(self.find_of_kind(name, Kind::Scalar)?, &arguments)
+        let definition = self.find_of_kind(name, Kind::Scalar)?;
+        self.bind(differences::variant(definition, &arguments, self.dialect()), &arguments)
+    }
+
+    /// The same functions, with the meanings that they have in a dialect.
+    pub(crate) fn in_dialect(&self, dialect: Dialect) -> Self {
+        Self { added: self.added.clone(), dialect: Some(dialect) }
+    }
+
+    /// Without the added ones, for what the engine calls by itself.
+    pub(crate) fn built_in(&self) -> Self {
+        Self { added: Arc::default(), dialect: self.dialect }
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.dialect.unwrap_or_default()
+    }
+
+    pub(crate) fn chosen_dialect(&self) -> Option<Dialect> {
+        self.dialect
     }
 
     pub(crate) fn is_table_function(&self, name: &str) -> bool {
@@ -81,24 +102,25 @@ impl Functions {
     /// A call of an aggregate function, with its arguments checked and cast.
     pub(crate) fn aggregate(&self, name: &str, arguments: Vec<Expr>) -> Result<AggregateCall> {
         let definition = self.find_of_kind(name, Kind::Aggregate)?;
-        let (body, Fit { arguments, result, .. }) = definition.resolve(&arguments)?;
+        let (body, Fit { arguments, result, .. }) = definition.resolve(&arguments, self.dialect())?;
         let result = body.result.map_or(result, |result| result(&arguments));
         match &body.method {
             Method::Aggregate(recipe) => recipe.call(&definition.names[0], arguments, result, self),
-            Method::Delegate(delegate) => delegate(arguments, self),
+            Method::Delegate(delegate) => delegate(arguments, &self.built_in()),
             Method::Prepare(_) | Method::Expand(_) => Err(definition.misplaced()),
         }
     }
 
     /// How to keep a call that [`Self::aggregate`] made.
     pub(super) fn recipe(&self, call: &AggregateCall) -> Option<Recipe> {
-        let (body, _) = self.get(&call.function.0)?.resolve(&call.arguments).ok()?;
+        let (body, _) = self.planned(&call.function.0).ok()?.resolve(&call.arguments, self.dialect()).ok()?;
         if let Method::Aggregate(recipe) = &body.method { Some(recipe.clone()) } else { None }
     }
 
-    /// Whether the first argument is a unit of time, which may be written as a bare word.
-    pub(crate) fn takes_unit(&self, name: &str) -> bool {
-        let takes_unit = |overload: &Overload| overload.signature.text.starts_with("(unit ");
+    /// Whether the first of so many arguments is a unit of time, which may be written as a bare word.
+    pub(crate) fn takes_unit(&self, name: &str, count: usize) -> bool {
+        let takes_unit =
+            |Overload { signature, .. }: &Overload| signature.text.starts_with("(unit ") && signature.takes(count);
         self.get(name).is_some_and(|definition| definition.overloads.iter().any(takes_unit))
     }
 
@@ -113,9 +135,10 @@ impl Functions {
 
     /// Every function, by name.
     pub(crate) fn list(&self) -> Vec<FunctionInfo> {
-        // The rest are operators, such as `||`.
-        let named = BUILT_IN.iter().chain(&*self.added).filter(|(name, _)| name.starts_with(char::is_alphabetic));
-        let mut list: Vec<_> = named.map(|(name, definition)| definition.describe(name)).collect();
+        let built_in =
+            BUILT_IN.iter().filter(|(name, _)| is_callable(name) && !self.added.contains_key(&name.to_lowercase()));
+        let named = built_in.chain(&*self.added);
+        let mut list: Vec<_> = named.map(|(name, definition)| definition.describe(&name.to_uppercase())).collect();
         list.sort_by(|a, b| a.name.cmp(&b.name));
         list
     }
@@ -130,7 +153,7 @@ impl Functions {
 
     /// The kernel of a call that [`Self::call`] made.
     pub(super) fn kernel(&self, name: &str, arguments: &[Expr]) -> Outcome<Kernel> {
-        let resolved = self.find(name).and_then(|definition| definition.resolve(arguments));
+        let resolved = self.planned(name).and_then(|definition| definition.resolve(arguments, self.dialect()));
         let (body, _) = resolved.map_err(|error| error.message().to_owned())?;
         match &body.method {
             Method::Prepare(prepare) if body.sees_nulls => prepare(arguments).map(Kernel::seeing_nulls),
@@ -140,15 +163,22 @@ impl Functions {
     }
 
     fn get(&self, name: &str) -> Option<&Definition> {
-        let name = name.to_uppercase();
-        BUILT_IN.get(&name).or_else(|| self.added.get(&name)).map(Arc::as_ref)
+        self.added.get(&name.to_lowercase()).or_else(|| BUILT_IN.get(&name.to_uppercase())).map(Arc::as_ref)
+    }
+
+    /// The function that a plan names. Added ones are in small letters there, so none is taken for a built-in one.
+    fn planned(&self, name: &str) -> Result<&Definition> {
+        BUILT_IN.get(name).or_else(|| self.added.get(name)).map(Arc::as_ref).ok_or_else(|| self.unknown(name))
     }
 
     fn find(&self, name: &str) -> Result<&Definition> {
-        self.get(name).ok_or_else(|| {
-            Error::new(ErrorKind::UnknownFunction, format!("there is no function {}", name.to_uppercase()))
-                .suggest(name, BUILT_IN.keys().chain(self.added.keys()).map(String::as_str))
-        })
+        self.get(name).ok_or_else(|| self.unknown(name))
+    }
+
+    fn unknown(&self, name: &str) -> Error {
+        let known = BUILT_IN.keys().chain(self.added.keys()).map(String::as_str).filter(|known| is_callable(known));
+        Error::new(ErrorKind::UnknownFunction, format!("there is no function {}", name.to_uppercase()))
+            .suggest(name, known)
     }
 
     fn find_of_kind(&self, name: &str, kind: Kind) -> Result<&Definition> {
@@ -158,11 +188,14 @@ impl Functions {
 
     fn bind(&self, definition: &Definition, arguments: &[Expr]) -> Result<Expr> {
         let name = &definition.names[0];
-        let (body, Fit { arguments, result, .. }) = definition.resolve(arguments)?;
+        let (body, Fit { arguments, result, .. }) = definition.resolve(arguments, self.dialect())?;
         match &body.method {
-            Method::Expand(expand) => expand(arguments, self),
+            Method::Expand(expand) => expand(arguments, &self.built_in()),
             Method::Prepare(prepare) => {
-                prepare(&arguments).map_err(|why| Error::new(ErrorKind::Invalid, format!("{name}: {why}")))?;
+                let arguments =
+                    if body.rounds { arguments.into_iter().map(Expr::allow_rounding).collect() } else { arguments };
+                prepare(&arguments)
+                    .map_err(|why| Error::new(ErrorKind::Invalid, format!("{}: {why}", definition.label())))?;
                 let result = body.result.map_or(result, |result| result(&arguments));
                 Ok(Expr::call(Function::Named(name.clone()), arguments, result))
             }
@@ -172,11 +205,18 @@ impl Functions {
 }
 
 impl Definition {
-    fn resolve(&self, arguments: &[Expr]) -> Result<(&Body, Fit)> {
-        let fits =
-            self.overloads.iter().filter_map(|overload| Some((&overload.body, overload.signature.fit(arguments)?)));
+    fn resolve(&self, arguments: &[Expr], dialect: Dialect) -> Result<(&Body, Fit)> {
+        let fits = self
+            .overloads
+            .iter()
+            .filter_map(|overload| Some((&overload.body, overload.signature.fit(arguments, dialect)?)));
         let cheapest = fits.min_by_key(|(_, fit)| fit.cost);
         cheapest.ok_or_else(|| self.mismatch(arguments.iter().map(describe_argument).collect()))
+    }
+
+    /// Its name as users write it.
+    fn label(&self) -> String {
+        self.names[0].trim_start_matches(differences::VARIANT_PREFIX).to_uppercase()
     }
 
     fn misplaced(&self) -> Error {
@@ -185,11 +225,11 @@ impl Definition {
             Kind::Table => "gives several rows, so it belongs in a SELECT list",
             Kind::Aggregate => "is an aggregate, which cannot be used here",
         };
-        Error::new(ErrorKind::Invalid, format!("{} {why}", self.names[0]))
+        Error::new(ErrorKind::Invalid, format!("{} {why}", self.label()))
     }
 
     fn mismatch(&self, given: Vec<String>) -> Error {
-        let name = &self.names[0];
+        let name = &self.label();
         type_error(format!("{name} cannot take ({})", given.join(", ")))
             .with_hint(format!("its signatures are\n  {}", self.describe(name).signatures.join("\n  ")))
     }
@@ -206,6 +246,12 @@ impl Definition {
             description: self.description.clone(),
         }
     }
+}
+
+/// Whether a name is a word. The rest are operators, such as `||`, and ksqlDB's variants.
+fn is_callable(name: &str) -> bool {
+    name.starts_with(char::is_alphabetic)
+        && name.chars().all(|character| character.is_alphanumeric() || character == '_')
 }
 
 /// An argument's type, as a signature would show it.

@@ -1,6 +1,8 @@
 //! Writes the tables of docs/functions.md from the registry, and checks that they are current.
 
-use super::{Definition, Method, library};
+use super::differences::{DIFFERENCES, Difference, VARIANT_PREFIX};
+use super::{BUILT_IN, Definition, Method, is_callable, library};
+use crate::{Dialect, Engine};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/functions.md");
 const MARKER: &str = "<!-- Generated from here on: UPDATE_DOCS=1 cargo test --lib reference -->\n";
@@ -12,19 +14,50 @@ fn table_row(definition: &Definition) -> String {
     if let Method::Aggregate(recipe) = &definition.overloads[0].body.method {
         meaning += &format!(" Strategy: {}.", recipe.strategies());
     }
-    if definition.names.len() > 1 {
-        meaning += &format!(" Also called `{}`.", definition.names[1..].join("`, `"));
+    let aliases: Vec<&str> =
+        definition.names[1..].iter().map(String::as_str).filter(|alias| is_callable(alias)).collect();
+    if !aliases.is_empty() {
+        meaning += &format!(" Also called `{}`.", aliases.join("`, `"));
     }
     format!("| {} | {meaning} |\n", signatures.join("<br>"))
 }
 
 fn tables() -> String {
     let section = |(heading, definitions): &(&str, fn() -> Vec<Definition>)| {
-        let named = definitions().into_iter().filter(|definition| definition.names[0].starts_with(char::is_alphabetic));
+        let named = definitions().into_iter().filter(|definition| is_callable(&definition.names[0]));
         let rows: String = named.map(|definition| table_row(&definition)).collect();
         format!("\n## {heading}\n\n| Function | Meaning |\n|---|---|\n{rows}")
     };
-    library::FAMILIES.iter().map(section).collect()
+    let differences: String = DIFFERENCES.iter().map(difference_row).collect();
+    let families: String = library::FAMILIES.iter().map(section).collect();
+    format!("\n| Example | Standard | ksqlDB | Functions |\n|---|---|---|---|\n{differences}{families}")
+}
+
+fn difference_row(Difference { functions, example, standard, ksqldb, .. }: &Difference) -> String {
+    let shown = |value: &str| if value.is_empty() { "empty text".to_owned() } else { format!("`{value}`") };
+    let names: Vec<String> =
+        functions.iter().filter(|name| is_callable(name)).map(|name| format!("`{name}`")).collect();
+    format!("| `{example}` | {} | {} | {} |\n", shown(standard), shown(ksqldb), names.join(", "))
+}
+
+#[test]
+fn each_difference_gives_the_values_that_the_reference_shows() {
+    for dialect in [Dialect::Standard, Dialect::Ksqldb] {
+        let engine = Engine::builder().workers(1).dialect(dialect).build().unwrap();
+        for Difference { example, standard, ksqldb, .. } in DIFFERENCES {
+            let rows = engine.reader().snapshot().query(&format!("SELECT {example}"), ()).unwrap();
+            let expected = if dialect == Dialect::Standard { standard } else { ksqldb };
+            assert_eq!(rows.iter().next().unwrap()[0].to_string(), *expected, "{example} in {dialect}");
+        }
+    }
+}
+
+#[test]
+fn the_differences_list_exactly_the_variants() {
+    let mut listed: Vec<&str> = DIFFERENCES.iter().flat_map(|difference| difference.functions).copied().collect();
+    listed.sort_unstable();
+    let variants: Vec<&str> = BUILT_IN.keys().filter_map(|name| name.strip_prefix(VARIANT_PREFIX)).collect();
+    assert_eq!(listed, variants);
 }
 
 #[test]
@@ -40,6 +73,7 @@ fn the_reference_is_current() {
 
 #[test]
 fn no_two_functions_share_a_name() {
-    let definitions = library::FAMILIES.iter().flat_map(|(_, definitions)| definitions());
-    assert_eq!(definitions.map(|definition| definition.names.len()).sum::<usize>(), super::BUILT_IN.len());
+    let definitions =
+        library::FAMILIES.iter().flat_map(|(_, definitions)| definitions()).chain(library::ksqldb_variants());
+    assert_eq!(definitions.map(|definition| definition.names.len()).sum::<usize>(), BUILT_IN.len());
 }

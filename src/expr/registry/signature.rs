@@ -5,9 +5,10 @@ use std::iter::repeat_n;
 
 use crate::expr::eval::changes_nothing;
 use crate::expr::numbers::{decimal_type, digits_of};
-use crate::expr::typing::widens;
+use crate::expr::typing::{narrows_unasked, widens};
 use crate::expr::{Expr, ExprKind, common_type};
-use crate::value::{DataType, Decimal, Field};
+use crate::value::read::type_of_date;
+use crate::value::{DataType, Decimal, Dialect, Field, Notation};
 
 /// A type with holes.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +16,10 @@ enum Shape {
     Exact(DataType),
     /// `DECIMAL`, of any precision and scale.
     Decimal,
+    /// `TIMESTAMP`, which also takes a `TIMESTAMPTZ`, in UTC. As a result it is one if an argument is.
+    Timestamp,
+    /// `JSON`, which also takes a `JSONB` or any text. As a result it is a `JSONB` if an argument is.
+    Json,
     /// `ANY`: each argument keeps its own type.
     Any,
     /// A letter. All its uses take their common type.
@@ -27,6 +32,10 @@ enum Shape {
 }
 
 type Bindings = BTreeMap<char, DataType>;
+
+/// The variables that [`Shape::Timestamp`] and [`Shape::Json`] stand for. No signature can write them.
+const TIMESTAMP_KIND: char = '@';
+const JSON_KIND: char = '#';
 
 /// One way to call a function. `name TYPE?` may be left out, and `name TYPE...` may repeat.
 #[derive(Clone, Debug)]
@@ -85,15 +94,19 @@ impl Signature {
         self.parameters == other.parameters
     }
 
-    pub(super) fn fit(&self, arguments: &[Expr]) -> Option<Fit> {
-        if arguments.len() < self.required || (arguments.len() > self.parameters.len() && self.repeated.is_none()) {
+    pub(super) fn takes(&self, count: usize) -> bool {
+        count >= self.required && (count <= self.parameters.len() || self.repeated.is_some())
+    }
+
+    pub(super) fn fit(&self, arguments: &[Expr], dialect: Dialect) -> Option<Fit> {
+        if !self.takes(arguments.len()) {
             return None;
         }
         let shapes = self.shapes_for(arguments.len());
-        let bindings = bind_variables(&shapes, arguments)?;
+        let bindings = bind_variables(&shapes, arguments, dialect)?;
         let mut fit = Fit { arguments: Vec::new(), result: self.result.fill(&DataType::Null, &bindings), cost: 0 };
         for (argument, shape) in arguments.iter().zip(shapes) {
-            let converted = shape.convert(argument, &bindings)?;
+            let converted = shape.convert(argument, &bindings, dialect)?;
             fit.cost += shape.cost(&argument.data_type, &converted.data_type);
             fit.arguments.push(converted);
         }
@@ -128,7 +141,7 @@ impl Signature {
 }
 
 /// The types that the arguments give to a signature's variables. `None` if they disagree.
-fn bind_variables(shapes: &[&Shape], arguments: &[Expr]) -> Option<Bindings> {
+fn bind_variables(shapes: &[&Shape], arguments: &[Expr], dialect: Dialect) -> Option<Bindings> {
     let mut bindings = Bindings::new();
     let pairs = || arguments.iter().zip(shapes.iter().copied());
     for (argument, shape) in pairs().filter(|(argument, _)| argument.as_text().is_none()) {
@@ -141,7 +154,13 @@ fn bind_variables(shapes: &[&Shape], arguments: &[Expr]) -> Option<Bindings> {
     }
     // Text literals go last, and may disagree: they can be read as the type that the other arguments settle on.
     for (argument, shape) in pairs().filter(|(argument, _)| argument.as_text().is_some()) {
-        shape.bind(&argument.data_type, &mut bindings);
+        // Where the dialect would drop a time's offset, that makes it an instant.
+        let has_offset = |text| {
+            dialect.notation() == Notation::Standard
+                && type_of_date(text, Notation::Standard) == Some(DataType::TimestampTz)
+        };
+        let is_instant = *shape == Shape::Timestamp && argument.as_text().is_some_and(has_offset);
+        shape.bind(if is_instant { &DataType::TimestampTz } else { &argument.data_type }, &mut bindings);
     }
     Some(bindings)
 }
@@ -155,6 +174,8 @@ mod cost {
     /// More than `WIDENING`, so that an integer becomes a `DOUBLE` sooner than a `DECIMAL`.
     pub(super) const TO_DECIMAL: usize = 3;
     pub(super) const TO_ANY: usize = 4;
+    /// From a whole decimal to an integer.
+    pub(super) const NARROWING: usize = 5;
     /// Reading text is the last resort, and a timestamp keeps more of it than a date or a time does.
     pub(super) const TEXT_TO_TIMESTAMP: usize = 10;
     pub(super) const TEXT_TO_OTHER: usize = 11;
@@ -164,10 +185,16 @@ impl Shape {
     fn cost(&self, from: &DataType, to: &DataType) -> usize {
         match (from, to) {
             _ if matches!(self, Self::Any) => cost::TO_ANY,
+            (DataType::TimestampTz | DataType::Jsonb | DataType::Varchar, _)
+                if from == to && matches!(self, Self::Timestamp | Self::Json) =>
+            {
+                cost::SAME_VALUES
+            }
             _ if from == to => cost::EXACT,
+            _ if narrows_unasked(from, to) => cost::NARROWING,
             (DataType::Null, _) | (DataType::Int, DataType::BigInt) => cost::SAME_VALUES,
-            (DataType::Varchar, DataType::Timestamp) => cost::TEXT_TO_TIMESTAMP,
-            (DataType::Varchar, _) => cost::TEXT_TO_OTHER,
+            (DataType::Varchar, DataType::Timestamp | DataType::TimestampTz) => cost::TEXT_TO_TIMESTAMP,
+            (DataType::Varchar, _) | (_, DataType::Varchar) => cost::TEXT_TO_OTHER,
             (_, DataType::Decimal { .. }) => cost::TO_DECIMAL,
             _ => cost::WIDENING,
         }
@@ -181,6 +208,8 @@ impl Shape {
                 *bound = common_type(bound, given)?;
                 Some(())
             }
+            (Self::Timestamp, DataType::TimestampTz) => Self::Variable(TIMESTAMP_KIND).bind(given, bindings),
+            (Self::Json, DataType::Jsonb) => Self::Variable(JSON_KIND).bind(given, bindings),
             (Self::Lambda(_, result), _) => result.bind(given, bindings),
             (Self::Array(element), DataType::Array(given)) => element.bind(given, bindings),
             (Self::Map(key, value), DataType::Map(given_key, given)) => {
@@ -202,6 +231,9 @@ impl Shape {
             Self::Decimal => {
                 digits_of(given).map_or(decimal_type(1, 0), |(all, scale)| decimal_type(all - scale, scale))
             }
+            Self::Timestamp => bindings.get(&TIMESTAMP_KIND).cloned().unwrap_or(DataType::Timestamp),
+            Self::Json if *given == DataType::Varchar && !bindings.contains_key(&JSON_KIND) => DataType::Varchar,
+            Self::Json => bindings.get(&JSON_KIND).cloned().unwrap_or(DataType::Json),
             Self::Any => given.clone(),
             Self::Variable(name) => bindings.get(name).cloned().unwrap_or(DataType::Null),
             Self::Array(element) => DataType::array(inner(element)),
@@ -213,7 +245,7 @@ impl Shape {
         }
     }
 
-    fn convert(&self, argument: &Expr, bindings: &Bindings) -> Option<Expr> {
+    fn convert(&self, argument: &Expr, bindings: &Bindings, dialect: Dialect) -> Option<Expr> {
         let wanted = self.fill(&argument.data_type, bindings);
         match (self, &argument.kind) {
             (Self::Lambda(shapes, _), ExprKind::Lambda { parameters, body }) if shapes.len() == parameters.len() => {
@@ -227,8 +259,17 @@ impl Shape {
                 Some(Expr { kind: ExprKind::Lambda { parameters: passed, body }, data_type: wanted })
             }
             (Self::Lambda(..), _) | (_, ExprKind::Lambda { .. }) => None,
-            _ if widens(&argument.data_type, &wanted) => Some(argument.clone().converted(&wanted)),
-            _ if argument.as_text().is_some() && !wanted.is_numeric() => argument.clone().coerce(&wanted).ok(),
+            _ if widens(&argument.data_type, &wanted) || narrows_unasked(&argument.data_type, &wanted) => {
+                Some(argument.clone().converted(&wanted))
+            }
+            // As in DuckDB, these serve as text.
+            _ if wanted == DataType::Varchar
+                && (argument.data_type.is_json() || argument.data_type == DataType::Uuid) =>
+            {
+                Some(argument.clone().converted(&wanted))
+            }
+            (Self::Json, _) if argument.data_type == DataType::Varchar => Some(argument.clone().converted(&wanted)),
+            _ if argument.as_text().is_some() && !wanted.is_numeric() => dialect.coerce(argument.clone(), &wanted).ok(),
             _ => None,
         }
     }
@@ -270,7 +311,7 @@ impl<'a> Reader<'a> {
 
     fn shape(&mut self) -> Shape {
         use DataType::*;
-        let plain = [Boolean, Int, BigInt, Double, Varchar, Bytes, Date, Time, Timestamp];
+        let plain = [Boolean, Int, BigInt, Double, Varchar, Bytes, Date, Time, TimestampTz, Interval, Uuid, Jsonb];
         match self.word() {
             "" => {
                 let parameters = self.list("(", ")", Self::shape);
@@ -279,6 +320,8 @@ impl<'a> Reader<'a> {
             }
             "ANY" => Shape::Any,
             "DECIMAL" => Shape::Decimal,
+            "TIMESTAMP" => Shape::Timestamp,
+            "JSON" => Shape::Json,
             "ARRAY" => Shape::Array(Box::new(self.list("<", ">", Self::shape).remove(0))),
             "MAP" => {
                 let mut shapes = self.list("<", ">", Self::shape);

@@ -10,7 +10,7 @@ impl Functions {
     /// A call must still take and give the same types.
     pub(crate) fn check_call(&self, expr: &Expr) -> Result<()> {
         let ExprKind::Call { function: Function::Named(name), arguments } = &expr.kind else { return Ok(()) };
-        if BUILT_IN.contains_key(name) || self.bind(self.find(name)?, arguments)? == *expr {
+        if BUILT_IN.contains_key(name) || self.bind(self.planned(name)?, arguments)? == *expr {
             return Ok(());
         }
         Err(has_changed(name))
@@ -22,6 +22,7 @@ impl Functions {
         if BUILT_IN.contains_key(name) {
             return Ok(());
         }
+        self.planned(name)?;
         let now = self.aggregate(name, call.arguments.clone())?;
         if now.arguments == call.arguments && now.data_type == call.data_type && now.strategy == call.strategy {
             return Ok(());
@@ -31,5 +32,5 @@ impl Functions {
 }
 
 fn has_changed(name: &str) -> Error {
-    Error::new(ErrorKind::Type, format!("the function {name} is not declared as it was"))
+    Error::new(ErrorKind::Type, format!("the function {} is not declared as it was", name.to_uppercase()))
 }

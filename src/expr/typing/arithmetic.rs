@@ -1,15 +1,15 @@
 //! The types of `+`, `-`, `*`, `/` and `%`.
 
 use super::{Literals, common_type, type_error};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::numbers::{decimal_type, digits_of};
-use crate::expr::{Expr, Function};
-use crate::value::{DataType, Decimal};
+use crate::expr::{Expr, Function, Functions};
+use crate::value::{DataType, Decimal, Dialect};
 
-/// A quotient keeps at least this many digits after the point.
+/// In ksqlDB, a quotient keeps at least this many digits after the point.
 const MIN_QUOTIENT_SCALE: u8 = 6;
 
-pub(super) fn arithmetic(function: Function, left: Expr, right: Expr) -> Result<Expr> {
+pub(super) fn arithmetic(dialect: Dialect, function: Function, left: Expr, right: Expr) -> Result<Expr> {
     use DataType::*;
     use Function::{Add, Subtract};
     match (&function, &left.data_type, &right.data_type) {
@@ -20,37 +20,67 @@ pub(super) fn arithmetic(function: Function, left: Expr, right: Expr) -> Result<
         (Add | Subtract, Date, Int | BigInt | Null) => Ok(Expr::call(function, vec![left, right], Date)),
         (Add, Int | BigInt, Date) => Ok(Expr::call(function, vec![right, left], Date)),
         (Subtract, Date, Date) => Ok(Expr::call(function, vec![left, right], BigInt)),
-        (Subtract, Timestamp | Date, Timestamp | Date) => {
-            Err(type_error("there is no type for the difference of two timestamps")
-                .with_hint("DATE_DIFF('second', earlier, later) gives it as a number"))
+        (Add | Subtract, Date, Decimal { scale: 0, .. }) => {
+            arithmetic(dialect, function, left, right.converted(&BigInt))
         }
-        _ => numeric(function, left, right),
+        // Times such as ROWTIME are epoch milliseconds, and stay so.
+        (Add | Subtract, BigInt, Interval) => {
+            on_times(dialect, &function, left.converted(&Timestamp), right)?.cast(&BigInt)
+        }
+        (Add, Interval, BigInt | Date | Time | Timestamp | TimestampTz) | (Add, Time, Date) => {
+            arithmetic(dialect, function, right, left)
+        }
+        (Function::Multiply, _, Interval) if left.data_type != Interval => arithmetic(dialect, function, right, left),
+        _ if is_of_time(&left.data_type) || is_of_time(&right.data_type) => on_times(dialect, &function, left, right),
+        _ => numeric(dialect, function, left, right),
     }
 }
 
-fn numeric(function: Function, mut left: Expr, mut right: Expr) -> Result<Expr> {
+fn is_of_time(data_type: &DataType) -> bool {
+    data_type.is_temporal() || *data_type == DataType::Interval
+}
+
+/// The registry has these under their symbols.
+fn on_times(dialect: Dialect, function: &Function, mut left: Expr, mut right: Expr) -> Result<Expr> {
+    let mismatch = mismatch(function, &left, &right);
+    if left.data_type == DataType::Date && right.as_text().is_some() && *function == Function::Subtract {
+        right = dialect.coerce(right, &DataType::Date)?;
+        return arithmetic(dialect, Function::Subtract, left, right);
+    }
+    if left.as_text().is_some() && right.data_type == DataType::Interval {
+        left = dialect.coerce(left.clone(), &DataType::Timestamp).unwrap_or(left);
+    }
+    let functions = Functions::default().in_dialect(dialect);
+    let result = functions.call(function.symbol().unwrap_or_default(), vec![left, right]).map_err(|_| mismatch)?;
+    // As a literal it can be compared with a column of dates, which then needs no cast.
+    let is_constant = result.children().iter().all(|operand| operand.as_literal().is_some());
+    Ok(if is_constant { result.fold_constants(&functions) } else { result })
+}
+
+fn mismatch(function: &Function, left: &Expr, right: &Expr) -> Error {
+    let symbol = function.symbol().unwrap_or_default();
+    type_error(format!("cannot compute {} {symbol} {}", left.data_type, right.data_type)).with_hint("add a CAST")
+}
+
+fn numeric(dialect: Dialect, function: Function, mut left: Expr, mut right: Expr) -> Result<Expr> {
     // Text beside a number is read as one, except under `+`, where it could as well mean joining.
     if function != Function::Add && left.data_type.is_numeric() != right.data_type.is_numeric() {
-        left = left.adapt(&right.data_type, Literals::Text)?;
-        right = right.adapt(&left.data_type, Literals::Text)?;
+        left = dialect.adapt(left, &right.data_type, Literals::Text)?;
+        right = dialect.adapt(right, &left.data_type, Literals::Text)?;
     }
     let common = match common_type(&left.data_type, &right.data_type) {
         Some(DataType::Null) => DataType::Int,
         Some(common) if common.is_numeric() => common,
-        _ => {
-            let symbol = function.symbol().unwrap_or_default();
-            let message = format!("cannot compute {} {symbol} {}", left.data_type, right.data_type);
-            return Err(type_error(message).with_hint("add a CAST"));
-        }
+        _ => return Err(mismatch(&function, &left, &right)),
     };
     if matches!(common, DataType::Decimal { .. }) {
-        return decimal(function, left, right, &common);
+        return decimal(dialect, function, left, right, &common);
     }
     Ok(Expr::call(function, vec![left.converted(&common), right.converted(&common)], common))
 }
 
 /// Products and quotients take operands at their own scales. The others take them at the result's.
-fn decimal(function: Function, left: Expr, right: Expr, common: &DataType) -> Result<Expr> {
+fn decimal(dialect: Dialect, function: Function, left: Expr, right: Expr, common: &DataType) -> Result<Expr> {
     let digits = |expr: &Expr| digits_of(&expr.data_type).map_or((1, 0), |(all, scale)| (all - scale, scale));
     let (left_whole, left_scale) = digits(&left);
     let (right_whole, right_scale) = digits(&right);
@@ -63,6 +93,7 @@ fn decimal(function: Function, left: Expr, right: Expr, common: &DataType) -> Re
                 .with_hint("cast a factor to DOUBLE, or to a DECIMAL with a smaller scale"));
         }
         Function::Multiply => (own, decimal_type(left_whole + right_whole + 1, left_scale + right_scale)),
+        Function::Divide if dialect == Dialect::Standard => (own, DataType::Double),
         // A double keeps more of such a quotient than a decimal with its scale cut short.
         Function::Divide if left_whole + right_scale + quotient_scale > Decimal::MAX_PRECISION => {
             ([DataType::Double, DataType::Double], DataType::Double)

@@ -31,8 +31,7 @@ impl Expr {
         let written_scale = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
         let is_exact = |decimal: &Decimal| !text.contains(['e', 'E']) && usize::from(decimal.scale()) == written_scale;
         if let Some(decimal) = parse_decimal(text).filter(is_exact) {
-            let digits = decimal.units().unsigned_abs().checked_ilog10().map_or(1, |log| log as u8 + 1);
-            return Ok(Self::literal(decimal, decimal_type(digits.saturating_sub(decimal.scale()), decimal.scale())));
+            return Ok(Self::decimal(decimal));
         }
         match text.parse::<f64>() {
             Ok(x) if x.is_finite() => Ok(Self::literal(x, DataType::Double)),
@@ -40,12 +39,18 @@ impl Expr {
         }
     }
 
+    /// A decimal of the narrowest type that holds it.
+    pub(in crate::expr) fn decimal(number: Decimal) -> Self {
+        let digits = number.units().unsigned_abs().checked_ilog10().map_or(1, |log| log as u8 + 1);
+        Self::literal(number, decimal_type(digits.saturating_sub(number.scale()), number.scale()))
+    }
+
     /// An expression that fails on each row that reaches it, for a branch of a `CASE`.
     pub(crate) fn fail(message: &str, data_type: DataType) -> Self {
         Self::call(Function::Fail, vec![Self::text(message)], data_type)
     }
 
-    pub(in crate::expr) fn as_text(&self) -> Option<&str> {
-        self.as_literal()?.as_str()
+    pub(crate) fn as_text(&self) -> Option<&str> {
+        if let Value::Text(text) = self.as_literal()? { Some(text) } else { None }
     }
 }

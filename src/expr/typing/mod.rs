@@ -6,7 +6,7 @@ mod literals;
 mod operators;
 
 pub(crate) use coercion::common_type;
-pub(super) use coercion::{Literals, unify, widens};
+pub(super) use coercion::{Literals, narrows_unasked, unify, widens};
 
 use crate::error::{Error, ErrorKind};
 

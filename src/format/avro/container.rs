@@ -12,7 +12,7 @@ use std::sync::Arc;
 use arrow_avro::compression::CompressionCodec;
 use arrow_avro::reader::{HeaderInfo, read_header_info};
 
-use super::encode::{DatumEncoder, record_schema};
+use super::encode::{DatumEncoder, Precision, record_schema};
 use super::records::{RecordDecoder, Run};
 use super::schema::WriterSchema;
 use super::types::columns;
@@ -180,7 +180,21 @@ pub(crate) struct ContainerWriter {
 
 impl ContainerWriter {
     pub(crate) fn new(fields: &[Field]) -> Result<Self> {
-        Ok(Self { schema: record_schema(fields), encoder: DatumEncoder::of_records(fields)? })
+        Self::with_precision(fields, Precision::Micros)
+    }
+
+    /// For adding to a file that begins with `start`. If its header says that times are milliseconds, they stay so.
+    pub(crate) fn continuing(fields: &[Field], start: impl Read) -> Result<Self> {
+        let in_millis = Self::with_precision(fields, Precision::Millis)?;
+        let mut header = Vec::new();
+        in_millis.header(&mut header);
+        let mut found = Vec::new();
+        start.take(header.len() as u64).read_to_end(&mut found).map_err(damaged)?;
+        if found == header { Ok(in_millis) } else { Self::new(fields) }
+    }
+
+    fn with_precision(fields: &[Field], precision: Precision) -> Result<Self> {
+        Ok(Self { schema: record_schema(fields, precision), encoder: DatumEncoder::of_records(fields, precision)? })
     }
 
     pub(crate) fn header(&self, out: &mut Vec<u8>) {

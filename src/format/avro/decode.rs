@@ -5,13 +5,12 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_avro::reader::{Decoder, DecoderMode, ReaderBuilder};
 use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
-use arrow_schema::FieldRef;
 use serde_json::{Value as Json, json};
 
-use super::schema::{AvroType, TypeId, Unit, Width, WriterSchema};
+use super::schema::{AvroType, DURATION_BYTES, TypeId, Unit, Width, WriterSchema};
 use super::types::MAX_RECORD_DEPTH;
 use crate::value::arrow::from_array;
-use crate::value::{Column, DataType, Decimal, Dialect, Field, to_json};
+use crate::value::{Column, DataType, Decimal, Field, Notation, to_json};
 
 /// A bound on a schema's types, with one more for each byte of a fixed type. In Arrow even a NULL takes room in each.
 const MAX_WEIGHT: usize = 10_000;
@@ -20,14 +19,13 @@ const MAX_WEIGHT: usize = 10_000;
 pub(super) struct ArrowSchema {
     store: SchemaStore,
     /// The type of each datum. It asks no more of a value than the encoding does, so that one which is out of range
-    /// spoils only its record: a time or a timestamp is a count of milliseconds, and a decimal has every digit.
+    /// spoils only its record: milliseconds are a bare count, and a decimal has every digit.
     pub(super) data_type: DataType,
 }
 
 /// Some data, decoded.
 pub(super) struct Data {
     pub(super) array: ArrayRef,
-    field: FieldRef,
 }
 
 /// Gathers data of one schema. After an error it may hold a part of a datum, and must be dropped.
@@ -69,23 +67,23 @@ impl DatumDecoder {
     /// The data since the last call, of which there must be some.
     pub(super) fn take(&mut self) -> Result<Data, String> {
         let batch = self.0.flush().map_err(|cause| cause.to_string())?.ok_or("there is no record")?;
-        Ok(Data { array: Arc::clone(batch.column(0)), field: Arc::clone(&batch.schema_ref().fields()[0]) })
+        Ok(Data { array: Arc::clone(batch.column(0)) })
     }
 }
 
 impl Data {
     pub(super) fn skip(self, count: usize) -> Self {
-        Self { array: self.array.slice(count, self.array.len() - count), ..self }
+        Self { array: self.array.slice(count, self.array.len() - count) }
     }
 
     /// `data_type` is that of the [`ArrowSchema`].
     pub(super) fn column(&self, data_type: &DataType) -> Result<Column, String> {
-        from_array(&self.array, &self.field, data_type)
+        from_array(&self.array, data_type)
     }
 }
 
 pub(super) fn json_text(column: &Column, row: usize) -> String {
-    to_json(&column.get(row), column.data_type(), Dialect::File)
+    to_json(&column.get(row), column.data_type(), Notation::File)
 }
 
 /// Writes a schema out again with no references and no attributes but those that change values.
@@ -112,14 +110,14 @@ impl Restatement<'_> {
             AvroType::Bytes(width) => (self.bytes(*width)?, DataType::Bytes),
             AvroType::Decimal { width, precision, scale } => self.decimal(*width, *precision, *scale)?,
             AvroType::BigDecimal | AvroType::UuidBytes(Width::Varying) => return None,
-            AvroType::UuidString => (json!({"type": "string", "logicalType": "uuid"}), DataType::Varchar),
-            AvroType::UuidBytes(width) => {
-                let mut json = self.bytes(*width)?;
-                json["logicalType"] = json!("uuid");
-                (json, DataType::Varchar)
-            }
+            AvroType::UuidString | AvroType::Spelled(DataType::Interval) => (json!("string"), DataType::Varchar),
+            AvroType::Spelled(data_type) => (json!("string"), data_type.clone()),
+            AvroType::UuidBytes(width) => (self.bytes(*width)?, DataType::Uuid),
+            AvroType::Duration => (self.bytes(Width::Fixed(DURATION_BYTES))?, DataType::Interval),
             AvroType::Date => (json!("int"), DataType::Date),
-            AvroType::Time(unit) | AvroType::Timestamp(unit) => (count_of(*unit), DataType::BigInt),
+            AvroType::Time(unit) => count_of(*unit, DataType::Time),
+            AvroType::Timestamp(unit) => count_of(*unit, DataType::TimestampTz),
+            AvroType::LocalTimestamp(unit) => count_of(*unit, DataType::Timestamp),
             AvroType::Enum(symbols) => {
                 self.add_weight(symbols.len())?;
                 (json!({"type": "enum", "name": self.new_name(), "symbols": symbols}), DataType::Varchar)
@@ -207,11 +205,11 @@ impl Restatement<'_> {
     }
 }
 
-/// A schema whose values become milliseconds. An `int` has the same bytes as a `long`.
-fn count_of(unit: Unit) -> Json {
+/// The schema and the type of a time or a timestamp. An `int` has the same bytes as a `long`.
+fn count_of(unit: Unit, data_type: DataType) -> (Json, DataType) {
     match unit {
-        Unit::Millis => json!("long"),
-        Unit::Micros => json!({"type": "long", "logicalType": "timestamp-micros"}),
-        Unit::Nanos => json!({"type": "long", "logicalType": "timestamp-nanos"}),
+        Unit::Millis => (json!("long"), DataType::BigInt),
+        Unit::Micros => (json!({"type": "long", "logicalType": "timestamp-micros"}), data_type),
+        Unit::Nanos => (json!({"type": "long", "logicalType": "timestamp-nanos"}), data_type),
     }
 }

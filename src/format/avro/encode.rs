@@ -15,13 +15,21 @@ use crate::value::arrow::{MapKeys, arrow_fields, to_record_batch};
 use crate::value::{Batch, DataType, Field};
 use crate::{Error, ErrorKind, Result};
 
-pub(super) fn record_schema(fields: &[Field]) -> String {
-    SchemaWriter::default().record(fields).to_string()
+/// The unit of times and timestamps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Precision {
+    /// For topics, which also have only one kind of timestamp.
+    Millis,
+    Micros,
 }
 
-/// The schema of a value that stands alone, and is never null.
+pub(super) fn record_schema(fields: &[Field], precision: Precision) -> String {
+    SchemaWriter::new(precision).record(fields).to_string()
+}
+
+/// The schema of a topic's value that stands alone, and is never null.
 pub(super) fn bare_schema(data_type: &DataType) -> String {
-    SchemaWriter::default().schema(data_type).to_string()
+    SchemaWriter::new(Precision::Millis).schema(data_type).to_string()
 }
 
 /// Writes the datum of each row.
@@ -33,18 +41,18 @@ pub(super) struct DatumEncoder {
 
 impl DatumEncoder {
     /// For data of the [`record_schema`].
-    pub(super) fn of_records(fields: &[Field]) -> Result<Self> {
-        Self::new(fields, false)
+    pub(super) fn of_records(fields: &[Field], precision: Precision) -> Result<Self> {
+        Self::new(fields, precision, false)
     }
 
     /// For data of a field's [`bare_schema`].
     pub(super) fn of_bare_values(field: &Field) -> Result<Self> {
-        Self::new(std::slice::from_ref(field), true)
+        Self::new(std::slice::from_ref(field), Precision::Millis, true)
     }
 
-    fn new(fields: &[Field], is_bare: bool) -> Result<Self> {
-        let encoded_fields = encoded_fields(fields);
-        let mut avro_schema = SchemaWriter::default().record(&encoded_fields);
+    fn new(fields: &[Field], precision: Precision, is_bare: bool) -> Result<Self> {
+        let encoded_fields = encoded_fields(fields, precision);
+        let mut avro_schema = SchemaWriter::new(precision).record(&encoded_fields);
         if is_bare {
             // A record with a single field has the same bytes as that field, once it is no union.
             let field = &mut avro_schema["fields"][0];
@@ -64,29 +72,38 @@ impl DatumEncoder {
 }
 
 /// Fields with the same bytes as these, which the encoder takes whatever their names and values are.
-fn encoded_fields(fields: &[Field]) -> Vec<Field> {
-    let encoded = |(index, field): (usize, &Field)| Field::new(format!("field{index}"), encoded_type(&field.data_type));
+fn encoded_fields(fields: &[Field], precision: Precision) -> Vec<Field> {
+    let encoded = |(index, field): (usize, &Field)| {
+        Field::new(format!("field{index}"), encoded_type(&field.data_type, precision))
+    };
     fields.iter().enumerate().map(encoded).collect()
 }
 
-fn encoded_type(data_type: &DataType) -> DataType {
+fn encoded_type(data_type: &DataType, precision: Precision) -> DataType {
     match data_type {
-        DataType::Int | DataType::Date | DataType::Time | DataType::Timestamp => DataType::BigInt,
-        DataType::Array(item) => DataType::array(encoded_type(item)),
-        DataType::Map(_, value) => DataType::map(DataType::Varchar, encoded_type(value)),
-        DataType::Struct(fields) => DataType::Struct(encoded_fields(fields).into()),
+        DataType::Int => DataType::BigInt,
+        _ if data_type.has_clock() && precision == Precision::Millis => DataType::BigInt,
+        DataType::Interval | DataType::Uuid | DataType::Json | DataType::Jsonb => DataType::Varchar,
+        DataType::Array(item) => DataType::array(encoded_type(item, precision)),
+        DataType::Map(_, value) => DataType::map(DataType::Varchar, encoded_type(value, precision)),
+        DataType::Struct(fields) => DataType::Struct(encoded_fields(fields, precision).into()),
         other => other.clone(),
     }
 }
 
-/// Counts records, since each needs a name of its own.
-#[derive(Default)]
 struct SchemaWriter {
+    precision: Precision,
+    /// How many records there have been, since each needs a name of its own.
     records: usize,
 }
 
 impl SchemaWriter {
+    fn new(precision: Precision) -> Self {
+        Self { precision, records: 0 }
+    }
+
     fn schema(&mut self, data_type: &DataType) -> Json {
+        let logical = |plain: &str, name: &str| json!({"type": plain, "logicalType": name});
         match data_type {
             DataType::Boolean => json!("boolean"),
             DataType::Int => json!("int"),
@@ -97,9 +114,18 @@ impl SchemaWriter {
             }
             DataType::Varchar | DataType::Null => json!("string"),
             DataType::Bytes => json!("bytes"),
-            DataType::Date => json!({"type": "int", "logicalType": "date"}),
-            DataType::Time => json!({"type": "int", "logicalType": "time-millis"}),
-            DataType::Timestamp => json!({"type": "long", "logicalType": "timestamp-millis"}),
+            DataType::Date => logical("int", "date"),
+            DataType::Time if self.precision == Precision::Millis => logical("int", "time-millis"),
+            DataType::Time => logical("long", "time-micros"),
+            DataType::Timestamp | DataType::TimestampTz if self.precision == Precision::Millis => {
+                logical("long", "timestamp-millis")
+            }
+            DataType::Timestamp => logical("long", "local-timestamp-micros"),
+            DataType::TimestampTz => logical("long", "timestamp-micros"),
+            DataType::Uuid => logical("string", "uuid"),
+            // Avro has no such types, and a reader that does not know them sees the strings.
+            DataType::Interval => logical("string", "interval"),
+            DataType::Json | DataType::Jsonb => logical("string", "json"),
             DataType::Array(item) => json!({"type": "array", "items": ["null", self.schema(item)]}),
             DataType::Map(_, value) => json!({"type": "map", "values": ["null", self.schema(value)]}),
             DataType::Struct(fields) => self.record(fields),

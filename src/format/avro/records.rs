@@ -10,11 +10,9 @@ use super::decode::{ArrowSchema, Data, json_text};
 use super::schema::{AvroType, WriterSchema};
 use super::transcribe::transcribe;
 use crate::format::draft::{Fault, keyless_message};
-use crate::format::schema::SourceKind;
 use crate::format::{SourceSchema, TextDecoder, columnar};
 use crate::runtime::Records;
-use crate::value::arrow::from_array;
-use crate::value::{Column, DataType, Field, Value};
+use crate::value::{Column, DataType, Field};
 
 /// Data laid end to end, uncompressed.
 pub(super) struct Run {
@@ -28,8 +26,8 @@ pub(super) enum RecordDecoder {
     /// For what is read by the rules of JSON records: change events, a source with a text for NULL, and data that is
     /// not a record.
     Json(ArrowSchema, TextDecoder),
-    /// For a schema that has no Arrow form.
-    Transcribed(WriterSchema, TextDecoder),
+    /// For a schema that has no Arrow form, or whose JSON depends on the source's columns.
+    Transcribed(WriterSchema, SourceSchema, TextDecoder),
 }
 
 pub(super) struct ColumnDecoder {
@@ -43,12 +41,14 @@ pub(super) struct ColumnDecoder {
 impl RecordDecoder {
     pub(super) fn new(schema: WriterSchema, source: &SourceSchema) -> Self {
         let json_decoder = || TextDecoder::json_lines(source.clone());
-        let Some(arrow_schema) = ArrowSchema::new(&schema) else { return Self::Transcribed(schema, json_decoder()) };
+        let transcribed = |schema| Self::Transcribed(schema, source.clone(), json_decoder());
+        let Some(arrow_schema) = ArrowSchema::new(&schema) else { return transcribed(schema) };
         let is_record = matches!(schema.get(schema.root), AvroType::Record(_));
         match arrow_schema.data_type.clone() {
             DataType::Struct(fields) if is_record && !source.options.debezium && source.spelling().null.is_empty() => {
                 Self::Columns(ColumnDecoder::new(arrow_schema, fields.to_vec(), source))
             }
+            _ if schema.has_fine_times => transcribed(schema),
             _ => Self::Json(arrow_schema, json_decoder()),
         }
     }
@@ -68,8 +68,8 @@ impl RecordDecoder {
                 }
                 json_decoder
             }
-            Self::Transcribed(schema, json_decoder) => {
-                transcribe_runs(schema, runs, skipped, &mut json)?;
+            Self::Transcribed(schema, source, json_decoder) => {
+                transcribe_runs(schema, source, runs, skipped, &mut json)?;
                 json_decoder
             }
         };
@@ -88,11 +88,17 @@ fn decode(schema: &ArrowSchema, runs: &[Run]) -> Result<Data, String> {
     decoder.take()
 }
 
-fn transcribe_runs(schema: &WriterSchema, runs: &[Run], mut skipped: usize, json: &mut Vec<u8>) -> Result<(), String> {
+fn transcribe_runs(
+    schema: &WriterSchema,
+    source: &SourceSchema,
+    runs: &[Run],
+    mut skipped: usize,
+    json: &mut Vec<u8>,
+) -> Result<(), String> {
     for run in runs {
         let mut bytes = run.bytes.as_slice();
         for _ in 0..run.count {
-            transcribe(schema, &mut bytes, json)?;
+            transcribe(schema, source, &mut bytes, json)?;
             json.push(b'\n');
             if skipped > 0 {
                 skipped -= 1;
@@ -123,7 +129,7 @@ impl ColumnDecoder {
         source.note_seen((0..found.len()).filter(|&slot| self.field_of_slot[slot].is_some()));
 
         let mut draft = columnar::draft(source, &found, numbers);
-        if self.lacks_key() {
+        if source.lacks_key(|slot| self.field_of_slot[slot].is_some()) {
             let keyless = |row| Fault { row, slot: None, message: keyless_message(source) };
             draft.faults = (0..records.len()).map(keyless).collect();
         }
@@ -140,17 +146,10 @@ impl ColumnDecoder {
         let declared = &self.source.slots[slot];
         match self.field_of_slot[slot] {
             Some(field) if columnar::must_read(&self.fields[field].data_type, declared) => {
-                from_array(records.column(field), &records.fields()[field], &self.fields[field].data_type)
+                columnar::column_for(&self.source, slot, records.column(field), &self.fields[field].data_type)
             }
-            None if declared.reserved.is_none() => Ok(Column::repeat(&declared.data_type, &Value::Null, records.len())),
-            _ => Ok(Column::unread(records.len())),
+            None => Ok(self.source.absent_column(slot, records.len())),
+            Some(_) => Ok(Column::unread(records.len())),
         }
-    }
-
-    fn lacks_key(&self) -> bool {
-        let key = &self.source.key;
-        self.source.kind == SourceKind::Keyed
-            && !key.is_empty()
-            && key.iter().all(|&slot| self.field_of_slot[slot].is_none())
     }
 }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::encode::{DatumEncoder, bare_schema, record_schema};
+use super::encode::{DatumEncoder, Precision, bare_schema, record_schema};
 use super::schema::WriterSchema;
 use super::transcribe::transcribe;
-use crate::format::SchemaRegistry;
+use crate::format::{SchemaRegistry, SourceSchema};
 use crate::value::{Batch, Column, Field, Value};
 use crate::{ErrorKind, Result};
 
@@ -26,12 +26,12 @@ impl RegistryReader {
 
     /// A record's key or payload as it would stand in a dump, or why it is unreadable. The outer error is the
     /// registry's failure.
-    pub(in crate::format) fn json(&mut self, bytes: &[u8]) -> Result<Result<String, String>> {
+    pub(in crate::format) fn json(&mut self, bytes: &[u8], source: &SourceSchema) -> Result<Result<String, String>> {
         let Some((&[MAGIC, id @ ..], datum)) = bytes.split_first_chunk::<5>() else {
             return Ok(Err("it does not start with the schema registry's header; is its format AVRO?".to_owned()));
         };
         Ok(match self.schema(u32::from_be_bytes(id))? {
-            Ok(schema) => datum_json(schema, datum),
+            Ok(schema) => datum_json(schema, source, datum),
             Err(reason) => Err(reason.clone()),
         })
     }
@@ -49,9 +49,10 @@ impl RegistryReader {
     }
 }
 
-fn datum_json(schema: &WriterSchema, mut datum: &[u8]) -> Result<String, String> {
+fn datum_json(schema: &WriterSchema, source: &SourceSchema, mut datum: &[u8]) -> Result<String, String> {
     let mut json = Vec::new();
-    transcribe(schema, &mut datum, &mut json).map_err(|cause| format!("it does not match its Avro schema: {cause}"))?;
+    transcribe(schema, source, &mut datum, &mut json)
+        .map_err(|cause| format!("it does not match its Avro schema: {cause}"))?;
     Ok(String::from_utf8_lossy(&json).into_owned())
 }
 
@@ -72,7 +73,7 @@ impl RegistryWriter {
         let (schema, encoder) = if is_bare {
             (bare_schema(&fields[0].data_type), DatumEncoder::of_bare_values(&fields[0])?)
         } else {
-            (record_schema(&fields), DatumEncoder::of_records(&fields)?)
+            (record_schema(&fields, Precision::Millis), DatumEncoder::of_records(&fields, Precision::Millis)?)
         };
         Ok(Self { id: registry.register(subject, &schema)?, fields, encoder: Mutex::new(encoder) })
     }

@@ -6,9 +6,10 @@ use std::fmt::Display;
 use serde_json::Value as Json;
 
 use super::COLUMN_NAME;
-use crate::{Error, ErrorKind, Result};
+use crate::{DataType, Error, ErrorKind, Result};
 
 const UUID_BYTES: usize = 16;
+pub(super) const DURATION_BYTES: usize = 12;
 
 /// The place of a type in its [`WriterSchema`]. Types refer to each other so, since a record may contain itself.
 pub(super) type TypeId = usize;
@@ -16,6 +17,8 @@ pub(super) type TypeId = usize;
 pub(super) struct WriterSchema {
     types: Vec<AvroType>,
     pub(super) root: TypeId,
+    /// Whether any time in it is finer than milliseconds.
+    pub(super) has_fine_times: bool,
 }
 
 pub(super) enum AvroType {
@@ -39,6 +42,10 @@ pub(super) enum AvroType {
     Date,
     Time(Unit),
     Timestamp(Unit),
+    LocalTimestamp(Unit),
+    Duration,
+    /// A string that millpond has written a value of this type in.
+    Spelled(DataType),
     Enum(Vec<String>),
     Array(TypeId),
     Map(TypeId),
@@ -55,7 +62,7 @@ pub(super) enum Width {
     Fixed(usize),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Unit {
     Millis,
     Micros,
@@ -67,7 +74,11 @@ impl WriterSchema {
         let json: Json = serde_json::from_str(text).map_err(invalid)?;
         let mut parser = Parser::default();
         let root = parser.parse(&json, "")?;
-        Ok(Self { types: parser.types, root })
+        let has_fine_times = parser.types.iter().any(|avro_type| match avro_type {
+            AvroType::Time(unit) | AvroType::Timestamp(unit) | AvroType::LocalTimestamp(unit) => *unit != Unit::Millis,
+            _ => false,
+        });
+        Ok(Self { types: parser.types, root, has_fine_times })
     }
 
     pub(super) fn get(&self, id: TypeId) -> &AvroType {
@@ -180,9 +191,15 @@ fn with_logical_type(plain: AvroType, json: &Json) -> AvroType {
         ("date", AvroType::Int) => AvroType::Date,
         ("time-millis", AvroType::Int) => AvroType::Time(Unit::Millis),
         ("time-micros", AvroType::Long) => AvroType::Time(Unit::Micros),
-        ("timestamp-millis" | "local-timestamp-millis", AvroType::Long) => AvroType::Timestamp(Unit::Millis),
-        ("timestamp-micros" | "local-timestamp-micros", AvroType::Long) => AvroType::Timestamp(Unit::Micros),
-        ("timestamp-nanos" | "local-timestamp-nanos", AvroType::Long) => AvroType::Timestamp(Unit::Nanos),
+        ("timestamp-millis", AvroType::Long) => AvroType::Timestamp(Unit::Millis),
+        ("local-timestamp-millis", AvroType::Long) => AvroType::LocalTimestamp(Unit::Millis),
+        ("timestamp-micros", AvroType::Long) => AvroType::Timestamp(Unit::Micros),
+        ("local-timestamp-micros", AvroType::Long) => AvroType::LocalTimestamp(Unit::Micros),
+        ("timestamp-nanos", AvroType::Long) => AvroType::Timestamp(Unit::Nanos),
+        ("local-timestamp-nanos", AvroType::Long) => AvroType::LocalTimestamp(Unit::Nanos),
+        ("duration", AvroType::Bytes(Width::Fixed(DURATION_BYTES))) => AvroType::Duration,
+        ("json", AvroType::String) => AvroType::Spelled(DataType::Json),
+        ("interval", AvroType::String) => AvroType::Spelled(DataType::Interval),
         ("uuid", AvroType::String) => AvroType::UuidString,
         ("uuid", &AvroType::Bytes(width @ (Width::Varying | Width::Fixed(UUID_BYTES)))) => AvroType::UuidBytes(width),
         ("big-decimal", AvroType::Bytes(Width::Varying)) => AvroType::BigDecimal,

@@ -5,17 +5,26 @@ use std::io::{self, ErrorKind::UnexpectedEof};
 
 use uuid::Uuid;
 
-use super::schema::{AvroType, TypeId, Unit, Width, WriterSchema};
+use super::schema::{AvroType, DURATION_BYTES, TypeId, Unit, Width, WriterSchema};
 use super::varint::{read_long, read_size};
+use crate::format::SourceSchema;
 use crate::format::debezium::decimal_text;
-use crate::value::{Dialect, JsonWriter, MAX_NESTING, MAX_RECORD_BYTES, UNTYPED, Value};
+use crate::value::arrow::interval;
+use crate::value::time::{INFINITY, MICROS_PER_DAY, MINUS_INFINITY, NANOS_PER_MICRO, to_millis, widen_date};
+use crate::value::write::time::with_nanos;
+use crate::value::{DataType, JsonWriter, MAX_NESTING, MAX_RECORD_BYTES, Notation, Spelling, UNTYPED, Value};
 
 /// A bound on the stack. It is well above what JSON may nest, so that a deep record spoils only itself.
 const MAX_DEPTH: usize = 4 * MAX_NESTING;
 
 /// Appends the datum at the start of `bytes` as JSON, and moves past it.
-pub(super) fn transcribe(schema: &WriterSchema, bytes: &mut &[u8], out: &mut Vec<u8>) -> Result<(), String> {
-    let mut transcriber = Transcriber { schema, bytes, room: MAX_RECORD_BYTES, depth: 0 };
+pub(super) fn transcribe(
+    schema: &WriterSchema,
+    source: &SourceSchema,
+    bytes: &mut &[u8],
+    out: &mut Vec<u8>,
+) -> Result<(), String> {
+    let mut transcriber = Transcriber { schema, source, wants_times: false, bytes, room: MAX_RECORD_BYTES, depth: 0 };
     match transcriber.datum(schema.root, out) {
         Ok(()) => {}
         Err(cause) if cause.kind() == UnexpectedEof => return Err("a record ends too soon".to_owned()),
@@ -27,6 +36,9 @@ pub(super) fn transcribe(schema: &WriterSchema, bytes: &mut &[u8], out: &mut Vec
 
 struct Transcriber<'a, 'b> {
     schema: &'a WriterSchema,
+    source: &'a SourceSchema,
+    /// Whether the field in hand goes to a column of times. Any other column takes a time as milliseconds.
+    wants_times: bool,
     bytes: &'b [u8],
     /// How much more may be written for what takes next to no bytes: names, symbols, nulls and empty records.
     room: usize,
@@ -49,6 +61,11 @@ impl<'a, 'b> Transcriber<'a, 'b> {
                 let text = decimal_text(self.take(*width)?, i64::try_from(*scale).unwrap_or(i64::MAX));
                 out.extend_from_slice(text.as_deref().unwrap_or("\"a decimal too long to read\"").as_bytes());
             }
+            AvroType::Spelled(DataType::Json) => {
+                let text = self.text()?;
+                let document = Spelling::default().read(text, &DataType::Json);
+                write_scalar(&document.unwrap_or_else(|_| text.into()), out);
+            }
             _ => write_scalar(&self.scalar(avro_type)?, out),
         }
         self.depth -= 1;
@@ -69,15 +86,21 @@ impl<'a, 'b> Transcriber<'a, 'b> {
             AvroType::Int | AvroType::Long => Value::Int(read_long(&mut self.bytes)?),
             AvroType::Float => Value::Double(f32::from_le_bytes(self.take_array()?).into()),
             AvroType::Double => Value::Double(f64::from_le_bytes(self.take_array()?)),
-            AvroType::String => self.text()?.into(),
+            AvroType::String | AvroType::Spelled(_) => self.text()?.into(),
             AvroType::Bytes(width) => Value::Bytes(self.take(*width)?.to_vec()),
             AvroType::BigDecimal => self.big_decimal()?.into(),
             AvroType::UuidString => Uuid::try_parse(self.text()?).map_err(io::Error::other)?.to_string().into(),
             AvroType::UuidBytes(width) => {
                 Uuid::from_slice(self.take(*width)?).map_err(io::Error::other)?.to_string().into()
             }
-            AvroType::Date => Value::Date(read_long(&mut self.bytes)?),
-            AvroType::Time(unit) | AvroType::Timestamp(unit) => Value::Int(millis(read_long(&mut self.bytes)?, *unit)),
+            AvroType::Date => {
+                let days = read_long(&mut self.bytes)?;
+                Value::Date(days.try_into().map_or(days, widen_date))
+            }
+            AvroType::Time(unit) => self.time(*unit, Value::Time)?,
+            AvroType::Timestamp(unit) => self.time(*unit, Value::TimestampTz)?,
+            AvroType::LocalTimestamp(unit) => self.time(*unit, Value::Timestamp)?,
+            AvroType::Duration => interval(self.take(Width::Fixed(DURATION_BYTES))?).map_err(io::Error::other)?,
             AvroType::Enum(symbols) => {
                 let symbol = self.choose(symbols)?;
                 self.use_room(symbol.len())?;
@@ -85,6 +108,21 @@ impl<'a, 'b> Transcriber<'a, 'b> {
             }
             _ => Value::Null,
         })
+    }
+
+    /// A count of milliseconds, or text if the column would lose digits by that.
+    fn time(&mut self, unit: Unit, of_micros: fn(i64) -> Value) -> io::Result<Value> {
+        let count = read_long(&mut self.bytes)?;
+        let (micros, nanos) = match unit {
+            Unit::Millis => return Ok(Value::Int(count)),
+            _ if count == -INFINITY => (MINUS_INFINITY, 0),
+            Unit::Micros => (count, 0),
+            Unit::Nanos => (count.div_euclid(NANOS_PER_MICRO), count.rem_euclid(NANOS_PER_MICRO)),
+        };
+        let time = of_micros(micros);
+        // Text would wrap a time of day that is out of range.
+        let is_valid = !matches!(time, Value::Time(..0 | MICROS_PER_DAY..));
+        Ok(if self.wants_times && is_valid { with_nanos(&time, nanos).into() } else { Value::Int(to_millis(micros)) })
     }
 
     /// Bytes that hold the units, as bytes again, and then the scale.
@@ -129,13 +167,20 @@ impl<'a, 'b> Transcriber<'a, 'b> {
     }
 
     fn record(&mut self, fields: &[(String, TypeId)], out: &mut Vec<u8>) -> io::Result<()> {
+        let outer_wants_times = self.wants_times;
+        let source = self.source;
+        let holds_times = |slot: usize| source.slots[slot].data_type.contains(DataType::has_clock);
         out.push(b'{');
         for (name, field) in fields {
+            // A change event has the source's columns one level down.
+            self.wants_times =
+                outer_wants_times || (self.schema.has_fine_times && source.slot_named(name).is_some_and(holds_times));
             self.use_room(name.len())?;
             write_name(name, out);
             self.datum(*field, out)?;
             out.push(b',');
         }
+        self.wants_times = outer_wants_times;
         close(b'}', out);
         Ok(())
     }
@@ -179,16 +224,8 @@ impl<'a, 'b> Transcriber<'a, 'b> {
     }
 }
 
-fn millis(count: i64, unit: Unit) -> i64 {
-    match unit {
-        Unit::Millis => count,
-        Unit::Micros => count.div_euclid(1_000),
-        Unit::Nanos => count.div_euclid(1_000_000),
-    }
-}
-
 fn write_scalar(value: &Value, out: &mut Vec<u8>) {
-    JsonWriter::new(Dialect::File, out).value(value, UNTYPED);
+    JsonWriter::new(Notation::File, out).value(value, UNTYPED);
 }
 
 fn write_name(name: &str, out: &mut Vec<u8>) {

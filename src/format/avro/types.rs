@@ -12,7 +12,10 @@ pub(super) const MAX_RECORD_DEPTH: usize = 32;
 
 #[cfg(feature = "kafka")]
 pub(crate) fn avro_columns(schema: &str) -> crate::Result<Vec<Field>> {
-    Ok(columns(&WriterSchema::parse(schema)?))
+    // As in ksqlDB, a topic has one kind of timestamp.
+    let plain = |scalar: &DataType| if scalar.is_timestamp() { DataType::Timestamp } else { scalar.clone() };
+    let columns = columns(&WriterSchema::parse(schema)?);
+    Ok(columns.into_iter().map(|field| Field::new(field.name, field.data_type.map_scalars(&plain))).collect())
 }
 
 /// The columns of the records that a schema describes. Any other schema is one column, called `ROWVAL`.
@@ -46,7 +49,11 @@ impl Expansion<'_> {
             }
             AvroType::Date => DataType::Date,
             AvroType::Time(_) => DataType::Time,
-            AvroType::Timestamp(_) => DataType::Timestamp,
+            AvroType::Timestamp(_) => DataType::TimestampTz,
+            AvroType::LocalTimestamp(_) => DataType::Timestamp,
+            AvroType::Duration => DataType::Interval,
+            AvroType::UuidString | AvroType::UuidBytes(_) => DataType::Uuid,
+            AvroType::Spelled(data_type) => data_type.clone(),
             AvroType::Array(item) => DataType::array(self.data_type(*item)),
             AvroType::Map(value) => DataType::map(DataType::Varchar, self.data_type(*value)),
             AvroType::Union(branches) if let Some(only) = self.schema.sole_branch(branches) => self.data_type(only),

@@ -124,7 +124,7 @@ impl CsvDecoder {
     }
 
     fn column(&self, text: &str, starts: &[u32], rows: &[u32], slot: usize, draft: &mut Draft) -> Column {
-        let Some(field) = self.fields[slot] else { return Column::unread(rows.len()) };
+        let Some(field) = self.fields[slot] else { return self.schema.absent_column(slot, rows.len()) };
         let bytes = text.as_bytes();
         let is_last = field + 1 == self.width;
         let spans = rows.iter().map(move |&first| {
@@ -139,7 +139,7 @@ impl CsvDecoder {
             (start, end)
         });
         let syntax = Syntax::Csv { padded: self.padded };
-        CellReader { text, syntax, schema: &self.schema, slot, faults: &mut draft.faults }.read(spans)
+        CellReader::new(text, syntax, &self.schema, slot, &mut draft.faults).read(spans)
     }
 
     /// Each row's first field in the index, if every line is one record with as many fields as the header.

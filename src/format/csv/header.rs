@@ -115,7 +115,7 @@ impl Header {
             let columns: Vec<usize> = (0..slots.len()).filter(|&column| slots[column] == Some(index)).collect();
             let exact: Vec<usize> = columns.iter().copied().filter(|&column| self.names[column] == slot.name).collect();
             match (columns.as_slice(), exact.as_slice()) {
-                ([], _) if slot.reserved.is_some() => Ok(None),
+                ([], _) if schema.is_optional(index) => Ok(None),
                 ([], _) => Err(self.missing(&slot.name, &slots)),
                 ([column], _) | (_, [column]) => Ok(Some(*column)),
                 _ => Err(Error::new(ErrorKind::Data, format!("the header has the column {} twice", slot.name))),

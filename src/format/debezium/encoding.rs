@@ -3,14 +3,18 @@
 use num_bigint::BigInt;
 
 use crate::value::read::read_base64;
-use crate::value::time::{DATES, MILLIS_PER_DAY, midnight_of};
+use crate::value::time::{DATES, INFINITY, MILLIS_PER_DAY, MINUS_INFINITY, NANOS_PER_MICRO, widen_date};
 use crate::value::write::scalar;
-use crate::value::{DataType, Decimal, Json, Misfit, Spelling, TimeFormat, Value};
+use crate::value::{DataType, Decimal, Interval, Json, Misfit, Spelling, TimeFormat, UNTYPED, Value};
 
 /// How many of each unit make a millisecond.
 const MILLIS: i64 = 1;
 const MICROS: i64 = 1_000;
 const NANOS: i64 = 1_000_000;
+
+/// What the PostgreSQL connector sends for an infinite timestamp, in any unit.
+const POSTGRES_INFINITY: i64 = 9_223_372_036_825_200_000;
+const POSTGRES_MINUS_INFINITY: i64 = -9_223_372_036_832_400_000;
 
 /// Bounds on a decimal, far beyond any that a column holds, so that making its text is cheap.
 const MAX_DECIMAL_BYTES: usize = 512;
@@ -25,6 +29,8 @@ enum Encoding {
     Time(i64),
     /// Since 1970, in this many units to the millisecond.
     Timestamp(i64),
+    /// In this many units to the millisecond.
+    Duration(i64),
 }
 
 impl Encoding {
@@ -41,6 +47,8 @@ impl Encoding {
             "Timestamp" => Self::Timestamp(MILLIS),
             "MicroTimestamp" => Self::Timestamp(MICROS),
             "NanoTimestamp" => Self::Timestamp(NANOS),
+            "MicroDuration" => Self::Duration(MICROS),
+            "NanoDuration" => Self::Duration(NANOS),
             _ => return None,
         })
     }
@@ -54,7 +62,10 @@ impl Encoding {
                 Some(Self::Decimal(scale.into()))
             }
             DataType::Time => magnitude().map(time_unit).map(Self::Time),
-            DataType::Timestamp if !has_epoch_unit => magnitude().map(timestamp_unit).map(Self::Timestamp),
+            DataType::Timestamp | DataType::TimestampTz if !has_epoch_unit => {
+                magnitude().map(timestamp_unit).map(Self::Timestamp)
+            }
+            DataType::Interval => Some(Self::Duration(MICROS)),
             _ => None,
         }
     }
@@ -80,7 +91,7 @@ fn time_unit(count: i64) -> i64 {
 
 /// The coarsest unit in which the count falls before the year 10000, so that 9999-12-31 keeps its unit.
 fn timestamp_unit(count: i64) -> i64 {
-    let end = midnight_of(DATES.end() + 1);
+    let end = (DATES.end() + 1) * MILLIS_PER_DAY;
     [MILLIS, MICROS].into_iter().find(|unit| count < end * unit).unwrap_or(NANOS)
 }
 
@@ -101,14 +112,33 @@ pub(super) fn read(
         Some(schema) => Encoding::of_schema(schema),
         None => Encoding::guess(value, to, spelling),
     };
-    let (from, count) = match (encoding, value.raw().parse::<i64>()) {
+    let (from, found) = match (encoding, value.raw().parse::<i64>()) {
         (Some(Encoding::Decimal(scale)), _) if value.is_string() => return read_decimal(value, scale, to, spelling),
-        (Some(Encoding::Days), Ok(days)) => (DataType::Date, days),
-        (Some(Encoding::Time(unit)), Ok(count)) => (DataType::Time, count.div_euclid(unit)),
-        (Some(Encoding::Timestamp(unit)), Ok(count)) => (DataType::Timestamp, count.div_euclid(unit)),
+        (Some(Encoding::Days), Ok(days)) => (DataType::Date, Value::Date(days.try_into().map_or(days, widen_date))),
+        (Some(Encoding::Time(unit)), Ok(count)) => (UNTYPED.clone(), Value::Time(micros(count, unit, spelling)?)),
+        (Some(Encoding::Timestamp(unit)), Ok(count)) => {
+            (DataType::Timestamp, Value::Timestamp(micros(count, unit, spelling)?))
+        }
+        (Some(Encoding::Duration(unit)), Ok(count)) if *to == DataType::Interval => {
+            return Ok(Interval::of_micros(micros(count, unit, spelling)?).into());
+        }
+        // A document travels as a string that holds it.
+        _ if to.is_json() && value.is_string() => return spelling.read(&value.text(), to),
         _ => return spelling.read_json(value, to),
     };
-    spelling.fit(Value::from_i64(count, &from), &from, to)
+    spelling.fit(found, &from, to)
+}
+
+fn micros(count: i64, unit: i64, spelling: &Spelling) -> Result<i64, Misfit> {
+    match (count, unit) {
+        (POSTGRES_INFINITY, _) => Ok(INFINITY),
+        (POSTGRES_MINUS_INFINITY, _) => Ok(MINUS_INFINITY),
+        (_, NANOS) => {
+            spelling.note_finer_digits(count % NANOS_PER_MICRO != 0)?;
+            Ok(count.div_euclid(NANOS_PER_MICRO))
+        }
+        _ => count.checked_mul(MICROS / unit).ok_or_else(Misfit::out_of_range),
+    }
 }
 
 fn read_decimal(base64: Json<'_>, scale: i64, to: &DataType, spelling: &Spelling) -> Result<Value, Misfit> {
@@ -140,7 +170,11 @@ pub(in crate::format) fn column_type(schema: Json<'_>) -> Option<DataType> {
         (Some(Encoding::Days), _) => DataType::Date,
         (Some(Encoding::Time(_)), _) => DataType::Time,
         (Some(Encoding::Timestamp(_)), _) => DataType::Timestamp,
-        _ if name == "io.debezium.time.ZonedTimestamp" => DataType::Timestamp,
+        (Some(Encoding::Duration(_)), _) => DataType::Interval,
+        _ if name == "io.debezium.time.Interval" => DataType::Interval,
+        _ if name == "io.debezium.time.ZonedTimestamp" => DataType::TimestampTz,
+        _ if name == "io.debezium.data.Json" => DataType::Json,
+        _ if name == "io.debezium.data.Uuid" => DataType::Uuid,
         _ if name == "io.debezium.time.ZonedTime" => DataType::Time,
         _ if name == "io.debezium.data.VariableScaleDecimal" => DataType::Double,
         (_, "boolean") => DataType::Boolean,

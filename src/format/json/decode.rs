@@ -9,7 +9,7 @@ use super::framing::Framing;
 use crate::format::cells::{CellReader, Syntax};
 use crate::format::draft::{Draft, Fault, keyless_message};
 use crate::format::evidence::{Evidence, SAMPLE_RECORDS};
-use crate::format::schema::{SourceKind, SourceSchema};
+use crate::format::schema::SourceSchema;
 use crate::runtime::{Records, Rejected};
 use crate::value::json::value_end;
 use crate::value::{Column, Json};
@@ -157,9 +157,7 @@ impl<'a> BlockIndex<'a> {
         self.spans[first + slots] = (start as u32, end as u32);
         self.draft.lines.push(line);
 
-        let key = &self.schema.key;
-        let lacks_key = !key.is_empty() && key.iter().all(|slot| self.spans[first + slot].1 == 0);
-        if self.schema.kind == SourceKind::Keyed && lacks_key {
+        if self.schema.lacks_key(|slot| self.spans[first + slot].1 != 0) {
             self.draft.faults.push(Fault { row, slot: None, message: keyless_message(self.schema) });
             // The next record of this shape must come here too.
             self.shape.end = None;
@@ -187,15 +185,30 @@ impl<'a> BlockIndex<'a> {
         let syntax = Syntax::Json { escapes: memchr::memchr(b'\\', text.as_bytes()).is_some() };
         for slot in 0..slots {
             let cells = spans.chunks_exact(slots + 1).map(|row| (row[slot].0 as usize, row[slot].1 as usize));
-            let reader = CellReader { text, syntax, schema, slot, faults: &mut draft.faults };
-            let is_absent = !seen[slot] && schema.slots[slot].reserved.is_some();
-            draft.columns.push(if is_absent { Column::unread(rows) } else { reader.read(cells) });
+            let column = if seen[slot] {
+                let column = CellReader::new(text, syntax, schema, slot, &mut draft.faults).read(cells);
+                with_defaults(column, schema, slot, |row| spans[row * (slots + 1) + slot].1 == 0)
+            } else {
+                schema.absent_column(slot, rows)
+            };
+            draft.columns.push(column);
         }
         draft.finish(schema, |row| {
             let (start, end) = spans[row * (slots + 1) + slots];
             text[start as usize..end as usize].trim_ascii().to_owned()
         })
     }
+}
+
+/// Puts a slot's default, if it has one, in the rows that do not name it.
+fn with_defaults(column: Column, schema: &SourceSchema, slot: usize, is_absent: impl Fn(usize) -> bool) -> Column {
+    let mut rows = 0..column.len();
+    if !schema.enforcer.has_default(slot) || !rows.any(&is_absent) {
+        return column;
+    }
+    let defaults = schema.absent_column(slot, column.len());
+    let value = |row| if is_absent(row) { defaults.get(row) } else { column.get(row) };
+    Column::from_values(column.data_type(), (0..column.len()).map(value))
 }
 
 impl Shape<'_> {

@@ -3,7 +3,6 @@
 //! The reader is given a schema with fewer annotations than the file's. With all of them it would drop an interval's
 //! months, and refuse a whole file for one column whose annotation it does not know.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -17,7 +16,6 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 use super::damaged;
 use super::shared_file::SharedFile;
 use crate::Result;
-use crate::value::arrow::UUID_METADATA;
 use crate::value::{DataType, Decimal, Field, MAX_NESTING, MAX_RECORD_BYTES};
 
 /// The digits of the greatest unsigned 64-bit integer.
@@ -37,12 +35,11 @@ pub(super) struct FileColumn {
 /// A primitive column, which may be a part of a nested one.
 struct Leaf {
     data_type: DataType,
-    is_uuid: bool,
     is_int96: bool,
 }
 
 impl Layout {
-    /// In a column whose name passes `prefers_text`, bytes of no stated kind are text.
+    /// In a column whose name passes `prefers_text`, JSON and bytes of no stated kind are text.
     pub(super) fn read(file: &SharedFile, prefers_text: impl Fn(&str) -> bool) -> Result<Self> {
         let footer = ParquetMetaDataReader::new().parse_and_finish(file).map_err(damaged)?;
         check_offsets(&footer)?;
@@ -106,8 +103,7 @@ fn plain_type(field: &TypePtr, prefers_text: bool, depth: usize, leaves: &mut Ve
     if field.is_primitive() {
         let data_type = leaf_type(field, prefers_text);
         let plain = plain_leaf(field, &data_type);
-        let is_uuid = info.logical_type_ref() == Some(&LogicalType::Uuid);
-        leaves.push(Leaf { data_type, is_uuid, is_int96: field.get_physical_type() == Physical::INT96 });
+        leaves.push(Leaf { data_type, is_int96: field.get_physical_type() == Physical::INT96 });
         return plain;
     }
 
@@ -124,10 +120,13 @@ fn leaf_type(leaf: &Type, prefers_text: bool) -> DataType {
     let info = leaf.get_basic_info();
     let max_precision = i32::from(Decimal::MAX_PRECISION);
     match (info.logical_type_ref(), info.converted_type(), leaf.get_physical_type()) {
+        (Some(LogicalType::Timestamp(timestamp)), ..) if timestamp.is_adjusted_to_u_t_c => DataType::TimestampTz,
         (Some(LogicalType::Timestamp(_)), ..) | (.., Physical::INT96) => DataType::Timestamp,
         (Some(LogicalType::Time(_)), ..) => DataType::Time,
-        (Some(LogicalType::Uuid), ..) => DataType::Varchar,
-        (_, Converted::TIMESTAMP_MILLIS | Converted::TIMESTAMP_MICROS, _) => DataType::Timestamp,
+        (Some(LogicalType::Uuid), ..) => DataType::Uuid,
+        (_, Converted::TIMESTAMP_MILLIS | Converted::TIMESTAMP_MICROS, _) => DataType::TimestampTz,
+        (_, Converted::INTERVAL, _) => DataType::Interval,
+        (_, Converted::JSON, _) if !prefers_text => DataType::Json,
         (_, Converted::TIME_MILLIS | Converted::TIME_MICROS, _) => DataType::Time,
         (_, Converted::DATE, _) => DataType::Date,
         (_, Converted::DECIMAL, _) if leaf.get_scale() <= max_precision => DataType::Decimal {
@@ -155,7 +154,7 @@ fn plain_leaf(leaf: &TypePtr, data_type: &DataType) -> Result<TypePtr> {
         return Err(damaged("a column's values are larger than a record may be"));
     }
     let keeps_annotation = match data_type {
-        DataType::Time | DataType::Timestamp => true,
+        DataType::Time | DataType::Timestamp | DataType::TimestampTz => true,
         DataType::BigInt => info.converted_type() == ConvertedType::UINT_32,
         // The reader panics on a decimal of more bytes than it expects, so those that may have more are read as bytes.
         DataType::Decimal { .. } => physical != Physical::BYTE_ARRAY && width <= size_of::<i128>(),
@@ -168,7 +167,7 @@ fn plain_leaf(leaf: &TypePtr, data_type: &DataType) -> Result<TypePtr> {
     if info.has_repetition() {
         plain = plain.with_repetition(info.repetition());
     }
-    if *data_type == DataType::Varchar && physical == Physical::BYTE_ARRAY {
+    if matches!(data_type, DataType::Varchar | DataType::Json) && physical == Physical::BYTE_ARRAY {
         plain = plain.with_logical_type(Some(LogicalType::String));
     }
     plain.build().map(Arc::new).map_err(damaged)
@@ -220,11 +219,7 @@ impl Leaf {
         let field = default.clone();
         match default.data_type() {
             // In nanoseconds, a date before 1677 or after 2262 would overflow.
-            _ if self.is_int96 => field.with_data_type(ArrowType::Timestamp(TimeUnit::Millisecond, None)),
-            _ if self.is_uuid => {
-                let (key, mark) = UUID_METADATA;
-                field.with_metadata(HashMap::from([(key.to_owned(), mark.to_owned())]))
-            }
+            _ if self.is_int96 => field.with_data_type(ArrowType::Timestamp(TimeUnit::Microsecond, None)),
             // A batch may have more than the 2 GiB that 32-bit offsets reach.
             ArrowType::Utf8 => field.with_data_type(ArrowType::LargeUtf8),
             ArrowType::Binary => field.with_data_type(ArrowType::LargeBinary),

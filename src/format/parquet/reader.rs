@@ -14,8 +14,7 @@ use crate::format::columnar;
 use crate::format::infer::without_reserved;
 use crate::format::schema::SourceSchema;
 use crate::runtime::Records;
-use crate::value::arrow::from_array;
-use crate::value::{Column, DataType, Dialect, Field, MAX_RECORD_BYTES, Value, to_json};
+use crate::value::{Column, DataType, Field, MAX_RECORD_BYTES, Notation, Value, to_json};
 use crate::{Error, ErrorKind, Result};
 
 const BATCH_ROWS: usize = 16 << 10;
@@ -32,6 +31,8 @@ pub(crate) struct ParquetReader {
     schema: SourceSchema,
     /// Each column that is read, with the slot that it fills, in the file's order.
     projection: Vec<(usize, usize)>,
+    /// The slots that the file has no column for.
+    absent: Vec<usize>,
     /// How many rows come before each row group, and then how many there are.
     starts: Vec<u64>,
 }
@@ -45,7 +46,9 @@ impl ParquetReader {
         let is_declared_text =
             |name: &str| schema.slot_named(name).is_some_and(|slot| schema.slots[slot].data_type == DataType::Varchar);
         let layout = Layout::read(&file, is_declared_text)?;
-        let projection = projection(&layout, schema)?;
+        let columns = columns_of_slots(&layout, schema)?;
+        let absent = (0..columns.len()).filter(|&slot| columns[slot].is_none()).collect();
+        let projection = projection(&layout, schema, &columns);
 
         let mut rows = 0_u64;
         let mut starts = vec![rows];
@@ -53,7 +56,7 @@ impl ParquetReader {
             rows = rows.saturating_add(group.num_rows().max(0) as u64);
             starts.push(rows);
         }
-        Ok(Self { file, layout, schema: schema.clone(), projection, starts })
+        Ok(Self { file, layout, schema: schema.clone(), projection, absent, starts })
     }
 
     pub(crate) fn rows(&self) -> u64 {
@@ -109,10 +112,12 @@ impl ParquetReader {
 
     fn records(&self, batch: &RecordBatch, numbers: Range<u64>) -> Result<Records> {
         let mut found = vec![Column::unread(batch.num_rows()); self.schema.slots.len()];
+        for &slot in &self.absent {
+            found[slot] = self.schema.absent_column(slot, batch.num_rows());
+        }
         for (index, &(column, slot)) in self.projection.iter().enumerate() {
             let data_type = &self.layout.columns[column].field.data_type;
-            found[slot] =
-                from_array(batch.column(index), batch.schema_ref().field(index), data_type).map_err(damaged)?;
+            found[slot] = columnar::column_for(&self.schema, slot, batch.column(index), data_type).map_err(damaged)?;
         }
         let draft = columnar::draft(&self.schema, &found, numbers);
         Ok(draft.finish(&self.schema, |row| self.record_text(&found, row)))
@@ -128,12 +133,12 @@ impl ParquetReader {
                 values.push(column.get(row));
             }
         }
-        to_json(&Value::Struct(values), &DataType::Struct(fields.into()), Dialect::File)
+        to_json(&Value::Struct(values), &DataType::Struct(fields.into()), Notation::File)
     }
 }
 
-/// Each column that must be read, with its slot, in the file's order.
-fn projection(layout: &Layout, schema: &SourceSchema) -> Result<Vec<(usize, usize)>> {
+/// The file's column for each slot.
+fn columns_of_slots(layout: &Layout, schema: &SourceSchema) -> Result<Vec<Option<usize>>> {
     let names = || layout.columns.iter().map(|column| column.field.name.as_str());
     let mut column_of_slot = vec![None; schema.slots.len()];
     for (column, name) in names().enumerate() {
@@ -145,19 +150,25 @@ fn projection(layout: &Layout, schema: &SourceSchema) -> Result<Vec<(usize, usiz
         }
     }
 
+    match (0..schema.slots.len()).find(|&slot| column_of_slot[slot].is_none() && !schema.is_optional(slot)) {
+        Some(slot) => {
+            let name = &schema.slots[slot].name;
+            Err(Error::new(ErrorKind::Data, format!("the file has no column {name}")).suggest(name, names()))
+        }
+        None => Ok(column_of_slot),
+    }
+}
+
+/// Each column that must be read, with its slot, in the file's order.
+fn projection(layout: &Layout, schema: &SourceSchema, column_of_slot: &[Option<usize>]) -> Vec<(usize, usize)> {
     let mut projection = Vec::new();
-    for (index, (slot, column)) in schema.slots.iter().zip(column_of_slot).enumerate() {
-        match column {
-            Some(column) if columnar::must_read(&layout.columns[column].field.data_type, slot) => {
-                projection.push((column, index));
-            }
-            None if slot.reserved.is_none() => {
-                let error = Error::new(ErrorKind::Data, format!("the file has no column {}", slot.name));
-                return Err(error.suggest(&slot.name, names()));
-            }
-            _ => {}
+    for (slot, &column) in column_of_slot.iter().enumerate() {
+        if let Some(column) = column
+            && columnar::must_read(&layout.columns[column].field.data_type, &schema.slots[slot])
+        {
+            projection.push((column, slot));
         }
     }
     projection.sort_unstable();
-    Ok(projection)
+    projection
 }

@@ -11,7 +11,8 @@ use crate::format::options::TopicFormat;
 use crate::format::rows::RowBuilder;
 use crate::format::schema::{SourceKind, SourceSchema};
 use crate::runtime::{NO_TIME, Records};
-use crate::value::{DataType, Dialect, Json, Value};
+use crate::value::time::widen_date;
+use crate::value::{DataType, Json, Notation, Value};
 
 #[derive(Clone, Copy)]
 pub(crate) struct TopicRecord<'a> {
@@ -36,7 +37,7 @@ type Content<'a> = Result<Cow<'a, str>, String>;
 
 impl TopicDecoder {
     pub(crate) fn new(mut schema: SourceSchema, wire: Wire) -> Result<Self> {
-        schema.options.spelling.dialect = Dialect::Topic;
+        schema.options.spelling.notation = Notation::Topic;
         let key_slots = schema.key.clone();
         let payload_slots: Vec<usize> = (0..schema.declared().len()).filter(|slot| !key_slots.contains(slot)).collect();
         let key = Part::key(&schema.options, key_slots.len());
@@ -123,7 +124,7 @@ impl TopicDecoder {
         let text = match (part.format, slots.first()) {
             _ if !self.is_binary => utf8(bytes),
             #[cfg(feature = "avro")]
-            (TopicFormat::Avro, _) if let Some(avro) = &mut self.avro => avro.json(bytes)?.map(Cow::Owned),
+            (TopicFormat::Avro, _) if let Some(avro) = &mut self.avro => avro.json(bytes, schema)?.map(Cow::Owned),
             (TopicFormat::Kafka, Some(&slot)) if !schema.options.debezium => {
                 primitive(bytes, &schema.slots[slot].data_type)
             }
@@ -145,10 +146,11 @@ fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
 fn primitive<'a>(bytes: &'a [u8], data_type: &DataType) -> Result<Cow<'a, str>, String> {
     let wrong_size = |_| format!("{} bytes are no {data_type} in the KAFKA format; is its format JSON?", bytes.len());
     let value = match data_type {
-        DataType::Int | DataType::Date | DataType::Time => {
-            i32::from_be_bytes(bytes.try_into().map_err(wrong_size)?).into()
+        DataType::Int | DataType::Time => i32::from_be_bytes(bytes.try_into().map_err(wrong_size)?).into(),
+        DataType::Date => widen_date(i32::from_be_bytes(bytes.try_into().map_err(wrong_size)?)).into(),
+        DataType::BigInt | DataType::Timestamp | DataType::TimestampTz => {
+            i64::from_be_bytes(bytes.try_into().map_err(wrong_size)?).into()
         }
-        DataType::BigInt | DataType::Timestamp => i64::from_be_bytes(bytes.try_into().map_err(wrong_size)?).into(),
         DataType::Double => f64::from_be_bytes(bytes.try_into().map_err(wrong_size)?).into(),
         DataType::Bytes => Value::Bytes(bytes.to_vec()),
         _ => return utf8(bytes),

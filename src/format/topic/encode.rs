@@ -4,7 +4,8 @@ use super::part::Part;
 use super::wire::Wire;
 use crate::format::options::TopicFormat;
 use crate::format::{Options, csv};
-use crate::value::{DataType, Dialect, Field, JsonWriter, UNTYPED, Value, write_text};
+use crate::value::time::{narrow_date, to_millis};
+use crate::value::{DataType, Field, JsonWriter, Notation, UNTYPED, Value, write_text};
 use crate::{Error, ErrorKind, Result};
 
 /// Which columns of a row go where.
@@ -83,7 +84,7 @@ impl TopicEncoder {
         let text = |content: Content| Value::from(content.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
         let mut member = |before: &str, content: &Value| {
             out.extend_from_slice(before.as_bytes());
-            JsonWriter::new(Dialect::Topic, out).value(content, UNTYPED);
+            JsonWriter::new(Notation::Topic, out).value(content, UNTYPED);
         };
         member("{\"topic\":", &self.topic.as_str().into());
         member(",\"ts\":", &timestamp.into());
@@ -135,30 +136,37 @@ impl PartEncoder {
             (TopicFormat::Kafka, None) => {}
             (TopicFormat::Kafka, Some((_, Value::Null, _))) => return Ok(None),
             (_, Some((_, Value::Null, _))) if self.part.is_bare => return Ok(None),
-            (TopicFormat::Kafka, Some((_, value, data_type))) => self.primitive(value, data_type, &mut out),
+            (TopicFormat::Kafka, Some((_, value, data_type))) => self.primitive(value, data_type, &mut out)?,
             (TopicFormat::Delimited, _) => self.delimited(row, &mut out),
             #[cfg(feature = "avro")]
             (TopicFormat::Avro, _) if let Some(avro) = &self.avro => {
                 avro.write(members.map(|(_, value, _)| value), &mut out)?
             }
             (_, Some((_, value, data_type))) if self.part.is_bare => {
-                JsonWriter::new(Dialect::Topic, &mut out).value(value, data_type)
+                JsonWriter::new(Notation::Topic, &mut out).value(value, data_type)
             }
-            _ => JsonWriter::new(Dialect::Topic, &mut out).object(members),
+            _ => JsonWriter::new(Notation::Topic, &mut out).object(members),
         }
         Ok(Some(out))
     }
 
     /// A value as Kafka's own serializers write it. In a dump it is text.
-    fn primitive(&self, value: &Value, data_type: &DataType, out: &mut Vec<u8>) {
-        match (value, value.as_i64(), data_type) {
-            _ if !self.is_binary => write_text(value, data_type, Dialect::Topic, out),
-            (_, Some(n), DataType::Int | DataType::Date | DataType::Time) => out.extend((n as i32).to_be_bytes()),
-            (_, Some(n), _) => out.extend(n.to_be_bytes()),
-            (Value::Double(x), ..) => out.extend(x.to_be_bytes()),
-            (Value::Bytes(bytes), ..) => out.extend_from_slice(bytes),
-            _ => write_text(value, data_type, Dialect::Topic, out),
+    fn primitive(&self, value: &Value, data_type: &DataType, out: &mut Vec<u8>) -> Result<()> {
+        match value {
+            _ if !self.is_binary => write_text(value, data_type, Notation::Topic, out),
+            Value::Int(n) if *data_type == DataType::Int => out.extend((*n as i32).to_be_bytes()),
+            Value::Int(n) => out.extend(n.to_be_bytes()),
+            Value::Date(days) => {
+                let out_of_range = || Error::new(ErrorKind::Data, format!("the date {value} has no KAFKA format"));
+                out.extend(narrow_date(*days).ok_or_else(out_of_range)?.to_be_bytes());
+            }
+            Value::Time(time) => out.extend((to_millis(*time) as i32).to_be_bytes()),
+            Value::Timestamp(time) | Value::TimestampTz(time) => out.extend(to_millis(*time).to_be_bytes()),
+            Value::Double(x) => out.extend(x.to_be_bytes()),
+            Value::Bytes(bytes) => out.extend_from_slice(bytes),
+            _ => write_text(value, data_type, Notation::Topic, out),
         }
+        Ok(())
     }
 
     fn delimited(&self, row: &[Value], out: &mut Vec<u8>) {
@@ -169,7 +177,7 @@ impl PartEncoder {
             }
             if !row[*index].is_null() {
                 text.clear();
-                write_text(&row[*index], &field.data_type, Dialect::Topic, &mut text);
+                write_text(&row[*index], &field.data_type, Notation::Topic, &mut text);
                 csv::write_field(&text, self.part.delimiter, out);
             }
         }

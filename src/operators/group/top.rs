@@ -2,10 +2,8 @@
 
 use std::any::Any;
 
-use differential_dataflow::consolidation::consolidate;
-
 use crate::operators::state::{KeyMap, SortedMap, heap_bytes};
-use crate::operators::{Data, Emitter, Machine, Moment, Save, Size, Updates};
+use crate::operators::{Data, Emitter, Machine, Moment, Save, Size, Updates, consolidate};
 use crate::runtime::{Diff, Step};
 
 /// Which rows of a group are kept, and how they are numbered.

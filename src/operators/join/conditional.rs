@@ -5,7 +5,7 @@ use std::any::Any;
 use super::condition::{Condition, Outcomes};
 use super::sides::Sides;
 use super::{Joined, Side, Wanted, pair_copies};
-use crate::operators::{Data, Emitter, Machine, Moment, Size, Updates};
+use crate::operators::{Data, Emitter, Machine, Moment, Size, Updates, add_copies};
 use crate::runtime::Diff;
 
 /// A join whose pairs must also pass a condition, where that decides which rows stand alone.
@@ -48,7 +48,7 @@ impl<K: Data, L: Data, R: Data> Machine for ConditionalJoin<K, L, R> {
                             return;
                         }
                         emit(wanted.pair(&left, right), pair_copies(diff, copies));
-                        matches += copies;
+                        matches = add_copies(matches, copies);
                         if let Some(is_matched) = count_matches(right_matches, diff) {
                             emit(wanted.right(right, false), if is_matched { -copies } else { copies });
                         }
@@ -64,7 +64,7 @@ impl<K: Data, L: Data, R: Data> Machine for ConditionalJoin<K, L, R> {
                             return;
                         }
                         emit(wanted.pair(left, &right), pair_copies(diff, copies));
-                        matches += copies;
+                        matches = add_copies(matches, copies);
                         if let Some(is_matched) = count_matches(left_matches, diff) {
                             emit(wanted.left(left, is_matched), copies);
                             emit(wanted.left(left, !is_matched), -copies);
@@ -94,7 +94,7 @@ impl<K: Data, L: Data, R: Data> Machine for ConditionalJoin<K, L, R> {
 #[inline]
 fn count_matches(matches: &mut Diff, diff: Diff) -> Option<bool> {
     let was_matched = *matches > 0;
-    *matches += diff;
+    *matches = add_copies(*matches, diff);
     let is_matched = *matches > 0;
     if is_matched == was_matched { None } else { Some(is_matched) }
 }

@@ -3,13 +3,14 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::partition::{Change, Entry, Rows};
+use super::partition::{Change, Entry, Rows, peers};
 use crate::value::compare_doubles;
 
 /// The rows around a row. A bound of `None` is unbounded, and a negative one precedes.
 #[derive(Clone, Copy)]
 pub(crate) enum Frame {
     Rows { start: Option<i64>, end: Option<i64> },
+    Groups { start: Option<i64>, end: Option<i64> },
     Range { start: Option<Distance>, end: Option<Distance>, descending: bool },
 }
 
@@ -59,10 +60,30 @@ fn moved(position: usize, offset: i128, rows: &Rows) -> usize {
     (position as i128 + offset).clamp(0, rows.len() as i128) as usize
 }
 
+/// Where the run of rows that tie begins, that is `offset` runs away from the one at a position. The nearest end of the
+/// partition if there is none.
+fn run_start(rows: &Rows, position: usize, offset: i64) -> usize {
+    let start_of = |position: usize| peers(rows, rows.get(position)).start;
+    let mut start = if position < rows.len() { start_of(position) } else { position };
+    for _ in 0..offset.unsigned_abs() {
+        start = match start {
+            1.. if offset < 0 => start_of(start - 1),
+            _ if offset > 0 && start < rows.len() => peers(rows, rows.get(start)).end,
+            _ => break,
+        };
+    }
+    start
+}
+
 impl Frame {
     /// Whether every row's frame is the whole partition.
     pub(crate) fn is_whole(self) -> bool {
-        matches!(self, Self::Rows { start: None, end: None } | Self::Range { start: None, end: None, .. })
+        matches!(
+            self,
+            Self::Rows { start: None, end: None }
+                | Self::Groups { start: None, end: None }
+                | Self::Range { start: None, end: None, .. }
+        )
     }
 
     /// The frame of the row at a position.
@@ -72,6 +93,9 @@ impl Frame {
                 start.map(|start| moved(position, start.into(), rows)),
                 end.map(|end| moved(position, i128::from(end) + 1, rows)),
             ),
+            Self::Groups { start, end } => {
+                (start.map(|start| run_start(rows, position, start)), end.map(|end| run_start(rows, position, end + 1)))
+            }
             Self::Range { start, end, descending } => {
                 let origin = rows.get(position);
                 (
@@ -92,6 +116,11 @@ impl Frame {
             Self::Rows { start, end } => (
                 end.map(|end| moved(change.position, -i128::from(end.max(0)), rows)),
                 start.map(|start| moved(change.position, 1 - i128::from(start.min(0)), rows)),
+            ),
+            // So does a run that comes or goes. One that has gone lies between two others.
+            Self::Groups { start, end } => (
+                end.map(|end| run_start(rows, change.position, -1 - end.max(0))),
+                start.map(|start| run_start(rows, change.position, 2 - start.min(0))),
             ),
             Self::Range { start, end, descending } => (
                 end.map(|end| rows.partition_point(&|origin| end.compare(&change.entry, origin, descending).is_gt())),

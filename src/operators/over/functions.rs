@@ -3,17 +3,10 @@
 use std::ops::Range;
 
 use super::frame::Frame;
-use super::partition::{Change, Entry, Partition, Rows, WindowFunction};
+use super::partition::{Change, Partition, Rows, WindowFunction, peers};
 use crate::operators::Size;
 use crate::runtime::Diff;
 use crate::value::{Row, RowWriter};
-
-/// The positions of the rows with the same sort key.
-fn peers(rows: &Rows, of: &Entry) -> Range<usize> {
-    let start = rows.partition_point(&|entry| entry.sort_key < of.sort_key);
-    let end = rows.partition_point(&|entry| entry.sort_key <= of.sort_key);
-    start..end
-}
 
 /// A function of a row's place in its partition.
 #[derive(Clone, Copy)]
@@ -142,6 +135,47 @@ impl WindowFunction for Pick {
             (None, None) => writer.null(),
         }
         Ok(())
+    }
+}
+
+/// `LAG` or `LEAD` where each row has an offset of its own. The arguments are the value, the offset and the default.
+pub(crate) struct VaryingShift {
+    first_argument: usize,
+    /// The furthest that any row has looked, which bounds the rows that a change can touch.
+    longest: i64,
+}
+
+impl VaryingShift {
+    pub(crate) fn new(first_argument: usize) -> Self {
+        Self { first_argument, longest: 0 }
+    }
+}
+
+impl WindowFunction for VaryingShift {
+    fn update(&mut self, _: usize, change: &Change) {
+        let offset = change.entry.arguments_from(self.first_argument + 1).int();
+        self.longest = self.longest.max(offset.unwrap_or(0).saturating_abs());
+    }
+
+    fn reach(&mut self, Partition { rows, .. }: Partition<'_>, changes: &[Change], stale: &mut Vec<Range<usize>>) {
+        let frame = Frame::Rows { start: Some(-self.longest), end: Some(self.longest) };
+        stale.extend(changes.iter().map(|change| frame.touched_by(rows, change)));
+    }
+
+    fn write(
+        &mut self,
+        partition: Partition<'_>,
+        position: usize,
+        column: usize,
+        writer: &mut RowWriter,
+    ) -> Result<(), String> {
+        let Some(offset) = partition.rows.get(position).arguments_from(self.first_argument + 1).int() else {
+            writer.null();
+            return Ok(());
+        };
+        let frame = Frame::Rows { start: Some(offset), end: Some(offset) };
+        Pick { frame, nth: 1, value: self.first_argument, default: Some(self.first_argument + 2) }
+            .write(partition, position, column, writer)
     }
 }
 

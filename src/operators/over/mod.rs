@@ -10,14 +10,14 @@ mod sequence;
 
 use std::ops::Range;
 
-use differential_dataflow::consolidation::consolidate;
 pub(crate) use frame::{Distance, Frame};
-pub(crate) use functions::{Pick, Place, Shared};
+pub(crate) use functions::{Pick, Place, Shared, VaryingShift};
 use partition::Rows;
 pub(crate) use partition::{Change, Entry, Partition, Results, WindowFunction};
 
 use super::state::KeyMap;
 use super::{Emitter, Machine, Moment, Size, Updates};
+use crate::operators::consolidate;
 use crate::runtime::{Diff, Step};
 use crate::value::{Row, RowWriter};
 

@@ -85,3 +85,10 @@ pub(crate) trait WindowFunction {
         Size::default()
     }
 }
+
+/// The positions of the rows with the same sort key.
+pub(super) fn peers(rows: &Rows, of: &Entry) -> Range<usize> {
+    let start = rows.partition_point(&|entry| entry.sort_key < of.sort_key);
+    let end = rows.partition_point(&|entry| entry.sort_key <= of.sort_key);
+    start..end
+}

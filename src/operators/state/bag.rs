@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use super::{KeyMap, heap_bytes, prefetch_all};
-use crate::operators::Size;
+use crate::operators::{Size, add_copies};
 use crate::runtime::Diff;
 
 /// Past this many values, a bag is hashed instead of scanned.
@@ -97,7 +97,7 @@ impl<V: Hash + Eq + 'static, N> Bag<V, N> {
                 Self::Few(entries) => &mut entries[index].1,
                 Self::Many(map) => &mut map[index],
             };
-            *copies += diff;
+            *copies = add_copies(*copies, diff);
             if *copies == 0 {
                 self.remove(index);
                 *size -= Size { rows: 1, bytes: heap_bytes(&value) };

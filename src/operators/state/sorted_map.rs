@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::{Bound, Range, RangeBounds};
 
+use crate::operators::add_copies;
 use crate::runtime::Diff;
 
 /// Past this many entries, a sorted vector becomes a tree.
@@ -119,12 +120,12 @@ impl<K: Ord> SortedMap<K, Diff> {
     /// Adds or removes copies of a key. Returns by how much the number of entries changed.
     pub(crate) fn update(&mut self, key: K, diff: Diff) -> isize {
         match self.get_mut(&key) {
-            Some(copies) if *copies + diff == 0 => {
+            Some(copies) if *copies == -diff => {
                 self.remove(&key);
                 -1
             }
             Some(copies) => {
-                *copies += diff;
+                *copies = add_copies(*copies, diff);
                 0
             }
             None if diff == 0 => 0,

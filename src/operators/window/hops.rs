@@ -6,7 +6,6 @@ use jiff::tz::{Offset, TimeZone};
 use super::Lifetime;
 use crate::operators::Rounds;
 use crate::runtime::{Clock, Step};
-use crate::value::time::MILLIS_PER_HOUR;
 
 /// The most hopping windows that one event may fall in.
 pub(crate) const MAX_WINDOWS: u64 = 100_000;
@@ -17,9 +16,10 @@ pub(crate) fn windows_per_event(size: i64, advance: i64) -> u64 {
 }
 
 /// Clocks change by an hour at most, so shorter hops keep their length and stay aligned.
-const LONGEST_CLOCK_CHANGE: i64 = MILLIS_PER_HOUR;
+const LONGEST_CLOCK_CHANGE: i64 = HOUR;
 
 const SECOND: i64 = 1000;
+const HOUR: i64 = 3600 * SECOND;
 
 /// Tumbling or hopping windows, in milliseconds. Both lengths are positive.
 #[derive(Clone)]
@@ -127,14 +127,10 @@ mod tests {
     use super::*;
 
     fn hours_of_windows(hours: i64, time: &str) -> Vec<i64> {
-        let hops = Hops {
-            size: hours * MILLIS_PER_HOUR,
-            advance: hours * MILLIS_PER_HOUR,
-            zone: TimeZone::get("America/New_York").ok(),
-        };
+        let hops = Hops { size: hours * HOUR, advance: hours * HOUR, zone: TimeZone::get("America/New_York").ok() };
         let mut lengths = Vec::new();
         hops.containing(time.parse::<Timestamp>().unwrap().as_millisecond(), |start, end| {
-            lengths.push((end - start) / MILLIS_PER_HOUR)
+            lengths.push((end - start) / HOUR)
         });
         lengths
     }

@@ -98,9 +98,13 @@ fn join_title(join: &Join, left: &[Field], right: &[Field]) -> String {
             let right_time = interval.right_time.display(right);
             ("interval join", format!(", {right_time} from {bounds} {left_time}{}", option("grace", interval.grace)))
         }
-        JoinMachine::AsOf { left_time, right_time, strict } => {
-            let comparison = if *strict { "<" } else { "<=" };
-            ("as-of join", format!(", newest {} {comparison} {}", right_time.display(right), left_time.display(left)))
+        JoinMachine::AsOf { left_time, right_time, strict, forward } => {
+            let (nearest, comparison) = if *forward { ("oldest", ">") } else { ("newest", "<") };
+            let comparison = format!("{comparison}{}", if *strict { "" } else { "=" });
+            (
+                "as-of join",
+                format!(", {nearest} {} {comparison} {}", right_time.display(right), left_time.display(left)),
+            )
         }
     };
     let kind = match join.kind {

@@ -169,7 +169,7 @@ fn becomes_null(expr: &Expr, columns: &Range<usize>) -> bool {
     };
     // The arguments whose NULL makes the call NULL.
     let strict = match function {
-        Function::Not | Function::Cast | Function::In | Function::Like | Function::Field(_) => &arguments[..1],
+        Function::Not | Function::Cast(_) | Function::In | Function::Like | Function::Field(_) => &arguments[..1],
         Function::Add | Function::Subtract | Function::Multiply | Function::Divide if expr.data_type.is_numeric() => {
             arguments
         }

@@ -213,9 +213,12 @@ fn join_of(join: &plan::Join, is_iterated: bool) -> Join {
         JoinTiming::Always => JoinMachine::Hash,
         JoinTiming::Lookup => JoinMachine::Lookup,
         JoinTiming::Within(interval) => JoinMachine::Interval(interval.clone()),
-        JoinTiming::AsOf { left_time, right_time, strict } => {
-            JoinMachine::AsOf { left_time: left_time.clone(), right_time: right_time.clone(), strict: *strict }
-        }
+        JoinTiming::AsOf { left_time, right_time, strict, forward } => JoinMachine::AsOf {
+            left_time: left_time.clone(),
+            right_time: right_time.clone(),
+            strict: *strict,
+            forward: *forward,
+        },
     };
     Join { kind: join.kind, keys: join.keys.clone(), machine, pair_condition, filter }
 }

@@ -126,6 +126,7 @@ pub(crate) enum JoinMachine {
         left_time: Expr,
         right_time: Expr,
         strict: bool,
+        forward: bool,
     },
     /// Differential's join, inside a recursion.
     Iterated,

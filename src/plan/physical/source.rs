@@ -16,7 +16,7 @@ pub(in crate::plan) fn source_plan(source: &Relation, kept: Vec<usize>, is_durab
         Some(key) => {
             let value = kept.iter().copied().filter(|column| !key.contains(column)).collect();
             let version = match source.definition {
-                Definition::Source { version } => version,
+                Definition::Source { version, .. } => version,
                 Definition::View(_) => None,
             };
             OperatorKind::Upsert { layout: TableLayout { key: key.clone(), value, kept }, version }

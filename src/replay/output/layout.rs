@@ -1,9 +1,9 @@
 //! Which records a file has for a relation's changes, and which columns follow the relation's own.
 
-use differential_dataflow::consolidation::consolidate;
 use foldhash::HashSet;
 
 use crate::engine::Committed;
+use crate::operators::consolidate;
 use crate::plan::Relation;
 use crate::render::unpack_changes;
 use crate::runtime::Diff;

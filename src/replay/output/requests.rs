@@ -106,9 +106,7 @@ impl Requests {
 /// What a script computes: its views, and the streams that standing inserts feed, but not those inserts.
 fn results(catalog: &Catalog) -> impl Iterator<Item = &Arc<Entry>> {
     let fed: BTreeSet<RelationId> = catalog.entries().filter_map(|entry| entry.feeds).collect();
-    catalog
-        .entries()
-        .filter(move |entry| entry.feeds.is_none() && (!entry.is_source() || fed.contains(&entry.relation.id)))
+    catalog.entries().filter(move |entry| entry.is_listed() && (!entry.is_source() || fed.contains(&entry.relation.id)))
 }
 
 /// The columns that a view would have to select to have a key.

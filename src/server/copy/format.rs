@@ -6,7 +6,7 @@ use super::escapes::{ends_inside_escape, find_unescaped, unescape, write_escaped
 use crate::format::csv;
 use crate::server::failure::{Answer, Failure, state};
 use crate::server::values::utf8;
-use crate::value::{Dialect, write_text};
+use crate::value::{Notation, write_text};
 use crate::{CopyOptions, Field, Value};
 
 /// A line of only this ends the data.
@@ -50,7 +50,7 @@ impl CopyFormat {
                 continue;
             }
             text.clear();
-            write_text(value, &column.data_type, Dialect::Postgres, &mut text);
+            write_text(value, &column.data_type, Notation::Postgres, &mut text);
             self.write_field(&text, &mut line);
         }
         line.push(b'\n');

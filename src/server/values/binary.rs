@@ -1,17 +1,14 @@
-//! PostgreSQL's binary format: arrays, JSON and UUIDs, around the scalars of [`crate::value::postgres`].
+//! PostgreSQL's binary format: arrays and nested values, around the scalars of [`crate::value::postgres`].
 
 use bytes::{Buf, BufMut};
 use pgwire::api::Type;
-use uuid::Uuid;
 
 use super::text::from_text;
 use super::types::{Oid, is_json, oid_of, type_of};
 use crate::server::failure::{Answer, Failure, state};
-use crate::value::postgres::{read_binary, write_binary};
-use crate::value::{Dialect, write_text};
+use crate::value::postgres::{JSONB_VERSION, read_binary, write_binary};
+use crate::value::{Notation, write_text};
 use crate::{DataType, Value};
-
-const JSONB_VERSION: u8 = 1;
 
 /// The length that stands for NULL.
 const NULL_LENGTH: i32 = -1;
@@ -32,7 +29,7 @@ pub(super) fn put_field(out: &mut Vec<u8>, value: &Value, write: impl FnOnce(&mu
 pub(super) fn write(value: &Value, data_type: &DataType, out: &mut Vec<u8>) {
     if is_json(data_type) {
         out.put_u8(JSONB_VERSION);
-        write_text(value, data_type, Dialect::Postgres, out);
+        write_text(value, data_type, Notation::Postgres, out);
     } else if let (Value::Array(items), Some(element)) = (value, data_type.scalar_element()) {
         write_array(items, element, out);
     } else {
@@ -60,7 +57,6 @@ fn write_array(items: &[Value], element: &DataType, out: &mut Vec<u8>) {
 /// Reads a value of the type `oid`. Text and JSON are parsed as `wanted`.
 pub(super) fn read(bytes: &[u8], oid: Oid, wanted: &DataType) -> Answer<Value> {
     let value = match type_of(oid) {
-        _ if oid == Type::UUID.oid() => Uuid::from_slice(bytes).ok().map(|uuid| uuid.to_string().into()),
         // Its first byte is the version.
         _ if oid == Type::JSONB.oid() => return from_text(bytes.get(1..).unwrap_or_default(), wanted),
         _ if oid == Type::JSON.oid() || oid == Type::UNKNOWN.oid() => return from_text(bytes, wanted),

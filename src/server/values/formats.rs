@@ -8,7 +8,7 @@ use super::binary::{self, put_field};
 use super::text::from_text;
 use super::types::{ANY_DECIMAL, Oid, modifier_of, oid_of, size_of_type};
 use crate::server::failure::{Answer, Failure, state, without_nul};
-use crate::value::{Dialect, write_text};
+use crate::value::{Notation, write_text};
 use crate::{DataType, Field, Value};
 
 /// A guess at the size of a row, for reserving room.
@@ -57,7 +57,7 @@ impl Formats {
         for (index, (value, column)) in row.iter().zip(columns).enumerate() {
             put_field(&mut data, value, |data| match self.code(index) {
                 FORMAT_CODE_BINARY => binary::write(value, &column.data_type, data),
-                _ => write_text(value, &column.data_type, Dialect::Postgres, data),
+                _ => write_text(value, &column.data_type, Notation::Postgres, data),
             });
         }
         DataRow::new(Bytes::from(data).into(), row.len() as i16)

@@ -1,7 +1,7 @@
 //! Values that clients send in PostgreSQL's text format.
 
 use crate::server::failure::{Answer, Failure, state};
-use crate::value::{Dialect, Spelling, quoted_text};
+use crate::value::{Notation, Spelling, quoted_text};
 use crate::{DataType, Value};
 
 /// A decimal keeps the scale that it was written with, and a value whose type is not known stays text.
@@ -10,7 +10,7 @@ pub(in crate::server) fn from_text(bytes: &[u8], data_type: &DataType) -> Answer
     if *data_type == DataType::Null {
         return Ok(text.into());
     }
-    Spelling::of(Dialect::Postgres).read(text, data_type).map_err(|_| {
+    Spelling::of(Notation::Postgres).read(text, data_type).map_err(|_| {
         Failure::new(state::INVALID_TEXT_REPRESENTATION, format!("{} is not a valid {data_type}", quoted_text(text)))
     })
 }

@@ -16,7 +16,7 @@ const UNSPECIFIED: i16 = -1;
 pub(super) const ANY_DECIMAL: DataType = DataType::Decimal { precision: Decimal::MAX_PRECISION, scale: 0 };
 
 /// PostgreSQL's scalar types, each with the type of its arrays, and with ours. The first for one of ours is its own.
-static SCALARS: [(Type, Type, DataType); 17] = [
+static SCALARS: [(Type, Type, DataType); 20] = [
     (Type::BOOL, Type::BOOL_ARRAY, DataType::Boolean),
     (Type::INT4, Type::INT4_ARRAY, DataType::Int),
     (Type::INT2, Type::INT2_ARRAY, DataType::Int),
@@ -28,12 +28,15 @@ static SCALARS: [(Type, Type, DataType); 17] = [
     (Type::VARCHAR, Type::VARCHAR_ARRAY, DataType::Varchar),
     (Type::BPCHAR, Type::BPCHAR_ARRAY, DataType::Varchar),
     (Type::NAME, Type::NAME_ARRAY, DataType::Varchar),
-    (Type::UUID, Type::UUID_ARRAY, DataType::Varchar),
+    (Type::UUID, Type::UUID_ARRAY, DataType::Uuid),
+    (Type::JSON, Type::JSON_ARRAY, DataType::Json),
+    (Type::JSONB, Type::JSONB_ARRAY, DataType::Jsonb),
     (Type::BYTEA, Type::BYTEA_ARRAY, DataType::Bytes),
     (Type::DATE, Type::DATE_ARRAY, DataType::Date),
     (Type::TIME, Type::TIME_ARRAY, DataType::Time),
     (Type::TIMESTAMP, Type::TIMESTAMP_ARRAY, DataType::Timestamp),
-    (Type::TIMESTAMPTZ, Type::TIMESTAMPTZ_ARRAY, DataType::Timestamp),
+    (Type::TIMESTAMPTZ, Type::TIMESTAMPTZ_ARRAY, DataType::TimestampTz),
+    (Type::INTERVAL, Type::INTERVAL_ARRAY, DataType::Interval),
 ];
 
 /// Maps, structs and arrays of anything nested travel as `jsonb`.
@@ -72,7 +75,8 @@ pub(super) fn size_of_type(data_type: &DataType) -> i16 {
     match data_type {
         DataType::Boolean => 1,
         DataType::Int | DataType::Date => 4,
-        DataType::BigInt | DataType::Double | DataType::Time | DataType::Timestamp => 8,
+        DataType::BigInt | DataType::Double | DataType::Time | DataType::Timestamp | DataType::TimestampTz => 8,
+        DataType::Interval | DataType::Uuid => 16,
         _ => UNSPECIFIED,
     }
 }
@@ -86,9 +90,11 @@ pub(super) fn modifier_of(data_type: &DataType) -> i32 {
     }
 }
 
-/// The type to plan a parameter with, or `Null` to infer it. A `numeric` does not say its scale, and drivers call
-/// any string `text`.
+/// The type to plan a parameter with, or `Null` to infer it. A `numeric` does not say its scale, drivers call
+/// any string `text`, a document may be meant for a nested column, and a UUID for one of text.
 pub(in crate::server) fn declared_type(oid: Oid) -> DataType {
-    let says_little = |data_type: &DataType| [ANY_DECIMAL, DataType::Varchar].contains(data_type);
+    let says_little = |data_type: &DataType| {
+        [ANY_DECIMAL, DataType::Varchar, DataType::Uuid].contains(data_type) || data_type.is_json()
+    };
     type_of(oid).filter(|known| !says_little(known.scalar_element().unwrap_or(known))).unwrap_or(DataType::Null)
 }

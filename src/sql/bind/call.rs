@@ -19,11 +19,11 @@ impl<'a> Binder<'a> {
         if call.ignore_nulls {
             return Err(self.cannot_ignore_nulls(span));
         }
-        if self.catalog.functions.is_aggregate(name) {
+        if self.functions.is_aggregate(name) {
             return self.aggregate(call, span);
         }
         self.check_plain(call)?;
-        if self.catalog.functions.is_table_function(name) {
+        if self.functions.is_table_function(name) {
             self.table_call(call, span)
         } else if call.name.is("GROUPING") || call.name.is("GROUPING_ID") {
             let arguments = self.exprs(&call.arguments)?;
@@ -52,40 +52,44 @@ impl<'a> Binder<'a> {
     fn table_call(&mut self, call: &'a ast::Call, span: Span) -> Result<Expr> {
         let arguments = self.exprs(&call.arguments)?;
         self.forbid_variables(&arguments, span)?;
-        let call = self.catalog.functions.table_call(&call.name.text, arguments)?;
+        let call = self.functions.table_call(&call.name.text, arguments)?;
         Ok(self.slot(Slot::Table(call), span))
     }
 
     pub(super) fn scalar_call(&mut self, name: &str, trees: &'a [ast::Expr]) -> Result<Expr> {
-        if let Some(call) = self.call_with_interval(name, trees)? {
-            return Ok(call);
+        let arguments = self.arguments(name, trees)?;
+        self.in_dialect(arguments, |functions, arguments| functions.call(name, arguments))
+    }
+
+    /// A call that an operator or a form with its own syntax stands for. No function that a user adds can hide it.
+    pub(super) fn operator_call(&mut self, name: &str, trees: &'a [ast::Expr]) -> Result<Expr> {
+        let mut arguments = self.arguments(name, trees)?;
+        if let ("->" | "->>", [owner @ Expr { data_type: DataType::Struct(_), .. }, _]) = (name, &mut arguments[..]) {
+            *owner = owner.clone().cast(&DataType::Json)?;
         }
+        self.in_dialect(arguments, |functions, arguments| functions.built_in().call(name, arguments))
+    }
+
+    fn arguments(&mut self, function: &str, trees: &'a [ast::Expr]) -> Result<Vec<Expr>> {
         let mut arguments = Vec::with_capacity(trees.len());
         for tree in trees {
-            arguments.push(self.argument(name, tree, &arguments)?);
+            let may_be_unit = arguments.is_empty() && self.functions.takes_unit(function, trees.len());
+            arguments.push(match &*tree.kind {
+                Tree::Path(path) if may_be_unit && path.len() == 1 => Expr::text(&path[0].text),
+                Tree::Lambda(parameters, body) => self.lambda(function, parameters, body, &arguments)?,
+                Tree::Parameter(_) if self.is_untyped(tree) => Expr::null(),
+                _ => self.expr(tree)?,
+            });
         }
         if trees.iter().any(|tree| self.is_untyped(tree)) {
-            self.guess_parameters(name, trees, &mut arguments)?;
+            self.guess_parameters(function, trees, &mut arguments)?;
         }
-        self.catalog.functions.call(name, arguments)
-    }
-
-    fn argument(&mut self, function: &str, tree: &'a ast::Expr, earlier: &[Expr]) -> Result<Expr> {
-        match &*tree.kind {
-            Tree::Path(path) if earlier.is_empty() && self.is_unit(function, path) => Ok(Expr::text(&path[0].text)),
-            Tree::Lambda(parameters, body) => self.lambda(function, parameters, body, earlier),
-            Tree::Parameter(_) if self.is_untyped(tree) => Ok(Expr::null()),
-            _ => self.expr(tree),
-        }
-    }
-
-    fn is_unit(&self, function: &str, path: &[Name]) -> bool {
-        path.len() == 1 && self.catalog.functions.takes_unit(function)
+        Ok(arguments)
     }
 
     fn lambda(&mut self, function: &str, names: &'a [Name], body: &'a ast::Expr, earlier: &[Expr]) -> Result<Expr> {
         let types: Vec<DataType> = earlier.iter().map(|argument| argument.data_type.clone()).collect();
-        let parameters = self.catalog.functions.lambda_parameters(function, earlier.len(), &types)?;
+        let parameters = self.functions.lambda_parameters(function, earlier.len(), &types)?;
         if parameters.len() != names.len() {
             let message = format!("this lambda must take {}", count(parameters.len() as u64, "parameter"));
             return Err(self.error(ErrorKind::Type, names[0].span.to(body.span), message));
@@ -115,6 +119,7 @@ impl<'a> Binder<'a> {
             return Err(self.unsupported(span, "an aggregate of the outer query inside a subquery"));
         }
         if call.follows_event_order() {
+            call.order.extend(self.frame().input_order.iter().cloned());
             call.order.extend(self.event_order(&call, span)?);
         }
         Ok(self.slot(Slot::Aggregate(call), span))
@@ -130,7 +135,11 @@ impl<'a> Binder<'a> {
             arguments.insert(0, self.copy(value, span)?);
         }
         let filter = tree.filter.as_ref().map(|filter| self.predicate(filter)).transpose()?;
-        let mut call = self.catalog.functions.aggregate(&tree.name.text, arguments)?;
+        if tree.distinct && tree.name.is("COUNT") {
+            arguments = arguments.into_iter().map(Expr::comparison_key).collect();
+        }
+        let mut call =
+            self.in_dialect(arguments, |functions, arguments| functions.aggregate(&tree.name.text, arguments))?;
         call.distinct |= tree.distinct;
         call.filter = filter;
         call.order.extend(order);

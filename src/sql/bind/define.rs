@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Binder;
 use super::scope::Event;
 use crate::error::{ErrorKind, Result};
-use crate::plan::{Definition, Relation, RelationKind, event_columns};
+use crate::plan::{Constraints, Definition, Relation, RelationKind, event_columns};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Name};
 use crate::sql::{Entry, Properties, Statement, TopicLayout};
@@ -22,17 +22,19 @@ impl<'a> Binder<'a> {
             let error = self.error(ErrorKind::AlreadyExists, name.span, format!("{name} exists already"));
             return Err(error.with_hint("use CREATE OR REPLACE, or IF NOT EXISTS"));
         }
-        let entry = match &create.query {
+        let entries = match &create.query {
             Some(query) => self.view(create, query)?,
-            None => self.declared_source(create)?,
+            None => vec![self.declared_source(create)?],
         };
         match existing {
-            Some(old) => self.replace(old, entry, name.span),
-            None => Ok(Statement::Define { dropped: Vec::new(), created: vec![entry.into()] }),
+            Some(old) => self.replace(old, entries, name.span),
+            None => {
+                Ok(Statement::Define { dropped: Vec::new(), created: entries.into_iter().map(Into::into).collect() })
+            }
         }
     }
 
-    fn declared_source(&self, create: &ast::Create) -> Result<Entry> {
+    fn declared_source(&mut self, create: &'a ast::Create) -> Result<Entry> {
         let kind = create.kind.unwrap_or(RelationKind::Table);
         let properties = self.source_properties(&create.options)?;
         let (columns, inferred) = self.source_columns(create, kind, &properties)?;
@@ -47,6 +49,14 @@ impl<'a> Binder<'a> {
             return Err(self.invalid(span, "only a table with a PRIMARY KEY can have a VERSION"));
         }
 
+        let version = version.map(|(column, _)| column);
+        let mut constraints = Constraints::default();
+        if kind == RelationKind::Table {
+            let identifying = key.iter().flatten().copied().chain(version);
+            constraints.exact.extend(identifying.filter(|&column| columns[column].data_type.has_clock()));
+        }
+        self.add_constraints(&mut constraints, &create.name, &columns, (&create.columns, &create.checks))?;
+
         let relation = Relation {
             id: self.catalog.environment.next_id,
             name: create.name.text.clone(),
@@ -54,7 +64,7 @@ impl<'a> Binder<'a> {
             visible: columns.len(),
             columns,
             key,
-            definition: Definition::Source { version: version.map(|(column, _)| column) },
+            definition: Definition::Source { version, constraints },
         };
         Ok(Entry { inferred, read_only: create.read_only, ..self.source_entry(relation, properties) })
     }
@@ -90,7 +100,12 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn entry_of(&self, relation: Relation, properties: Properties) -> Entry {
+        let as_of_times = match &relation.definition {
+            Definition::View(plan) => plan.as_of_times(self.catalog),
+            Definition::Source { .. } => Vec::new(),
+        };
         Entry {
+            as_of_times,
             relation: relation.into(),
             properties,
             topic: TopicLayout::default(),
@@ -100,6 +115,10 @@ impl<'a> Binder<'a> {
             read_only: false,
             last_instant: None,
             synonyms: Vec::new(),
+            order: Vec::new(),
+            sorted_part: None,
+            is_part: false,
+            dialect: self.functions.dialect(),
             text: self.source.slice(self.span).into(),
         }
     }
@@ -209,12 +228,12 @@ impl<'a> Binder<'a> {
         columns: &[Field],
         synonyms: &[(String, usize)],
     ) -> Result<Option<(usize, Span)>> {
-        use DataType::{BigInt, Date, Int, Timestamp, Varchar};
+        use DataType::{BigInt, Date, Int, Timestamp, TimestampTz, Varchar};
         let Some((column, span)) = self.option_column("TIMESTAMP", properties, options, columns, synonyms)? else {
             return Ok(None);
         };
         let data_type = &columns[column].data_type;
-        if !matches!(data_type, Int | BigInt | Timestamp | Date | Varchar) {
+        if !matches!(data_type, Int | BigInt | Timestamp | TimestampTz | Date | Varchar) {
             let message = format!("an event time is a TIMESTAMP, DATE, integer or VARCHAR, not {data_type}");
             return Err(self.error(ErrorKind::Type, span, message));
         }

@@ -1,10 +1,10 @@
 //! Scalar expressions.
 
 use super::Binder;
-use super::interval::is_interval;
+use super::parameter::room_for;
 use super::slot::{Slot, Test};
 use crate::error::Result;
-use crate::expr::{Expr, Function, parse_timestamp};
+use crate::expr::{Expr, Function, parse_event_time};
 use crate::plan::ROWTIME;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, ExprKind as Tree, Name};
@@ -40,7 +40,7 @@ impl<'a> Binder<'a> {
             Tree::Subquery(query) => self.subquery(query, Test::Value, span),
             Tree::Exists(query) => self.subquery(query, Test::Exists, span),
             Tree::Any { value, comparison, query } => self.any(value, comparison, query, span),
-            Tree::Interval(_) => Err(self.stray_interval(span)),
+            Tree::AnyElement { value, comparison, array } => self.any_element(value, comparison, array),
             Tree::Row(items) => self.tuple(items),
             Tree::Lambda(..) => {
                 Err(self.invalid(span, "a lambda can only be an argument of a function like TRANSFORM"))
@@ -67,7 +67,7 @@ impl<'a> Binder<'a> {
 
     /// The value of a bound expression that must be known now.
     pub(super) fn constant(&self, expr: &Expr, span: Span) -> Result<Value> {
-        self.at(span, expr.evaluate_constant(&self.catalog.functions))
+        self.at(span, expr.evaluate_constant(&self.functions))
     }
 
     /// An expression, with its qualifier and name if it is a column or a field.
@@ -76,6 +76,9 @@ impl<'a> Binder<'a> {
             Tree::Path(path) => self.resolve(path, tree.span)?,
             Tree::Field(owner, field) => {
                 let owner = self.expr(owner)?;
+                if owner.data_type.is_json() {
+                    return Ok((self.member(owner, field)?, None));
+                }
                 self.field_of(owner, field)?
             }
             _ => return Ok((self.expr(tree)?, None)),
@@ -83,11 +86,22 @@ impl<'a> Binder<'a> {
         Ok((named.expr, Some((named.qualifier, named.name))))
     }
 
+    /// `json->name`, in which the name is a column if there is one, and else a key.
+    fn member(&mut self, json: Expr, name: &Name) -> Result<Expr> {
+        let key = self
+            .resolve(std::slice::from_ref(name), name.span)
+            .map_or_else(|_| Expr::text(&name.text), |column| column.expr);
+        self.functions.built_in().call("->", vec![json, key])
+    }
+
     fn operator(&mut self, function: &Function, operands: &'a [ast::Expr], span: Span) -> Result<Expr> {
         let result = match (function, operands) {
-            (Function::Named(name), _) => self.scalar_call(name, operands),
+            (Function::Named(name), _) => self.operator_call(name, operands),
             (Function::And | Function::Or | Function::Not, _) => self.logic(function, operands),
-            (_, [left, right]) if is_interval(left) || is_interval(right) => self.with_interval(function, left, right),
+            (Function::Add | Function::Subtract | Function::Multiply | Function::Divide, [left, right]) => {
+                let operands = self.arithmetic_operands(function, [left, right])?;
+                self.apply(function.clone(), operands)
+            }
             (Function::Subscript, [collection, index]) => self.subscript(collection, index),
             (_, [first, others @ ..]) if matches!(*first.kind, Tree::Row(_)) && !others.is_empty() => {
                 self.row_comparison(function, first, others)
@@ -104,7 +118,7 @@ impl<'a> Binder<'a> {
         if matches!(function, Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual | Same | In) {
             read_instants(&trees, &mut operands);
         }
-        Expr::operator(function.clone(), operands)
+        self.apply(function.clone(), operands)
     }
 
     fn logic(&mut self, function: &Function, operands: &'a [ast::Expr]) -> Result<Expr> {
@@ -118,10 +132,17 @@ impl<'a> Binder<'a> {
         Expr::operator(Function::Subscript, vec![collection, index])
     }
 
-    fn cast(&mut self, value: &'a ast::Expr, to: &ast::Type, lenient: bool) -> Result<Expr> {
-        let to = self.data_type(to)?;
-        let value = self.expr_like(value, &to)?;
-        if lenient { value.try_cast(&to) } else { value.cast(&to) }
+    fn any_element(&mut self, value: &'a ast::Expr, comparison: &Function, array: &'a ast::Expr) -> Result<Expr> {
+        let (value, array) = if self.is_untyped(value) {
+            let array = self.expr(array)?;
+            (self.expr_like(value, array.data_type.element())?, array)
+        } else {
+            let value = self.expr(value)?;
+            let array = self.expr_like(array, &DataType::array(room_for(&value.data_type)))?;
+            (value, array)
+        };
+        let symbol = Expr::text(comparison.symbol().unwrap_or_default());
+        self.in_dialect(vec![value, symbol, array], |functions, arguments| functions.call("ANY?", arguments))
     }
 
     fn between(&mut self, value: &'a ast::Expr, low: &'a ast::Expr, high: &'a ast::Expr) -> Result<Expr> {
@@ -130,7 +151,8 @@ impl<'a> Binder<'a> {
         let subject = bounds.remove(0);
         let mut tests = Vec::new();
         for (test, bound) in [Function::GreaterOrEqual, Function::LessOrEqual].into_iter().zip(bounds) {
-            tests.push(Expr::operator(test, vec![self.copy(&subject, value.span)?, bound])?);
+            let subject = self.copy(&subject, value.span)?;
+            tests.push(self.apply(test, vec![subject, bound])?);
         }
         Expr::operator(Function::And, tests)
     }
@@ -155,13 +177,13 @@ impl<'a> Binder<'a> {
             arguments.extend([condition, result]);
         }
         arguments.push(else_result);
-        Expr::operator(Function::Case, arguments)
+        self.apply(Function::Case, arguments)
     }
 
     fn case_condition(&mut self, subject: Option<&Expr>, when: &'a ast::Expr) -> Result<Expr> {
         let Some(subject) = subject else { return self.predicate(when) };
         let sides = vec![self.copy(subject, when.span)?, self.expr_like(when, &subject.data_type)?];
-        self.at(when.span, Expr::operator(Function::Equal, sides))
+        self.at(when.span, self.apply(Function::Equal, sides))
     }
 
     fn structure(&mut self, fields: &'a [(Name, ast::Expr)]) -> Result<Expr> {
@@ -193,7 +215,7 @@ fn read_instants(trees: &[&ast::Expr], operands: &mut [Expr]) {
     }
     for operand in operands {
         if let Some(Value::Text(text)) = operand.as_literal()
-            && let Some(millis) = parse_timestamp(text)
+            && let Some(millis) = parse_event_time(text)
         {
             *operand = Expr::literal(millis, DataType::BigInt);
         }

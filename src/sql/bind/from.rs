@@ -45,7 +45,11 @@ impl<'a> Binder<'a> {
     pub(super) fn item(&mut self, item: &'a ast::FromItem) -> Result<Input> {
         let (output, name) = match &item.rows {
             ast::Rows::Named(name) => (self.named_rows(name)?, Some(name)),
-            ast::Rows::Query(query) | ast::Rows::Lateral(query) => (self.inner_query(query)?, None),
+            ast::Rows::Query(query) | ast::Rows::Lateral(query) => (self.sorted_subquery(query)?, None),
+            ast::Rows::Windowed(windowed) => {
+                let rows = self.windowed_rows(windowed)?;
+                return self.aliased_join(rows, item);
+            }
             ast::Rows::Joined(joined) => {
                 let rows = self.joined(None, joined)?;
                 return self.aliased_join(rows, item);
@@ -90,7 +94,7 @@ impl<'a> Binder<'a> {
             Some(_) => error,
         })?;
         self.first_read.get_or_insert(entry);
-        let output = self.scan(entry);
+        let output = self.sorted_scan(entry);
         // A lookup has no meaning inside a recursion, so streams are tables of their events there.
         Ok(if self.in_recursion { output.into_table() } else { output })
     }
@@ -101,6 +105,20 @@ impl<'a> Binder<'a> {
 
     pub(super) fn scan_as(&self, entry: &Entry, qualifier: &Name) -> Input {
         Input::of(self.scan(entry), Some(&qualifier.text))
+    }
+
+    /// A view with its order. A pull query finds the columns that a view only sorts by in that view's part.
+    fn sorted_scan(&self, entry: &Entry) -> Output {
+        let output = self.scan(entry);
+        match entry.sorted_part.and_then(|part| self.catalog.by_id(part)) {
+            _ if self.options.is_format_1 => output,
+            Some(part) if self.purpose == Purpose::Pull => Output {
+                plan: self.scan(part).plan.named(output.columns().iter().map(|field| &field.name)),
+                order: part.order.clone(),
+                ..output
+            },
+            _ => Output { order: entry.order.clone(), ..output },
+        }
     }
 
     fn scan(&self, entry: &Entry) -> Output {
@@ -153,8 +171,9 @@ impl<'a> Binder<'a> {
 
     /// A table function, or any function that gives an array.
     fn row_source(&mut self, name: &Name, arguments: &'a [ast::Expr]) -> Result<TableCall> {
-        if self.catalog.functions.is_table_function(&name.text) {
-            return self.catalog.functions.table_call(&name.text, self.exprs(arguments)?);
+        if self.functions.is_table_function(&name.text) {
+            let arguments = self.exprs(arguments)?;
+            return self.functions.table_call(&name.text, arguments);
         }
         match self.scalar_call(&name.text, arguments)? {
             array @ Expr { data_type: DataType::Array(_), .. } => Ok(TableCall { array }),

@@ -1,6 +1,7 @@
 //! `GROUP BY`, grouping sets, and windows of event time.
 
 use super::Binder;
+use super::equality::aggregate_by_value;
 use super::input::Marks;
 use super::projection::{Item, Label};
 use super::slot::{Slot, Spanned, WINDOW_END, WINDOW_START, reads_input};
@@ -162,9 +163,9 @@ impl<'a> Binder<'a> {
         match windowing {
             Some(windowing) => {
                 group.extend(bounds.iter().filter_map(|slot| placed.get(slot).cloned()));
-                stage.push(|input| {
-                    Plan::new(Node::Aggregate(Aggregate { input, group, calls, windowing: Some(windowing) }))
-                });
+                stage.try_push(|input| {
+                    aggregate_by_value(Aggregate { input, group, calls, windowing: Some(windowing) })
+                })?;
                 stage.fill(&[&bounds[..], &slots].concat());
             }
             None => self.add_sets(stage, grouping, group, slots, calls)?,
@@ -221,7 +222,7 @@ impl<'a> Binder<'a> {
     ) -> Result<()> {
         let grouping_calls = self.slots_where(|slot| matches!(slot, Slot::Grouping(_)));
         if grouping.sets.len() <= 1 && grouping_calls.is_empty() {
-            stage.push(|input| input.aggregate(group, calls));
+            stage.try_push(|input| aggregate_by_value(Aggregate { input, group, calls, windowing: None }))?;
             stage.fill(&slots);
             return Ok(());
         }
@@ -231,7 +232,7 @@ impl<'a> Binder<'a> {
         let mut plans = Vec::new();
         for set in sets {
             self.spend_on(&stage.plan, grouping.span)?;
-            let (plan, mut columns) = aggregate_by_set(&stage.plan, &group, set, &calls);
+            let (plan, mut columns) = aggregate_by_set(&stage.plan, &group, set, &calls)?;
             for &slot in &grouping_calls {
                 columns.push(self.grouping_bits(slot, grouping, set)?);
             }
@@ -258,10 +259,11 @@ impl<'a> Binder<'a> {
 }
 
 /// The aggregate of one set, and the columns to take from it: every key, NULL if the set lacks it, and then the calls.
-fn aggregate_by_set(input: &Plan, group: &[Expr], set: &[usize], calls: &[AggregateCall]) -> (Plan, Vec<Expr>) {
+fn aggregate_by_set(input: &Plan, group: &[Expr], set: &[usize], calls: &[AggregateCall]) -> Result<(Plan, Vec<Expr>)> {
     let kept: Vec<usize> = (0..group.len()).filter(|key| set.contains(key)).collect();
     let keys = kept.iter().map(|&key| group[key].clone()).collect();
-    let plan = input.clone().aggregate(keys, calls.to_vec());
+    let plan =
+        aggregate_by_value(Aggregate { input: input.clone(), group: keys, calls: calls.to_vec(), windowing: None })?;
     let mut columns = Vec::new();
     for (at, key) in group.iter().enumerate() {
         columns.push(match kept.binary_search(&at) {
@@ -270,7 +272,7 @@ fn aggregate_by_set(input: &Plan, group: &[Expr], set: &[usize], calls: &[Aggreg
         });
     }
     columns.extend((kept.len()..plan.width()).map(|column| plan.column(column)));
-    (plan, columns)
+    Ok((plan, columns))
 }
 
 impl Grouping {

@@ -4,6 +4,7 @@ use super::output::Output;
 use super::scope::{Event, NamedColumn, Scope};
 use crate::expr::Expr;
 use crate::plan::{Plan, ROWTIME};
+use crate::value::SortOrder;
 
 /// The rows of a `FROM` clause, or of a part of it.
 pub(super) struct Input {
@@ -23,6 +24,8 @@ pub(super) struct Marks {
     pub(super) window: Option<(Expr, Expr)>,
     /// For `EMIT FINAL` rows, the window's end and what to add to it for its last instant.
     pub(super) last_instant: Option<(Expr, i64)>,
+    /// The order of a sorted subquery or view.
+    pub(super) order: Vec<(Expr, SortOrder)>,
 }
 
 impl Marks {
@@ -39,19 +42,20 @@ impl Input {
         Self { plan, scope: Scope::default(), event: None, marks: Marks::default() }
     }
 
-    /// Names a query's columns. Those past the visible ones begin with `ROWTIME`.
+    /// Names a query's columns. Those past the visible ones begin with `ROWTIME`, unless a table is sorted by them.
     pub(super) fn of(output: Output, qualifier: Option<&str>) -> Self {
         let Output { plan, visible, .. } = output;
         let named = |name: &str, column: usize| NamedColumn::new(qualifier, name, plan.column(column));
         let mut columns: Vec<NamedColumn> =
             (0..visible).map(|column| named(&plan.columns[column].name, column)).collect();
         columns.extend(output.synonyms.iter().map(|(name, column)| named(name, *column).hidden()));
-        if plan.width() > visible {
+        if plan.is_stream() || (plan.width() > visible && output.order.is_empty()) {
             columns.push(named(ROWTIME, visible).hidden());
         }
         let marks = Marks {
             key: output.topic_key.map(|key| key.into_iter().map(|column| vec![plan.column(column)]).collect()),
             made_key: None,
+            order: output.order.iter().map(|&(column, order)| (plan.column(column), order)).collect(),
             window: output.window.map(|(start, end)| (plan.column(start), plan.column(end))),
             last_instant: output.last_instant.map(|(end, offset)| (plan.column(end), offset)),
         };

@@ -1,19 +1,18 @@
 //! `INSERT`: of values, of a query's rows once, or of a stream's events from now on.
 
-use super::scope::Scope;
 use std::sync::Arc;
 
 use super::output::Output;
-use super::scope::Event;
-use super::write::column_type;
+use super::scope::{Event, Scope};
+use super::write::default_of;
 use super::{Binder, Purpose};
 use crate::error::{ErrorKind, Result};
-use crate::expr::Expr;
-use crate::plan::Plan;
+use crate::expr::{Expr, Function};
+use crate::plan::{Plan, Rule};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Body, Name};
 use crate::sql::{Entry, Query, Statement};
-use crate::value::{DataType, SortOrder, Value};
+use crate::value::{DataType, SortOrder};
 use crate::wording::count;
 
 impl<'a> Binder<'a> {
@@ -25,7 +24,8 @@ impl<'a> Binder<'a> {
         rows: &'a ast::Query,
     ) -> Result<Statement> {
         let target = self.entry(name)?;
-        let columns = self.target_columns(target, names)?;
+        let is_all_defaults = matches!(&rows.body, Body::Values(values) if values[0].is_empty());
+        let columns = if is_all_defaults { Vec::new() } else { self.target_columns(target, names)? };
         if let Body::Values(values) = &rows.body
             && rows.with.is_empty()
             && rows.order.is_empty()
@@ -61,11 +61,11 @@ impl<'a> Binder<'a> {
         trees: &'a [Vec<ast::Expr>],
         span: Span,
     ) -> Result<Statement> {
-        let nulls = null_row(target);
+        let defaults = default_row(target);
         let mut rows = Vec::with_capacity(trees.len());
         for trees in trees {
             self.check_row_length(trees, columns.len())?;
-            let mut row = nulls.clone();
+            let mut row = defaults.clone();
             for (tree, &column) in trees.iter().zip(columns) {
                 row[column] = self.stored_value(tree, target, column)?;
             }
@@ -81,8 +81,8 @@ impl<'a> Binder<'a> {
         let types: Vec<DataType> = rows[0].iter().map(|expr| expr.data_type.clone()).collect();
         let plan = self.values_plan(rows, &types, span)?;
         self.forbid_streams(&plan, span)?;
-        let order = vec![(nulls.len(), SortOrder::default())];
-        let query = Query { plan, visible: nulls.len(), order, offset: None, limit: None, history: None };
+        let order = vec![(defaults.len(), SortOrder::default())];
+        let query = Query { plan, visible: defaults.len(), order, offset: None, limit: None, history: None };
         Ok(Statement::InsertQuery { target: target.clone(), query })
     }
 
@@ -92,7 +92,7 @@ impl<'a> Binder<'a> {
             let message = format!("expected {}, found {given}", count(columns.len() as u64, "column"));
             return Err(self.invalid(span, message));
         }
-        let mut row = null_row(target);
+        let mut row = default_row(target);
         for (from, &to) in columns.iter().enumerate() {
             row[to] = self.assigned(plan.column(from), target, to, span)?;
         }
@@ -151,6 +151,14 @@ impl<'a> Binder<'a> {
         }
         row.extend([plan.column(event.record), plan.column(event.index)]);
         let mut plan = plan.project(row);
+        // An event that breaks a constraint is a problem, and goes no further.
+        for Rule { condition, breach } in &target.relation.constraints().rules {
+            let is_broken = Expr::operator(Function::Not, vec![condition.clone()])?;
+            plan = plan.filter(Expr::operator(
+                Function::Case,
+                vec![is_broken, Expr::fail(breach.message(), DataType::Boolean), Expr::boolean(true)],
+            )?);
+        }
         if let Some(column) = target.time_column() {
             plan = self.retimed(plan, visible, column, &target.properties)?;
         }
@@ -158,9 +166,9 @@ impl<'a> Binder<'a> {
     }
 }
 
-/// A NULL for each visible column, and one for `ROWTIME`.
-fn null_row(target: &Entry) -> Vec<Expr> {
-    (0..=target.relation.visible).map(|column| Expr::literal(Value::Null, column_type(target, column))).collect()
+/// The default of each visible column, and a NULL for `ROWTIME`.
+fn default_row(target: &Entry) -> Vec<Expr> {
+    (0..=target.relation.visible).map(|column| default_of(target, column)).collect()
 }
 
 /// Where each selected column goes, if all have the names of the target's. ksqlDB lets the key stand anywhere.

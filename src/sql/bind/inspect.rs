@@ -14,8 +14,7 @@ use crate::value::{DataType, Field, SortOrder, Value};
 impl<'a> Binder<'a> {
     pub(super) fn show(&self, listing: Listing) -> Statement {
         let catalog = self.catalog;
-        // A standing insert is a query, but no relation.
-        let relations = catalog.entries().filter(|entry| entry.feeds.is_none());
+        let relations = catalog.entries().filter(|entry| entry.is_listed());
         let pair = |name: &str, value: &str| [name.into(), value.into()];
         match listing {
             Listing::Relations(kind) => {
@@ -24,7 +23,7 @@ impl<'a> Binder<'a> {
                 table(["name", "kind", "origin", "topic", "key_format", "value_format"], rows)
             }
             Listing::Queries => {
-                let views = catalog.entries().filter(|entry| !entry.is_source());
+                let views = catalog.entries().filter(|entry| !entry.is_source() && !entry.is_part);
                 table(["name", "query"], views.map(|view| pair(&view.relation.name, &view.text)))
             }
             Listing::Topics => {
@@ -36,7 +35,7 @@ impl<'a> Binder<'a> {
                 table(["name", "type"], rows)
             }
             Listing::Functions => {
-                let functions = catalog.functions.list().into_iter();
+                let functions = self.functions.list().into_iter();
                 let rows = functions.map(|info| [info.name.into(), info.kind.into(), info.description.into()]);
                 table(["name", "kind", "description"], rows)
             }
@@ -60,7 +59,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn describe_function(&self, name: &Name) -> Result<Statement> {
-        let functions = self.catalog.functions.list();
+        let functions = self.functions.list();
         let Some(function) = functions.iter().find(|function| name.is(&function.name)) else {
             let error =
                 self.error(ErrorKind::UnknownFunction, name.span, format!("there is no function called {name}"));
@@ -74,7 +73,10 @@ impl<'a> Binder<'a> {
         let mut catalog = self.catalog.clone();
         let views = match subject {
             Explained::Everything => self.catalog.entries().filter(|entry| !entry.is_source()).cloned().collect(),
-            Explained::View(name) => vec![self.entry(name)?.clone()],
+            Explained::View(name) => {
+                let view = self.entry(name)?;
+                view.sorted_part.and_then(|part| self.catalog.by_id(part)).into_iter().chain([view]).cloned().collect()
+            }
             Explained::Statement(_) if analyze => {
                 let error = self.unsupported(self.span, "EXPLAIN ANALYZE of a statement");
                 return Err(error.with_hint("make it a view, and give EXPLAIN ANALYZE the view's name"));

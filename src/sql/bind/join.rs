@@ -46,7 +46,7 @@ impl<'a> Binder<'a> {
         let Constraint::On(tree) = &join.constraint else {
             let mut tests = Vec::new();
             for sides in self.merge_columns(&mut pair, &join.constraint)? {
-                tests.push(self.at(join.span, Expr::operator(Function::Equal, sides.into()))?);
+                tests.push(self.at(join.span, self.apply(Function::Equal, sides.into()))?);
             }
             let condition = if tests.is_empty() { None } else { Some(joined_by(Function::And, tests)?) };
             return self.finish_join(pair, condition, timing);
@@ -63,7 +63,7 @@ impl<'a> Binder<'a> {
                 self.filtered(rows, condition, tree.span)
             }
             (JoinKind::Left, JoinTiming::Always | JoinTiming::Lookup) if has_subquery => {
-                self.left_join_by_row(pair, condition)
+                self.join_by_row(pair, condition, None)
             }
             _ => {
                 self.forbid_slots(&condition, if has_subquery { "the ON of this kind of join" } else { "ON" })?;

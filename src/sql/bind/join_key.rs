@@ -12,7 +12,7 @@ pub(super) fn reads_left_side(expr: &Expr, left_width: usize) -> bool {
     expr.contains(|node| node.as_column().is_some_and(|column| column < left_width))
 }
 
-fn reads_right_side(expr: &Expr, left_width: usize) -> bool {
+pub(super) fn reads_right_side(expr: &Expr, left_width: usize) -> bool {
     expr.contains(|node| node.as_column().is_some_and(|column| column >= left_width))
 }
 

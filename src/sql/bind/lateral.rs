@@ -3,13 +3,15 @@
 use super::Binder;
 use super::correlation::for_each_outer;
 use super::input::{Input, Marks};
+use super::output::top;
 use super::pair::Pair;
 use super::slot::{Slot, Test, slot_of};
 use super::stage::{Place, Stage};
 use crate::error::Result;
 use crate::expr::{Expr, ExprKind};
-use crate::plan::{ApplyKind, JoinKind, ROWTIME};
+use crate::plan::{ApplyKind, JoinKind, Node, Plan, ROWTIME, TopN};
 use crate::sql::syntax::ast::{self, Constraint};
+use crate::value::SortOrder;
 
 impl<'a> Binder<'a> {
     /// A join with `LATERAL (query)` or a function.
@@ -42,28 +44,42 @@ impl<'a> Binder<'a> {
         let pair = self.pair(left, right, kind, false, item.span)?;
         self.in_scope(&pair.scope.clone(), |binder| {
             let condition = on.map(|tree| binder.predicate(tree)).transpose()?;
-            binder.apply_to_rows(pair, condition)
+            binder.apply_to_rows(pair, condition, None)
         })
     }
 
-    /// A left join whose condition has subqueries, which can only be added to a filter.
-    pub(super) fn left_join_by_row(&mut self, mut pair: Pair, condition: Expr) -> Result<Input> {
+    /// A join that no machine serves: a left join whose condition has subqueries, or one that keeps only the `first`
+    /// match in some order.
+    pub(super) fn join_by_row(
+        &mut self,
+        mut pair: Pair,
+        condition: Expr,
+        first: Option<Vec<(Expr, SortOrder)>>,
+    ) -> Result<Input> {
         // The right side moves inside an `Apply`, so the queries around it are one level further out.
         for_each_outer(&mut pair.right.plan, &mut |depth, _| *depth += 1);
         if pair.right.plan.is_stream() {
             pair.left.plan = pair.left.plan.collect();
             pair.left.event = None;
         }
-        self.apply_to_rows(pair, Some(condition))
+        self.apply_to_rows(pair, Some(condition), first)
     }
 
     /// The right side's rows that meet the condition, for each left row.
-    fn apply_to_rows(&mut self, pair: Pair, condition: Option<Expr>) -> Result<Input> {
+    fn apply_to_rows(
+        &mut self,
+        pair: Pair,
+        condition: Option<Expr>,
+        first: Option<Vec<(Expr, SortOrder)>>,
+    ) -> Result<Input> {
         let Pair { left, right, mut scope, kind, span, .. } = pair;
         let mut inner = Stage::new(right.plan.collect());
         if let Some(mut condition) = condition {
             self.move_inside_right(&mut condition, left.plan.width());
             self.filter(&mut inner, condition, Place::new("ON", span))?;
+        }
+        if let Some(order) = first {
+            inner.push(|rows| Plan::new(Node::TopN(TopN { order, ..top(rows, &[], Some(1)) })));
         }
         let outer = kind == JoinKind::Left;
         let plan = self.left_of_apply(left.plan, &inner.plan).apply(inner.plan, ApplyKind::Lateral { outer });

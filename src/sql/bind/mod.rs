@@ -6,15 +6,18 @@
 
 mod assert;
 mod call;
+mod cast;
+mod constraints;
 mod correlation;
 mod define;
+mod dialect;
+mod equality;
 mod expression;
 mod from;
 mod grouping;
 mod input;
 mod insert;
 mod inspect;
-mod interval;
 mod join;
 mod join_key;
 mod lateral;
@@ -41,6 +44,7 @@ mod types;
 mod values;
 mod view;
 mod window_frame;
+mod windowed_rows;
 mod write;
 
 use std::collections::HashMap;
@@ -50,26 +54,33 @@ use self::scope::QueryFrame;
 use super::syntax::{Expanded, Source, Span, ast, unknown_listing};
 use super::{BindOptions, Bound, Catalog, ConnectionCommand, Entry, Parsed, Setting, Statement};
 use crate::error::{Error, ErrorKind, Result};
+use crate::expr::Functions;
 use crate::plan::with_stack_for;
 use crate::value::DataType;
 
 /// Resolves a statement's names and checks its types. The catalog is not changed: see [`Catalog::apply`].
 pub(crate) fn bind(parsed: &Parsed, catalog: &Catalog, options: BindOptions<'_>) -> Result<Bound> {
     let expanded = parsed.expand(|name| catalog.environment.variables.get(&name.to_lowercase()).map(String::as_str))?;
-    let BindOptions { endless, started, parameters, .. } = options;
+    let is_in_doubt = dialect::is_in_doubt(parsed, &expanded.tree.root, catalog, options);
+    let BindOptions { endless, started, parameters, dialect, is_format_1, .. } = options;
     let bound = match &expanded.tree.root {
         // Only a source needs `infer`, which may not leave this thread.
-        ast::Statement::Create(create) if create.query.is_none() => bind_expanded(&expanded, catalog, options),
+        ast::Statement::Create(create) if create.query.is_none() => {
+            bind_expanded(&expanded, catalog, options, is_in_doubt)
+        }
         _ => with_stack_for(expanded.tree.depth, || {
-            bind_expanded(&expanded, catalog, BindOptions { endless, started, infer: None, parameters })
+            let options = BindOptions { endless, started, infer: None, parameters, dialect, is_format_1 };
+            bind_expanded(&expanded, catalog, options, is_in_doubt)
         })?,
     };
     bound.map_err(|error| parsed.locate(error))
 }
 
-fn bind_expanded(expanded: &Expanded, catalog: &Catalog, options: BindOptions<'_>) -> Result<Bound> {
+fn bind_expanded(expanded: &Expanded, catalog: &Catalog, options: BindOptions<'_>, is_in_doubt: bool) -> Result<Bound> {
     let mut binder = Binder {
         catalog,
+        functions: catalog.functions.in_dialect(options.dialect.unwrap_or(catalog.functions.dialect())),
+        is_in_doubt,
         options,
         source: &expanded.source,
         span: expanded.span,
@@ -94,6 +105,10 @@ fn text_if_untyped(data_type: DataType) -> DataType {
 
 struct Binder<'a> {
     catalog: &'a Catalog,
+    /// In the statement's dialect.
+    functions: Functions,
+    /// Whether that is only a guess.
+    is_in_doubt: bool,
     options: BindOptions<'a>,
     source: &'a Source,
     /// The whole statement.
@@ -133,7 +148,7 @@ impl<'a> Binder<'a> {
         match statement {
             Tree::Create(create) => self.create(create),
             Tree::CreateType { name, definition, if_not_exists } => self.create_type(name, definition, *if_not_exists),
-            Tree::AddColumns { name, kind, columns } => self.add_columns(name, *kind, columns),
+            Tree::AddColumns { name, kind, columns, checks } => self.add_columns(name, *kind, columns, checks),
             Tree::Drop { names, kind, if_exists, cascade } => self.drop(names, *kind, *if_exists, *cascade),
             Tree::DropType { name, if_exists } => self.drop_type(name, *if_exists),
             Tree::Terminate(name) => self.terminate(name),
@@ -151,7 +166,7 @@ impl<'a> Binder<'a> {
             Tree::DescribeFunction(name) => self.describe_function(name),
             Tree::Explain { subject, analyze } => self.explain(subject, *analyze),
             Tree::Variable { name, value } => Ok(Statement::Set(Setting::Variable(name.text.clone(), value.clone()))),
-            Tree::Setting { name, value, .. } => Ok(Statement::Set(Setting::Property(name.clone(), value.clone()))),
+            Tree::Setting { name, value, .. } => self.setting(name, value),
             Tree::AssertValues { target, columns, values, tombstone } => {
                 self.assert_values(target, columns, values, *tombstone)
             }

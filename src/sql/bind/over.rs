@@ -8,7 +8,7 @@ use crate::expr::{Expr, Function, common_type};
 use crate::plan::{Frame, Node, Over, OverCall, Plan, Ranking};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Name};
-use crate::value::Value;
+use crate::value::{DataType, Value};
 
 /// The functions that exist only over a window, with their arguments.
 const WINDOW_FUNCTIONS: &[(&str, &str)] = &[
@@ -45,10 +45,20 @@ impl<'a> Binder<'a> {
         let layers = self.window_layers(over)?;
         let partition = layers.iter().map(|layer| &layer.partition[..]).find(|partition| !partition.is_empty());
         let order = layers.iter().map(|layer| &layer.order[..]).find(|order| !order.is_empty());
-        let partition = self.exprs(partition.unwrap_or_default())?;
-        let window = OverWindow { partition, order: self.sort_keys(order.unwrap_or_default())? };
+        let partition = self.exprs(partition.unwrap_or_default())?.into_iter().map(Expr::comparison_key).collect();
+        let order = self.sort_keys(order.unwrap_or_default())?;
+        let mut window = OverWindow {
+            partition,
+            order: order.into_iter().map(|(key, order)| (key.comparison_key(), order)).collect(),
+        };
         let frame = self.window_frame(layers.iter().find_map(|layer| layer.frame.as_ref()), &window)?;
         let mut call = self.over_call(tree, frame, span)?;
+        // With no order of its own, a function that counts rows takes them as a sorted subquery gives them.
+        let counts_rows =
+            matches!(call, OverCall::Rank(Ranking::RowNumber) | OverCall::Ntile(_) | OverCall::Shift { .. });
+        if counts_rows && window.order.is_empty() && !self.frame().has_group_by {
+            window.order = self.frame().input_order.clone();
+        }
         if tree.ignore_nulls {
             call = self.ignoring_nulls(call, &window, span)?;
         }
@@ -74,7 +84,7 @@ impl<'a> Binder<'a> {
 
     fn over_call(&mut self, tree: &'a ast::Call, frame: Frame, span: Span) -> Result<OverCall> {
         let Some(&(name, signature)) = WINDOW_FUNCTIONS.iter().find(|(known, _)| tree.name.is(known)) else {
-            if !self.catalog.functions.is_aggregate(&tree.name.text) {
+            if !self.functions.is_aggregate(&tree.name.text) {
                 return Err(self.not_a_window_function(&tree.name));
             }
             return Ok(OverCall::Aggregate { call: self.aggregate_call(tree, span)?, frame });
@@ -101,20 +111,21 @@ impl<'a> Binder<'a> {
     /// The first or last value that is not NULL is an ordered aggregate of the frame.
     fn ignoring_nulls(&self, call: OverCall, window: &OverWindow, span: Span) -> Result<OverCall> {
         let is_null = |default: &Expr| default.as_literal() == Some(&Value::Null);
+        let is = |offset: &Expr, rows: i64| offset.as_literal() == Some(&Value::Int(rows));
         let (function, value, frame) = match call {
             OverCall::Nth { value, nth: FIRST, frame } => ("FIRST", value, frame),
             OverCall::Nth { value, nth: LAST, frame } => ("LAST", value, frame),
             // `LEAD` is the first of the rows that follow, and `LAG` the last of those before.
-            OverCall::Shift { value, offset: 1, default } if is_null(&default) => {
+            OverCall::Shift { value, offset, default } if is(&offset, 1) && is_null(&default) => {
                 ("FIRST", value, Frame::Rows { start: Some(1), end: None })
             }
-            OverCall::Shift { value, offset: -1, default } if is_null(&default) => {
+            OverCall::Shift { value, offset, default } if is(&offset, -1) && is_null(&default) => {
                 ("LAST", value, Frame::Rows { start: None, end: Some(-1) })
             }
             _ => return Err(self.cannot_ignore_nulls(span)),
         };
         let is_missing = Expr::operator(Function::IsNull, vec![value.clone()])?;
-        let mut call = self.catalog.functions.aggregate(function, vec![value])?;
+        let mut call = self.functions.built_in().aggregate(function, vec![value])?;
         call.filter = Some(Expr::operator(Function::Not, vec![is_missing])?);
         call.order = window.order.clone();
         Ok(OverCall::Aggregate { call, frame })
@@ -132,17 +143,21 @@ impl<'a> Binder<'a> {
 
     /// `LAG` or `LEAD`, whose further arguments are an offset and a default.
     fn shifted_value(&mut self, value: &'a ast::Expr, rest: &'a [ast::Expr], direction: i64) -> Result<OverCall> {
-        let offset = match rest.first() {
-            Some(rows) => self.small_integer(rows, i32::MIN)? * direction,
-            None => direction,
+        let rows = match rest.first() {
+            Some(rows) => self
+                .expr_like(rows, &DataType::BigInt)
+                .and_then(|expr| self.at(rows.span, expr.coerce(&DataType::BigInt)))?,
+            None => Expr::integer(1),
         };
+        let offset = Expr::operator(Function::Multiply, vec![rows, Expr::literal(direction, DataType::BigInt)])?
+            .fold_constants(&self.functions);
         let value = self.expr(value)?;
         let default = match rest.get(1) {
             Some(default) => self.expr_like(default, &value.data_type)?,
             None => Expr::null(),
         };
         let common = common_type(&value.data_type, &default.data_type).unwrap_or_else(|| value.data_type.clone());
-        Ok(OverCall::Shift { value: value.coerce(&common)?, offset, default: default.coerce(&common)? })
+        Ok(OverCall::Shift { value: value.coerce(&common)?, offset, default: self.coerce(default, &common)? })
     }
 
     /// A constant that is small enough to add to a row's number.

@@ -2,13 +2,23 @@
 
 use super::{Binder, text_if_untyped};
 use crate::error::Result;
-use crate::expr::{Expr, ExprKind, common_type};
+use crate::expr::{Expr, ExprKind, Function, common_type};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, ExprKind as Tree};
 use crate::value::{DataType, Decimal};
 
 /// A parameter that stands beside a decimal keeps this many digits after the point, so that it is not rounded to it.
 const PARAMETER_SCALE: u8 = 12;
+
+/// The type of a parameter that stands beside a value of this one.
+pub(super) fn room_for(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::Decimal { scale, .. } => {
+            DataType::Decimal { precision: Decimal::MAX_PRECISION, scale: PARAMETER_SCALE.max(*scale) }
+        }
+        other => text_if_untyped(other.clone()),
+    }
+}
 
 impl<'a> Binder<'a> {
     pub(super) fn parameter(&mut self, index: usize, guess: &DataType, span: Span) -> Result<Expr> {
@@ -40,6 +50,22 @@ impl<'a> Binder<'a> {
         Ok(exprs)
     }
 
+    /// Like `alike`, except that beside a time or an interval a parameter is what arithmetic needs there.
+    pub(super) fn arithmetic_operands(&mut self, function: &Function, trees: [&'a ast::Expr; 2]) -> Result<Vec<Expr>> {
+        let Some(at) = trees.iter().position(|tree| self.is_untyped(tree)) else { return self.alike(&trees) };
+        let other = self.expr(trees[1 - at])?;
+        let guess = match (function, &other.data_type) {
+            (Function::Multiply | Function::Divide, DataType::Interval) => DataType::Double,
+            (_, DataType::Interval) if at == 0 => DataType::Timestamp,
+            (Function::Add, DataType::Date) => DataType::Int,
+            (Function::Add, time) if time.is_temporal() => DataType::Interval,
+            (_, other) => room_for(other),
+        };
+        let mut operands = vec![other];
+        operands.insert(at, self.expr_like(trees[at], &guess)?);
+        Ok(operands)
+    }
+
     fn type_parameters(&mut self, trees: &[&'a ast::Expr], exprs: &mut [Expr]) -> Result<()> {
         let mut guess = DataType::Null;
         for expr in exprs.iter() {
@@ -47,9 +73,7 @@ impl<'a> Binder<'a> {
                 guess = common;
             }
         }
-        if let DataType::Decimal { scale, .. } = guess {
-            guess = DataType::Decimal { precision: Decimal::MAX_PRECISION, scale: scale.max(PARAMETER_SCALE) };
-        }
+        let guess = room_for(&guess);
         for (tree, expr) in trees.iter().zip(exprs) {
             if matches!(*tree.kind, Tree::Parameter(_)) {
                 *expr = self.expr_like(tree, &guess)?;
@@ -76,14 +100,14 @@ impl<'a> Binder<'a> {
 
     /// Tries the types of the other arguments, then the common types, then arrays of the arguments' types.
     fn first_fitting_type(&self, function: &str, arguments: &[Expr], at: usize) -> DataType {
-        use DataType::{BigInt, Boolean, Double, Int, Null, Timestamp, Varchar};
+        use DataType::{BigInt, Boolean, Double, Int, Interval, Jsonb, Null, Timestamp, Varchar};
         let types = || arguments.iter().map(|argument| argument.data_type.clone());
         let neighbours = types().filter(|data_type| *data_type != Null);
-        let common = [Varchar, BigInt, Int, Double, Timestamp, Boolean];
+        let common = [Varchar, BigInt, Int, Double, Timestamp, Boolean, Interval, Jsonb, DataType::array(Varchar)];
         for guess in neighbours.chain(common).chain(types().map(DataType::array)) {
             let mut trial = arguments.to_vec();
             trial[at] = Expr { kind: ExprKind::Parameter(0), data_type: guess.clone() };
-            if self.catalog.functions.call(function, trial).is_ok() {
+            if self.functions.call(function, trial).is_ok() {
                 return guess;
             }
         }

@@ -27,12 +27,23 @@ impl<'a> Binder<'a> {
         self.limited(output, query).map(Output::unsorted)
     }
 
+    /// A query in `FROM` or `WITH`. What reads it may follow its order.
+    pub(super) fn sorted_subquery(&mut self, query: &'a ast::Query) -> Result<Output> {
+        if self.options.is_format_1 {
+            return self.inner_query(query);
+        }
+        let output = self.sorted_query(query)?;
+        let output = self.limited(output, query)?;
+        Ok(if output.order.is_empty() { output.unsorted() } else { output })
+    }
+
     /// A query without its `LIMIT` and `OFFSET`.
     pub(super) fn sorted_query(&mut self, query: &'a ast::Query) -> Result<Output> {
         let enclosing = self.define_common_tables(&query.with)?;
         let output = match (&query.body, query.emit) {
             (Body::Select(select), emit) => self.select(select, &query.order, emit),
             (_, Some((Emit::Final, span))) => Err(self.invalid(span, "EMIT FINAL belongs to one SELECT with a WINDOW")),
+            (Body::Nested(inner), _) if query.order.is_empty() => self.sorted_subquery(inner),
             (body, _) => self.body(body, query.span).and_then(|output| self.sorted(output, &query.order)),
         };
         self.common_tables.truncate(enclosing);
@@ -101,7 +112,7 @@ impl<'a> Binder<'a> {
             let output = if table.recursive {
                 self.recursive_table(table)?
             } else {
-                let output = self.inner_query(&table.query)?;
+                let output = self.sorted_subquery(&table.query)?;
                 self.renamed(output, &table.columns)?
             };
             self.common_tables.push(CommonTable { name, output, level: self.frames.len() });

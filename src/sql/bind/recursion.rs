@@ -52,7 +52,8 @@ impl<'a> Binder<'a> {
         let mut columns = Vec::new();
         for (at, field) in base.columns.iter().enumerate() {
             let hint = format!("the first rows decide the types: cast {} there", field.name);
-            let column = step.plan.column(at).assign(&field.data_type).map_err(|error| error.with_hint(hint));
+            let column = self.functions.dialect().assign(step.plan.column(at), &field.data_type, false);
+            let column = column.map_err(|error| error.with_hint(hint));
             columns.push(self.at(last.span, column)?);
         }
         Ok(step.plan.project(columns))

@@ -9,9 +9,10 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Definition, JoinTiming, Node, Relation, RelationKind};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Name};
-use crate::sql::{Catalog, Entry, Statement, parse};
+use crate::sql::syntax::parse_expanded;
+use crate::sql::{BindOptions, Catalog, Entry, Statement};
 
-impl Binder<'_> {
+impl<'a> Binder<'a> {
     pub(super) fn drop(
         &self,
         names: &[Name],
@@ -27,10 +28,12 @@ impl Binder<'_> {
             let entry = self.entry(name)?;
             self.check_kind(entry, kind, name.span)?;
             named.insert(entry.relation.id);
+            named.extend(entry.sorted_part);
         }
         let dropped = self.catalog.downstream(named.clone());
         // A standing insert goes with its target.
-        let is_unnamed = |entry: &&Arc<Entry>| !named.contains(&entry.feeds.unwrap_or(entry.relation.id));
+        let is_unnamed =
+            |entry: &&Arc<Entry>| !entry.is_part && !named.contains(&entry.feeds.unwrap_or(entry.relation.id));
         if !cascade && let Some(reader) = dropped.iter().find(is_unnamed) {
             let verb = if reader.feeds.is_some() { "TERMINATE" } else { "drop" };
             let name = &reader.relation.name;
@@ -64,10 +67,11 @@ impl Binder<'_> {
     }
 
     pub(super) fn add_columns(
-        &self,
+        &mut self,
         name: &Name,
         kind: RelationKind,
-        added: &[ast::ColumnDefinition],
+        added: &'a [ast::ColumnDefinition],
+        checks: &'a [ast::Check],
     ) -> Result<Statement> {
         let old = self.entry(name)?;
         self.check_kind(old, Some(kind), name.span)?;
@@ -81,30 +85,35 @@ impl Binder<'_> {
         for column in added {
             columns.push(self.declared_column(column, None)?);
         }
-        let relation = Relation {
+        let mut relation = Relation {
             id: self.catalog.environment.next_id,
             visible: columns.len(),
             columns,
             ..Relation::clone(&old.relation)
         };
+        if let Definition::Source { constraints, .. } = &mut relation.definition {
+            self.add_constraints(constraints, name, &relation.columns, (added, checks))?;
+        }
         let entry = Entry { read_only: old.read_only, ..self.source_entry(relation, old.properties.clone()) };
-        self.replace(old, entry, name.span)
+        self.replace(old, vec![entry], name.span)
     }
 
-    /// Swaps one relation for another, and binds the views downstream of it again.
-    pub(super) fn replace(&self, old: &Arc<Entry>, new: Entry, span: Span) -> Result<Statement> {
-        self.check_kind(old, Some(new.relation.kind), span)?;
-        let same_id = Relation { id: old.relation.id, ..Relation::clone(&new.relation) };
-        if same_id == *old.relation && new.properties == old.properties && new.read_only == old.read_only {
+    /// Swaps one relation for another, and binds the views downstream of it again. A view's part comes before it.
+    pub(super) fn replace(&self, old: &Arc<Entry>, new: Vec<Entry>, span: Span) -> Result<Statement> {
+        self.check_kind(old, Some(new[0].relation.kind), span)?;
+        // If there is a part, it says all about the view.
+        let first = old.sorted_part.and_then(|part| self.catalog.by_id(part)).unwrap_or(old);
+        if is_same(first, &new[0]) && old.relation.columns == new[new.len() - 1].relation.columns {
             return Ok(Statement::Define { dropped: Vec::new(), created: Vec::new() });
         }
 
-        let affected = self.catalog.downstream([old.relation.id]);
-        if affected.iter().any(|entry| new.reads.contains(&entry.relation.id)) {
+        let affected = self.catalog.downstream([first.relation.id]);
+        if affected.iter().any(|entry| new[0].reads.contains(&entry.relation.id)) {
             return Err(self.invalid(span, format!("{} would read itself", old.relation.name)));
         }
         // A view that is itself replaced starts like a new one.
-        let loses_rows = |entry: &&Arc<Entry>| holds_history(entry) && (entry.is_source() || !Arc::ptr_eq(entry, old));
+        let is_replaced = |entry: &Arc<Entry>| Arc::ptr_eq(entry, old) || Arc::ptr_eq(entry, first);
+        let loses_rows = |entry: &&Arc<Entry>| holds_history(entry) && (entry.is_source() || !is_replaced(entry));
         if self.options.started
             && let Some(loser) = affected.iter().find(loses_rows)
         {
@@ -114,9 +123,9 @@ impl Binder<'_> {
 
         let mut catalog = self.catalog.clone();
         let dropped: Vec<_> = affected.iter().rev().cloned().collect();
-        let mut created = vec![Arc::new(new)];
+        let mut created = new.into_iter().map(Arc::new).collect::<Vec<_>>();
         catalog.apply(&Statement::Define { dropped: dropped.clone(), created: created.clone() });
-        for reader in affected.iter().filter(|entry| !Arc::ptr_eq(entry, old)) {
+        for reader in affected.iter().filter(|entry| !is_replaced(entry) && !entry.is_part) {
             let rebound = self.bind_again(reader, &mut catalog).map_err(|cause| {
                 self.invalid(span, format!("{} would no longer be valid: {}", reader.relation.name, cause.message()))
             })?;
@@ -127,9 +136,9 @@ impl Binder<'_> {
 
     fn bind_again(&self, view: &Entry, catalog: &mut Catalog) -> Result<Vec<Arc<Entry>>> {
         let mut entries = Vec::new();
-        // Its variables have been replaced already, so whatever looks like one now is text.
-        for parsed in parse(&view.text.replace("${", "$${"), None)? {
-            let statement = bind(&parsed, catalog, self.options)?.statement;
+        let options = BindOptions { dialect: Some(view.dialect), ..self.options };
+        for parsed in parse_expanded(&view.text)? {
+            let statement = bind(&parsed, catalog, options)?.statement;
             catalog.apply(&statement);
             let Statement::Define { created, .. } = statement else {
                 return Err(Error::new(ErrorKind::Invalid, "it would no longer read a stream"));
@@ -138,6 +147,14 @@ impl Binder<'_> {
         }
         Ok(entries)
     }
+}
+
+fn is_same(old: &Entry, new: &Entry) -> bool {
+    let same_id = Relation { id: old.relation.id, ..Relation::clone(&new.relation) };
+    same_id == *old.relation
+        && new.properties == old.properties
+        && new.read_only == old.read_only
+        && new.order == old.order
 }
 
 /// Whether it holds anything that cannot be computed again from the tables that it reads.

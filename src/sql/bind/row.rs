@@ -41,7 +41,7 @@ impl<'a> Binder<'a> {
         }
         let pairs: Vec<[Expr; 2]> = left.into_iter().zip(right).map(Into::into).collect();
         let each = |joiner| {
-            let tests = pairs.iter().map(|pair| Expr::operator(by.clone(), pair.to_vec()));
+            let tests = pairs.iter().map(|pair| self.apply(by.clone(), pair.to_vec()));
             joined_by(joiner, tests.collect::<Result<_>>()?)
         };
         let result = match by {
@@ -62,7 +62,8 @@ impl<'a> Binder<'a> {
             let mut tests = Vec::new();
             for (at, [a, b]) in pairs[..=decisive].iter().enumerate() {
                 let test = if at == decisive { decision.clone() } else { Function::Equal };
-                tests.push(Expr::operator(test, vec![self.copy(a, span)?, self.copy(b, span)?])?);
+                let sides = vec![self.copy(a, span)?, self.copy(b, span)?];
+                tests.push(self.apply(test, sides)?);
             }
             ways.push(joined_by(Function::And, tests)?);
         }

@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Expr;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Name};
-use crate::value::{DataType, same_name};
+use crate::value::{DataType, SortOrder, same_name};
 
 /// The columns of a `FROM` clause.
 #[derive(Clone, Default)]
@@ -48,6 +48,9 @@ pub(super) struct QueryFrame<'a> {
     pub(super) groups: Option<Vec<Expr>>,
     pub(super) named_windows: &'a [(Name, ast::Over)],
     pub(super) is_windowed: bool,
+    pub(super) has_group_by: bool,
+    /// The order of a sorted subquery or view that it reads.
+    pub(super) input_order: Vec<(Expr, SortOrder)>,
     /// Inside `WHERE` or an aggregate, where a name means a column of the input if it can.
     pub(super) reads_input: bool,
     /// The parameters of the enclosing lambdas.

@@ -1,6 +1,7 @@
 //! One `SELECT`: first every clause is bound over the columns of `FROM`, and then the plan is built up.
 
 use super::Binder;
+use super::equality::distinct_by_value;
 use super::grouping::Grouping;
 use super::input::{Input, Marks};
 use super::output::{Output, top};
@@ -13,7 +14,7 @@ use crate::expr::Expr;
 use crate::plan::{Node, Plan, TopN};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Emit, ExprKind as Tree};
-use crate::value::SortOrder;
+use crate::value::{DataType, SortOrder};
 
 #[derive(Default)]
 struct Clauses {
@@ -52,7 +53,17 @@ impl<'a> Binder<'a> {
         let Input { plan, scope, event, marks } = rows;
         let named_windows = &select.named_windows;
         let is_windowed = select.window.is_some();
-        self.frames.push(QueryFrame { scope, event, named_windows, is_windowed, ..QueryFrame::default() });
+        let has_group_by = select.group.is_some();
+        let input_order = marks.order.clone();
+        self.frames.push(QueryFrame {
+            scope,
+            event,
+            named_windows,
+            is_windowed,
+            has_group_by,
+            input_order,
+            ..QueryFrame::default()
+        });
         // Subqueries recurse through here, so the clauses are kept off the stack.
         let mut clauses = Box::<Clauses>::default();
         let keeps_key = select.partition.is_empty() && select.group.is_none();
@@ -109,6 +120,9 @@ impl<'a> Binder<'a> {
         }
         if is_grouped {
             clauses.grouping = Some(grouping);
+        } else if order.is_empty() && !select.distinct {
+            let inherited = self.frame().input_order.iter();
+            clauses.order = inherited.map(|(key, order)| ((key.clone(), select.span), *order)).collect();
         }
 
         if let Some(first) = select.partition.first() {
@@ -126,15 +140,15 @@ impl<'a> Binder<'a> {
         Ok(Some((self.predicate(tree)?, tree.span)))
     }
 
-    /// Whether this is the word `ALL`, with no quotes.
-    fn is_all(&self, tree: &ast::Expr) -> bool {
+    /// Whether this is the word, with no quotes.
+    pub(super) fn is_bare_word(&self, tree: &ast::Expr, word: &str) -> bool {
         let Tree::Path(path) = &*tree.kind else { return false };
-        path.len() == 1 && self.source.slice(path[0].span).eq_ignore_ascii_case("ALL")
+        path.len() == 1 && self.source.slice(path[0].span).eq_ignore_ascii_case(word)
     }
 
     fn order_by(&mut self, order: &'a [ast::OrderItem], items: &[Item]) -> Result<Vec<(Spanned, SortOrder)>> {
         if let [only] = order
-            && self.is_all(&only.expr)
+            && self.is_bare_word(&only.expr, "ALL")
         {
             return Ok(items.iter().map(|item| ((item.expr.clone(), item.span), only.order)).collect());
         }
@@ -204,6 +218,10 @@ impl<'a> Binder<'a> {
             clauses.order.iter().map(|(key, _)| key).chain(&clauses.distinct_on).cloned().collect();
         for (key, span) in &mut keys {
             self.realize(&mut stage, key, Place::new("ORDER BY", *span))?;
+            // An interval sorts by its length as it is.
+            if key.data_type == DataType::Jsonb && !clauses.distinct {
+                *key = key.clone().comparison_key();
+            }
         }
         if let Some(event) = self.frame().event
             && stage.plan.is_stream()
@@ -232,9 +250,9 @@ impl<'a> Binder<'a> {
         let distinct_on = positions.split_off(clauses.order.len());
         output.order = positions.into_iter().zip(clauses.order.iter().map(|(_, order)| *order)).collect();
         if clauses.distinct {
-            output.plan = output.plan.distinct();
+            output.plan = distinct_by_value(output.plan)?;
         } else if !distinct_on.is_empty() {
-            let group = distinct_on.iter().map(|&at| output.plan.column(at)).collect();
+            let group = distinct_on.iter().map(|&at| output.plan.column(at).comparison_key()).collect();
             let order = output.full_order();
             output.plan = Plan::new(Node::TopN(TopN { group, ..top(output.plan, &order, Some(1)) }));
         }

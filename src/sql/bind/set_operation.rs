@@ -1,6 +1,7 @@
 //! `UNION`, `INTERSECT` and `EXCEPT`.
 
 use super::Binder;
+use super::equality::distinct_by_value;
 use super::output::Output;
 use crate::error::{ErrorKind, Result};
 use crate::expr::common_type;
@@ -63,7 +64,7 @@ impl<'a> Binder<'a> {
                 Plan::new(Node::SetOperation { left, right, operator, all: step.all })
             }
             None if step.all => Plan::union(plans),
-            None => Plan::union(plans).distinct(),
+            None => distinct_by_value(Plan::union(plans))?,
         };
         self.check_height(&plan, step.span)?;
         Ok(Output { topic_key, ..Output::new(plan, types.len()) })

@@ -52,6 +52,11 @@ impl Stage {
         self.plan = build(std::mem::replace(&mut self.plan, Plan::values(Vec::new(), Vec::new())));
     }
 
+    pub(super) fn try_push(&mut self, build: impl FnOnce(Plan) -> Result<Plan>) -> Result<()> {
+        self.plan = build(std::mem::replace(&mut self.plan, Plan::values(Vec::new(), Vec::new())))?;
+        Ok(())
+    }
+
     /// Records that the plan's last columns are these slots.
     pub(super) fn fill(&mut self, slots: &[usize]) {
         let first = self.plan.width() - slots.len();

@@ -2,14 +2,16 @@
 
 use super::Binder;
 use super::input::{Input, Marks};
-use super::join_key::{Across, reads_left_side};
+use super::join_key::{Across, reads_left_side, reads_right_side};
 use super::pair::Pair;
+use super::row::joined_by;
 use crate::error::Result;
 use crate::expr::{Expr, ExprKind, Function};
 use crate::plan::{Interval, Join, JoinKey, JoinKind, JoinTiming, Node, Plan, ROWTIME};
 use crate::runtime::StreamTime;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Constraint};
+use crate::value::SortOrder;
 
 const AS_OF_FORM: &str = "write ON a.key = b.key AND a.time >= b.time";
 
@@ -42,43 +44,49 @@ impl<'a> Binder<'a> {
             return Err(self.unsupported(join.span, "an ASOF join that is RIGHT or FULL, or has WITHIN,"));
         }
         let tests = self.as_of_tests(&mut pair, join)?;
-        let key = if pair.left.plan.is_stream() { None } else { pair.left.key };
-        let left = pair.left.plan.collect();
-        let mut right = pair.right.plan.collect();
-        let width = left.width();
+        let width = pair.left.plan.width();
+        let Some((at, nearest)) = tests.iter().enumerate().find_map(|(at, test)| Some((at, Nearest::of(test, width)?)))
+        else {
+            return Err(self.invalid(join.span, "an ASOF join must compare a pair of times").with_hint(AS_OF_FORM));
+        };
+        let key = if pair.left.plan.is_stream() { None } else { pair.left.key.clone() };
+        pair.left.plan = pair.left.plan.collect();
+        if let Some(event) = pair.left.event.take() {
+            pair.scope.override_hidden(ROWTIME, event.time());
+        }
 
-        // Each test is part of the key, or compares the times, or filters the right side.
+        // Each other test is part of the key, or filters the right side.
+        let mut right = pair.right.plan.clone().collect();
         let mut keys = Vec::new();
-        let mut timings = Vec::new();
-        for test in &tests {
+        for test in tests[..at].iter().chain(&tests[at + 1..]) {
             match Across::of(test, width) {
                 Some(across) if matches!(across.function, Function::Equal | Function::Same) => keys.push(JoinKey {
                     left: across.left.clone(),
                     right: on_right(across.right, width),
                     nulls_match: *across.function == Function::Same,
                 }),
-                Some(across) => timings.push(JoinTiming::AsOf {
-                    left_time: across.left.clone(),
-                    right_time: on_right(across.right, width),
-                    strict: self.looks_back(&across, join.span)?,
-                }),
-                None if !reads_left_side(test, width) => right = right.filter(on_right(test, width)),
-                None => {
-                    return Err(self.unsupported(join.span, "this condition of an ASOF join").with_hint(AS_OF_FORM));
+                _ if !reads_left_side(test, width) => right = right.filter(on_right(test, width)),
+                _ if !reads_right_side(test, width) => {
+                    keys.push(JoinKey { left: test.clone(), right: Expr::boolean(true), nulls_match: false })
                 }
+                _ => return self.nearest_by_row(pair, joined_by(Function::And, tests.clone())?, &nearest),
             }
             self.check_height(&right, join.span)?;
         }
-        let Ok([timing]) = <[JoinTiming; 1]>::try_from(timings) else {
-            let error = self.invalid(join.span, "an ASOF join compares exactly one pair of times");
-            return Err(error.with_hint(AS_OF_FORM));
-        };
-        let plan = Plan::new(Node::Join(Join { left, right, kind: join.kind, keys, condition: None, timing }));
+        let Nearest { left_time, right_time, strict, forward } = nearest;
+        let timing = JoinTiming::AsOf { left_time, right_time, strict, forward };
+        let plan =
+            Plan::new(Node::Join(Join { left: pair.left.plan, right, kind: join.kind, keys, condition: None, timing }));
         self.check_height(&plan, join.span)?;
-        if let Some(event) = pair.left.event {
-            pair.scope.override_hidden(ROWTIME, event.time());
-        }
         Ok(Input { plan, scope: pair.scope, event: None, marks: Marks { key, ..Marks::default() } })
+    }
+
+    /// The nearest of the right rows that meet a condition on both sides. They have to be found for each left row.
+    fn nearest_by_row(&mut self, pair: Pair, condition: Expr, nearest: &Nearest) -> Result<Input> {
+        let greatest = SortOrder { descending: true, nulls_first: true };
+        let mut order = vec![(nearest.right_time.clone(), SortOrder { descending: !nearest.forward, ..greatest })];
+        order.extend((0..pair.right.plan.width()).map(|column| (pair.right.plan.column(column), greatest)));
+        self.in_scope(&pair.scope.clone(), |binder| binder.join_by_row(pair, condition, Some(order)))
     }
 
     /// The conjuncts of `ON`. The last column of `USING` is the time.
@@ -94,14 +102,33 @@ impl<'a> Binder<'a> {
         }
         Ok(tests)
     }
+}
 
-    /// Checks that a comparison puts the right row first, and tells whether it does so strictly.
-    fn looks_back(&self, test: &Across<'_>, span: Span) -> Result<bool> {
-        match (test.function, test.is_reversed) {
-            (Function::Greater, false) | (Function::Less, true) => Ok(true),
-            (Function::GreaterOrEqual, false) | (Function::LessOrEqual, true) => Ok(false),
-            _ => Err(self.unsupported(span, "an ASOF join that does not look back in time").with_hint(AS_OF_FORM)),
-        }
+/// The comparison of an `ASOF` join that decides which row is nearest.
+struct Nearest {
+    left_time: Expr,
+    /// Over the right side's own columns.
+    right_time: Expr,
+    strict: bool,
+    forward: bool,
+}
+
+impl Nearest {
+    fn of(test: &Expr, left_width: usize) -> Option<Self> {
+        let Across { function, left, right, is_reversed } = Across::of(test, left_width)?;
+        let (strict, is_less) = match function {
+            Function::Less => (true, true),
+            Function::LessOrEqual => (false, true),
+            Function::Greater => (true, false),
+            Function::GreaterOrEqual => (false, false),
+            _ => return None,
+        };
+        Some(Self {
+            left_time: left.clone(),
+            right_time: on_right(right, left_width),
+            strict,
+            forward: is_less != is_reversed,
+        })
     }
 }
 

@@ -3,12 +3,15 @@
 use super::Binder;
 use crate::error::{ErrorKind, Result};
 use crate::sql::syntax::ast::{self, Name};
-use crate::sql::syntax::built_in_types;
+use crate::sql::syntax::{built_in_types, is_reserved_type, weak_type};
 use crate::sql::{Setting, Statement};
 use crate::value::{DataType, Field, MAX_NESTING};
 
 /// How many types one type may hold, counting those that `CREATE TYPE` named each time that they are used.
 const MAX_TYPE_SIZE: usize = 100_000;
+
+/// A column that is a `NUMERIC` with no scale. It refuses a number that it would have to round.
+const NUMERIC: DataType = DataType::Decimal { precision: 18, scale: 3 };
 
 impl<'a> Binder<'a> {
     pub(super) fn data_type(&self, tree: &ast::Type) -> Result<DataType> {
@@ -22,7 +25,13 @@ impl<'a> Binder<'a> {
 
     fn resolve_type(&self, tree: &ast::Type) -> Result<DataType> {
         Ok(match tree {
-            ast::Type::Plain(data_type) => data_type.clone(),
+            ast::Type::Plain(DataType::TimestampTz) | ast::Type::Coarse(DataType::TimestampTz, _)
+                if self.options.is_format_1 =>
+            {
+                DataType::Timestamp
+            }
+            ast::Type::Plain(data_type) | ast::Type::Coarse(data_type, _) => data_type.clone(),
+            ast::Type::Numeric => NUMERIC,
             ast::Type::Array(element) => DataType::array(self.resolve_type(element)?),
             ast::Type::Map(key, value) => DataType::map(self.resolve_type(key)?, self.resolve_type(value)?),
             ast::Type::Struct(fields) => {
@@ -35,15 +44,23 @@ impl<'a> Binder<'a> {
     }
 
     fn named_type(&self, name: &Name) -> Result<&'a DataType> {
-        self.catalog.environment.types.get(&name.text.to_lowercase()).ok_or_else(|| {
+        const UNSUPPORTED: &str = "SERIAL BIGSERIAL SMALLSERIAL MONEY ENUM INET CIDR XML BIT TIMETZ";
+        self.catalog.environment.types.get(&name.text.to_lowercase()).or(weak_type(name)).ok_or_else(|| {
+            if UNSUPPORTED.split(' ').any(|other| name.is(other)) {
+                return self.unsupported(name.span, &format!("the type {}", name.text.to_uppercase()));
+            }
             let known = built_in_types().chain(self.catalog.environment.types.keys().map(String::as_str));
             self.error(ErrorKind::Type, name.span, format!("there is no type called {name}")).suggest(&name.text, known)
         })
     }
 
     pub(super) fn create_type(&self, name: &Name, definition: &ast::Type, if_not_exists: bool) -> Result<Statement> {
-        let exists = self.catalog.environment.types.contains_key(&name.text.to_lowercase())
-            || built_in_types().any(|known| name.is(known));
+        let exists = self.catalog.environment.types.contains_key(&name.text.to_lowercase()) || is_reserved_type(name);
+        // Only a column can refuse what would be rounded, and this type would hide that it has to.
+        if definition.has_numeric() && !self.options.is_format_1 {
+            let error = self.error(ErrorKind::Type, name.span, "a NUMERIC in a named type needs a scale");
+            return Err(error.with_hint("write DECIMAL(18, 3), or as many places as it needs"));
+        }
         if !exists {
             let data_type = self.data_type(definition)?;
             return Ok(Statement::Set(Setting::Type(name.text.clone(), Some(data_type))));

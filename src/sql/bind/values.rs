@@ -32,7 +32,7 @@ impl<'a> Binder<'a> {
             let mut expr = self.expr_like(tree, data_type)?;
             match common_type(data_type, &expr.data_type) {
                 Some(common) => *data_type = common,
-                None => expr = self.at(tree.span, expr.coerce(data_type))?,
+                None => expr = self.at(tree.span, self.coerce(expr, data_type))?,
             }
             exprs.push(expr);
         }
@@ -43,7 +43,7 @@ impl<'a> Binder<'a> {
         if row.len() == expected {
             return Ok(());
         }
-        let span = row[0].span.to(row[row.len() - 1].span);
+        let span = row.first().zip(row.last()).map_or(self.span, |(first, last)| first.span.to(last.span));
         Err(self.invalid(span, format!("expected {}, found {}", count(expected as u64, "value"), row.len())))
     }
 
@@ -54,7 +54,7 @@ impl<'a> Binder<'a> {
         for given in rows {
             let mut row = Vec::new();
             for (expr, data_type) in given.into_iter().zip(types) {
-                row.push(expr.cast(data_type)?.fold_constants(&self.catalog.functions));
+                row.push(expr.cast(data_type)?.fold_constants(&self.functions));
             }
             if let Some(values) = row.iter().map(|expr| expr.as_literal().cloned()).collect() {
                 constants.push(values);

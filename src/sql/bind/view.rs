@@ -1,6 +1,7 @@
 //! Views: their kinds, keys, event times and topic records.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::output::Output;
 use super::set_operation::cast_columns;
@@ -15,17 +16,33 @@ use crate::value::{DataType, same_name};
 const DELETED: &str = "__deleted";
 
 impl<'a> Binder<'a> {
-    pub(super) fn view(&mut self, create: &'a ast::Create, query: &'a ast::Query) -> Result<Entry> {
+    /// The view, after its sorted part if it has one.
+    pub(super) fn view(&mut self, create: &'a ast::Create, query: &'a ast::Query) -> Result<Vec<Entry>> {
         let typed = create.columns.iter().filter(|column| column.data_type.is_some()).map(|column| &column.name);
         if let Some(column) = typed.chain(&create.key).next() {
             return Err(self.invalid(column.span, "a view's types and key come from its query"));
         }
+        if !create.checks.is_empty() || create.columns.iter().any(|column| column.not_null || column.default.is_some())
+        {
+            return Err(self.unsupported(create.name.span, "a constraint on a view"));
+        }
         self.purpose = if create.kind == Some(RelationKind::Stream) { Purpose::Stream } else { Purpose::View };
         let properties = self.properties(&create.options, true)?;
         let names: Vec<ast::Name> = create.columns.iter().map(|column| column.name.clone()).collect();
-        let output = self.inner_query(query)?;
-        let output = self.renamed(output, &names)?;
+        let output = self.sorted_query(query)?;
+        let output = self.limited(output, query)?;
+        let mut output = self.renamed(output, &names)?;
         self.check_distinct_names(output.columns().iter().map(|field| (field.name.as_str(), create.name.span)))?;
+
+        let is_table = !output.plan.is_stream() && create.kind != Some(RelationKind::Stream);
+        let shows_order = output.order.iter().all(|&(column, _)| column < output.visible);
+        let order = if is_table && shows_order { output.order.clone() } else { Vec::new() };
+        let mut entries = Vec::new();
+        if is_table && !shows_order && query.limit.is_some() && !self.options.is_format_1 {
+            entries.push(self.split_off_sorted_part(&create.name, &mut output, &properties)?);
+        }
+
+        let output = output.unsorted();
         let mut output = match create.kind {
             Some(RelationKind::Table) => output.into_table(),
             Some(RelationKind::Stream) if !output.plan.is_stream() => self.changelog(output, query.span)?,
@@ -37,7 +54,24 @@ impl<'a> Binder<'a> {
         {
             output.plan = self.at(span, self.retimed(output.plan, output.visible, column, &properties))?;
         }
-        self.view_entry(create.name.text.clone(), output, properties)
+        let mut view = self.view_entry(create.name.text.clone(), output, properties)?;
+        view.order = order;
+        if let Some(part) = entries.first() {
+            view.sorted_part = Some(part.relation.id);
+            Arc::make_mut(&mut view.relation).id += 1;
+        }
+        entries.push(view);
+        Ok(entries)
+    }
+
+    /// Makes a top-N view that is sorted by more than it shows read another, which has those columns too.
+    fn split_off_sorted_part(&self, name: &ast::Name, output: &mut Output, properties: &Properties) -> Result<Entry> {
+        let shown_key = self.table_key(&output.clone().unsorted());
+        let whole = Output::new(output.plan.clone(), output.plan.width());
+        let part = self.view_entry(format!("{name}$sorted"), whole, properties.clone())?;
+        output.plan = Plan::get(&part.relation);
+        output.group_key = shown_key;
+        Ok(Entry { order: output.order.clone(), is_part: true, ..part })
     }
 
     pub(super) fn view_entry(&self, name: String, output: Output, properties: Properties) -> Result<Entry> {
@@ -78,7 +112,9 @@ impl<'a> Binder<'a> {
     }
 
     fn table_key(&self, output: &Output) -> Option<Vec<usize>> {
-        output.group_key.clone().or_else(|| output.plan.key(self.catalog))
+        // A view's own part is not in the catalog yet.
+        let is_known = || self.catalog.check_has(&output.plan.relations_read()).is_ok();
+        output.group_key.clone().or_else(|| if is_known() { output.plan.key(self.catalog) } else { None })
     }
 
     /// A row of a table is computed again when it is retracted, and must come out the same.
@@ -125,10 +161,10 @@ impl<'a> Binder<'a> {
     pub(super) fn retimed(&self, plan: Plan, visible: usize, column: usize, properties: &Properties) -> Result<Plan> {
         let time = match (plan.column(column), properties.text("TIMESTAMP_FORMAT")) {
             (text @ Expr { data_type: DataType::Varchar, .. }, Some(format)) => {
-                self.catalog.functions.call("STRINGTOTIMESTAMP", vec![text, Expr::text(format)])?
+                self.functions.built_in().call("STRINGTOTIMESTAMP", vec![text, Expr::text(format)])?
             }
             (number, _) if number.data_type.is_integer() => number.cast(&DataType::BigInt)?,
-            (other, _) => other.cast(&DataType::Timestamp)?.cast(&DataType::BigInt)?,
+            (other, _) => self.functions.dialect().cast(other, &DataType::TimestampTz)?.cast(&DataType::BigInt)?,
         };
         let mut columns: Vec<Expr> = (0..plan.width()).map(|column| plan.column(column)).collect();
         columns[visible] = time;

@@ -1,12 +1,14 @@
-//! The frames of window functions: `ROWS` and `RANGE`. A bound before the row is negative, and `None` is unbounded.
+//! The frames of window functions: `ROWS`, `RANGE` and `GROUPS`. A bound before the row is negative, and `None` is
+//! unbounded.
 
 use super::Binder;
-use super::interval::is_interval;
 use super::slot::OverWindow;
 use crate::error::{ErrorKind, Result};
+use crate::expr::Expr;
 use crate::plan::Frame;
-use crate::sql::syntax::ast::{self, FrameBound};
-use crate::value::time::MILLIS_PER_DAY;
+use crate::sql::syntax::Span;
+use crate::sql::syntax::ast::{self, FrameBound, FrameUnit};
+use crate::value::time::{MICROS_PER_DAY, MICROS_PER_MILLI};
 use crate::value::{DataType, Decimal, Value};
 
 impl<'a> Binder<'a> {
@@ -16,11 +18,16 @@ impl<'a> Binder<'a> {
             let end = if window.order.is_empty() { None } else { Some(Value::Int(0)) };
             return Ok(Frame::Range { start: None, end });
         };
-        if frame.is_range {
-            let start = self.range_bound(&frame.start, window)?;
-            return Ok(Frame::Range { start, end: self.range_bound(&frame.end, window)? });
-        }
-        Ok(Frame::Rows { start: self.rows_bound(&frame.start)?, end: self.rows_bound(&frame.end)? })
+        Ok(match frame.unit {
+            FrameUnit::Rows => Frame::Rows { start: self.rows_bound(&frame.start)?, end: self.rows_bound(&frame.end)? },
+            FrameUnit::Groups => {
+                Frame::Groups { start: self.rows_bound(&frame.start)?, end: self.rows_bound(&frame.end)? }
+            }
+            FrameUnit::Range => Frame::Range {
+                start: self.range_bound(&frame.start, window)?,
+                end: self.range_bound(&frame.end, window)?,
+            },
+        })
     }
 
     fn rows_bound(&mut self, bound: &'a FrameBound) -> Result<Option<i64>> {
@@ -50,19 +57,35 @@ impl<'a> Binder<'a> {
         }))
     }
 
+    /// The microseconds of a constant interval that the calendar does not change.
+    pub(super) fn fixed_length(&self, interval: &Expr, span: Span) -> Result<i64> {
+        let Value::Interval(interval) = self.constant(interval, span)? else {
+            return Err(self.invalid(span, "expected an interval"));
+        };
+        interval.fixed_length().ok_or_else(|| self.invalid(span, "a MONTH has no fixed length"))
+    }
+
     /// A constant distance, in the units of a key of this type.
     fn distance(&mut self, tree: &'a ast::Expr, key: &DataType) -> Result<Value> {
-        let distance = if is_interval(tree) { self.interval_millis(tree)? } else { self.expr(tree)? };
-        let value = self.constant(&distance, tree.span)?;
+        let mut distance = self.expr(tree)?;
+        if key.is_temporal() && distance.as_text().is_some() {
+            distance = self.at(tree.span, distance.coerce(&DataType::Interval))?;
+        }
+        let micros = if distance.data_type == DataType::Interval {
+            Some(self.fixed_length(&distance, tree.span)?)
+        } else {
+            None
+        };
         let as_type = |to: &DataType| self.constant(&self.at(tree.span, distance.clone().coerce(to))?, tree.span);
-        match (key, is_interval(tree), &value) {
-            (DataType::Timestamp | DataType::Time | DataType::BigInt, true, _) => Ok(value),
-            (DataType::Date, true, Value::Int(millis)) if millis % MILLIS_PER_DAY == 0 => {
-                Ok((millis / MILLIS_PER_DAY).into())
+        match (key, micros) {
+            (_, Some(micros)) if key.has_clock() => Ok(micros.into()),
+            (DataType::BigInt, Some(micros)) if micros % MICROS_PER_MILLI == 0 => {
+                Ok((micros / MICROS_PER_MILLI).into())
             }
-            (DataType::Int | DataType::BigInt | DataType::Date, false, _) => as_type(&DataType::BigInt),
-            (DataType::Double, false, _) => as_type(key),
-            (&DataType::Decimal { scale, .. }, false, _) => {
+            (DataType::Date, Some(micros)) if micros % MICROS_PER_DAY == 0 => Ok((micros / MICROS_PER_DAY).into()),
+            (DataType::Int | DataType::BigInt | DataType::Date, None) => as_type(&DataType::BigInt),
+            (DataType::Double, None) => as_type(key),
+            (&DataType::Decimal { scale, .. }, None) => {
                 as_type(&DataType::Decimal { precision: Decimal::MAX_PRECISION, scale })
             }
             _ => {

@@ -11,14 +11,17 @@ use crate::plan::{Plan, ROWTIME};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Name};
 use crate::sql::{CopyOptions, Entry, Statement};
-use crate::value::DataType;
+use crate::value::{DataType, Value};
 
 impl<'a> Binder<'a> {
     /// A value for one of the target's columns, as a literal if it is constant.
     pub(super) fn stored_value(&mut self, tree: &'a ast::Expr, target: &Entry, column: usize) -> Result<Expr> {
+        if self.is_bare_word(tree, "DEFAULT") {
+            return Ok(default_of(target, column));
+        }
         let value = self.expr_like(tree, &column_type(target, column))?;
         let value = self.assigned(value, target, column, tree.span)?;
-        match value.evaluate_constant(&self.catalog.functions) {
+        match value.evaluate_constant(&self.functions) {
             Ok(constant) if !value.is_volatile() => Ok(Expr::literal(constant, value.data_type)),
             Err(error) if error.kind() == ErrorKind::Expression => Err(self.source.locate(error, tree.span)),
             _ => Ok(value),
@@ -28,7 +31,11 @@ impl<'a> Binder<'a> {
     pub(super) fn assigned(&self, value: Expr, target: &Entry, column: usize, span: Span) -> Result<Expr> {
         let name = target.relation.columns.get(column).map_or(ROWTIME, |field| &field.name);
         let explained = |error: Error| self.error(error.kind(), span, format!("for {name}: {}", error.message()));
-        value.assign(&column_type(target, column)).map_err(explained)
+        let is_exact = column < target.relation.visible && self.catalog.is_exact(&target.relation, column);
+        let assigned = self.in_dialect(value, |functions, value| {
+            functions.dialect().assign(value, &column_type(target, column), is_exact).map_err(explained)
+        });
+        self.at(span, assigned)
     }
 
     /// The named columns, or all the visible ones. `ROWTIME` comes after those.
@@ -68,8 +75,9 @@ impl<'a> Binder<'a> {
     /// A table's rows need their whole key. A stream's events may lack it.
     pub(super) fn check_key_given(&self, target: &Entry, columns: &[usize], span: Span) -> Result<()> {
         let relation = &target.relation;
+        let is_missing = |column| !columns.contains(&column) && relation.constraints().default_of(column).is_none();
         if !relation.is_stream()
-            && let Some(&missing) = relation.key.iter().flatten().find(|column| !columns.contains(column))
+            && let Some(&missing) = relation.key.iter().flatten().find(|&&column| is_missing(column))
         {
             return Err(self.invalid(span, format!("the key column {} needs a value", relation.columns[missing].name)));
         }
@@ -159,4 +167,10 @@ impl<'a> Binder<'a> {
 
 pub(super) fn column_type(target: &Entry, column: usize) -> DataType {
     target.relation.visible_columns().get(column).map_or(DataType::BigInt, |field| field.data_type.clone())
+}
+
+/// What a column holds if a statement gives it no value.
+pub(super) fn default_of(target: &Entry, column: usize) -> Expr {
+    let default = target.relation.constraints().default_of(column).cloned();
+    default.unwrap_or_else(|| Expr::literal(Value::Null, column_type(target, column)))
 }

@@ -38,6 +38,7 @@ pub(crate) enum Statement {
         name: Name,
         kind: RelationKind,
         columns: Vec<ColumnDefinition>,
+        checks: Vec<Check>,
     },
     /// A `VIEW` has no kind.
     Drop {
@@ -125,6 +126,7 @@ pub(crate) struct Create {
     pub(crate) read_only: bool,
     pub(crate) columns: Vec<ColumnDefinition>,
     pub(crate) key: Vec<Name>,
+    pub(crate) checks: Vec<Check>,
     pub(crate) options: Vec<Property>,
     pub(crate) query: Option<Box<Query>>,
 }
@@ -134,6 +136,14 @@ pub(crate) struct ColumnDefinition {
     pub(crate) name: Name,
     /// With none, it comes from the input or the query.
     pub(crate) data_type: Option<Type>,
+    pub(crate) not_null: bool,
+    pub(crate) default: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Check {
+    pub(crate) name: Option<Name>,
+    pub(crate) condition: Expr,
 }
 
 /// One option of a `WITH` clause.
@@ -165,10 +175,14 @@ pub(crate) enum Explained {
 #[derive(Debug)]
 pub(crate) enum Type {
     Plain(DataType),
+    /// `NUMERIC` or `DECIMAL`, with no scale.
+    Numeric,
+    /// A time with fewer than six digits in its fraction, such as `TIMESTAMP(0)`. Only a cast heeds the number.
+    Coarse(DataType, u32),
     Array(Box<Type>),
     Map(Box<Type>, Box<Type>),
     Struct(Vec<(Name, Type)>),
-    /// From `CREATE TYPE`.
+    /// From `CREATE TYPE`, or a built-in type whose name that may take.
     Named(Name),
 }
 
@@ -294,6 +308,18 @@ pub(crate) enum Rows {
     Lateral(Box<Query>),
     Joined(Box<Joined>),
     Function(Name, Vec<Expr>),
+    Windowed(Box<WindowedRows>),
+}
+
+/// `TUMBLE` or `HOP`.
+#[derive(Debug)]
+pub(crate) struct WindowedRows {
+    pub(crate) input: FromItem,
+    pub(crate) time: Expr,
+    /// Only `HOP` has one.
+    pub(crate) slide: Option<Expr>,
+    pub(crate) size: Expr,
+    pub(crate) offset: Option<Expr>,
 }
 
 #[derive(Debug)]
@@ -335,8 +361,6 @@ pub(crate) enum ExprKind {
     Number(String),
     Text(String),
     Bytes(Vec<u8>),
-    /// Amounts, each with its unit.
-    Interval(Vec<(Expr, &'static str)>),
     /// Counted from 0.
     Parameter(usize),
     /// A column, perhaps after its relation, and perhaps before fields of a struct.
@@ -371,6 +395,12 @@ pub(crate) enum ExprKind {
         comparison: Function,
         query: Box<Query>,
     },
+    /// `value <comparison> ANY (array)`.
+    AnyElement {
+        value: Expr,
+        comparison: Function,
+        array: Expr,
+    },
 }
 
 #[derive(Debug)]
@@ -396,9 +426,16 @@ pub(crate) struct Over {
 
 #[derive(Debug)]
 pub(crate) struct Frame {
-    pub(crate) is_range: bool,
+    pub(crate) unit: FrameUnit,
     pub(crate) start: FrameBound,
     pub(crate) end: FrameBound,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum FrameUnit {
+    Rows,
+    Range,
+    Groups,
 }
 
 #[derive(Debug)]
@@ -407,6 +444,19 @@ pub(crate) enum FrameBound {
     Preceding(Expr),
     CurrentRow,
     Following(Expr),
+}
+
+impl Type {
+    /// Whether it is or holds a `NUMERIC` with no scale.
+    pub(crate) fn has_numeric(&self) -> bool {
+        match self {
+            Self::Numeric => true,
+            Self::Array(element) => element.has_numeric(),
+            Self::Map(key, value) => key.has_numeric() || value.has_numeric(),
+            Self::Struct(fields) => fields.iter().any(|(_, field)| field.has_numeric()),
+            Self::Plain(_) | Self::Coarse(..) | Self::Named(_) => false,
+        }
+    }
 }
 
 impl Query {

@@ -1,7 +1,7 @@
 //! Function calls, with their lambdas, keywords and `OVER` clauses.
 
 use super::Span;
-use super::ast::{Call, Expr, ExprKind, Frame, FrameBound, Name, Over};
+use super::ast::{Call, Expr, ExprKind, Frame, FrameBound, FrameUnit, Name, Over};
 use super::parser::Parser;
 use crate::error::Result;
 
@@ -13,6 +13,7 @@ impl Parser<'_> {
             "EXTRACT" => self.extract(name.span),
             "POSITION" => self.position(name.span),
             "TRIM" => self.trim(name.span),
+            "OVERLAY" if self.is(1, "PLACING") => Err(self.unsupported(&name.text.to_uppercase())),
             "ARRAY" if self.is_query(0) => Err(self.unsupported("ARRAY(query)").with_hint("select COLLECT_LIST(…)")),
             _ => self.ordinary_call(name),
         }
@@ -21,7 +22,7 @@ impl Parser<'_> {
     fn ordinary_call(&mut self, name: Name) -> Result<Expr> {
         let distinct = self.eat_or_default("DISTINCT", "ALL");
         let is_empty = self.at(")") || (name.is("COUNT") && !distinct && self.eat("*"));
-        let mut arguments = if is_empty { Vec::new() } else { self.list(Self::argument)? };
+        let mut arguments = if is_empty { Vec::new() } else { self.arguments(&name)? };
         if name.is("SUBSTRING") && arguments.len() == 1 {
             arguments.extend(self.substring_bounds()?);
         }
@@ -56,27 +57,50 @@ impl Parser<'_> {
         self.eat_or_default("IGNORE NULLS", "RESPECT NULLS")
     }
 
-    fn argument(&mut self) -> Result<Expr> {
-        if !self.is_lambda() {
-            return self.expr();
-        }
+    fn arguments(&mut self, function: &Name) -> Result<Vec<Expr>> {
+        /// Their second argument is a lambda, so `x -> y` there is no field of a struct.
+        const OVER_ELEMENTS: [&str; 4] = ["TRANSFORM", "FILTER", "APPLY", "REDUCE"];
+        let name = function.text.to_uppercase();
+        let stem = name.strip_prefix("LIST_").or(name.strip_prefix("ARRAY_"));
+        let takes_arrow = stem.is_some_and(|stem| OVER_ELEMENTS.contains(&stem));
+        let mut position = 0;
+        self.list(|parser| {
+            position += 1;
+            parser.argument(if takes_arrow && position == 2 { "=> ->" } else { "=>" })
+        })
+    }
+
+    /// An expression or a lambda. `arrows` are those that may follow a lambda's parameters.
+    fn argument(&mut self, arrows: &str) -> Result<Expr> {
         let start = self.span();
-        let parameters = if self.at("(") { self.parenthesized(Self::name)? } else { vec![self.name()?] };
-        self.expect("=>")?;
+        let parameters = if self.at("LAMBDA") && self.is_name(1) && self.is_any(2, ": ,") {
+            self.advance();
+            let parameters = self.list(Self::name)?;
+            self.expect(":")?;
+            parameters
+        } else if self.is_lambda(arrows) {
+            let parameters = if self.at("(") { self.parenthesized(Self::name)? } else { vec![self.name()?] };
+            self.advance();
+            parameters
+        } else if self.is(1, ":=") {
+            return Err(self.unsupported("an argument given by name"));
+        } else {
+            return self.expr();
+        };
         let body = self.expr()?;
         Ok(self.node(start, ExprKind::Lambda(parameters, body)))
     }
 
     /// Whether `x =>` or `(x, y) =>` comes next.
-    fn is_lambda(&self) -> bool {
+    fn is_lambda(&self, arrows: &str) -> bool {
         if !self.at("(") {
-            return self.is(1, "=>");
+            return self.is_any(1, arrows);
         }
         let mut last = 1;
         while self.is_name(last) && self.is(last + 1, ",") {
             last += 2;
         }
-        self.is(last + 1, ")") && self.is(last + 2, "=>")
+        self.is(last + 1, ")") && self.is_any(last + 2, arrows)
     }
 
     /// `[FROM start] [FOR length]`.
@@ -132,8 +156,8 @@ impl Parser<'_> {
     }
 
     fn frame(&mut self) -> Result<Option<Frame>> {
-        self.refuse(&["GROUPS"])?;
-        let Some(is_range) = self.choose(&[("ROWS", false), ("RANGE", true)]) else { return Ok(None) };
+        let units = [("ROWS", FrameUnit::Rows), ("RANGE", FrameUnit::Range), ("GROUPS", FrameUnit::Groups)];
+        let Some(unit) = self.choose(&units) else { return Ok(None) };
         let has_end = self.eat("BETWEEN");
         let start = self.frame_bound("PRECEDING")?;
         let mut end = FrameBound::CurrentRow;
@@ -142,7 +166,7 @@ impl Parser<'_> {
             end = self.frame_bound("FOLLOWING")?;
         }
         self.refuse(&["EXCLUDE"])?;
-        Ok(Some(Frame { is_range, start, end }))
+        Ok(Some(Frame { unit, start, end }))
     }
 
     fn frame_bound(&mut self, unbounded_side: &str) -> Result<FrameBound> {

@@ -1,13 +1,11 @@
 //! `CREATE`, `ALTER` and `DROP`.
 
-use super::ast::{ColumnDefinition, Create, Name, Property, Statement};
+use super::ast::{Create, Property, Statement};
+use super::constraint::Elements;
 use super::lexer::TokenKind;
 use super::parser::Parser;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::plan::RelationKind;
-
-const CONSTRAINTS: &[&str] =
-    &["NOT NULL", "DEFAULT", "UNIQUE", "CHECK", "REFERENCES", "GENERATED", "COLLATE", "HEADERS", "HEADER"];
 
 impl Parser<'_> {
     pub(super) fn create(&mut self) -> Result<Statement> {
@@ -49,12 +47,11 @@ impl Parser<'_> {
     /// A name, its columns and its options.
     pub(super) fn declaration(&mut self, kind: Option<RelationKind>) -> Result<Create> {
         let name = self.relation_name()?;
-        let mut key = Vec::new();
-        let mut columns = Vec::new();
+        let mut elements = Elements::default();
         if self.at("(") {
-            let elements = self.parenthesized(|parser| parser.element(kind, &mut key))?;
-            columns = elements.into_iter().flatten().collect();
+            self.parenthesized(|parser| parser.element(kind, &mut elements))?;
         }
+        let Elements { columns, key, checks } = elements;
         let options = self.options()?;
         Ok(Create {
             name,
@@ -64,60 +61,10 @@ impl Parser<'_> {
             read_only: false,
             columns,
             key,
+            checks,
             options,
             query: None,
         })
-    }
-
-    /// A column, or `PRIMARY KEY (…)`. Either may add to the key.
-    fn element(&mut self, kind: Option<RelationKind>, key: &mut Vec<Name>) -> Result<Option<ColumnDefinition>> {
-        if self.at("CONSTRAINT") && self.is(2, "PRIMARY") {
-            self.advance();
-            self.advance();
-        }
-        if self.at("PRIMARY KEY") {
-            self.key_marker(kind)?;
-            key.extend(self.parenthesized(Self::label)?);
-            return Ok(None);
-        }
-        self.refuse(&["FOREIGN KEY"])?;
-        if self.at("WATERMARK FOR") || (self.is_any(0, "UNIQUE CHECK") && self.is(1, "(")) {
-            return Err(self.unsupported(&self.text(0).to_uppercase()));
-        }
-        let column = self.column_definition()?;
-        if self.key_marker(kind)? {
-            key.push(column.name.clone());
-        }
-        self.refuse(CONSTRAINTS)?;
-        Ok(Some(column))
-    }
-
-    fn column_definition(&mut self) -> Result<ColumnDefinition> {
-        let name = self.label()?;
-        let data_type = if self.is_any(0, ", ) KEY PRIMARY") { None } else { Some(self.data_type()?) };
-        self.eat("NULL");
-        self.refuse(CONSTRAINTS)?;
-        Ok(ColumnDefinition { name, data_type })
-    }
-
-    /// Takes `KEY` or `PRIMARY KEY`, and checks that it suits the relation.
-    fn key_marker(&mut self, kind: Option<RelationKind>) -> Result<bool> {
-        let start = self.span();
-        let is_primary = self.eat("PRIMARY KEY");
-        if !is_primary && !self.eat("KEY") {
-            return Ok(false);
-        }
-        let invalid = |message| self.error(ErrorKind::Invalid, self.since(start), message);
-        match kind {
-            Some(RelationKind::Stream) if is_primary => {
-                let hint = "write KEY, or declare a TABLE if later records replace earlier ones";
-                Err(invalid("a stream has no primary key").with_hint(hint))
-            }
-            Some(RelationKind::Table) if !is_primary => {
-                Err(invalid("a table's key is a primary key").with_hint("write PRIMARY KEY"))
-            }
-            _ => Ok(true),
-        }
     }
 
     /// `WITH (name = value, …)`, if it comes next.
@@ -146,14 +93,19 @@ impl Parser<'_> {
     pub(super) fn alter(&mut self) -> Result<Statement> {
         let kind = self.relation_kind("ALTER")?.ok_or_else(|| self.unsupported("ALTER VIEW"))?;
         let name = self.relation_name()?;
-        let columns = self.list(|parser| {
+        let mut elements = Elements::default();
+        self.list(|parser| {
             if !parser.eat("ADD") {
-                return Err(parser.unsupported("ALTER with anything but ADD COLUMN"));
+                return Err(parser.unsupported("ALTER with anything but ADD"));
             }
             parser.eat("COLUMN");
-            parser.column_definition()
+            parser.element(Some(kind), &mut elements)
         })?;
-        Ok(Statement::AddColumns { name, kind, columns })
+        let Elements { columns, key, checks } = elements;
+        if !key.is_empty() {
+            return Err(self.unsupported("adding to a key"));
+        }
+        Ok(Statement::AddColumns { name, kind, columns, checks })
     }
 
     pub(super) fn drop(&mut self) -> Result<Statement> {

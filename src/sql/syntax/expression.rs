@@ -5,7 +5,7 @@ use super::ast::{Expr, ExprKind};
 use super::lexer::TokenKind;
 use super::parser::Parser;
 use crate::error::{ErrorKind, Result};
-use crate::expr::Function;
+use crate::expr::{Function, OPEN_END};
 
 /// The most operators between an expression and its deepest operand. `AND` and `OR` chains count as one.
 pub(crate) const MAX_HEIGHT: usize = 500;
@@ -102,11 +102,14 @@ impl Parser<'_> {
             return match self.text(0) {
                 ">" if self.is_shift_right() => Some(Level::Other),
                 "=" | "==" | "<>" | "!=" | "<" | "<=" | ">" | ">=" => Some(Level::Comparison),
-                "||" | "&" | "|" | "<<" | "~" | "!~" => Some(Level::Other),
+                "||" | "&" | "|" | "<<" | "~" | "!~" | "~*" | "!~*" => Some(Level::Other),
+                "->>" | "#>" | "#>>" | "@>" | "<@" | "&&" | "?" | "?|" | "?&" => Some(Level::Other),
                 "+" | "-" => Some(Level::Sum),
                 "*" | "/" | "//" | "%" => Some(Level::Product),
                 "^" | "**" => Some(Level::Power),
                 "->" if self.is(1, "*") => None,
+                // Before a name it takes a struct's field, and before anything else a part of JSON.
+                "->" if !matches!(self.peek(1).kind, TokenKind::Word | TokenKind::Quoted) => Some(Level::Other),
                 "->" | "." | "[" | "::" => Some(Level::Postfix),
                 _ => None,
             };
@@ -119,7 +122,7 @@ impl Parser<'_> {
             Some(Level::Is)
         } else if self.is_any(0, MEMBERSHIP) || (self.at("NOT") && self.is_any(1, MEMBERSHIP)) {
             Some(Level::Membership)
-        } else if self.at("AT TIME ZONE") || self.at("COLLATE") {
+        } else if self.at("AT TIME ZONE") || self.at("COLLATE") || self.at("OVERLAPS (") {
             Some(Level::TimeZone)
         } else {
             None
@@ -162,11 +165,18 @@ impl Parser<'_> {
             "/" | "//" => Function::Divide,
             "%" => Function::Remainder,
             "^" | "**" => Function::Named("POWER".to_owned()),
-            "~" | "!~" => Function::Named("REGEXP_MATCHES".to_owned()),
+            "~" | "!~" | "~*" | "!~*" => Function::Named("REGEXP_MATCHES".to_owned()),
+            "<@" => Function::Named("@>".to_owned()),
             _ => Function::Named(symbol.to_owned()),
         };
-        let right = self.above(level)?;
-        Ok(self.negated(symbol == "!~", self.operator(left.span, function, vec![left, right])))
+        let start = left.span;
+        let mut operands = vec![left, self.above(level)?];
+        match symbol {
+            "~*" | "!~*" => operands.push(self.node(start, ExprKind::Text("i".to_owned()))),
+            "<@" => operands.reverse(),
+            _ => {}
+        }
+        Ok(self.negated(symbol.starts_with('!'), self.operator(start, function, operands)))
     }
 
     /// `IS [NOT] NULL`, `TRUE`, `FALSE`, `UNKNOWN` or `DISTINCT FROM`.
@@ -185,6 +195,7 @@ impl Parser<'_> {
             return Ok(self.negated(!negate, self.operator(start, Function::Same, vec![value, other])));
         }
         if !self.is_any(0, "TRUE FALSE") {
+            self.refuse(&["JSON", "NORMALIZED", "OF"])?;
             return Err(self.expected("NULL, TRUE, FALSE or DISTINCT FROM"));
         }
         let truth = self.primary()?;
@@ -220,17 +231,16 @@ impl Parser<'_> {
             self.expect(")")?;
             return Ok(self.node(start, ExprKind::Any { value, comparison, query }));
         }
-        if comparison != Function::Equal {
-            return Err(self.unsupported("a comparison with an array other than = ANY or <> ALL"));
-        }
         let array = self.expr()?;
         self.expect(")")?;
         Ok(match *array.kind {
-            ExprKind::Operator(Function::MakeArray, mut items) if !items.is_empty() => {
+            ExprKind::Operator(Function::MakeArray, mut items)
+                if comparison == Function::Equal && !items.is_empty() =>
+            {
                 items.insert(0, value);
                 self.operator(start, Function::In, items)
             }
-            _ => self.named(start, "ARRAY_CONTAINS", vec![array, value]),
+            _ => self.node(start, ExprKind::AnyElement { value, comparison, array }),
         })
     }
 
@@ -275,6 +285,9 @@ impl Parser<'_> {
                 Function::Like
             }
         };
+        if self.is_any(0, "ANY ALL SOME") && self.is(1, "(") {
+            return Err(self.unsupported("LIKE with ANY or ALL"));
+        }
         let mut arguments = vec![value, self.operand()?];
         if self.eat("ESCAPE") {
             arguments.push(self.operand()?);
@@ -283,30 +296,43 @@ impl Parser<'_> {
     }
 
     fn at_time_zone(&mut self, instant: Expr) -> Result<Expr> {
-        self.refuse(&["COLLATE"])?;
+        self.refuse(&["COLLATE", "OVERLAPS"])?;
         self.expect("AT TIME ZONE")?;
         let zone = self.above(Level::TimeZone)?;
-        let utc = self.node(zone.span, ExprKind::Text("UTC".to_owned()));
-        Ok(self.named(instant.span, "CONVERT_TZ", vec![instant, utc, zone]))
+        Ok(self.named(instant.span, "TIMEZONE", vec![zone, instant]))
     }
 
     fn postfix(&mut self, value: Expr) -> Result<Expr> {
         let start = value.span;
         match self.advance() {
             "::" => self.cast(start, value, false),
-            "[" => {
-                let index = self.nested(Self::expr)?;
-                let last = self.after(":", |parser| parser.nested(Self::expr))?;
-                self.expect("]")?;
-                Ok(match last {
-                    Some(last) => self.named(start, "SLICE", vec![value, index, last]),
-                    None => self.operator(start, Function::Subscript, vec![value, index]),
-                })
-            }
+            "[" => self.nested(|parser| parser.subscript(value)),
             _ => {
                 let field = self.label()?;
                 Ok(self.node(start, ExprKind::Field(value, field)))
             }
         }
+    }
+
+    /// What follows `[`: an index, or a slice whose ends may be left out.
+    fn subscript(&mut self, value: Expr) -> Result<Expr> {
+        let start = value.span;
+        let first = if self.at(":") { self.integer(1) } else { self.expr()? };
+        if self.eat("]") {
+            return Ok(self.operator(start, Function::Subscript, vec![value, first]));
+        }
+        if !self.eat(":") {
+            return Err(self.expected("]"));
+        }
+        let last = if self.at("]") { self.integer(OPEN_END) } else { self.expr()? };
+        if self.at(":") {
+            return Err(self.unsupported("a step in a slice"));
+        }
+        self.expect("]")?;
+        Ok(self.named(start, "[:]", vec![value, first, last]))
+    }
+
+    fn integer(&self, n: i64) -> Expr {
+        Expr { kind: ExprKind::Number(n.to_string()).into(), span: self.span() }
     }
 }

@@ -1,6 +1,6 @@
 //! `FROM`, joins, and ksqlDB's `WINDOW` clause.
 
-use super::ast::{Constraint, FromItem, Join, Joined, Rows, TimeWindow, Within};
+use super::ast::{Constraint, FromItem, Join, Joined, Rows, TimeWindow, WindowedRows, Within};
 use super::lexer::TokenKind;
 use super::parser::Parser;
 use crate::error::{ErrorKind, Result};
@@ -41,12 +41,47 @@ impl Parser<'_> {
         if self.kind() == TokenKind::Text {
             return Err(self.unsupported("a file in FROM").with_hint("declare it: CREATE TABLE t WITH (PATH='…')"));
         }
+        if self.eat("TABLE (") {
+            let rows = self.nested(Self::rows)?;
+            self.expect(")")?;
+            return Ok(rows);
+        }
+        if self.is_any(0, "SESSION CUMULATE") && self.is(1, "(") && self.is(2, "TABLE") {
+            return Err(self.unsupported(&format!("{} as a table function", self.text(0).to_uppercase())));
+        }
+        if let Some(hops) = self.choose(&[("TUMBLE (", false), ("HOP (", true)]) {
+            return self.nested(|parser| parser.windowed_rows(hops));
+        }
         let name = self.relation_name()?;
         if self.eat("(") {
             return Ok(Rows::Function(name, self.nested(|parser| parser.list_until(")", Self::expr))?));
         }
         self.relations.push(name.text.clone());
         Ok(Rows::Named(name))
+    }
+
+    /// The arguments of `TUMBLE(TABLE rows, DESCRIPTOR(time), size [, offset])`, or of `HOP`, whose slide comes before
+    /// its size. The words `TABLE` and `DESCRIPTOR` may be left out.
+    fn windowed_rows(&mut self, hops: bool) -> Result<Rows> {
+        if self.is(1, "=>") {
+            return Err(self.unsupported("an argument given by name"));
+        }
+        self.eat("TABLE");
+        let input = self.table_reference()?;
+        self.expect(",")?;
+        if self.at("DESCRIPTOR (") {
+            self.advance();
+        }
+        let time = self.expr()?;
+        let mut next = || {
+            self.expect(",")?;
+            self.expr()
+        };
+        let slide = if hops { Some(next()?) } else { None };
+        let size = next()?;
+        let offset = self.after(",", Self::expr)?;
+        self.expect(")")?;
+        Ok(Rows::Windowed(WindowedRows { input, time, slide, size, offset }.into()))
     }
 
     fn join(&mut self) -> Result<Join> {

@@ -17,7 +17,7 @@ impl Parser<'_> {
         }
         let mut expressions = Vec::new();
         let mut sets = vec![Vec::new()];
-        for factor in self.list(|parser| parser.grouping_sets(&mut expressions))? {
+        for factor in self.clause_list(|parser| parser.grouping_sets(&mut expressions))? {
             self.check_set_count(sets.len() * factor.len())?;
             sets = product(&sets, &factor);
         }

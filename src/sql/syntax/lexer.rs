@@ -10,7 +10,7 @@ pub(super) enum TokenKind {
     /// A name in double quotes or backticks.
     Quoted,
     Number,
-    /// `'…'`, or `E'…'` with backslash escapes.
+    /// `'…'`, `E'…'` with backslash escapes, or `$tag$…$tag$` with none at all.
     Text,
     /// `X'…'`.
     Hex,
@@ -28,8 +28,14 @@ pub(super) struct Token {
     pub(super) span: Span,
 }
 
-/// `>>` is not here, because it also closes two types.
-const PAIRS: &[&str] = &["->", "=>", ":=", "::", "<>", "!=", "==", "<=", ">=", "||", "//", "**", "<<", "!~"];
+/// Each comes before any that it begins with. `>>` is not here, because it also closes two types.
+const COMPOUNDS: &[&str] = &[
+    "->>", "->", "#>>", "#>", "@>", "?|", "?&", "&&", "!~*", "!~", "~*", "=>", ":=", "::", "<>", "!=", "==", "<=",
+    ">=", "||", "//", "**", "<<",
+];
+
+/// Operators of PostgreSQL that are refused by name.
+const UNSUPPORTED: &[&str] = &["<->", "<=>", "@@", "@?", "#-", "!~~", "~~", "^@", "||/", "|/"];
 const SINGLES: &str = "()[]{},;.:+-*/%^<>=&|~?";
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -66,7 +72,7 @@ impl<'a> Lexer<'a> {
     /// Whether the last error was a quote or a comment that the text ends in.
     pub(super) fn is_inside_quotes(&self) -> bool {
         let rest = self.rest().trim_start_matches(['e', 'E', 'x', 'X']);
-        rest.starts_with(['\'', '"', '`']) || rest.starts_with("/*")
+        rest.starts_with(['\'', '"', '`']) || rest.starts_with("/*") || dollar_tag(rest).is_some()
     }
 
     fn rest(&self) -> &'a str {
@@ -110,8 +116,28 @@ impl<'a> Lexer<'a> {
                 }
                 (TokenKind::Variable, length + 1)
             }
-            _ if is_word_character(first) => (TokenKind::Word, prefix_length(rest, is_word_character)),
-            _ if PAIRS.iter().any(|pair| rest.starts_with(pair)) => (TokenKind::Symbol, 2),
+            ('$', _) if let Some(tag) = dollar_tag(rest) => {
+                let inside =
+                    rest[tag.len()..].find(tag).ok_or_else(|| self.error(tag.len(), "this quote is never closed"))?;
+                (TokenKind::Text, inside + 2 * tag.len())
+            }
+            _ if let Some(operator) = UNSUPPORTED.iter().find(|operator| rest.starts_with(*operator)) => {
+                let span = Span { start: self.position, end: self.position + operator.len() };
+                return Err(self.source.error(
+                    ErrorKind::Unsupported,
+                    span,
+                    format!("the operator {operator} is not supported"),
+                ));
+            }
+            _ if let Some(symbol) = COMPOUNDS.iter().find(|symbol| rest.starts_with(*symbol)) => {
+                (TokenKind::Symbol, symbol.len())
+            }
+            // In ksqlDB a name may begin with `@`.
+            ('<', '@') if !rest[2..].starts_with(is_word_character) => (TokenKind::Symbol, 2),
+            _ if is_word_character(first) => {
+                let length = prefix_length(rest, is_word_character);
+                (TokenKind::Word, if rest.as_bytes()[length - 1..].starts_with(b"@>") { length - 1 } else { length })
+            }
             _ if SINGLES.contains(first) => (TokenKind::Symbol, 1),
             _ => return Err(self.error(first.len_utf8(), &format!("unexpected character {first:?}"))),
         })
@@ -161,12 +187,22 @@ fn is_word_character(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == '@'
 }
 
+/// The `$$` or `$tag$` that the text starts with.
+pub(super) fn dollar_tag(text: &str) -> Option<&str> {
+    let name = text.strip_prefix('$').filter(|name| !name.starts_with(|c: char| c.is_ascii_digit()))?;
+    let length = prefix_length(name, |c| c.is_alphanumeric() || c == '_');
+    name[length..].starts_with('$').then(|| &text[..length + 2])
+}
+
 fn prefix_length(text: &str, belongs: impl Fn(char) -> bool) -> usize {
     text.find(|c| !belongs(c)).unwrap_or(text.len())
 }
 
 /// What a `Text` or `Quoted` token stands for. `None` if it has an escape that stands for no character.
 pub(super) fn unquote(token: &str) -> Option<String> {
+    if let Some(tag) = dollar_tag(token) {
+        return Some(token[tag.len()..token.len() - tag.len()].to_owned());
+    }
     let Some(quoted) = token.strip_prefix(['e', 'E']) else {
         let quote = &token[..1];
         return Some(token[1..token.len() - 1].replace(&quote.repeat(2), quote));

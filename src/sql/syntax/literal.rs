@@ -1,40 +1,19 @@
 //! Literals, intervals and durations.
 
 use super::Span;
-use super::ast::{Expr, ExprKind};
+use super::ast::{Expr, ExprKind, Type};
 use super::lexer::TokenKind;
 use super::parser::Parser;
 use crate::error::{ErrorKind, Result};
-use crate::value::time::{MILLIS_PER_DAY, MILLIS_PER_HOUR, MILLIS_PER_MINUTE, MILLIS_PER_SECOND};
+use crate::expr::Function;
+use crate::value::DataType;
+use crate::value::time::{MICROS_PER_MILLI, Unit};
 
 /// PostgreSQL's protocol counts parameters in 16 bits.
 const MAX_PARAMETERS: usize = u16::MAX as usize;
 
 /// Durations stay so far below the largest integer that a few of them and a time can be added.
 const MAX_DURATION: i64 = i64::MAX / 8;
-
-/// Each unit, its other spellings, and its milliseconds if they are always the same.
-const UNITS: &[(&str, &str, Option<i64>)] = &[
-    ("MILLISECOND", "MILLISECONDS MS MSEC", Some(1)),
-    ("SECOND", "SECONDS S SEC SECS", Some(MILLIS_PER_SECOND)),
-    ("MINUTE", "MINUTES M MIN MINS", Some(MILLIS_PER_MINUTE)),
-    ("HOUR", "HOURS H HR HRS", Some(MILLIS_PER_HOUR)),
-    ("DAY", "DAYS D", Some(MILLIS_PER_DAY)),
-    ("WEEK", "WEEKS W", Some(7 * MILLIS_PER_DAY)),
-    ("MONTH", "MONTHS MON MONS", None),
-    ("QUARTER", "QUARTERS", None),
-    ("YEAR", "YEARS Y YR YRS", None),
-];
-
-fn unit_named(word: &str) -> Option<&'static str> {
-    let is_named = |unit: &str, others: &str| others.split(' ').chain([unit]).any(|s| s.eq_ignore_ascii_case(word));
-    UNITS.iter().find(|(unit, others, _)| is_named(unit, others)).map(|(unit, ..)| *unit)
-}
-
-/// The length of a unit, unless the calendar decides it.
-pub(crate) fn unit_millis(unit: &str) -> Option<i64> {
-    UNITS.iter().find(|(name, ..)| *name == unit)?.2
-}
 
 impl Parser<'_> {
     pub(super) fn literal(&mut self) -> Result<Option<Expr>> {
@@ -94,85 +73,59 @@ impl Parser<'_> {
     fn interval(&mut self) -> Result<Expr> {
         let start = self.span();
         self.advance();
-        if matches!(self.kind(), TokenKind::Text | TokenKind::Number) {
-            let mut words = if self.kind() == TokenKind::Text { self.string()? } else { self.advance().to_owned() };
-            if words.trim().parse::<f64>().is_ok() {
-                words = format!("{words} {}", self.unit()?);
-                // The standard's precision, as in `DAY (3)`, changes nothing.
-                if self.at("(") {
-                    self.parenthesized(Self::whole_number)?;
-                }
-            }
-            return self.interval_in_words(start, &words);
+        if !matches!(self.kind(), TokenKind::Text | TokenKind::Number) {
+            let amount = self.primary()?;
+            let one = format!("1 {}", self.unit()?.0);
+            return Ok(self.operator(start, Function::Multiply, vec![self.interval_of(start, one), amount]));
         }
-        let amount = self.primary()?;
-        let unit = self.unit()?;
-        Ok(self.node(start, ExprKind::Interval(vec![(amount, unit)])))
+        let is_text = self.kind() == TokenKind::Text;
+        let mut words = if is_text { self.string()? } else { self.advance().to_owned() };
+        let has_unit = !is_text || Unit::named(self.text(0)).is_ok();
+        if has_unit && self.is(1, "TO") {
+            return Err(self
+                .unsupported("an interval with a range of fields")
+                .with_hint("write it like INTERVAL '1 day 02:30'"));
+        }
+        if has_unit && words.trim().parse::<f64>().is_ok() {
+            words = format!("{words} {}", self.unit()?.0);
+            // The standard's precision, as in `DAY (3)`, changes nothing.
+            if self.at("(") {
+                self.parenthesized(Self::whole_number)?;
+            }
+        }
+        Ok(self.interval_of(start, words))
     }
 
-    pub(super) fn interval_in_words(&self, start: Span, words: &str) -> Result<Expr> {
-        let Some(parts) = interval_parts(words) else {
-            let error = self.error(ErrorKind::Syntax, self.since(start), "this is not an interval");
-            return Err(error.with_hint("write it like INTERVAL '1 day 2 hours'"));
-        };
-        let number = |amount: i64| self.node(start, ExprKind::Number(amount.to_string()));
-        let parts = parts.into_iter().map(|(amount, unit)| (number(amount), unit)).collect();
-        Ok(self.node(start, ExprKind::Interval(parts)))
+    fn interval_of(&self, start: Span, words: String) -> Expr {
+        let value = self.node(start, ExprKind::Text(words));
+        self.node(start, ExprKind::Cast { value, to: Type::Plain(DataType::Interval), lenient: false })
     }
 
-    fn unit(&mut self) -> Result<&'static str> {
-        let unit = unit_named(self.text(0)).ok_or_else(|| {
+    /// A unit of time, with its name as it was written.
+    fn unit(&mut self) -> Result<(String, Unit)> {
+        let unit = Unit::named(self.text(0)).map_err(|_| {
             self.expected_among("a unit of time", "MILLISECONDS SECONDS MINUTES HOURS DAYS WEEKS MONTHS YEARS")
         })?;
-        self.advance();
-        Ok(unit)
+        Ok((self.advance().to_owned(), unit))
     }
 
     /// A length of time such as `5 MINUTES`, in milliseconds.
     pub(super) fn duration(&mut self) -> Result<i64> {
         let start = self.span();
         let amount = self.whole_number()?;
-        let unit = self.unit()?;
-        let Some(millis) = unit_millis(unit) else {
-            let error = self.error(ErrorKind::Unsupported, self.since(start), format!("a {unit} has no fixed length"));
-            return Err(error.with_hint("give it in DAYS, or group by DATE_TRUNC"));
+        let (name, unit) = self.unit()?;
+        let unsupported = |message| self.error(ErrorKind::Unsupported, self.since(start), message);
+        let millis = match unit.length().unwrap_or(0) / MICROS_PER_MILLI {
+            _ if matches!(unit, Unit::Months(_)) => {
+                let message = format!("a {} has no fixed length", name.to_uppercase().trim_end_matches('S'));
+                return Err(unsupported(message).with_hint("give it in DAYS, or group by DATE_TRUNC"));
+            }
+            0 => return Err(unsupported("event times count milliseconds, and nothing finer".to_owned())),
+            millis => millis,
         };
         match i64::try_from(amount).ok().and_then(|amount| amount.checked_mul(millis)) {
             Some(duration @ ..=MAX_DURATION) => Ok(duration),
             _ => Err(self.error(ErrorKind::Limit, self.since(start), "this length of time is too long")),
         }
     }
-}
-
-/// The amounts and units in text such as `1 day 2h` or `01:30:00`.
-fn interval_parts(words: &str) -> Option<Vec<(i64, &'static str)>> {
-    let mut parts = Vec::new();
-    let mut words = words.split_whitespace();
-    while let Some(word) = words.next() {
-        if word.contains(':') {
-            let sign = if word.starts_with('-') { "-" } else { "" };
-            let mut amounts = word.trim_start_matches('-').split(':');
-            for (unit, amount) in ["HOUR", "MINUTE", "SECOND"].into_iter().zip(&mut amounts) {
-                parts.push(whole_units(&format!("{sign}{amount}"), unit)?);
-            }
-            if amounts.next().is_some() {
-                return None;
-            }
-        } else {
-            let (amount, unit) = word.split_at(word.find(char::is_alphabetic).unwrap_or(word.len()));
-            let unit = if unit.is_empty() { words.next()? } else { unit };
-            parts.push(whole_units(amount, unit_named(unit)?)?);
-        }
-    }
-    // Each part adds a level to the bound expression, so their number needs a limit.
-    if parts.is_empty() || parts.len() > UNITS.len() { None } else { Some(parts) }
-}
-
-/// A fraction of a unit becomes milliseconds.
-fn whole_units(amount: &str, unit: &'static str) -> Option<(i64, &'static str)> {
-    if let Ok(whole) = amount.parse() {
-        return Some((whole, unit));
-    }
-    let millis = amount.parse::<f64>().ok()? * unit_millis(unit)? as f64;
-    if millis.abs() < MAX_DURATION as f64 { Some((millis.round() as i64, "MILLISECOND")) } else { None }
 }

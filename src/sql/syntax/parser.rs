@@ -180,12 +180,34 @@ impl<'a> Parser<'a> {
         result
     }
 
-    /// One or more items, with commas between them.
-    pub(super) fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    /// One or more items, with commas between them. One may also follow the last, before a bracket or the end.
+    pub(super) fn list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.list_before(|_| false, item)
+    }
+
+    /// The items of a clause, whose last comma may come before the next clause.
+    pub(super) fn clause_list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let is_limit = |parser: &Self| {
+            parser.at("LIMIT") && matches!(parser.peek(1).kind, TokenKind::Number | TokenKind::Parameter)
+        };
+        let is_next_clause = |parser: &Self| {
+            parser.is_any(0, "FROM WHERE HAVING UNION INTERSECT")
+                || parser.is(1, "BY")
+                || is_limit(parser)
+                || parser.at("EMIT CHANGES")
+        };
+        self.list_before(is_next_clause, item)
+    }
+
+    fn list_before<T>(
+        &mut self,
+        ends: impl Fn(&Self) -> bool,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let mut items = Vec::new();
         loop {
             items.push(item(self)?);
-            if !self.eat(",") {
+            if !self.eat(",") || self.kind() == TokenKind::End || self.is_any(0, ") ] }") || ends(self) {
                 return Ok(items);
             }
         }

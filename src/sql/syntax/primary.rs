@@ -75,8 +75,16 @@ impl Parser<'_> {
         let start = self.span();
         self.eat("ARRAY");
         self.advance();
-        let items = self.list_until("]", Self::expr)?;
+        let items = self.list_until("]", Self::array_element)?;
         Ok(self.operator(start, Function::MakeArray, items))
+    }
+
+    fn array_element(&mut self) -> Result<Expr> {
+        let element = self.expr()?;
+        if self.at("FOR") {
+            return Err(self.unsupported("a list comprehension").with_hint("use LIST_TRANSFORM and LIST_FILTER"));
+        }
+        Ok(element)
     }
 
     /// Takes what opens a constructor, and gives what separates its pairs and what closes it: ksqlDB's or DuckDB's.
@@ -137,11 +145,6 @@ impl Parser<'_> {
 
     /// The type that follows `::` or `CAST(value AS`.
     pub(super) fn cast(&mut self, start: Span, value: Expr, lenient: bool) -> Result<Expr> {
-        if let ExprKind::Text(text) = &*value.kind
-            && self.eat("INTERVAL")
-        {
-            return self.interval_in_words(start, text);
-        }
         let to = self.data_type()?;
         Ok(self.node(start, ExprKind::Cast { value, to, lenient }))
     }

@@ -12,7 +12,10 @@ impl Parser<'_> {
     /// Whether a query begins at this token. One in parentheses is told from an expression by what follows it.
     pub(super) fn is_query(&self, ahead: usize) -> bool {
         if !self.is(ahead, "(") {
-            return self.is_any(ahead, "SELECT WITH") || (self.is(ahead, "VALUES") && self.is(ahead + 1, "("));
+            let is_from_first = self.is(ahead, "FROM") && !self.is_any(ahead + 1, ", )");
+            return self.is_any(ahead, "SELECT WITH")
+                || is_from_first
+                || (self.is(ahead, "VALUES") && self.is(ahead + 1, "("));
         }
         // The leading parentheses that are still open, and those that the query itself has opened.
         let mut unclosed = (ahead..).take_while(|&at| self.is(at, "(")).count();
@@ -123,7 +126,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn order_by(&mut self) -> Result<Vec<OrderItem>> {
-        if self.eat("ORDER BY") { self.list(Self::order_item) } else { Ok(Vec::new()) }
+        if self.eat("ORDER BY") { self.clause_list(Self::order_item) } else { Ok(Vec::new()) }
     }
 
     fn order_item(&mut self) -> Result<OrderItem> {
@@ -164,7 +167,7 @@ impl Parser<'_> {
             self.nested(Self::query_in_parentheses).map(Body::Nested)
         } else if self.eat("VALUES") {
             self.list(|parser| parser.parenthesized(Self::expr)).map(Body::Values)
-        } else if self.at("SELECT") {
+        } else if self.is_any(0, "SELECT FROM") {
             self.select().map(Body::Select)
         } else {
             Err(self.expected_among("a query", "SELECT VALUES"))
@@ -174,14 +177,18 @@ impl Parser<'_> {
     fn select(&mut self) -> Result<Box<Select>> {
         let mut select = Box::<Select>::default();
         select.span = self.span();
-        self.advance();
-        if self.eat("DISTINCT ON") {
-            select.distinct_on = self.parenthesized(Self::expr)?;
+        select.from = self.after("FROM", |parser| parser.list(Self::joined))?.unwrap_or_default();
+        if self.eat("SELECT") {
+            if self.eat("DISTINCT ON") {
+                select.distinct_on = self.parenthesized(Self::expr)?;
+            } else {
+                select.distinct = self.eat_or_default("DISTINCT", "ALL");
+            }
+            select.items = self.clause_list(Self::select_item)?;
         } else {
-            select.distinct = self.eat_or_default("DISTINCT", "ALL");
+            select.items = vec![SelectItem::Star { qualifier: None, except: Vec::new(), span: select.span }];
         }
-        select.items = self.list(Self::select_item)?;
-        if self.eat("FROM") {
+        if select.from.is_empty() && self.eat("FROM") {
             select.from = self.list(Self::joined)?;
         }
         while self.select_clause(&mut select)? {}

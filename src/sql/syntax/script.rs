@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::lexer::{Lexer, Token, TokenKind};
+use super::lexer::{Lexer, Token, TokenKind, dollar_tag};
 use super::parser::Parser;
 use super::{ConnectionCommand, Source, Span, ast};
 use crate::error::{Error, ErrorKind, Result};
@@ -25,6 +25,8 @@ pub(crate) struct Parsed {
     span: Span,
     /// `None` for a statement with `${variables}`, which is parsed once their values are known.
     tree: Option<Arc<Tree>>,
+    /// Whether any statement of its script has a `KAFKA_TOPIC`.
+    pub(in crate::sql) is_among_topics: bool,
 }
 
 #[derive(Debug)]
@@ -69,19 +71,35 @@ pub(in crate::sql) struct Expanded {
 
 /// Splits a script into statements and parses them. `origin` names it in errors.
 pub(crate) fn parse(text: &str, origin: Option<&str>) -> Result<Vec<Parsed>> {
+    split(text, origin, true)
+}
+
+/// The same for text whose variables have been replaced already, so whatever looks like one now is text.
+pub(in crate::sql) fn parse_expanded(text: &str) -> Result<Vec<Parsed>> {
+    split(text, None, false)
+}
+
+fn split(text: &str, origin: Option<&str>, may_have_variables: bool) -> Result<Vec<Parsed>> {
     let source = Arc::new(Source { text: text.to_owned(), origin: origin.map(str::to_owned), lines_before: 0 });
     let mut statements = Vec::new();
-    let mut tokens = Vec::new();
+    let mut tokens: Vec<Token> = Vec::new();
+    let mut has_topic = false;
     for token in Lexer::new(&source, 0) {
         let token = token?;
+        let names_topic =
+            |name: &Token| source.slice(name.span).trim_matches(['\'', '"', '`']).eq_ignore_ascii_case("KAFKA_TOPIC");
+        has_topic |= source.slice(token.span) == "=" && tokens.last().is_some_and(names_topic);
         if source.slice(token.span) != ";" {
             tokens.push(token);
         } else if !tokens.is_empty() {
-            statements.push(Parsed::new(&source, std::mem::take(&mut tokens))?);
+            statements.push(Parsed::new(&source, std::mem::take(&mut tokens), may_have_variables)?);
         }
     }
     if !tokens.is_empty() {
-        statements.push(Parsed::new(&source, tokens)?);
+        statements.push(Parsed::new(&source, tokens, may_have_variables)?);
+    }
+    for statement in &mut statements {
+        statement.is_among_topics = has_topic;
     }
     Ok(statements)
 }
@@ -103,11 +121,12 @@ pub(crate) fn is_complete(text: &str) -> bool {
 
 impl Parsed {
     /// There must be at least one token.
-    fn new(source: &Arc<Source>, tokens: Vec<Token>) -> Result<Self> {
+    fn new(source: &Arc<Source>, tokens: Vec<Token>, may_have_variables: bool) -> Result<Self> {
         let span = tokens[0].span.to(tokens[tokens.len() - 1].span);
-        let has_variables = source.slice(span).contains("${");
+        let has_variable = |token: &Token| source.slice(token.span).contains("${") && !is_dollar_quoted(source, token);
+        let has_variables = may_have_variables && source.slice(span).contains("${") && tokens.iter().any(has_variable);
         let tree = if has_variables { None } else { Some(Arc::new(Tree::parse(source, tokens)?)) };
-        Ok(Self { source: source.clone(), span, tree })
+        Ok(Self { source: source.clone(), span, tree, is_among_topics: false })
     }
 
     /// The statement as it was written.
@@ -120,9 +139,13 @@ impl Parsed {
         self.words().collect::<Vec<_>>().join(" ")
     }
 
-    fn words(&self) -> impl Iterator<Item = String> {
+    fn tokens(&self) -> impl Iterator<Item = Token> {
         let tokens = Lexer::new(&self.source, self.span.start).map_while(Result::ok);
-        tokens.take_while(|token| token.span.end <= self.span.end).map(|token| match token.kind {
+        tokens.take_while(|token| token.span.end <= self.span.end)
+    }
+
+    fn words(&self) -> impl Iterator<Item = String> {
+        self.tokens().map(|token| match token.kind {
             TokenKind::Word => self.source.slice(token.span).to_uppercase(),
             _ => self.source.slice(token.span).to_owned(),
         })
@@ -159,11 +182,19 @@ impl Parsed {
         if let Some(tree) = &self.tree {
             return Ok(Expanded { tree: tree.clone(), source: self.source.clone(), span: self.span });
         }
-        let source = Source {
-            text: substitute(self.text(), variable).map_err(|error| self.locate(error))?,
-            origin: self.source.origin.clone(),
-            lines_before: self.source.line_of(self.span.start) - 1,
-        };
+        // Text in dollar quotes stays as it is.
+        let mut text = String::new();
+        let mut start = self.span.start;
+        let quoted = self.tokens().filter(|token| is_dollar_quoted(&self.source, token)).map(|token| token.span);
+        for kept in quoted.chain([Span { start: self.span.end, end: self.span.end }]) {
+            let limit = (self.text().len() + MAX_RECORD_BYTES).saturating_sub(text.len());
+            text += &substitute(&self.source.text[start..kept.start], &variable, limit)
+                .map_err(|error| self.locate(error))?;
+            text += self.source.slice(kept);
+            start = kept.end;
+        }
+        let source =
+            Source { text, origin: self.source.origin.clone(), lines_before: self.source.line_of(self.span.start) - 1 };
         let tokens = Lexer::new(&source, 0).collect::<Result<Vec<_>>>()?;
         if let Some(unknown) = tokens.iter().find(|token| token.kind == TokenKind::Variable) {
             let error = source.error(ErrorKind::Invalid, unknown.span, "this variable has no value");
@@ -174,8 +205,12 @@ impl Parsed {
     }
 }
 
+fn is_dollar_quoted(source: &Source, token: &Token) -> bool {
+    dollar_tag(source.slice(token.span)).is_some()
+}
+
 /// Replaces each `${name}` that has a value. `$${name}` stands for the text `${name}`.
-fn substitute<'a>(text: &str, variable: impl Fn(&str) -> Option<&'a str>) -> Result<String> {
+fn substitute<'a>(text: &str, variable: impl Fn(&str) -> Option<&'a str>, limit: usize) -> Result<String> {
     let mut pieces = text.split("${");
     let mut result = pieces.next().unwrap_or_default().to_owned();
     let mut escaped = result.ends_with('$');
@@ -192,7 +227,7 @@ fn substitute<'a>(text: &str, variable: impl Fn(&str) -> Option<&'a str>) -> Res
             result.push_str("${");
             result.push_str(piece);
         }
-        if result.len() > text.len() + MAX_RECORD_BYTES {
+        if result.len() > limit {
             let message = format!("the variables of this statement add more than {} MiB to it", MAX_RECORD_BYTES >> 20);
             return Err(Error::new(ErrorKind::Limit, message));
         }

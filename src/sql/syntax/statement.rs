@@ -1,6 +1,6 @@
 //! Telling statements apart, and those that write, show, explain and assert.
 
-use super::ast::{Explained, Expr, Listing, Name, Statement};
+use super::ast::{Body, Explained, Expr, Listing, Name, Query, Statement};
 use super::lexer::TokenKind;
 use super::parser::Parser;
 use super::{ConnectionCommand, Source};
@@ -64,7 +64,7 @@ impl Parser<'_> {
         if let Some(statement) = self.identity_query()? {
             return Ok(statement);
         }
-        if self.at("(") || self.is_any(0, "SELECT WITH VALUES") {
+        if self.at("(") || self.is_any(0, "SELECT WITH VALUES FROM") {
             return self.query().map(Statement::Query);
         }
         let rule: fn(&mut Self) -> Result<Statement> = match self.text(0).to_uppercase().as_str() {
@@ -103,7 +103,12 @@ impl Parser<'_> {
         let target = self.relation_name()?;
         let columns = self.column_names()?;
         let options = self.options()?;
-        let rows = self.query()?;
+        let start = self.span();
+        let rows = if self.eat("DEFAULT VALUES") {
+            Query::of(Body::Values(vec![Vec::new()]), self.since(start)).into()
+        } else {
+            self.query()?
+        };
         if self.at("ON CONFLICT") {
             return Err(self.unsupported("ON CONFLICT").with_hint("an INSERT replaces the row that has its key"));
         }

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 pub(super) use self::leaf::Entry;
 use self::leaf::Leaf;
+use crate::operators::add_copies;
 use crate::operators::state::prefetch_all;
 use crate::runtime::Diff;
 use crate::value::Row;
@@ -115,7 +116,7 @@ pub(super) fn summed<'a>(
         (Some(a), Some(b)) => match a.0.cmp(b.0) {
             Ordering::Less => first.next(),
             Ordering::Greater => second.next(),
-            Ordering::Equal => first.next().zip(second.next()).map(|(a, b)| (a.0, a.1.saturating_add(b.1))),
+            Ordering::Equal => first.next().zip(second.next()).map(|(a, b)| (a.0, add_copies(a.1, b.1))),
         },
     };
     std::iter::from_fn(next).filter(|(_, copies)| *copies != 0)

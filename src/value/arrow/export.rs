@@ -3,16 +3,21 @@
 use std::sync::Arc;
 
 use arrow_array::types::{
-    Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, Time32MillisecondType, TimestampMillisecondType,
+    Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, Time64MicrosecondType, TimestampMicrosecondType,
 };
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BooleanArray, LargeBinaryArray, LargeListArray, LargeStringArray, MapArray,
-    PrimitiveArray, RecordBatch, RecordBatchOptions, StructArray, new_null_array,
+    ArrayRef, ArrowPrimitiveType, BooleanArray, FixedSizeBinaryArray, LargeBinaryArray, LargeListArray,
+    LargeStringArray, MapArray, PrimitiveArray, RecordBatch, RecordBatchOptions, StructArray, new_null_array,
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_schema::{ArrowError, DataType as ArrowType, Field as ArrowField, FieldRef, Fields, SchemaRef, TimeUnit};
+use arrow_schema::{
+    ArrowError, DataType as ArrowType, Field as ArrowField, FieldRef, Fields, SchemaRef, TimeUnit, extension,
+};
 
-use crate::value::{Batch, Column, DataType, Dialect, Field, Value, Values, to_text};
+use crate::value::time::{INFINITY, narrow_date, to_millis};
+use crate::value::{Batch, Column, DataType, Field, Notation, Value, Values, to_text};
+
+const UUID_BYTES: i32 = 16;
 
 /// What becomes of the keys of a map.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,7 +32,16 @@ pub(crate) enum MapKeys {
 
 /// The Arrow fields that hold values of these. The parts of lists and maps have the names that Parquet asks for.
 pub(crate) fn arrow_fields(fields: &[Field]) -> Fields {
-    fields.iter().map(|field| ArrowField::new(&field.name, arrow_type(&field.data_type), true)).collect()
+    fields.iter().map(|field| arrow_field(&field.name, &field.data_type)).collect()
+}
+
+fn arrow_field(name: &str, data_type: &DataType) -> ArrowField {
+    let field = ArrowField::new(name, arrow_type(data_type), true);
+    match data_type {
+        DataType::Uuid => field.with_extension_type(extension::Uuid),
+        DataType::Json | DataType::Jsonb => field.with_extension_type(extension::Json::default()),
+        _ => field,
+    }
 }
 
 /// The large kinds of array have 64-bit offsets, which no batch can overflow.
@@ -38,23 +52,27 @@ fn arrow_type(data_type: &DataType) -> ArrowType {
         DataType::BigInt => ArrowType::Int64,
         DataType::Double => ArrowType::Float64,
         DataType::Decimal { precision, scale } => ArrowType::Decimal128(*precision, *scale as i8),
-        DataType::Varchar | DataType::Null => ArrowType::LargeUtf8,
+        DataType::Varchar | DataType::Json | DataType::Jsonb | DataType::Null => ArrowType::LargeUtf8,
+        // The intervals of Parquet and Avro have no sign and no microseconds.
+        DataType::Interval => ArrowType::LargeUtf8,
+        DataType::Uuid => ArrowType::FixedSizeBinary(UUID_BYTES),
         DataType::Bytes => ArrowType::LargeBinary,
         DataType::Date => ArrowType::Date32,
-        DataType::Time => ArrowType::Time32(TimeUnit::Millisecond),
-        DataType::Timestamp => ArrowType::Timestamp(TimeUnit::Millisecond, None),
-        DataType::Array(item) => ArrowType::LargeList(Arc::new(ArrowField::new("element", arrow_type(item), true))),
+        DataType::Time => ArrowType::Time64(TimeUnit::Microsecond),
+        DataType::Timestamp => ArrowType::Timestamp(TimeUnit::Microsecond, None),
+        DataType::TimestampTz => ArrowType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+        DataType::Array(item) => ArrowType::LargeList(Arc::new(arrow_field("element", item))),
         DataType::Map(key, value) => {
-            let key = ArrowField::new("key", arrow_type(key), false);
-            let value = ArrowField::new("value", arrow_type(value), true);
+            let key = arrow_field("key", key).with_nullable(false);
+            let value = arrow_field("value", value);
             ArrowType::Map(Arc::new(ArrowField::new_struct("key_value", vec![key, value], false)), false)
         }
         DataType::Struct(fields) => ArrowType::Struct(arrow_fields(fields)),
     }
 }
 
-/// A batch of `fields` in a schema that [`arrow_fields`] made. The schema may have other names, `BIGINT` for a date or
-/// a time, and with [`MapKeys::Text`] it must have `VARCHAR` for each map's keys.
+/// A batch of `fields` in a schema that [`arrow_fields`] made. The schema may have other names, `VARCHAR` for a UUID,
+/// and `BIGINT` for a time, which then counts milliseconds. With [`MapKeys::Text`] it must have `VARCHAR` for each map's keys.
 pub(crate) fn to_record_batch(
     batch: &Batch,
     fields: &[Field],
@@ -77,13 +95,20 @@ fn to_array(column: &Column, data_type: &DataType, to: &ArrowType, keys: MapKeys
     Ok(match (column.values(), to) {
         (Values::Null(len), _) => new_null_array(to, *len),
         (Values::Boolean(values), _) => Arc::new(BooleanArray::new(values.as_slice().into(), validity)),
-        (Values::Int(values), ArrowType::Int32) => primitive::<Int32Type>(narrowed(values, column)?, validity, to),
-        (Values::Int(values), ArrowType::Date32) => primitive::<Date32Type>(narrowed(values, column)?, validity, to),
-        (Values::Int(values), ArrowType::Time32(_)) => {
-            primitive::<Time32MillisecondType>(narrowed(values, column)?, validity, to)
+        (Values::Int(values), ArrowType::Int32) => {
+            primitive::<Int32Type>(narrowed(values, column, |n| n.try_into().ok())?, validity, to)
         }
+        (Values::Int(values), ArrowType::Date32) => {
+            primitive::<Date32Type>(narrowed(values, column, narrow_date)?, validity, to)
+        }
+        (Values::Int(values), ArrowType::Time64(_)) => primitive::<Time64MicrosecondType>(values.clone(), validity, to),
         (Values::Int(values), ArrowType::Timestamp(..)) => {
-            primitive::<TimestampMillisecondType>(values.clone(), validity, to)
+            // DuckDB's minus infinity is the negative of its infinity.
+            let micros = values.iter().map(|&micros| micros.max(-INFINITY)).collect();
+            primitive::<TimestampMicrosecondType>(micros, validity, to)
+        }
+        (Values::Int(values), ArrowType::Int64) if data_type.has_clock() => {
+            primitive::<Int64Type>(values.iter().map(|&micros| to_millis(micros)).collect(), validity, to)
         }
         (Values::Int(values), ArrowType::Int64) => primitive::<Int64Type>(values.clone(), validity, to),
         (Values::Double(values), ArrowType::Float64) => primitive::<Float64Type>(values.clone(), validity, to),
@@ -101,12 +126,9 @@ fn primitive<T: ArrowPrimitiveType>(values: Vec<T::Native>, validity: Option<Nul
     Arc::new(PrimitiveArray::<T>::new(values.into(), validity).with_data_type(to.clone()))
 }
 
-fn narrowed(values: &[i64], column: &Column) -> Result<Vec<i32>, String> {
-    let is_too_great = |(row, &n): (usize, &i64)| i32::try_from(n).is_err() && !column.is_null(row);
-    if values.iter().enumerate().any(is_too_great) {
-        return Err(format!("a {} is out of range", column.data_type()));
-    }
-    Ok(values.iter().map(|&n| n as i32).collect())
+fn narrowed(values: &[i64], column: &Column, narrow: impl Fn(i64) -> Option<i32>) -> Result<Vec<i32>, String> {
+    let narrowed = values.iter().enumerate().map(|(row, &n)| narrow(n).or(column.is_null(row).then_some(0)));
+    narrowed.collect::<Option<_>>().ok_or_else(|| format!("a {} is out of range", column.data_type()))
 }
 
 fn boxed(
@@ -122,6 +144,15 @@ fn boxed(
         values.iter().enumerate().map(|(row, value)| if is_valid(row) { value } else { &Value::Null }).collect();
     match (data_type, to) {
         (DataType::Bytes, _) => Ok(Arc::new(values.into_iter().map(bytes_of).collect::<LargeBinaryArray>())),
+        (DataType::Uuid, ArrowType::FixedSizeBinary(_)) => {
+            let uuids =
+                FixedSizeBinaryArray::try_from_sparse_iter_with_size(values.into_iter().map(bytes_of), UUID_BYTES);
+            Ok(Arc::new(uuids.map_err(reason)?))
+        }
+        (DataType::Uuid | DataType::Interval, _) => {
+            let text = |value: &Value| if value.is_null() { None } else { Some(value.to_string()) };
+            Ok(Arc::new(values.into_iter().map(text).collect::<LargeStringArray>()))
+        }
         (DataType::Array(item_type), ArrowType::LargeList(item)) => lists(&values, validity, item_type, item, keys),
         (DataType::Map(key, value), ArrowType::Map(entry, _)) => maps(&values, validity, (key, value), entry, keys),
         (DataType::Struct(fields), ArrowType::Struct(to)) => structs(&values, validity, fields, to, keys),
@@ -130,7 +161,11 @@ fn boxed(
 }
 
 fn bytes_of(value: &Value) -> Option<&[u8]> {
-    if let Value::Bytes(bytes) = value { Some(bytes) } else { None }
+    match value {
+        Value::Bytes(bytes) => Some(bytes),
+        Value::Uuid(bytes) => Some(bytes),
+        _ => None,
+    }
 }
 
 fn items_of(value: &Value) -> &[Value] {
@@ -168,7 +203,7 @@ fn maps(
     let key_column = match keys {
         MapKeys::Text => Column::from_values(
             &DataType::Varchar,
-            entries().map(|(key, _)| to_text(key, key_type, Dialect::File).into()),
+            entries().map(|(key, _)| to_text(key, key_type, Notation::File).into()),
         ),
         MapKeys::Typed if entries().any(|(key, _)| key.is_null()) => return Err("a map has a NULL key".to_owned()),
         MapKeys::Typed => Column::from_values(key_type, entries().map(|(key, _)| key.clone())),

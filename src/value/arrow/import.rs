@@ -7,27 +7,23 @@ use arrow_array::types::{
     TimestampNanosecondType, UInt32Type, UInt64Type,
 };
 use arrow_array::{Array, ArrowPrimitiveType, GenericStringArray, OffsetSizeTrait, StructArray};
-use arrow_schema::{DataType as ArrowType, Field as ArrowField, TimeUnit};
-use uuid::Uuid;
+use arrow_schema::{DataType as ArrowType, TimeUnit};
 
-use super::UUID_METADATA;
-use crate::value::{Column, DataType, Decimal, Field, Texts, Value, Values};
-
-const MICROS_PER_MILLI: i64 = 1_000;
-const NANOS_PER_MILLI: i64 = 1_000_000;
+use crate::value::time::{INFINITY, MICROS_PER_MILLI, MINUS_INFINITY, NANOS_PER_MICRO, widen_date};
+use crate::value::{Column, DataType, Decimal, Field, Interval, Spelling, Texts, Value, Values};
 
 /// An array as a column of `data_type`, which must be able to hold its values as they are.
 ///
 /// The caller gives the type because a file may say more than Arrow does: that bytes are text or a decimal, or that a
 /// field has another name.
-pub(crate) fn from_array(array: &dyn Array, field: &ArrowField, data_type: &DataType) -> Result<Column, String> {
+pub(crate) fn from_array(array: &dyn Array, data_type: &DataType) -> Result<Column, String> {
     let nulls: Vec<bool> = match array.nulls() {
         Some(validity) if validity.null_count() > 0 => validity.iter().map(|is_valid| !is_valid).collect(),
         _ => Vec::new(),
     };
     let mut values = match data_type {
-        DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) => Values::Boxed(cells(array, field, data_type)?),
-        _ => flat_values(array, field, data_type)?,
+        DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) => Values::Boxed(cells(array, data_type)?),
+        _ => flat_values(array, data_type)?,
     };
     clear_null_slots(&mut values, &nulls);
     if let Values::Decimal(units) = &values
@@ -38,10 +34,11 @@ pub(crate) fn from_array(array: &dyn Array, field: &ArrowField, data_type: &Data
     Ok(Column::new(data_type.clone(), values, nulls))
 }
 
-fn flat_values(array: &dyn Array, field: &ArrowField, data_type: &DataType) -> Result<Values, String> {
+fn flat_values(array: &dyn Array, data_type: &DataType) -> Result<Values, String> {
     use TimeUnit::{Microsecond, Millisecond, Nanosecond};
     Ok(match array.data_type() {
         ArrowType::Boolean => Values::Boolean(array.as_boolean().values().iter().collect()),
+        ArrowType::Int32 if *data_type == DataType::Date => counts::<Int32Type>(array, widen_date),
         ArrowType::Int32 => Values::Int(widened::<Int32Type, _>(array)),
         ArrowType::UInt32 => Values::Int(widened::<UInt32Type, _>(array)),
         ArrowType::Int64 => Values::Int(widened::<Int64Type, _>(array)),
@@ -49,19 +46,18 @@ fn flat_values(array: &dyn Array, field: &ArrowField, data_type: &DataType) -> R
         ArrowType::Float32 => Values::Double(widened::<Float32Type, _>(array)),
         ArrowType::Float64 => Values::Double(widened::<Float64Type, _>(array)),
         ArrowType::Decimal128(..) => Values::Decimal(widened::<Decimal128Type, _>(array)),
-        ArrowType::Date32 => Values::Int(widened::<Date32Type, _>(array)),
-        ArrowType::Time32(Millisecond) => Values::Int(widened::<Time32MillisecondType, _>(array)),
-        ArrowType::Time64(Microsecond) => millis::<Time64MicrosecondType, MICROS_PER_MILLI>(array),
-        ArrowType::Time64(Nanosecond) => millis::<Time64NanosecondType, NANOS_PER_MILLI>(array),
-        ArrowType::Timestamp(Millisecond, _) => Values::Int(widened::<TimestampMillisecondType, _>(array)),
-        ArrowType::Timestamp(Microsecond, _) => millis::<TimestampMicrosecondType, MICROS_PER_MILLI>(array),
-        ArrowType::Timestamp(Nanosecond, _) => millis::<TimestampNanosecondType, NANOS_PER_MILLI>(array),
-        ArrowType::Utf8 => Values::Text(texts(array.as_string::<i32>())?),
-        ArrowType::LargeUtf8 => Values::Text(texts(array.as_string::<i64>())?),
+        ArrowType::Date32 => counts::<Date32Type>(array, widen_date),
+        ArrowType::Time32(Millisecond) => counts::<Time32MillisecondType>(array, |millis| of_millis(millis.into())),
+        ArrowType::Time64(Microsecond) => counts::<Time64MicrosecondType>(array, of_micros),
+        ArrowType::Time64(Nanosecond) => counts::<Time64NanosecondType>(array, of_nanos),
+        ArrowType::Timestamp(Millisecond, _) => counts::<TimestampMillisecondType>(array, of_millis),
+        ArrowType::Timestamp(Microsecond, _) => counts::<TimestampMicrosecondType>(array, of_micros),
+        ArrowType::Timestamp(Nanosecond, _) => counts::<TimestampNanosecondType>(array, of_nanos),
+        ArrowType::Utf8 => strings(array.as_string::<i32>(), data_type)?,
+        ArrowType::LargeUtf8 => strings(array.as_string::<i64>(), data_type)?,
         ArrowType::Dictionary(..) => Values::Text(dictionary_texts(array).ok_or_else(|| unsupported(array))?),
         ArrowType::Binary => binaries(array.as_binary::<i32>().iter(), data_type)?,
         ArrowType::LargeBinary => binaries(array.as_binary::<i64>().iter(), data_type)?,
-        ArrowType::FixedSizeBinary(_) if is_uuid(field) => Values::Text(uuids(array)?),
         ArrowType::FixedSizeBinary(_) => binaries(array.as_fixed_size_binary().iter(), data_type)?,
         _ => return Err(unsupported(array)),
     })
@@ -71,9 +67,65 @@ fn widened<T: ArrowPrimitiveType, Wide: From<T::Native>>(array: &dyn Array) -> V
     array.as_primitive::<T>().values().iter().map(|&value| Wide::from(value)).collect()
 }
 
-/// The divisor is a constant, which makes the division far cheaper.
-fn millis<T: ArrowPrimitiveType<Native = i64>, const PER_MILLI: i64>(array: &dyn Array) -> Values {
-    Values::Int(array.as_primitive::<T>().values().iter().map(|count| count.div_euclid(PER_MILLI)).collect())
+fn counts<T: ArrowPrimitiveType>(array: &dyn Array, convert: impl Fn(T::Native) -> i64) -> Values {
+    Values::Int(array.as_primitive::<T>().values().iter().map(|&count| convert(count)).collect())
+}
+
+/// In each unit, DuckDB writes the infinities as the greatest count and its negative.
+fn of_millis(millis: i64) -> i64 {
+    millis.saturating_mul(MICROS_PER_MILLI)
+}
+
+fn of_micros(micros: i64) -> i64 {
+    if micros == -INFINITY { MINUS_INFINITY } else { micros }
+}
+
+fn of_nanos(nanos: i64) -> i64 {
+    if is_finite(nanos) { nanos.div_euclid(NANOS_PER_MICRO) } else { of_micros(nanos) }
+}
+
+fn is_finite(count: i64) -> bool {
+    count.unsigned_abs() < INFINITY.unsigned_abs()
+}
+
+/// For each cell of an array that counts nanoseconds, those that [`from_array`] drops. `None` if it drops none.
+pub(crate) fn dropped_nanos(array: &dyn Array) -> Option<Vec<i64>> {
+    let counts = match array.data_type() {
+        ArrowType::Time64(TimeUnit::Nanosecond) => array.as_primitive::<Time64NanosecondType>().values(),
+        ArrowType::Timestamp(TimeUnit::Nanosecond, _) => array.as_primitive::<TimestampNanosecondType>().values(),
+        _ => return None,
+    };
+    let dropped = |(row, &count): (usize, &i64)| {
+        if is_finite(count) && array.is_valid(row) { count.rem_euclid(NANOS_PER_MICRO) } else { 0 }
+    };
+    let all = counts.iter().enumerate().map(dropped);
+    all.clone().any(|nanos| nanos != 0).then(|| all.collect())
+}
+
+/// Whether [`from_array`] drops nanoseconds at any depth.
+pub(crate) fn drops_nanos(array: &dyn Array) -> bool {
+    match array.data_type() {
+        ArrowType::List(_) => drops_nanos(array.as_list::<i32>().values()),
+        ArrowType::Map(..) => drops_nanos(array.as_map().entries()),
+        ArrowType::Struct(_) => array.as_struct().columns().iter().any(|child| drops_nanos(child)),
+        _ => dropped_nanos(array).is_some(),
+    }
+}
+
+/// Text, or the documents that it must hold.
+fn strings<Offset: OffsetSizeTrait>(
+    array: &GenericStringArray<Offset>,
+    data_type: &DataType,
+) -> Result<Values, String> {
+    if !data_type.is_json() {
+        return texts(array).map(Values::Text);
+    }
+    let mut documents = Texts::default();
+    for text in array {
+        let document = Spelling::default().read(text.unwrap_or("null"), data_type).unwrap_or_default();
+        documents.push(document.as_str().ok_or("a column of JSON has text that is not JSON")?);
+    }
+    Ok(Values::Text(documents))
 }
 
 /// Arrow lays strings end to end too, so they are copied in one piece.
@@ -90,31 +142,37 @@ fn dictionary_texts(array: &dyn Array) -> Option<Texts> {
     Some(dictionary.into_iter().map(Option::unwrap_or_default).collect())
 }
 
-fn is_uuid(field: &ArrowField) -> bool {
-    let (key, mark) = UUID_METADATA;
-    field.metadata().get(key).is_some_and(|value| value == mark)
-}
-
-fn uuids(array: &dyn Array) -> Result<Texts, String> {
-    let mut texts = Texts::default();
-    for bytes in array.as_fixed_size_binary() {
-        match bytes.map(Uuid::from_slice) {
-            Some(Ok(uuid)) => texts.push(uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer())),
-            Some(Err(_)) => return Err("a UUID is not 16 bytes long".to_owned()),
-            None => texts.push(""),
-        }
-    }
-    Ok(texts)
-}
-
-/// Strings of bytes, as the decimals, text or bytes that `data_type` says they are.
+/// Strings of bytes, as what `data_type` says they are.
 fn binaries<'a>(cells: impl Iterator<Item = Option<&'a [u8]>>, data_type: &DataType) -> Result<Values, String> {
     let cells = cells.map(Option::unwrap_or_default);
     Ok(match data_type {
         DataType::Decimal { .. } => Values::Decimal(cells.map(big_endian_units).collect::<Result<_, _>>()?),
         DataType::Varchar => Values::Text(cells.map(utf8).collect::<Result<_, _>>()?),
+        DataType::Uuid => Values::Boxed(cells.map(uuid).collect::<Result<_, _>>()?),
+        DataType::Interval => Values::Boxed(cells.map(interval).collect::<Result<_, _>>()?),
         _ => Values::Boxed(cells.map(|bytes| Value::Bytes(bytes.to_vec())).collect()),
     })
+}
+
+/// No bytes stand in the place of a NULL.
+fn uuid(bytes: &[u8]) -> Result<Value, String> {
+    if bytes.is_empty() {
+        return Ok(Value::Null);
+    }
+    bytes.try_into().map(Value::Uuid).map_err(|_| "a UUID is not 16 bytes long".to_owned())
+}
+
+/// Months, days and milliseconds, as Parquet and Avro have them.
+pub(crate) fn interval(bytes: &[u8]) -> Result<Value, String> {
+    let interval = match bytes.as_chunks() {
+        ([], _) => return Ok(Value::Null),
+        (&[months, days, millis], []) => {
+            let micros = i64::from(u32::from_le_bytes(millis)) * MICROS_PER_MILLI;
+            Interval::new(i32::from_le_bytes(months), i32::from_le_bytes(days), micros)
+        }
+        _ => None,
+    };
+    interval.map(Value::Interval).ok_or_else(|| "an interval is out of range".to_owned())
 }
 
 fn utf8(bytes: &[u8]) -> Result<&str, String> {
@@ -151,24 +209,23 @@ fn clear_null_slots(values: &mut Values, nulls: &[bool]) {
 }
 
 /// Each cell of an array of any type, as a value.
-fn cells(array: &dyn Array, field: &ArrowField, data_type: &DataType) -> Result<Vec<Value>, String> {
+fn cells(array: &dyn Array, data_type: &DataType) -> Result<Vec<Value>, String> {
     let mut values = match (array.data_type(), data_type) {
-        (ArrowType::List(item_field), DataType::Array(item_type)) => {
+        (ArrowType::List(_), DataType::Array(item_type)) => {
             let lists = array.as_list::<i32>();
-            let items = cells(lists.values(), item_field, item_type)?;
+            let items = cells(lists.values(), item_type)?;
             split(items, lists.value_offsets(), Value::Array)
         }
         (ArrowType::Map(..), DataType::Map(key_type, value_type)) => {
             let maps = array.as_map();
-            let fields = maps.entries().fields();
-            let keys = cells(maps.keys(), &fields[0], key_type)?;
-            let values = cells(maps.values(), &fields[1], value_type)?;
+            let keys = cells(maps.keys(), key_type)?;
+            let values = cells(maps.values(), value_type)?;
             split(keys.into_iter().zip(values).collect(), maps.value_offsets(), Value::map)
         }
         (ArrowType::Struct(_), DataType::Struct(fields)) => structs(array.as_struct(), fields)?,
         (_, DataType::Array(_) | DataType::Map(..) | DataType::Struct(_)) => return Err(unsupported(array)),
         _ => {
-            let column = from_array(array, field, data_type)?;
+            let column = from_array(array, data_type)?;
             return Ok((0..column.len()).map(|row| column.get(row)).collect());
         }
     };
@@ -192,8 +249,8 @@ fn split<T: Default>(mut items: Vec<T>, offsets: &[i32], collection: fn(Vec<T>) 
 
 fn structs(array: &StructArray, fields: &[Field]) -> Result<Vec<Value>, String> {
     let mut rows: Vec<Vec<Value>> = (0..array.len()).map(|_| Vec::with_capacity(fields.len())).collect();
-    for ((child, child_field), field) in array.columns().iter().zip(array.fields()).zip(fields) {
-        for (row, value) in rows.iter_mut().zip(cells(child, child_field, &field.data_type)?) {
+    for (child, field) in array.columns().iter().zip(fields) {
+        for (row, value) in rows.iter_mut().zip(cells(child, &field.data_type)?) {
             row.push(value);
         }
     }

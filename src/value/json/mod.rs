@@ -1,11 +1,13 @@
 //! JSON, read in place. Numbers stay text until their type is known, so no digit is lost.
 
+mod normal;
 mod syntax;
 
 use std::borrow::Cow;
 
 use self::syntax::Flaw;
 pub(crate) use self::syntax::{after_space, value_end};
+use super::{DataType, Misfit, Value};
 
 /// The text of one valid JSON value, with no space around it.
 #[derive(Clone, Copy, Debug)]
@@ -22,13 +24,26 @@ impl<'a> Json<'a> {
 
     /// Only what the standard allows.
     pub(crate) fn parse_standard(text: &'a str) -> Option<Self> {
-        let json = Self::parse(text).ok()?;
+        Self::parse(text).ok().filter(|json| json.is_standard())
+    }
+
+    fn is_standard(self) -> bool {
         // Outside strings, no other JSON has these capitals.
         let is_special = |text: &str| memchr::memchr2(b'N', b'I', text.as_bytes()).is_some();
-        if is_special(text) && json.stretches().any(|(outside, _)| is_special(outside)) {
-            return None;
+        !is_special(self.0) || !self.stretches().any(|(outside, _)| is_special(outside))
+    }
+
+    /// This document as a `JSON` or a `JSONB`.
+    pub(crate) fn to_value(self, data_type: &DataType) -> Result<Value, Misfit> {
+        if !self.is_standard() {
+            return Err(Misfit::because("JSON has no NaN or infinity"));
         }
-        Some(json)
+        match data_type {
+            DataType::Jsonb => {
+                self.normal_form().map(Value::Json).ok_or_else(|| Misfit::because("a number is out of range"))
+            }
+            _ => Ok(Value::Json(self.0.to_owned())),
+        }
     }
 
     /// A record, which must be an object. The error says why it is not.

@@ -1,4 +1,4 @@
-//! PostgreSQL's arrays of one dimension, such as `{1,NULL,"a b"}`.
+//! Arrays of one dimension: PostgreSQL's `{1,NULL,"a b"}`, and DuckDB's `[1, NULL, 'a b']`.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,7 @@ use crate::value::{DataType, Misfit, Value};
 type Item<'a> = Option<Cow<'a, str>>;
 
 impl Spelling {
-    pub(super) fn read_postgres_array(&self, text: &str, element: &DataType) -> Result<Value, Misfit> {
+    pub(super) fn read_array(&self, text: &str, element: &DataType) -> Result<Value, Misfit> {
         let mut values = Vec::new();
         for item in items(text).ok_or_else(Misfit::default)? {
             values.push(match item {
@@ -22,15 +22,16 @@ impl Spelling {
 }
 
 fn items(text: &str) -> Option<Vec<Item<'_>>> {
-    let mut rest = text.strip_prefix('{')?.strip_suffix('}')?.trim();
+    let (open, close, quote) = if text.starts_with('[') { ('[', ']', '\'') } else { ('{', '}', '"') };
+    let mut rest = text.strip_prefix(open)?.strip_suffix(close)?.trim();
     let mut items = Vec::new();
     while !rest.is_empty() {
         if !items.is_empty() {
             rest = rest.strip_prefix(',')?.trim_start();
         }
-        let (item, after) = match rest.strip_prefix('"') {
-            Some(quoted) => quoted_item(quoted)?,
-            None => bare_item(rest)?,
+        let (item, after) = match rest.strip_prefix(quote) {
+            Some(quoted) => quoted_item(quoted, quote)?,
+            None => bare_item(rest, [',', open, close, '"', '\\'])?,
         };
         items.push(item);
         rest = after.trim_start();
@@ -39,12 +40,12 @@ fn items(text: &str) -> Option<Vec<Item<'_>>> {
 }
 
 /// The text up to a closing quote, and what follows that.
-fn quoted_item(text: &str) -> Option<(Item<'_>, &str)> {
+fn quoted_item(text: &str, quote: char) -> Option<(Item<'_>, &str)> {
     let mut item = String::new();
     let mut characters = text.chars();
     loop {
         match characters.next()? {
-            '"' => return Some((Some(item.into()), characters.as_str())),
+            character if character == quote => return Some((Some(item.into()), characters.as_str())),
             '\\' => item.push(characters.next()?),
             character => item.push(character),
         }
@@ -52,8 +53,8 @@ fn quoted_item(text: &str) -> Option<(Item<'_>, &str)> {
 }
 
 /// The text up to the next punctuation, and the rest.
-fn bare_item(text: &str) -> Option<(Item<'_>, &str)> {
-    let end = text.find([',', '{', '}', '"', '\\']).unwrap_or(text.len());
+fn bare_item(text: &str, punctuation: [char; 5]) -> Option<(Item<'_>, &str)> {
+    let end = text.find(punctuation).unwrap_or(text.len());
     let (item, rest) = text.split_at(end);
     match item.trim_end() {
         "" => None,

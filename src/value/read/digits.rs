@@ -1,9 +1,10 @@
 //! Exact numbers from their digits. Nothing here goes through a double.
 
+use crate::value::write::scalar::with_point;
 use crate::value::{Decimal, Misfit};
 
 /// A number as JSON and SQL spell it, such as `-1.50` or `15e-1`.
-pub(super) struct Digits<'a> {
+pub(in crate::value) struct Digits<'a> {
     is_negative: bool,
     whole: &'a str,
     fraction: &'a str,
@@ -18,7 +19,7 @@ pub(super) struct Scaled {
 }
 
 impl<'a> Digits<'a> {
-    pub(super) fn parse(text: &'a str) -> Result<Self, Misfit> {
+    pub(in crate::value) fn parse(text: &'a str) -> Result<Self, Misfit> {
         let (mantissa, exponent) = match text.split_once(['e', 'E']) {
             Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().map_err(|_| Misfit::default())?),
             None => (text, 0),
@@ -57,6 +58,22 @@ impl<'a> Digits<'a> {
             units = factor.and_then(|factor| units.checked_mul(factor)).ok_or_else(Misfit::out_of_range)?;
         }
         Ok(Scaled { units: if self.is_negative { -units } else { units }, is_exact })
+    }
+
+    /// Appends the number with no exponent, and with as many places as it was written with. `None` if that is long.
+    pub(in crate::value) fn write_plain(&self, out: &mut Vec<u8>) -> Option<()> {
+        /// Every double has a smaller one.
+        const MAX_EXPONENT: i64 = 400;
+        if self.exponent.abs() > MAX_EXPONENT {
+            return None;
+        }
+        let scale = self.fraction.len() as i64 - self.exponent;
+        let mut digits: String = self.all().skip_while(|&digit| digit == b'0').map(char::from).collect();
+        if !digits.is_empty() && scale < 0 {
+            digits += &"0".repeat(scale.unsigned_abs() as usize);
+        }
+        with_point(self.is_negative && !digits.is_empty(), &digits, scale.max(0) as usize, out);
+        Some(())
     }
 
     /// The number, which must have no fraction.

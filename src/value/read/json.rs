@@ -4,10 +4,13 @@ use super::Spelling;
 use crate::value::{DataType, Field, Json, Misfit, Value, find_field};
 
 impl Spelling {
-    /// A string is read as a CSV field would be, and any JSON is a `VARCHAR`.
+    /// A string is read as a CSV field would be, any JSON is a `VARCHAR`, and in a `JSON` it stays as it is.
     pub(crate) fn read_json(&self, json: Json<'_>, data_type: &DataType) -> Result<Value, Misfit> {
         if json.is_null() {
             return Ok(Value::Null);
+        }
+        if data_type.is_json() {
+            return json.to_value(data_type);
         }
         if json.is_string() || *data_type == DataType::Varchar {
             return self.read(&json.text(), data_type);
@@ -23,12 +26,19 @@ impl Spelling {
             DataType::Map(key, value) if json.is_container() => self.read_map(json, key, value),
             DataType::Struct(fields) if json.is_object() => self.read_struct(json, fields),
             _ if json.is_container() => Err(Misfit::default()),
-            DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) | DataType::Bytes => Err(Misfit::default()),
+            DataType::Array(_)
+            | DataType::Map(..)
+            | DataType::Struct(_)
+            | DataType::Bytes
+            | DataType::Interval
+            | DataType::Uuid => Err(Misfit::default()),
             DataType::Int | DataType::BigInt | DataType::Double | DataType::Decimal { .. } => {
                 self.read_plain_number(json.raw(), data_type)
             }
-            DataType::Date | DataType::Time | DataType::Timestamp => self.read_count(json.raw(), data_type),
-            DataType::Null | DataType::Boolean | DataType::Varchar => self.read(json.raw(), data_type),
+            DataType::Date | DataType::Time | DataType::Timestamp | DataType::TimestampTz => {
+                self.read_count(json.raw(), data_type)
+            }
+            _ => self.read(json.raw(), data_type),
         }
     }
 

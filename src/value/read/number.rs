@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Spelling;
 use super::digits::Digits;
-use crate::value::{DataType, Decimal, Dialect, Misfit, Value};
+use crate::value::{DataType, Decimal, Misfit, Notation, Value};
 
 const TYPOGRAPHIC_MINUS: char = '\u{2212}';
 
@@ -13,17 +13,16 @@ const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 
 impl Spelling {
     pub(super) fn read_number(&self, text: &str, data_type: &DataType) -> Result<Value, Misfit> {
-        match (self.dialect, data_type) {
-            (Dialect::File | Dialect::Topic, _) => self.read_written_number(text, data_type),
-            // ksqlDB takes no point or exponent in an integer, and lets a double overflow to infinity.
-            (Dialect::Ksql, DataType::Int | DataType::BigInt) => {
+        match (self.notation, data_type) {
+            (Notation::File | Notation::Topic, _) => self.read_written_number(text, data_type),
+            // A cast takes no point or exponent in an integer.
+            (Notation::Standard | Notation::Ksql, DataType::Int | DataType::BigInt) => {
                 fit_integer(text.parse().map_err(|_| Misfit::default())?, data_type)
             }
-            (Dialect::Ksql, DataType::Double) => read_double(text).map(Value::Double),
             // A parameter's type is only a guess, which its value may widen. The engine fits it afterwards.
-            (Dialect::Postgres, DataType::Int) => self.read_plain_number(text, &DataType::BigInt),
-            (Dialect::Postgres, DataType::Decimal { .. }) => Digits::parse(text)?.to_decimal().map(Value::Decimal),
-            (Dialect::Ksql | Dialect::Postgres, _) => self.read_plain_number(text, data_type),
+            (Notation::Postgres, DataType::Int) => self.read_plain_number(text, &DataType::BigInt),
+            (Notation::Postgres, DataType::Decimal { .. }) => Digits::parse(text)?.to_decimal().map(Value::Decimal),
+            (Notation::Standard | Notation::Ksql | Notation::Postgres, _) => self.read_plain_number(text, data_type),
         }
     }
 
@@ -36,12 +35,17 @@ impl Spelling {
                 if has_overflowed { Err(Misfit::out_of_range()) } else { Ok(Value::Double(x)) }
             }
             DataType::Decimal { precision, scale } => {
-                let scaled = Digits::parse(text)?.at_scale(scale)?;
+                let digits = Digits::parse(text)?;
+                let scaled = digits.at_scale(scale)?;
                 if !scaled.is_exact {
-                    self.note_rounding();
+                    self.note_rounding(digits.to_decimal().ok())?;
                 }
                 let decimal = Decimal::new(scaled.units, scale);
-                if decimal.fits(precision) { Ok(Value::Decimal(decimal)) } else { Err(Misfit::out_of_range()) }
+                if decimal.fits(precision) {
+                    Ok(Value::Decimal(decimal))
+                } else {
+                    Err(self.overflow(digits.to_decimal().ok()))
+                }
             }
             _ => match text.parse() {
                 Ok(n) => fit_integer(n, data_type),

@@ -1,12 +1,12 @@
 //! The options of reading.
 
-use crate::value::time::{MILLIS_PER_DAY, MILLIS_PER_SECOND, NANOS_PER_MILLI, Pattern};
-use crate::value::{Dialect, Notes, excerpt};
+use crate::value::time::{MICROS_PER_DAY, MICROS_PER_MILLI, MICROS_PER_SECOND, NANOS_PER_MICRO, Pattern};
+use crate::value::{Decimal, Misfit, Notation, Notes, excerpt};
 
 /// How one input spells its values. A source fills this in from its options, and then from its first records.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Spelling {
-    pub(crate) dialect: Dialect,
+    pub(crate) notation: Notation,
     /// The text that stands for NULL, besides an empty field.
     pub(crate) null: String,
     pub(crate) decimal_comma: Option<bool>,
@@ -16,15 +16,17 @@ pub(crate) struct Spelling {
     pub(crate) date_format: Option<TimeFormat>,
     /// Whether the types were inferred. Inference passes over words such as `NA`, so they are NULL here too.
     pub(crate) inferred: bool,
+    /// Whether no digit may be lost, as in a `NUMERIC` with no scale or in a time that tells rows apart.
+    pub(crate) is_exact: bool,
     /// Where warnings go, if anyone will read them.
     pub(crate) notes: Option<Notes>,
 }
 
 impl Spelling {
-    /// A dialect with no options. It allocates nothing, so one can be made for each value.
+    /// A notation with no options. It allocates nothing, so one can be made for each value.
     #[inline]
-    pub(crate) fn of(dialect: Dialect) -> Self {
-        Self { dialect, ..Self::default() }
+    pub(crate) fn of(notation: Notation) -> Self {
+        Self { notation, ..Self::default() }
     }
 
     /// Warns of a field that inference did not meet, since nobody chose to leave it out.
@@ -34,8 +36,39 @@ impl Spelling {
         }
     }
 
-    pub(in crate::value) fn note_rounding(&self) {
+    /// The same options, for a column in which no digit may be lost.
+    pub(crate) fn exact(&self) -> Self {
+        Self { is_exact: true, ..self.clone() }
+    }
+
+    /// Warns that a number is rounded, or refuses it.
+    pub(in crate::value) fn note_rounding(&self, number: Option<Decimal>) -> Result<(), Misfit> {
+        if self.is_exact {
+            return Err(needs_declaration("it would be rounded", number));
+        }
         self.warn("rounding", || "some numbers had more places than their DECIMAL, and were rounded".to_owned());
+        Ok(())
+    }
+
+    /// The misfit of a number that is too great for its `DECIMAL`.
+    pub(in crate::value) fn overflow(&self, number: Option<Decimal>) -> Misfit {
+        if self.is_exact { needs_declaration("it is out of range", number) } else { Misfit::out_of_range() }
+    }
+
+    /// Warns that a time has lost digits, or refuses it.
+    pub(crate) fn note_finer_digits(&self, is_finer: bool) -> Result<(), Misfit> {
+        if is_finer && self.is_exact {
+            return Err(Misfit::because(
+                "it has digits finer than a microsecond, and dropping them could confuse two rows; \
+                 declare the column as VARCHAR, or as BIGINT if it is written as a count",
+            ));
+        }
+        if is_finer {
+            self.warn("finer digits", || {
+                "some times had digits finer than a microsecond, which were dropped".to_owned()
+            });
+        }
+        Ok(())
     }
 
     pub(super) fn warn(&self, subject: &str, warning: impl FnOnce() -> String) {
@@ -43,6 +76,18 @@ impl Spelling {
             notes.warn(subject, warning);
         }
     }
+}
+
+/// Names the `DECIMAL` that would hold a number.
+fn needs_declaration(reason: &str, number: Option<Decimal>) -> Misfit {
+    Misfit::because(match number {
+        Some(number) => format!(
+            "{reason}; write DECIMAL({}, {}) in place of NUMERIC",
+            Decimal::MAX_PRECISION,
+            number.trimmed().scale()
+        ),
+        None => format!("{reason}; write DOUBLE in place of NUMERIC"),
+    })
 }
 
 /// The value of `TIMESTAMP_FORMAT` or `DATE_FORMAT`.
@@ -56,10 +101,10 @@ pub(crate) enum TimeFormat {
 impl TimeFormat {
     pub(crate) fn new(format: &str) -> Result<Self, String> {
         let nanos = match format.to_ascii_lowercase().as_str() {
-            "epoch_days" => MILLIS_PER_DAY * NANOS_PER_MILLI,
-            "epoch_seconds" => MILLIS_PER_SECOND * NANOS_PER_MILLI,
-            "epoch_millis" => NANOS_PER_MILLI,
-            "epoch_micros" => 1000,
+            "epoch_days" => MICROS_PER_DAY * NANOS_PER_MICRO,
+            "epoch_seconds" => MICROS_PER_SECOND * NANOS_PER_MICRO,
+            "epoch_millis" => MICROS_PER_MILLI * NANOS_PER_MICRO,
+            "epoch_micros" => NANOS_PER_MICRO,
             "epoch_nanos" => 1,
             _ => return Pattern::java(format).map(Self::Pattern),
         };

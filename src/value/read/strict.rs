@@ -1,7 +1,7 @@
 //! The spellings that programs write, read without allocating. `None` means only that the full reader must look.
 
 use crate::value::swar::{ZERO_DIGITS, non_digits};
-use crate::value::time::{MILLIS_PER_DAY, clock_millis, days_since_epoch};
+use crate::value::time::{MICROS_PER_DAY, clock_micros, days_since_epoch};
 
 /// What a word of eight digits is worth, beside the word after it.
 const EIGHT_DIGITS: i64 = 100_000_000;
@@ -84,35 +84,44 @@ pub(crate) fn date(text: &[u8]) -> Option<i64> {
     days_since_epoch(year, two_digits(m0, m1)?, two_digits(d0, d1)?)
 }
 
-/// `10:30:00` with any fraction, in milliseconds.
+/// `10:30:00` with any fraction that is no finer than that, in microseconds.
 #[inline]
 pub(crate) fn time(text: &[u8]) -> Option<i64> {
     let &[h0, h1, b':', m0, m1, b':', s0, s1, ref fraction @ ..] = text else { return None };
     let hour = two_digits(h0, h1)?;
     let minute = two_digits(m0, m1)?;
     let second = two_digits(s0, s1)?;
-    let millis = match fraction {
+    let micros = match fraction {
         [] => 0,
-        [b'.', digits @ ..] => fraction_millis(digits)?,
+        [b'.', digits @ ..] if !is_finer(digits) => fraction_micros(digits)?,
         _ => return None,
     };
-    if hour < 24 && minute < 60 && second < 60 { Some(clock_millis(hour, minute, second) + millis) } else { None }
+    if hour < 24 && minute < 60 && second < 60 { Some(clock_micros(hour, minute, second) + micros) } else { None }
 }
 
-/// `2024-03-04T10:30:00`, with any fraction and perhaps a `Z`, in milliseconds.
+/// `2024-03-04T10:30:00`, with such a fraction and perhaps a `Z`, in microseconds.
 #[inline]
 pub(crate) fn timestamp(text: &[u8]) -> Option<i64> {
     let (day, [b'T' | b' ', clock @ ..]) = text.split_at_checked("yyyy-MM-dd".len())? else { return None };
-    Some(date(day)? * MILLIS_PER_DAY + time(clock.strip_suffix(b"Z").unwrap_or(clock))?)
+    Some(date(day)? * MICROS_PER_DAY + time(clock.strip_suffix(b"Z").unwrap_or(clock))?)
 }
 
-/// The whole milliseconds in the digits after a point.
+/// What each digit after a point is worth, in microseconds.
+const FRACTION_DIGITS: [i64; 6] = [100_000, 10_000, 1000, 100, 10, 1];
+
+/// The whole microseconds in the digits after a point.
 #[inline]
-pub(super) fn fraction_millis(digits: &[u8]) -> Option<i64> {
+pub(super) fn fraction_micros(digits: &[u8]) -> Option<i64> {
     if digits.is_empty() || !digits.iter().all(u8::is_ascii_digit) {
         return None;
     }
-    Some(digits.iter().zip([100, 10, 1]).map(|(digit, worth)| i64::from(digit - b'0') * worth).sum())
+    Some(digits.iter().zip(FRACTION_DIGITS).map(|(digit, worth)| i64::from(digit - b'0') * worth).sum())
+}
+
+/// Whether the digits after a point hold a part of a microsecond.
+#[inline]
+pub(super) fn is_finer(digits: &[u8]) -> bool {
+    digits.iter().skip(FRACTION_DIGITS.len()).any(|&digit| digit != b'0')
 }
 
 #[inline(always)]

@@ -2,8 +2,9 @@
 
 use super::Spelling;
 use super::boolean::read_boolean;
-use super::bytes::{read_base64, read_bytea};
-use crate::value::{DataType, Dialect, Json, Misfit, Value};
+use super::bytes::{read_base64, read_bytea, read_uuid};
+use super::interval::read_interval;
+use crate::value::{DataType, Json, Misfit, Notation, Value};
 
 /// What other programs write for a missing value.
 const NULL_WORDS: [&str; 9] = ["NA", "N/A", "#N/A", "NULL", "\\N", "None", "nil", "-", "<NA>"];
@@ -17,7 +18,7 @@ impl Spelling {
     pub(crate) fn read(&self, text: &str, data_type: &DataType) -> Result<Value, Misfit> {
         let keeps_spaces = match data_type {
             DataType::Varchar => true,
-            DataType::Bytes => !self.dialect.is_lenient(),
+            DataType::Bytes => !self.notation.is_lenient(),
             _ => false,
         };
         let text = if keeps_spaces { text } else { text.trim() };
@@ -25,7 +26,7 @@ impl Spelling {
             return Ok(Value::Null);
         }
         match self.read_trimmed(text, data_type) {
-            Err(_) if self.dialect.is_lenient() && is_null_word(text) => self.read_null_word(text),
+            Err(_) if self.notation.is_lenient() && is_null_word(text) => self.read_null_word(text),
             outcome => outcome,
         }
     }
@@ -42,11 +43,11 @@ impl Spelling {
         match data_type {
             DataType::Varchar => Ok(Value::Text(text.to_owned())),
             DataType::Bytes => self.read_bytes(text).map(Value::Bytes),
-            _ if text.is_empty() && self.dialect.is_lenient() => Ok(Value::Null),
+            _ if text.is_empty() && self.notation.is_lenient() => Ok(Value::Null),
             DataType::Null => Err(Misfit::default()),
-            DataType::Boolean => match read_boolean(text, self.dialect) {
+            DataType::Boolean => match read_boolean(text, self.notation) {
                 Some(truth) => Ok(Value::Boolean(truth)),
-                None if self.dialect == Dialect::Ksql => Ok(Value::Boolean(false)),
+                None if self.notation == Notation::Ksql => Ok(Value::Boolean(false)),
                 None => Err(Misfit::default()),
             },
             DataType::Int | DataType::BigInt | DataType::Double | DataType::Decimal { .. } => {
@@ -54,32 +55,41 @@ impl Spelling {
             }
             DataType::Date => self.read_date(text).map(Value::Date),
             DataType::Time => self.read_time(text).map(Value::Time),
-            DataType::Timestamp => self.read_timestamp(text).map(Value::Timestamp),
+            DataType::Timestamp | DataType::TimestampTz => {
+                self.read_timestamp(text, data_type).map(|time| Value::from_i64(time, data_type))
+            }
+            DataType::Interval => read_interval(text).map(Value::Interval),
+            DataType::Uuid => read_uuid(text).map(Value::Uuid).ok_or_else(Misfit::default),
+            DataType::Json | DataType::Jsonb => parse_json(text)?.to_value(data_type),
             DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) => self.read_nested(text, data_type),
         }
     }
 
     fn read_bytes(&self, text: &str) -> Result<Vec<u8>, Misfit> {
-        match self.dialect {
-            Dialect::File | Dialect::Topic => read_base64(text),
-            Dialect::Ksql => Ok(text.into()),
-            Dialect::Postgres => read_bytea(text).ok_or_else(Misfit::default),
+        match self.notation {
+            Notation::File | Notation::Topic => read_base64(text),
+            Notation::Ksql => Ok(text.into()),
+            Notation::Standard | Notation::Postgres => read_bytea(text).ok_or_else(Misfit::default),
         }
     }
 
     fn read_nested(&self, text: &str, data_type: &DataType) -> Result<Value, Misfit> {
-        if self.dialect == Dialect::Postgres {
+        if !self.notation.is_lenient() {
             return match data_type.scalar_element() {
-                Some(element) if text.starts_with('{') => self.read_postgres_array(text, element),
-                // Inside `jsonb`, values are spelled as in a JSON file.
-                _ => Self::of(Dialect::File).read_nested(text, data_type),
+                Some(element) if text.starts_with('{') || Json::parse(text).is_err() => self.read_array(text, element),
+                // Inside JSON, values are spelled as in a file.
+                _ => Self::of(Notation::File).read_nested(text, data_type),
             };
         }
-        let json = Json::parse(text).map_err(|flaw| Misfit::because(flaw.to_string()))?;
+        let json = parse_json(text)?;
         // A string would be read as text again, and could hold another string without end.
         if json.is_string() {
             return Err(Misfit::default());
         }
         self.read_json(json, data_type)
     }
+}
+
+fn parse_json(text: &str) -> Result<Json<'_>, Misfit> {
+    Json::parse(text).map_err(|flaw| Misfit::because(flaw.to_string()))
 }

@@ -1,12 +1,13 @@
 //! Dates, times and timestamps, under a source's formats. [`Moment`] has the grammar.
 
-use jiff::tz::TimeZone;
-
 use super::digits::Digits;
-use super::moment::{Moment, parse_time};
+use super::moment::{Clock, Moment};
 use super::{Spelling, TimeFormat, strict};
-use crate::value::time::{DATES, MILLIS_PER_DAY, NANOS_PER_MILLI, day_of, days_since_epoch, time_of_day};
-use crate::value::{DataType, Dialect, Misfit, Value};
+use crate::value::time::{
+    DATES, INFINITY, MICROS_PER_MILLI, MILLIS_PER_DAY, MINUS_INFINITY, NANOS_PER_MICRO, Repeated, day_of,
+    days_since_epoch, from_millis, is_infinite, midnight_of, time_of_day,
+};
+use crate::value::{DataType, Misfit, Notation, Value};
 
 /// The option that gives the pattern of a type, and the end of such a pattern, for messages.
 struct FormatOption {
@@ -20,39 +21,79 @@ const TIMESTAMP_FORMAT: FormatOption = FormatOption { name: "TIMESTAMP_FORMAT", 
 impl TimeFormat {
     /// The timestamp that `text` is in this format.
     pub(crate) fn read(&self, text: &str) -> Result<i64, Misfit> {
+        self.read_with_loss(text).map(|(time, _)| time)
+    }
+
+    /// Also tells whether digits finer than a microsecond were dropped.
+    fn read_with_loss(&self, text: &str) -> Result<(i64, bool), Misfit> {
         /// A count may have a fraction, of which this many places are read.
-        const PLACES: u8 = 6;
+        const PLACES: u8 = 9;
         match *self {
-            Self::Pattern(ref pattern) => pattern.parse_timestamp(text, &TimeZone::UTC).map_err(Misfit::because),
+            Self::Pattern(ref pattern) => pattern.parse_with_loss(text).map_err(Misfit::because),
             Self::Epoch(nanos_per_unit) => {
                 let count = Digits::parse(text)?.at_scale(PLACES)?.units;
                 let scaled_nanos = count.checked_mul(nanos_per_unit.into()).ok_or_else(Misfit::out_of_range)?;
-                let millis = scaled_nanos.div_euclid(10_i128.pow(PLACES.into()) * i128::from(NANOS_PER_MILLI));
-                millis.try_into().map_err(|_| Misfit::out_of_range())
+                let scaled_micro = 10_i128.pow(PLACES.into()) * i128::from(NANOS_PER_MICRO);
+                let micros = scaled_nanos.div_euclid(scaled_micro).try_into().map_err(|_| Misfit::out_of_range())?;
+                Ok((micros, scaled_nanos % scaled_micro != 0))
             }
         }
     }
 }
 
 impl Spelling {
-    pub(crate) fn read_timestamp(&self, text: &str) -> Result<i64, Misfit> {
+    /// Reads a `TIMESTAMP` or a `TIMESTAMPTZ`.
+    pub(crate) fn read_timestamp(&self, text: &str, data_type: &DataType) -> Result<i64, Misfit> {
+        if let Some(special) = self.special_time(text) {
+            return Ok(special);
+        }
         let Some(format) = &self.timestamp_format else {
-            if self.dialect.is_lenient()
+            if self.notation.is_lenient()
                 && let Some(millis) = whole_number(text)
             {
-                return Ok(millis);
+                return timestamp_of_millis(millis);
             }
-            return self.read_moment(text, &TIMESTAMP_FORMAT, Moment::timestamp);
+            return self
+                .read_moment(text, &TIMESTAMP_FORMAT, |moment, order| self.timestamp_of(moment, order, data_type));
         };
         // The format may be meant for another column, so plain spellings stay readable.
-        format.read(text).or_else(|misfit| match whole_number(text) {
-            Some(millis) if self.dialect == Dialect::Topic => Ok(millis),
-            _ => Moment::parse(text, self.dialect).and_then(|moment| moment.timestamp(None)).ok_or(misfit),
-        })
+        match (format.read_with_loss(text), whole_number(text)) {
+            (Ok((time, is_finer)), _) => self.note_finer_digits(is_finer).map(|()| time),
+            (Err(_), Some(millis)) if self.notation == Notation::Topic => timestamp_of_millis(millis),
+            (Err(misfit), _) => {
+                let Some(moment) = Moment::parse(text, self.notation) else { return Err(misfit) };
+                self.note_finer_digits(moment.is_finer())?;
+                self.timestamp_of(&moment, None, data_type).ok_or(misfit)
+            }
+        }
+    }
+
+    fn timestamp_of(&self, moment: &Moment, day_first: Option<bool>, data_type: &DataType) -> Option<i64> {
+        match (self.notation.is_like_postgres(), data_type) {
+            (true, DataType::Timestamp) => moment.local(day_first),
+            (true, _) => moment.instant(day_first, Repeated::Second),
+            (false, _) => moment.instant(day_first, Repeated::First),
+        }
+    }
+
+    /// The timestamp that a word stands for.
+    fn special_time(&self, text: &str) -> Option<i64> {
+        if text.starts_with(|first: char| first.is_ascii_digit()) {
+            return None;
+        }
+        match text.to_ascii_lowercase().as_str() {
+            "infinity" | "+infinity" => Some(INFINITY),
+            "-infinity" => Some(MINUS_INFINITY),
+            "epoch" if self.notation.is_like_postgres() => Some(0),
+            _ => None,
+        }
     }
 
     pub(super) fn read_date(&self, text: &str) -> Result<i64, Misfit> {
-        if !self.dialect.is_lenient() {
+        if let Some(special) = self.special_time(text) {
+            return Ok(day_of(special));
+        }
+        if !self.notation.is_lenient() {
             // A cast drops a time of day.
             return self.read_moment(text, &DATE_FORMAT, Moment::day);
         }
@@ -65,29 +106,41 @@ impl Spelling {
             return Ok(day_of(timestamp));
         }
         match text.parse::<i64>() {
-            Ok(days) if self.dialect == Dialect::Topic && i32::try_from(days).is_ok() => Ok(days),
+            Ok(days) if self.notation == Notation::Topic && is_infinite(days) == is_infinite(midnight_of(days)) => {
+                Ok(days)
+            }
             Ok(number) => compact_date(number, text.len()).ok_or_else(number_is_no_date),
-            Err(_) => whole_day(self.read_moment(text, &DATE_FORMAT, Moment::timestamp)?),
+            Err(_) => {
+                whole_day(self.read_moment(text, &DATE_FORMAT, |moment, order| moment.instant(order, Repeated::First))?)
+            }
         }
     }
 
     pub(super) fn read_time(&self, text: &str) -> Result<i64, Misfit> {
-        match text.parse() {
-            Ok(millis @ 0..MILLIS_PER_DAY) if self.dialect == Dialect::Topic => Ok(millis),
-            _ => parse_time(text, self.dialect).ok_or_else(Misfit::default),
+        if self.notation == Notation::Topic
+            && let Ok(millis @ 0..MILLIS_PER_DAY) = text.parse()
+        {
+            return Ok(millis * MICROS_PER_MILLI);
         }
+        let clock = Clock::parse(text, self.notation).ok_or_else(Misfit::default)?;
+        self.note_finer_digits(clock.is_finer)?;
+        Ok(clock.micros)
     }
 
     /// A date, time or timestamp from a number, in a format that tells numbers from text. Unless the same digits
     /// would mean something else as text, they are a count of days or milliseconds.
     pub(in crate::value) fn read_count(&self, digits: &str, data_type: &DataType) -> Result<Value, Misfit> {
+        // A count that its own unit refuses is not tried in another.
+        let is_refused_count = data_type.is_timestamp() && matches!(self.timestamp_format, Some(TimeFormat::Epoch(_)));
         let misfit = match self.read(digits, data_type) {
-            Err(misfit) if self.dialect != Dialect::Topic => misfit,
+            Err(misfit) if self.notation != Notation::Topic && !is_refused_count => misfit,
             outcome => return outcome,
         };
         match (data_type, digits.parse::<i64>()) {
-            (DataType::Time, Ok(millis @ 0..MILLIS_PER_DAY)) => Ok(Value::Time(millis)),
-            (DataType::Timestamp, _) => whole_number(digits).map(Value::Timestamp).ok_or(misfit),
+            (DataType::Time, Ok(millis @ 0..MILLIS_PER_DAY)) => Ok(Value::Time(millis * MICROS_PER_MILLI)),
+            (DataType::Timestamp | DataType::TimestampTz, _) => {
+                Ok(Value::from_i64(timestamp_of_millis(whole_number(digits).ok_or(misfit)?)?, data_type))
+            }
             (DataType::Date, Ok(days)) if self.date_format.is_none() => count_of_days(days),
             _ => Err(misfit),
         }
@@ -100,13 +153,14 @@ impl Spelling {
         FormatOption { name, clock }: &FormatOption,
         pick: impl FnOnce(&Moment, Option<bool>) -> Option<i64>,
     ) -> Result<i64, Misfit> {
-        let Some(moment) = Moment::parse(text, self.dialect) else {
+        let Some(moment) = Moment::parse(text, self.notation) else {
             let cure = format!("give its pattern, as in WITH ({name}='dd MMM yyyy{clock}')");
             return Err(Misfit::default().with_cure(cure));
         };
         if !moment.exists() {
             return Err(Misfit::because("the calendar has no such day"));
         }
+        self.note_finer_digits(moment.is_finer())?;
         pick(&moment, self.day_first).ok_or_else(|| {
             Misfit::because("the day or the month may come first")
                 .with_cure(format!("add WITH ({name}='d/M/yyyy{clock}') or ({name}='M/d/yyyy{clock}')"))
@@ -116,10 +170,18 @@ impl Spelling {
 
 /// The date of a timestamp, if nothing is lost.
 pub(in crate::value) fn whole_day(timestamp: i64) -> Result<i64, Misfit> {
-    if time_of_day(timestamp) != 0 {
+    if time_of_day(timestamp) != 0 && !is_infinite(timestamp) {
         return Err(Misfit::because("it has a time of day").with_cure("declare a TIMESTAMP"));
     }
     Ok(day_of(timestamp))
+}
+
+/// A bare number in a timestamp's place counts milliseconds.
+pub(in crate::value) fn timestamp_of_millis(millis: i64) -> Result<i64, Misfit> {
+    from_millis(millis).ok_or_else(|| {
+        let misfit = Misfit::because("it is too great for a count of milliseconds");
+        misfit.with_cure("see WITH (TIMESTAMP_FORMAT='epoch_nanos')")
+    })
 }
 
 fn whole_number(text: &str) -> Option<i64> {

@@ -6,13 +6,21 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 
-pub(crate) const NANOS_PER_MILLI: i64 = 1_000_000;
-pub(crate) const MILLIS_PER_SECOND: i64 = 1000;
-pub(crate) const MILLIS_PER_MINUTE: i64 = 60 * MILLIS_PER_SECOND;
-pub(crate) const MILLIS_PER_HOUR: i64 = 60 * MILLIS_PER_MINUTE;
-pub(crate) const MILLIS_PER_DAY: i64 = 24 * MILLIS_PER_HOUR;
+pub(crate) const NANOS_PER_MICRO: i64 = 1000;
+pub(crate) const MICROS_PER_MILLI: i64 = 1000;
+pub(crate) const MICROS_PER_SECOND: i64 = 1000 * MICROS_PER_MILLI;
+pub(crate) const MICROS_PER_MINUTE: i64 = 60 * MICROS_PER_SECOND;
+pub(crate) const MICROS_PER_HOUR: i64 = 60 * MICROS_PER_MINUTE;
+pub(crate) const MICROS_PER_DAY: i64 = 24 * MICROS_PER_HOUR;
 
-const SECONDS_PER_DAY: i64 = MILLIS_PER_DAY / MILLIS_PER_SECOND;
+/// Event times count milliseconds.
+pub(crate) const MILLIS_PER_DAY: i64 = MICROS_PER_DAY / MICROS_PER_MILLI;
+
+/// The `DATE` or `TIMESTAMP` that is later than all others.
+pub(crate) const INFINITY: i64 = i64::MAX;
+pub(crate) const MINUS_INFINITY: i64 = i64::MIN;
+
+const SECONDS_PER_DAY: i64 = MICROS_PER_DAY / MICROS_PER_SECOND;
 
 /// The years that a date may be built in.
 const YEARS: RangeInclusive<i64> = -9999..=9999;
@@ -41,34 +49,70 @@ const EPOCH_YEAR: i64 = 1970;
 const YEARS_PER_CYCLE: i64 = 400;
 const DAYS_PER_CYCLE: i64 = 146_097;
 
+#[inline]
+pub(crate) fn is_infinite(date_or_timestamp: i64) -> bool {
+    date_or_timestamp == INFINITY || date_or_timestamp == MINUS_INFINITY
+}
+
 /// The `DATE` that a `TIMESTAMP` falls on.
 #[inline]
 pub(crate) fn day_of(timestamp: i64) -> i64 {
-    timestamp.div_euclid(MILLIS_PER_DAY)
+    if is_infinite(timestamp) { timestamp } else { timestamp.div_euclid(MICROS_PER_DAY) }
 }
 
 /// The `TIME` of a `TIMESTAMP`.
 #[inline]
 pub(crate) fn time_of_day(timestamp: i64) -> i64 {
-    timestamp.rem_euclid(MILLIS_PER_DAY)
+    timestamp.rem_euclid(MICROS_PER_DAY)
 }
 
-/// The `TIMESTAMP` at which a `DATE` begins.
+/// The `TIMESTAMP` at which a `DATE` begins. That of an infinite date is infinite.
 #[inline]
 pub(crate) fn midnight_of(days: i64) -> i64 {
-    days.saturating_mul(MILLIS_PER_DAY)
+    days.saturating_mul(MICROS_PER_DAY)
+}
+
+/// The millisecond that a `TIME` or a `TIMESTAMP` falls in. An infinity stays one.
+#[inline]
+pub(crate) fn to_millis(micros: i64) -> i64 {
+    if is_infinite(micros) { micros } else { micros.div_euclid(MICROS_PER_MILLI) }
+}
+
+/// Undoes [`to_millis`]. `None` if no timestamp is that far from 1970.
+#[inline]
+pub(crate) fn from_millis(millis: i64) -> Option<i64> {
+    if is_infinite(millis) { Some(millis) } else { millis.checked_mul(MICROS_PER_MILLI) }
+}
+
+/// A `DATE` in the 32 bits that most formats give it. As in DuckDB, the greatest count and its negative are infinite.
+pub(crate) fn narrow_date(days: i64) -> Option<i32> {
+    match days {
+        INFINITY => Some(i32::MAX),
+        MINUS_INFINITY => Some(-i32::MAX),
+        _ => days.try_into().ok(),
+    }
+}
+
+/// Undoes [`narrow_date`].
+#[inline]
+pub(crate) fn widen_date(days: i32) -> i64 {
+    match days {
+        i32::MAX => INFINITY,
+        _ if days <= -i32::MAX => MINUS_INFINITY,
+        _ => days.into(),
+    }
 }
 
 /// Whether a `TIMESTAMP` falls on one of [`DATES`].
 #[inline]
 pub(crate) fn is_in_calendar(timestamp: i64) -> bool {
-    DATES.contains(&day_of(timestamp))
+    DATES.contains(&timestamp.div_euclid(MICROS_PER_DAY))
 }
 
 /// The `TIME` at which a clock shows this. The parts are not checked.
 #[inline]
-pub(crate) fn clock_millis(hour: i64, minute: i64, second: i64) -> i64 {
-    hour * MILLIS_PER_HOUR + minute * MILLIS_PER_MINUTE + second * MILLIS_PER_SECOND
+pub(crate) fn clock_micros(hour: i64, minute: i64, second: i64) -> i64 {
+    hour * MICROS_PER_HOUR + minute * MICROS_PER_MINUTE + second * MICROS_PER_SECOND
 }
 
 /// The `DATE` with these parts, if [`Day::new`] takes them. This is twice as fast as going through a [`Day`].
@@ -137,8 +181,8 @@ impl Day {
     }
 
     #[inline]
-    pub(crate) fn of_millis(timestamp: i64) -> Self {
-        Self::of_number(day_of(timestamp))
+    pub(crate) fn of_timestamp(timestamp: i64) -> Self {
+        Self::of_number(timestamp.div_euclid(MICROS_PER_DAY))
     }
 
     /// The first day of a month that is counted as [`Self::month_number`] does.
@@ -154,9 +198,8 @@ impl Day {
         self.cycles * DAYS_PER_CYCLE + days_to(self.twin)
     }
 
-    /// Its midnight.
     #[inline]
-    pub(crate) fn millis(self) -> i64 {
+    pub(crate) fn midnight(self) -> i64 {
         midnight_of(self.number())
     }
 

@@ -2,12 +2,15 @@
 
 mod calendar;
 mod pattern;
+mod unit;
 mod zone;
 
 pub(crate) use calendar::{
-    DATES, Day, MILLIS_PER_DAY, MILLIS_PER_HOUR, MILLIS_PER_MINUTE, MILLIS_PER_SECOND, MONTH_NAMES, NANOS_PER_MILLI,
-    clock_millis, day_of, days_since_epoch, is_in_calendar, midnight_of, time_of_day,
+    DATES, Day, INFINITY, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MILLI, MICROS_PER_MINUTE, MICROS_PER_SECOND,
+    MILLIS_PER_DAY, MINUS_INFINITY, MONTH_NAMES, NANOS_PER_MICRO, clock_micros, day_of, days_since_epoch, from_millis,
+    is_in_calendar, is_infinite, midnight_of, narrow_date, time_of_day, to_millis, widen_date,
 };
 pub(crate) use pattern::Pattern;
-pub(super) use zone::{offset_millis, read_offset};
-pub(crate) use zone::{time_zone, to_instant, to_local};
+pub(crate) use unit::{Unit, floor_to_width};
+pub(super) use zone::read_offset;
+pub(crate) use zone::{Repeated, postgres_zone, time_zone, to_instant, to_local};

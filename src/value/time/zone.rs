@@ -3,7 +3,7 @@
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 use jiff::{SignedDuration, Timestamp};
 
-use super::calendar::MILLIS_PER_SECOND;
+use super::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, is_infinite};
 use crate::value::quoted_text;
 
 /// The greatest offset that Java allows a zone.
@@ -13,6 +13,19 @@ const MAX_ZONE_SECONDS: i32 = 18 * 3600;
 pub(crate) fn time_zone(name: &str) -> Result<TimeZone, String> {
     let zone = fixed_zone(name).or_else(|| region(name)).or_else(|| abbreviated_zone(name));
     zone.ok_or_else(|| format!("{} is not a time zone; write one such as 'Asia/Tokyo' or '+09:00'", quoted_text(name)))
+}
+
+/// A zone as `AT TIME ZONE` names it. As in POSIX, `+09:00` and `GMT+9` are west of Greenwich, and an abbreviation
+/// such as `PST` has one offset all year.
+pub(crate) fn postgres_zone(name: &str) -> Result<TimeZone, String> {
+    let capitals = name.to_ascii_uppercase();
+    if let Some(zone) = fixed_zone(&capitals) {
+        return Ok(TimeZone::fixed(-zone.to_offset(Timestamp::UNIX_EPOCH)));
+    }
+    let Some(region) = abbreviated_zone(&capitals) else { return time_zone(name) };
+    const JANUARY_AND_JULY_2024: [i64; 2] = [19_737 * MICROS_PER_DAY, 19_919 * MICROS_PER_DAY];
+    let [january, july] = JANUARY_AND_JULY_2024.map(|time| region.to_offset_info(nearest_instant(time)));
+    Ok(TimeZone::fixed(if july.abbreviation() == capitals { july.offset() } else { january.offset() }))
 }
 
 fn fixed_zone(name: &str) -> Option<TimeZone> {
@@ -102,30 +115,46 @@ fn leading_number(text: &str, digits: usize) -> Option<(i32, &str)> {
     Some((number.parse().ok()?, rest))
 }
 
-pub(in crate::value) fn offset_millis(offset: Offset) -> i64 {
-    i64::from(offset.seconds()) * MILLIS_PER_SECOND
+fn offset_micros(offset: Offset) -> i64 {
+    i64::from(offset.seconds()) * MICROS_PER_SECOND
 }
 
-/// The instant nearest to `millis` that zones have rules for.
-pub(super) fn nearest_instant(millis: i64) -> Timestamp {
-    Timestamp::from_millisecond(millis).unwrap_or(if millis < 0 { Timestamp::MIN } else { Timestamp::MAX })
+/// The instant nearest to a timestamp that zones have rules for.
+pub(super) fn nearest_instant(time: i64) -> Timestamp {
+    Timestamp::from_microsecond(time).unwrap_or(if time < 0 { Timestamp::MIN } else { Timestamp::MAX })
 }
 
-/// What the zone's clocks show at an instant, as milliseconds since they showed 1970.
-pub(crate) fn to_local(millis: i64, zone: &TimeZone) -> i64 {
-    millis.saturating_add(offset_millis(zone.to_offset(nearest_instant(millis))))
+/// What the zone's clocks show at an instant.
+pub(crate) fn to_local(instant: i64, zone: &TimeZone) -> i64 {
+    if is_infinite(instant) {
+        return instant;
+    }
+    instant.saturating_add(offset_micros(zone.to_offset(nearest_instant(instant))))
 }
 
-/// The instant at which the zone's clocks show `local`: the earlier if there are two, and after the gap if none.
-pub(crate) fn to_instant(local: i64, zone: &TimeZone) -> Result<i64, String> {
+/// Which instant is meant by a time that the clocks show twice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Repeated {
+    /// As in Java.
+    First,
+    /// As in PostgreSQL and DuckDB.
+    Second,
+}
+
+/// The instant at which the zone's clocks show `local`. If they skip it, that is after the gap.
+pub(crate) fn to_instant(local: i64, zone: &TimeZone, repeated: Repeated) -> Result<i64, String> {
+    if is_infinite(local) {
+        return Ok(local);
+    }
     if let Ok(offset) = zone.to_fixed_offset() {
-        return Ok(local.saturating_sub(offset_millis(offset)));
+        return Ok(local.saturating_sub(offset_micros(offset)));
     }
     let epoch = Offset::UTC.to_datetime(Timestamp::UNIX_EPOCH);
-    let shown = epoch.checked_add(SignedDuration::from_millis(local)).map_err(|_| "the year is out of range")?;
+    let shown = epoch.checked_add(SignedDuration::from_micros(local)).map_err(|_| "the year is out of range")?;
     let offset = match zone.to_ambiguous_timestamp(shown).offset() {
         AmbiguousOffset::Unambiguous { offset } => offset,
+        AmbiguousOffset::Fold { after, .. } if repeated == Repeated::Second => after,
         AmbiguousOffset::Gap { before, .. } | AmbiguousOffset::Fold { before, .. } => before,
     };
-    Ok(local - offset_millis(offset))
+    Ok(local - offset_micros(offset))
 }

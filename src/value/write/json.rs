@@ -1,24 +1,25 @@
 //! Values as JSON.
 
 use super::scalar;
-use crate::value::time::MILLIS_PER_MINUTE;
-use crate::value::{DataType, Dialect, Value};
+use super::time::json_timestamp;
+use crate::value::time::MICROS_PER_MINUTE;
+use crate::value::{DataType, Json, Notation, Value};
 
 /// One value as JSON.
-pub(crate) fn to_json(value: &Value, data_type: &DataType, dialect: Dialect) -> String {
-    scalar::collect(|out| JsonWriter::new(dialect, out).value(value, data_type))
+pub(crate) fn to_json(value: &Value, data_type: &DataType, notation: Notation) -> String {
+    scalar::collect(|out| JsonWriter::new(notation, out).value(value, data_type))
 }
 
 /// Appends JSON to a buffer.
 pub(crate) struct JsonWriter<'a> {
-    dialect: Dialect,
+    notation: Notation,
     out: &'a mut Vec<u8>,
     limit: usize,
 }
 
 impl<'a> JsonWriter<'a> {
-    pub(crate) fn new(dialect: Dialect, out: &'a mut Vec<u8>) -> Self {
-        Self { dialect, out, limit: usize::MAX }
+    pub(crate) fn new(notation: Notation, out: &'a mut Vec<u8>) -> Self {
+        Self { notation, out, limit: usize::MAX }
     }
 
     /// Leaves out further items once the buffer is longer than this, for a caller that will then refuse the result.
@@ -60,37 +61,50 @@ impl<'a> JsonWriter<'a> {
     /// A map's key as text, since JSON has no other kind of name.
     fn name_of(&self, key: &Value, key_type: &DataType) -> String {
         match key {
-            Value::Array(_) | Value::Map(_) | Value::Struct(_) => to_json(key, key_type, self.dialect),
-            _ => scalar::collect(|out| scalar::write(key, self.scalar_dialect(), out)),
+            Value::Array(_) | Value::Map(_) | Value::Struct(_) => to_json(key, key_type, self.notation),
+            _ => scalar::collect(|out| scalar::write(key, self.scalar_notation(), out)),
         }
     }
 
     fn scalar(&mut self, value: &Value) {
-        let dialect = self.scalar_dialect();
+        let notation = self.scalar_notation();
         let is_bare = match value {
             Value::Null => return self.out.extend_from_slice(b"null"),
             Value::Text(text) => return json_string(text, self.out),
-            Value::Boolean(_) | Value::Int(_) | Value::Decimal(_) => true,
+            // A document may have line breaks, which a line of JSON must not.
+            Value::Json(text) if !self.notation.is_like_postgres() => {
+                return self.out.extend_from_slice(Json::checked(text).compact().as_bytes());
+            }
+            Value::Bytes(_) if notation == Notation::Standard => {
+                return json_string(&scalar::collect(|out| scalar::write(value, notation, out)), self.out);
+            }
+            Value::Json(_) | Value::Boolean(_) | Value::Int(_) | Value::Decimal(_) => true,
             Value::Double(x) => x.is_finite(),
-            Value::Date(_) | Value::Time(_) | Value::Timestamp(_) => dialect == Dialect::Topic,
+            Value::Date(_) | Value::Time(_) | Value::Timestamp(_) | Value::TimestampTz(_) => {
+                notation == Notation::Topic
+            }
             _ => false,
         };
         if is_bare {
-            scalar::write(value, dialect, self.out);
+            scalar::write(value, notation, self.out);
             return;
         }
         // None of these has a character that needs an escape.
         self.out.push(b'"');
-        scalar::write(value, dialect, self.out);
-        if dialect == Dialect::Ksql && matches!(value, Value::Time(millis) if millis % MILLIS_PER_MINUTE == 0) {
+        match (value, notation) {
+            (Value::Timestamp(micros), Notation::Standard) => json_timestamp(*micros, "", self.out),
+            (Value::TimestampTz(micros), Notation::Standard) => json_timestamp(*micros, "+00:00", self.out),
+            _ => scalar::write(value, notation, self.out),
+        }
+        if notation == Notation::Ksql && matches!(value, Value::Time(micros) if micros % MICROS_PER_MINUTE == 0) {
             scalar::drop_suffix(b":00", self.out);
         }
         self.out.push(b'"');
     }
 
     /// Inside `jsonb`, values are spelled as in a JSON file.
-    fn scalar_dialect(&self) -> Dialect {
-        if self.dialect == Dialect::Postgres { Dialect::File } else { self.dialect }
+    fn scalar_notation(&self) -> Notation {
+        if self.notation == Notation::Postgres { Notation::File } else { self.notation }
     }
 
     fn list<T>(&mut self, [open, close]: [u8; 2], items: impl IntoIterator<Item = T>, write: impl Fn(&mut Self, T)) {
@@ -109,7 +123,7 @@ impl<'a> JsonWriter<'a> {
 
     fn separator(&mut self, separator: u8) {
         self.out.push(separator);
-        if self.dialect == Dialect::Postgres {
+        if self.notation == Notation::Postgres {
             self.out.push(b' ');
         }
     }
@@ -121,7 +135,7 @@ pub(crate) fn json_double(x: f64, out: &mut Vec<u8>) {
     if x.is_finite() {
         scalar::double(x, out);
     } else {
-        JsonWriter::new(Dialect::File, out).scalar(&Value::Double(x));
+        JsonWriter::new(Notation::File, out).scalar(&Value::Double(x));
     }
 }
 

@@ -2,42 +2,48 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use uuid::Uuid;
 
+use super::time::{date, interval, postgres_date, postgres_timestamp, time, timestamp, timestamp_tz, trimmed_time};
 use crate::value::swar::{ZERO_DIGITS, first_marked_byte};
-use crate::value::time::{
-    DATES, Day, MILLIS_PER_HOUR, MILLIS_PER_MINUTE, MILLIS_PER_SECOND, day_of, is_in_calendar, time_of_day,
-};
-use crate::value::{Dialect, Value};
+use crate::value::time::to_millis;
+use crate::value::{Notation, Value};
 
 /// Appends a value. For NULL or a nested value it appends nothing, since those are the caller's to spell.
-pub(super) fn write(value: &Value, dialect: Dialect, out: &mut Vec<u8>) {
-    match (value, dialect) {
+pub(super) fn write(value: &Value, notation: Notation, out: &mut Vec<u8>) {
+    match (value, notation) {
         (Value::Null | Value::Array(_) | Value::Map(_) | Value::Struct(_), _) => {}
-        (Value::Boolean(truth), Dialect::Postgres) => out.push(if *truth { b't' } else { b'f' }),
+        (Value::Boolean(truth), Notation::Postgres) => out.push(if *truth { b't' } else { b'f' }),
         (Value::Boolean(truth), _) => boolean(*truth, out),
         (Value::Int(n), _) => integer(*n, out),
-        (Value::Double(x), Dialect::Ksql) => java_double(*x, out),
-        (Value::Double(x), Dialect::Postgres) => {
-            double(*x, out);
-            drop_suffix(b".0", out);
-        }
+        (Value::Double(x), Notation::Ksql) => java_double(*x, out),
+        (Value::Double(x), Notation::Standard | Notation::Postgres) => postgres_double(*x, out),
         (Value::Double(x), _) => double(*x, out),
         (Value::Decimal(number), _) => decimal(number.units(), number.scale(), out),
-        (Value::Text(text), _) => out.extend_from_slice(text.as_bytes()),
-        (Value::Bytes(bytes), Dialect::Postgres) => {
+        (Value::Text(text) | Value::Json(text), _) => out.extend_from_slice(text.as_bytes()),
+        (Value::Bytes(bytes), Notation::Standard | Notation::Postgres) => {
             out.extend_from_slice(br"\x");
             hex(bytes, out);
         }
         (Value::Bytes(bytes), _) => base64(bytes, out),
-        (Value::Date(count) | Value::Time(count) | Value::Timestamp(count), Dialect::Topic) => integer(*count, out),
+        (Value::Uuid(bytes), _) => uuid(bytes, out),
+        (Value::Interval(length), _) => interval(*length, out),
+        (Value::Date(days), Notation::Topic) => integer(*days, out),
+        (Value::Date(days), Notation::Standard | Notation::Postgres) => postgres_date(*days, out),
         (Value::Date(days), _) => date(*days, out),
-        (Value::Time(millis), _) => time(*millis, out),
-        (Value::Timestamp(millis), Dialect::Postgres) if is_in_calendar(*millis) => {
-            date(day_of(*millis), out);
-            out.push(b' ');
-            time(*millis, out);
+        (Value::Time(micros) | Value::Timestamp(micros) | Value::TimestampTz(micros), Notation::Topic) => {
+            integer(to_millis(*micros), out);
         }
-        (Value::Timestamp(millis), _) => timestamp(*millis, out),
+        (Value::Time(micros), Notation::Standard) => trimmed_time(*micros, out),
+        (Value::Time(micros), _) => time(*micros, out),
+        (Value::Timestamp(micros), Notation::Standard | Notation::Postgres) => {
+            postgres_timestamp(*micros, "", notation, out);
+        }
+        (Value::Timestamp(micros), _) => timestamp(*micros, out),
+        (Value::TimestampTz(micros), Notation::Standard | Notation::Postgres) => {
+            postgres_timestamp(*micros, "+00", notation, out);
+        }
+        (Value::TimestampTz(micros), _) => timestamp_tz(*micros, out),
     }
 }
 
@@ -104,6 +110,24 @@ pub(crate) fn double(x: f64, out: &mut Vec<u8>) {
     }
 }
 
+/// A double as PostgreSQL writes it: plain from 0.0001 up to 15 digits, and as `1e+15` beyond.
+fn postgres_double(x: f64, out: &mut Vec<u8>) {
+    if !x.is_finite() || x == 0.0 || (1e-4..1e15).contains(&x.abs()) {
+        double(x + 0.0, out);
+        drop_suffix(b".0", out);
+        return;
+    }
+    out.extend_from_slice(with_c_exponent(&format!("{x:e}")).as_bytes());
+}
+
+/// Gives Rust's `1e5` the exponent that C writes, as in `1e+05`.
+pub(crate) fn with_c_exponent(number: &str) -> String {
+    match number.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+        Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
+        None => number.to_owned(),
+    }
+}
+
 /// A double as Java writes it: plain from 0.001 to ten million, and as `1.0E7` beyond.
 fn java_double(x: f64, out: &mut Vec<u8>) {
     if !x.is_finite() || x == 0.0 || (1e-3..1e7).contains(&x.abs()) {
@@ -151,66 +175,7 @@ pub(crate) fn hex(bytes: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-/// `2024-03-04`, or the bare count for a year of more than four digits.
-pub(crate) fn date(days: i64, out: &mut Vec<u8>) {
-    if !DATES.contains(&days) {
-        integer(days, out);
-        return;
-    }
-    let date = Day::of_number(days);
-    // ISO 8601 gives a year with a sign six digits.
-    if date.year() < 0 {
-        out.extend_from_slice(b"-00");
-    }
-    let [y0, y1, y2, y3] = padded(date.year().abs());
-    let [m0, m1] = padded(date.month());
-    let [d0, d1] = padded(date.of_month());
-    out.extend_from_slice(&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1]);
-}
-
-/// `13:05:00`, with a fraction if there is one.
-pub(crate) fn time(millis: i64, out: &mut Vec<u8>) {
-    clock(millis, out);
-    if millis % MILLIS_PER_SECOND != 0 {
-        fraction(millis, out);
-    }
-}
-
-/// `2024-03-04T13:05:00.000`, or the bare count for a year of more than four digits.
-pub(crate) fn timestamp(millis: i64, out: &mut Vec<u8>) {
-    if !is_in_calendar(millis) {
-        integer(millis, out);
-        return;
-    }
-    date(day_of(millis), out);
-    out.push(b'T');
-    clock(millis, out);
-    fraction(millis, out);
-}
-
-#[inline]
-fn clock(millis: i64, out: &mut Vec<u8>) {
-    let time = time_of_day(millis);
-    let [h0, h1] = padded(time / MILLIS_PER_HOUR);
-    let [m0, m1] = padded(time / MILLIS_PER_MINUTE % 60);
-    let [s0, s1] = padded(time / MILLIS_PER_SECOND % 60);
-    out.extend_from_slice(&[h0, h1, b':', m0, m1, b':', s0, s1]);
-}
-
-#[inline]
-fn fraction(millis: i64, out: &mut Vec<u8>) {
-    let [f0, f1, f2] = padded(millis.rem_euclid(MILLIS_PER_SECOND));
-    out.extend_from_slice(&[b'.', f0, f1, f2]);
-}
-
-/// The last `N` digits of a small number that is not negative.
-#[inline(always)]
-fn padded<const N: usize>(number: i64) -> [u8; N] {
-    let mut rest = number as u32;
-    let mut digits = [0; N];
-    for digit in digits.iter_mut().rev() {
-        *digit = b'0' + (rest % 10) as u8;
-        rest /= 10;
-    }
-    digits
+fn uuid(bytes: &[u8; 16], out: &mut Vec<u8>) {
+    let mut buffer = Uuid::encode_buffer();
+    out.extend_from_slice(Uuid::from_bytes_ref(bytes).hyphenated().encode_lower(&mut buffer).as_bytes());
 }

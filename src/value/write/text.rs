@@ -1,26 +1,29 @@
-//! Values as plain text. The dialects differ most in how they show nested ones.
+//! Values as plain text. The notations differ most in how they show nested ones.
 
 use std::fmt;
 
 use super::json::JsonWriter;
 use super::scalar;
-use crate::value::{DataType, Decimal, Dialect, Value};
+use crate::value::{DataType, Decimal, Interval, Notation, Value};
 
-pub(crate) fn to_text(value: &Value, data_type: &DataType, dialect: Dialect) -> String {
-    scalar::collect(|out| write_text(value, data_type, dialect, out))
+pub(crate) fn to_text(value: &Value, data_type: &DataType, notation: Notation) -> String {
+    scalar::collect(|out| write_text(value, data_type, notation, out))
 }
 
 /// Appends a value. NULL is nothing, except to ksqlDB.
-pub(crate) fn write_text(value: &Value, data_type: &DataType, dialect: Dialect, out: &mut Vec<u8>) {
-    match (value, dialect) {
-        (_, Dialect::Ksql) => write_as_java(value, data_type, out),
-        (Value::Array(items), Dialect::Postgres) if let Some(element) = data_type.scalar_element() => {
+pub(crate) fn write_text(value: &Value, data_type: &DataType, notation: Notation, out: &mut Vec<u8>) {
+    match (value, notation) {
+        (_, Notation::Ksql) => write_as_java(value, data_type, out),
+        (Value::Array(_) | Value::Map(_) | Value::Struct(_), Notation::Standard) => {
+            write_as_duckdb(value, data_type, out)
+        }
+        (Value::Array(items), Notation::Postgres) if let Some(element) = data_type.scalar_element() => {
             enclosed(["{", ",", "}"], items, out, |item, out| write_postgres_item(item, element, out));
         }
         (Value::Array(_) | Value::Map(_) | Value::Struct(_), _) => {
-            JsonWriter::new(dialect, out).value(value, data_type)
+            JsonWriter::new(notation, out).value(value, data_type)
         }
-        _ => scalar::write(value, dialect, out),
+        _ => scalar::write(value, notation, out),
     }
 }
 
@@ -47,7 +50,35 @@ fn write_as_java(value: &Value, data_type: &DataType, out: &mut Vec<u8>) {
                 write_as_java(value, value_type, out);
             });
         }
-        _ => scalar::write(value, Dialect::Ksql, out),
+        _ => scalar::write(value, Notation::Ksql, out),
+    }
+}
+
+/// `[1, NULL]`, `{k=1}` and `{'a': 1, 'b': 2}`. A scalar is in quotes if it could be taken for NULL or punctuation.
+fn write_as_duckdb(value: &Value, data_type: &DataType, out: &mut Vec<u8>) {
+    let quoted = |text: &str| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));
+    match (value, data_type) {
+        (Value::Null, _) => out.extend_from_slice(b"NULL"),
+        (Value::Struct(values), DataType::Struct(fields)) => {
+            enclosed(["{", ", ", "}"], fields.iter().zip(values), out, |(field, value), out| {
+                out.extend_from_slice(format!("{}: ", quoted(&field.name)).as_bytes());
+                write_as_duckdb(value, &field.data_type, out);
+            });
+        }
+        (Value::Array(items) | Value::Struct(items), _) => {
+            enclosed(["[", ", ", "]"], items, out, |item, out| write_as_duckdb(item, data_type.element(), out));
+        }
+        (Value::Map(entries), _) => enclosed(["{", ", ", "}"], entries, out, |(key, value), out| {
+            write_as_duckdb(key, data_type.entry().0, out);
+            out.push(b'=');
+            write_as_duckdb(value, data_type.entry().1, out);
+        }),
+        _ => {
+            let text = to_text(value, data_type, Notation::Standard);
+            let is_plain = !text.is_empty() && text.trim() == text && !text.eq_ignore_ascii_case("null");
+            let has_punctuation = text.contains(|character| "[]{}(),:='\"".contains(character));
+            out.extend_from_slice(if is_plain && !has_punctuation { text } else { quoted(&text) }.as_bytes());
+        }
     }
 }
 
@@ -58,7 +89,7 @@ fn write_postgres_item(item: &Value, element: &DataType, out: &mut Vec<u8>) {
         return;
     }
     let is_special = |character: char| character.is_whitespace() || "{},\"\\".contains(character);
-    let mut text = to_text(item, element, Dialect::Postgres);
+    let mut text = to_text(item, element, Notation::Postgres);
     if text.is_empty() || text.eq_ignore_ascii_case("null") || text.contains(is_special) {
         text = format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
     }
@@ -92,7 +123,7 @@ fn write_for_people(value: &Value, out: &mut Vec<u8>) {
             out.push(b'=');
             write_for_people(value, out);
         }),
-        _ => scalar::write(value, Dialect::File, out),
+        _ => scalar::write(value, Notation::File, out),
     }
 }
 
@@ -108,5 +139,11 @@ impl fmt::Display for Value {
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&scalar::collect(|out| scalar::decimal(self.units(), self.scale(), out)))
+    }
+}
+
+impl fmt::Display for Interval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Value::Interval(*self).fmt(f)
     }
 }

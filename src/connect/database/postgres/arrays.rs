@@ -24,16 +24,21 @@ pub(super) fn column_type(data_type: &DataType) -> String {
         | DataType::BigInt
         | DataType::Decimal { .. }
         | DataType::Date
-        | DataType::Time => data_type.to_string(),
+        | DataType::Time
+        | DataType::Timestamp
+        | DataType::TimestampTz
+        | DataType::Interval
+        | DataType::Uuid
+        | DataType::Json
+        | DataType::Jsonb => data_type.to_string(),
         DataType::Double => "DOUBLE PRECISION".to_owned(),
-        DataType::Timestamp => "TIMESTAMPTZ".to_owned(),
         DataType::Bytes => "BYTEA".to_owned(),
         DataType::Null | DataType::Varchar => "TEXT".to_owned(),
         DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) => "JSONB".to_owned(),
     }
 }
 
-/// How a column travels. Decimals and nested values go as text, which the query casts.
+/// How a column travels. Decimals, documents and nested values go as text, which the query casts.
 fn array_type(data_type: &DataType) -> Type {
     match data_type {
         DataType::Boolean => Type::BOOL_ARRAY,
@@ -41,7 +46,10 @@ fn array_type(data_type: &DataType) -> Type {
         DataType::Double => Type::FLOAT8_ARRAY,
         DataType::Date => Type::DATE_ARRAY,
         DataType::Time => Type::TIME_ARRAY,
-        DataType::Timestamp => Type::TIMESTAMPTZ_ARRAY,
+        DataType::Timestamp => Type::TIMESTAMP_ARRAY,
+        DataType::TimestampTz => Type::TIMESTAMPTZ_ARRAY,
+        DataType::Interval => Type::INTERVAL_ARRAY,
+        DataType::Uuid => Type::UUID_ARRAY,
         DataType::Bytes => Type::BYTEA_ARRAY,
         _ => Type::TEXT_ARRAY,
     }
@@ -129,7 +137,7 @@ impl Cell<'_> {
             }
             // Taking these from the column saves a copy of each.
             (Values::Text(values), _) => out.extend_from_slice(values.get(row).as_bytes()),
-            (Values::Boxed(values), DataType::Bytes) => write_scalar(&values[row], out)?,
+            (Values::Boxed(values), data_type) if !data_type.is_nested() => write_scalar(&values[row], out)?,
             (Values::Boxed(_) | Values::Decimal(_), _) => out.extend_from_slice(cell_text(column, row).as_bytes()),
             _ => write_scalar(&column.get(row), out)?,
         }
@@ -145,7 +153,7 @@ fn write_scalar(value: &Value, out: &mut BytesMut) -> Result<(), Unstorable> {
 fn size_of_value(value: &Value) -> usize {
     VALUE_BYTES
         + match value {
-            Value::Text(text) => text.len(),
+            Value::Text(text) | Value::Json(text) => text.len(),
             Value::Bytes(bytes) => bytes.len(),
             Value::Array(items) | Value::Struct(items) => items.iter().map(size_of_value).sum(),
             Value::Map(entries) => entries.iter().map(|(key, value)| size_of_value(key) + size_of_value(value)).sum(),

@@ -7,6 +7,9 @@ pub(super) const FULL_NAME: usize = usize::MAX;
 /// The digits of a fraction of a second in nanoseconds.
 pub(super) const NANO_DIGITS: usize = 9;
 
+/// The Julian day of 1970-01-01.
+pub(super) const JULIAN_EPOCH: i64 = 2_440_588;
+
 pub(super) const WEEKDAYS: &[&str] = &["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 pub(super) const HALVES: &[&str] = &["AM", "PM"];
 pub(super) const ERAS: &[&str] = &["BC", "AD"];
@@ -23,9 +26,12 @@ pub(super) enum Item {
         fewest: usize,
         most: usize,
     },
-    /// The last two digits of a year. Reading gives one of the hundred years from `base`.
+    /// A space or a sign of punctuation. Reading takes any such character, or none.
+    Separator(char),
+    /// The last digits of a year. Reading gives the first year from `base` that ends in them.
     ShortYear {
         part: Part,
+        digits: usize,
         base: i64,
     },
     /// A fraction of a second, written with `width` digits.
@@ -49,6 +55,15 @@ pub(super) enum Item {
     Optional(Vec<Item>),
     /// An item with spaces before it, up to a width.
     Padded(usize, Box<Item>),
+    /// An item with spaces after it, up to a width.
+    Filled(usize, Box<Item>),
+    /// An item in capitals, or else in small letters.
+    Recased {
+        capitals: bool,
+        item: Box<Item>,
+    },
+    /// A number, and then its `st`, `nd`, `rd` or `th`.
+    Ordinal(Box<Item>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +83,7 @@ pub(super) enum Part {
     Era,
     Year,
     YearOfEra,
+    Century,
     Quarter,
     Month,
     Day,
@@ -83,6 +99,9 @@ pub(super) enum Part {
     WeekdayFromZero,
     /// Which of the month's days of that name it is.
     WeekdayInMonth,
+    /// Weeks counted from January 1, whatever its weekday.
+    WeekOfYear,
+    JulianDay,
     IsoWeek,
     IsoWeekYear,
     /// 1 before noon, and 2 from then on.
@@ -97,6 +116,7 @@ pub(super) enum Part {
     Minute,
     Second,
     Nano,
+    SecondOfDay,
     MilliOfDay,
     NanoOfDay,
 }
@@ -120,9 +140,11 @@ impl Item {
                 part.is_of_date() == of_date
             }
             Self::Fraction { .. } => !of_date,
-            Self::Padded(_, item) => item.shows_only(of_date),
+            Self::Padded(_, item) | Self::Filled(_, item) | Self::Recased { item, .. } | Self::Ordinal(item) => {
+                item.shows_only(of_date)
+            }
             Self::Optional(items) => items.iter().all(|item| item.shows_only(of_date)),
-            Self::Literal(_) | Self::Offset(_) | Self::Zone { .. } => true,
+            Self::Literal(_) | Self::Separator(_) | Self::Offset(_) | Self::Zone { .. } => true,
         }
     }
 }

@@ -63,7 +63,7 @@ fn quoted(letters: &mut Letters, items: &mut Vec<Item>) -> Result<(), String> {
 
 fn field(letter: char, count: usize) -> Result<Item, String> {
     let number = |part, most| Item::number(part, count, most);
-    let year = |part| if count == 2 { Item::ShortYear { part, base: 2000 } } else { number(part, 4) };
+    let year = |part| if count == 2 { Item::ShortYear { part, digits: 2, base: 2000 } } else { number(part, 4) };
     let letters = match count {
         ..=3 => SHORT_NAME,
         4 => FULL_NAME,

@@ -28,7 +28,7 @@ fn field(code: char, is_padded: bool) -> Result<Item, String> {
     let fraction = |width| Item::Fraction { width, fewest: 1, most: width };
     Ok(match code {
         'Y' => number(Part::Year, 4),
-        'y' => Item::ShortYear { part: Part::Year, base: 1969 },
+        'y' => Item::ShortYear { part: Part::Year, digits: 2, base: 1969 },
         'G' => number(Part::IsoWeekYear, 4),
         'V' => number(Part::IsoWeek, 2),
         'm' => number(Part::Month, 2),

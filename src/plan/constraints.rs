@@ -1,0 +1,99 @@
+//! What a source demands of its rows, and the check of that.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::expr::{Evaluator, Expr, Functions};
+use crate::value::{Batch, Column, Value, Values};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Constraints {
+    /// `NOT NULL` and `CHECK`.
+    pub(crate) rules: Vec<Rule>,
+    /// The value of each column that has one, for a record that does not name it. It reads no column.
+    pub(crate) defaults: Vec<(usize, Expr)>,
+    /// The columns in which no digit may be lost: a `NUMERIC` with no scale, and a time in the key or the version.
+    pub(crate) exact: Vec<usize>,
+}
+
+/// A condition on the visible columns, which must not be false. It calls only built-in functions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rule {
+    pub(crate) condition: Expr,
+    /// The error for a row that breaks it.
+    pub(crate) breach: Error,
+}
+
+impl Constraints {
+    pub(super) const NONE: Self = Self { rules: Vec::new(), defaults: Vec::new(), exact: Vec::new() };
+
+    pub(crate) fn default_of(&self, column: usize) -> Option<&Expr> {
+        self.defaults.iter().find(|(own, _)| *own == column).map(|(_, default)| default)
+    }
+
+    pub(crate) fn is_exact(&self, column: usize) -> bool {
+        self.exact.contains(&column)
+    }
+
+    /// The columns that the rules read, and that are therefore needed even if no view reads them.
+    pub(crate) fn checked_columns(&self) -> Vec<usize> {
+        let mut columns = Vec::new();
+        for rule in &self.rules {
+            rule.condition.visit(&mut |part| columns.extend(part.as_column()));
+        }
+        columns
+    }
+
+    pub(crate) fn enforcer(&self) -> Enforcer {
+        let compile = |expr| Evaluator::new(expr, &Functions::default());
+        Enforcer {
+            rules: self.rules.iter().map(|rule| (compile(&rule.condition), rule.breach.clone())).collect(),
+            defaults: self.defaults.iter().map(|(column, default)| (*column, compile(default))).collect(),
+        }
+    }
+}
+
+/// Constraints that are ready to run.
+pub(crate) struct Enforcer {
+    rules: Vec<(Evaluator, Error)>,
+    defaults: Vec<(usize, Evaluator)>,
+}
+
+impl Enforcer {
+    pub(crate) fn has_rules(&self) -> bool {
+        !self.rules.is_empty()
+    }
+
+    pub(crate) fn has_default(&self, column: usize) -> bool {
+        self.defaults.iter().any(|(own, _)| *own == column)
+    }
+
+    /// A column's default for each of so many rows, if it has one.
+    pub(crate) fn defaults(&self, column: usize, rows: usize) -> Option<Column> {
+        let (_, default) = self.defaults.iter().find(|(own, _)| *own == column)?;
+        Some(default.eval(&Batch::new(Vec::new(), rows), &mut Vec::new()))
+    }
+
+    pub(crate) fn default_value(&self, column: usize) -> Value {
+        self.defaults(column, 1).map_or(Value::Null, |default| default.get(0))
+    }
+
+    /// The rows that break a rule, in order, each with the first rule that it breaks.
+    pub(crate) fn breaches(&self, rows: &Batch) -> Vec<(usize, Error)> {
+        let mut breaches = Vec::new();
+        for (condition, breach) in &self.rules {
+            let mut failures = Vec::new();
+            let truths = condition.eval(rows, &mut failures);
+            for failure in failures {
+                let message = format!("{}: {}", breach.message(), failure.message);
+                breaches.push((failure.row, Error::new(breach.kind(), message)));
+            }
+            let Values::Boolean(holds) = truths.values() else { continue };
+            let broken = (0..rows.len()).filter(|&row| !holds[row] && !truths.is_null(row));
+            breaches.extend(broken.map(|row| (row, breach.clone())));
+        }
+        breaches.sort_by_key(|(row, _)| *row);
+        breaches.dedup_by_key(|(row, _)| *row);
+        breaches
+    }
+}
