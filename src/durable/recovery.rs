@@ -1,6 +1,5 @@
 //! Opening a state directory, and giving back what it holds.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::mem::take;
 use std::ops::Range;
@@ -14,14 +13,15 @@ use super::frame::{Frames, Header, damaged};
 use super::journal::{History, Journal, WINDOWS_CLOSED};
 use super::log::{LogSummary, Note, for_each_entry};
 use super::log_writer::LogWriter;
+use super::rounds::ColumnTypes;
+use super::spool::Spool;
 use super::{format1, plans};
 use crate::Result;
 use crate::expr::Functions;
-use crate::plan::{Planner, RelationId};
+use crate::plan::Planner;
 use crate::render::SavedState;
 use crate::sequence::{Marks, Resumption, Sequenced};
 use crate::sql::{Catalog, CatalogChange};
-use crate::value::DataType;
 
 /// A state directory that has been locked and checked, and in which nothing has been changed.
 pub(crate) struct Recovery {
@@ -114,6 +114,16 @@ impl Recovery {
         self.marks().contains_key(WINDOWS_CLOSED)
     }
 
+    /// The events of an output, whose mark gives this length.
+    pub(crate) fn spool(&self, output: &str, length: u64) -> Result<Spool> {
+        match self.header {
+            Some(header) if header.version == format1::VERSION => {
+                format1::convert_spool(&self.directory.path, &self.catalog, output, length)
+            }
+            _ => Spool::resume(&self.directory.path, output, length),
+        }
+    }
+
     /// Gives the checkpoint and then each entry of the log to `apply`, and goes on writing after them.
     pub(crate) fn replay(
         mut self,
@@ -136,7 +146,7 @@ impl Recovery {
                 column_types.follow(&change);
                 apply(Recovered::Catalog(change))?;
             }
-            match entry.round(&|id| column_types.0.get(&id).cloned())? {
+            match entry.round(&|id| column_types.of(id))? {
                 Some(round) => apply(Recovered::Round(Box::new(round))),
                 None => Ok(()),
             }
@@ -144,6 +154,7 @@ impl Recovery {
 
         let failure = |cause| write_failure(&self.directory.path, &cause);
         self.directory.remove_leftovers(header.generation).map_err(failure)?;
+        format1::remove_old_spools(&self.directory.path, &self.log.latest.marks);
         let log = LogWriter::start(log_file, self.log.weight()).map_err(failure)?;
         let marks = self.log.latest.marks;
         let history = History { run: manifest.run, generation: header.generation, marks, catalog: self.catalog };
@@ -156,7 +167,7 @@ impl Recovery {
         match self.header {
             None => Ok((Header::current(0), self.create_files().map_err(failure)?)),
             Some(old) if old.version == format1::VERSION => {
-                let log = format1::migrate(&self.directory, old, &self.checkpoint, &mut self.log)?;
+                let log = format1::migrate(&self.directory, old, &self.checkpoint, &self.catalog, &mut self.log)?;
                 Ok((Header::current(old.generation + 1), log))
             }
             Some(header) => {
@@ -170,21 +181,5 @@ impl Recovery {
         self.directory.switch_to(0, &log, |file| self.checkpoint.write(file))?;
         self.directory.sync_parent()?;
         Ok(log)
-    }
-}
-
-/// The types of each relation's visible columns, at some place in the log.
-#[derive(Default)]
-struct ColumnTypes(BTreeMap<RelationId, Vec<DataType>>);
-
-impl ColumnTypes {
-    fn follow(&mut self, change: &CatalogChange) {
-        for id in &change.dropped {
-            self.0.remove(id);
-        }
-        for planned in &change.created {
-            let columns = planned.entry.relation.visible_columns();
-            self.0.insert(planned.id(), columns.iter().map(|field| field.data_type.clone()).collect());
-        }
     }
 }

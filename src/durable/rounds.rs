@@ -1,5 +1,6 @@
 //! A round and its records as bytes, a column at a time.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use crate::plan::RelationId;
 use crate::render::{Feed, Numbering};
 use crate::runtime::{Records, Round, Step, Tick};
 use crate::sequence::{Resumption, Sequenced};
+use crate::sql::CatalogChange;
 use crate::value::{Batch, Column, DataType, Row, Texts, Values, stored_as_int, stored_as_text};
 
 /// The kinds of feed.
@@ -19,6 +21,26 @@ const LISTED: Step = 0;
 
 /// The types of a source's visible columns.
 pub(super) type TypesOf<'a> = &'a dyn Fn(RelationId) -> Option<Vec<DataType>>;
+
+/// The types of each relation's visible columns, at some place in the log.
+#[derive(Default)]
+pub(super) struct ColumnTypes(BTreeMap<RelationId, Vec<DataType>>);
+
+impl ColumnTypes {
+    pub(super) fn of(&self, relation: RelationId) -> Option<Vec<DataType>> {
+        self.0.get(&relation).cloned()
+    }
+
+    pub(super) fn follow(&mut self, change: &CatalogChange) {
+        for id in &change.dropped {
+            self.0.remove(id);
+        }
+        for planned in &change.created {
+            let columns = planned.entry.relation.visible_columns();
+            self.0.insert(planned.id(), columns.iter().map(|field| field.data_type.clone()).collect());
+        }
+    }
+}
 
 pub(super) fn put_round(out: &mut Vec<u8>, sequenced: &Sequenced) {
     let Sequenced { round, feeds, first_commit, records, unreadable } = sequenced;

@@ -25,18 +25,21 @@ impl Spool {
     }
 
     /// The events of one output in a state directory. It goes on after the first `length` bytes, which must be there.
-    pub(crate) fn resume(directory: &Path, output: &str, length: u64) -> Result<Self> {
-        let path = directory.join(format!("events-{:08x}", crc32fast::hash(output.as_bytes())));
-        let name = path.display().to_string();
-        let file = File::options().read(true).write(true).create(length == 0).truncate(false).open(path);
-        let file = file.map_err(|cause| Error::io(format_args!("open {name}"), &cause))?;
-
-        let mut spool = Self { file, name, length };
+    pub(super) fn resume(directory: &Path, output: &str, length: u64) -> Result<Self> {
+        let mut spool =
+            Self::open(&directory.join(format!("spool-{:08x}", crc32fast::hash(output.as_bytes()))), length)?;
         // Damage is found now, and not at the end of the run.
         spool.read(|_| Ok(()))?;
         sync_directory(&RealDisk, directory).map_err(|cause| spool.failure("write", &cause))?;
         spool.file.set_len(length).map_err(|cause| spool.failure("write", &cause))?;
         Ok(spool)
+    }
+
+    pub(super) fn open(path: &Path, length: u64) -> Result<Self> {
+        let name = path.display().to_string();
+        let file = File::options().read(true).write(true).create(length == 0).truncate(false).open(path);
+        let file = file.map_err(|cause| Error::io(format_args!("open {name}"), &cause))?;
+        Ok(Self { file, name, length })
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -32,8 +32,7 @@ fn prefixed(numbers: &[i64], rest: &[&Row]) -> Row {
 fn unprefixed<const N: usize>(row: &Row) -> ([i64; N], &[u8]) {
     let mut reader = row.reader();
     let numbers = std::array::from_fn(|_| reader.int().unwrap_or_default());
-    let prefix = row.reader().packed_values(N);
-    (numbers, &row.bytes()[prefix.len()..])
+    (numbers, reader.rest())
 }
 
 impl SavedInput for Row {

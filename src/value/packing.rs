@@ -22,7 +22,7 @@ use super::{Column, Row, Value, Values};
 
 pub(super) const END: u8 = 0x00;
 pub(super) const ESCAPE: u8 = 0x01;
-const NULL_FIRST: u8 = 0x01;
+pub(super) const NULL_FIRST: u8 = 0x01;
 pub(super) const FALSE: u8 = 0x02;
 pub(super) const TRUE: u8 = 0x03;
 pub(super) const INT: u8 = 0x18;

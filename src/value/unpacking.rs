@@ -1,6 +1,8 @@
 //! Reading the bytes that [`super::packing`] describes.
 
-use super::packing::{BYTES, DECIMAL, DOUBLE, END, ESCAPE, FALSE, INT, LIST, NULL, TEXT, TRUE, UUID_SIGN};
+use super::packing::{
+    BYTES, DECIMAL, DOUBLE, END, ESCAPE, FALSE, INT, LIST, NULL, NULL_FIRST, SortOrder, TEXT, TRUE, UUID_SIGN,
+};
 use super::scalar::double_of_rank;
 use super::swar::{bytes_equal, first_marked_byte};
 use super::{Batch, Column, DataType, Decimal, Interval, Row, Texts, Value, Values, stored_as_int, stored_as_text};
@@ -121,6 +123,23 @@ impl<'a> RowReader<'a> {
             self.packed();
         }
         &start[..start.len() - self.0.len()]
+    }
+
+    /// Passes over a value that is packed to sort in `order`, and returns it so.
+    pub(crate) fn sort_key(&mut self, order: SortOrder) -> &'a [u8] {
+        match self.0[0] {
+            NULL_FIRST | NULL => self.bytes(1),
+            _ if order.descending => {
+                let plain: Vec<u8> = self.0.iter().map(|byte| !byte).collect();
+                self.bytes(RowReader(&plain).packed().len())
+            }
+            _ => self.packed(),
+        }
+    }
+
+    /// What has not been read.
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.0
     }
 
     pub(crate) fn value(&mut self, data_type: &DataType) -> Value {

@@ -4,9 +4,9 @@ use fastrand::Rng;
 
 use super::values::{parameters, type_for, types, value};
 use super::{for_seeds, pick, vary_by};
-use crate::expr::convert::{cast_value, conform};
+use crate::expr::convert::conform;
 use crate::expr::{Evaluator, Expr, ExprKind, Function, Functions};
-use crate::value::{Batch, DataType, Value};
+use crate::value::{Batch, DataType, Dialect, Value};
 
 const ROWS: usize = 6;
 
@@ -119,7 +119,9 @@ fn casts_of_columns_agree_with_casts_of_values() {
             let batch = batch(rng, std::slice::from_ref(&from));
             for (row, result) in results(&cast, &batch).into_iter().enumerate() {
                 let input = batch.column(0).get(row);
-                let expected = cast_value(&input, &from, &to).map_or((Value::Null, true), |value| (value, false));
+                let expected = Dialect::Standard
+                    .cast_value(&input, &from, &to)
+                    .map_or((Value::Null, true), |value| (value, false));
                 assert_eq!(result, expected, "{input:?} from {from} to {to}");
             }
         }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::pick;
 use crate::value::time::DATES;
-use crate::value::{DataType, Decimal, Field, Value};
+use crate::value::{DataType, Decimal, Field, Interval, Value};
 
 #[rustfmt::skip]
 const TEXTS: &[&str] = &[
@@ -13,13 +13,19 @@ const TEXTS: &[&str] = &[
     "LITTLE_ENDIAN", "day", "months", "week", "ns", "UTC", "Asia/Tokyo", "-09:30", "2024-02-29",
     "9999-12-31T23:59:59.999", "12:30", "yyyy-MM-dd", "HH:mm", "YYYY w e G zzz XXX", "%Y %j %V",
     "{\"a\": [1, \"é\"]}", "[1, null]", "$.a[0]", "$[", "http://u@h:1/p?a=%C3#f", "%e",
+    "infinity", "1 mon -2 days", "\\1", "gi", "%s %5d %.2f", "%2$L %I", "FMDay DD HH24:MI:SS.US", "9,999.00", "{a,0}",
 ];
+
+/// Each is as `JSONB` keeps it.
+const DOCUMENTS: &[&str] =
+    &["null", "-1.50", "true", "\"é\"", "[]", "{}", "[1, null, [2]]", "{\"a\": [1, {\"b\": null}]}"];
 
 pub(super) fn types() -> Vec<DataType> {
     use DataType::*;
     let decimal = |precision, scale| Decimal { precision, scale };
     let pair = Struct([Field::new("a", Int), Field::new("b", Varchar)].into());
     let mut types = vec![Null, Boolean, Int, BigInt, Double, Varchar, Bytes, Date, Time, Timestamp, pair];
+    types.extend([TimestampTz, Interval, Uuid, Json, Jsonb]);
     types.extend([decimal(4, 2), decimal(38, 0), decimal(38, 38), decimal(20, 10)]);
     types.extend([Int, Varchar, decimal(4, 2), Null].map(DataType::array));
     types.push(DataType::map(Varchar, BigInt));
@@ -48,8 +54,16 @@ pub(super) fn value(rng: &mut Rng, data_type: &DataType) -> Value {
         DataType::Int => Value::Int(int(&[0, -1, 40, i32::MIN.into(), i32::MAX.into()])),
         DataType::BigInt => Value::Int(int(&[0, -1, 64, 1 << 40, i64::MIN, i64::MAX])),
         DataType::Date => Value::Date(int(&[19_782, *DATES.start(), *DATES.end(), i64::MIN, i64::MAX])),
-        DataType::Time => Value::Time(int(&[45_000_000, 86_399_999]).abs()),
-        DataType::Timestamp => Value::Timestamp(int(&[1_710_054_000_000, 253_402_300_799_999, i64::MIN, i64::MAX])),
+        DataType::Time => Value::Time(int(&[45_000_000_000, 86_399_999_999]).abs()),
+        DataType::Timestamp | DataType::TimestampTz => {
+            Value::from_i64(int(&[1_710_054_000_000_000, 253_402_300_799_999_999, i64::MIN, i64::MAX]), data_type)
+        }
+        DataType::Interval => {
+            let [months, days] = [(); 2].map(|()| int(&[0, 0, i32::MIN.into(), i32::MAX.into()]) as i32);
+            Interval::new(months, days, int(&[0, 90_000_000, i64::MIN, i64::MAX])).map_or(Value::Null, Value::Interval)
+        }
+        DataType::Uuid => Value::Uuid([pick(rng, &[0, 127, 255]); 16]),
+        DataType::Json | DataType::Jsonb => Value::Json(pick(rng, DOCUMENTS).into()),
         DataType::Double => Value::Double(pick(
             rng,
             &[0.0, 0.5, 0.5, -1.5, 0.1, 3.0, 1e19, 5e-324, f64::MAX, f64::NEG_INFINITY, f64::NAN],

@@ -121,9 +121,9 @@ impl OutputOpener<'_> {
         let name = format!("{} of {} in {}", layout.name(), relation.name, path.display());
         let start = if relation.is_stream() { Start::FromNow } else { Start::FromCheckpoint };
         let position = Position::exact(name.clone(), start, self.recovery)?;
-        let output: Box<dyn Output> = match (layout, &self.options.engine.state) {
-            (Layout::Rows, Some(state)) if is_file(path) => {
-                let spool = Spool::resume(state, &name, position.length)?;
+        let output: Box<dyn Output> = match (layout, self.recovery) {
+            (Layout::Rows, Some(recovery)) if is_file(path) => {
+                let spool = recovery.spool(&name, position.length)?;
                 Box::new(DurableEvents { spool, file: create(WriteMode::Whole)? })
             }
             (Layout::Rows, _) => Box::new(create(WriteMode::Whole)?),

@@ -5,10 +5,11 @@ use std::path::Path;
 
 use super::super::{FileWriter, WriteMode, WriteOptions, infer_columns};
 use super::*;
-use crate::value::{Batch, DataType, Decimal, Field};
+use crate::value::{Batch, DataType, Decimal, Field, Interval};
 
 const EVERY_TYPE: &str = "TABLE t (flag BOOLEAN, small INT, big BIGINT, x DOUBLE, cents DECIMAL(9, 2), wide DECIMAL(38, 10), \
-    `a \"name\", quoted` VARCHAR, blob BYTES, day DATE, clock TIME, at TIMESTAMP, list ARRAY<ARRAY<VARCHAR>>, \
+    `a \"name\", quoted` VARCHAR, blob BYTES, day DATE, clock TIME, at TIMESTAMP, instant TIMESTAMPTZ, \
+    span INTERVAL, id UUID, document JSONB, list ARRAY<ARRAY<VARCHAR>>, \
     lookup MAP<VARCHAR, STRUCT<n INT, at ARRAY<TIMESTAMP>>>, pair STRUCT<m MAP<VARCHAR, DOUBLE>, b BYTES>)";
 
 const NAMES: &[&str] = &[
@@ -44,9 +45,19 @@ pub(super) fn random_value(data_type: &DataType, random: &mut fastrand::Rng) -> 
         }
         DataType::Varchar => random_text(random),
         DataType::Bytes => Value::Bytes((0..len).map(|_| random.u8(..)).collect()),
-        DataType::Date => Value::Date(random.i64(-719_000..2_932_897)),
-        DataType::Time => Value::Time(random.i64(0..86_400) * 1000 + random.i64(0..2)),
-        DataType::Timestamp => Value::Timestamp(random.i64(-62_000_000_000_000..253_402_300_800_000)),
+        DataType::Date => Value::Date([random.i64(-719_000..2_932_897), i64::MIN, i64::MAX, 0][len]),
+        DataType::Time => Value::Time(random.i64(0..86_400) * 1_000_000 + [0, 0, 1, 1000][len]),
+        DataType::Timestamp | DataType::TimestampTz => {
+            let micros = random.i64(-62_000_000_000_000_000..253_402_300_800_000_000);
+            Value::from_i64([micros, micros / 1000 * 1000, i64::MIN, i64::MAX][len], data_type)
+        }
+        DataType::Interval => {
+            Interval::new(random.i32(-99..99), random.i32(-2..2), random.i64(..) >> shift.max(8)).unwrap().into()
+        }
+        DataType::Uuid => Value::Uuid(random.u128(..).to_be_bytes()),
+        DataType::Json | DataType::Jsonb => {
+            Value::Json(["1.50", "\"a, \\\"b\\\"\"", "[]", "{\"a\": [true, null]}"][len].into())
+        }
         DataType::Array(element) => Value::Array((0..len).map(|_| random_value(element, random)).collect()),
         DataType::Map(_, value) => {
             Value::map((0..len).map(|_| (random_text(random), random_value(value, random))).collect())

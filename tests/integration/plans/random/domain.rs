@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use millpond::{Decimal, Value};
+use millpond::{Decimal, Interval, Value};
 
 /// NULL, or a number, a truth value or a position in a [`Domain`].
 pub type Cell = Option<i64>;
@@ -18,10 +18,10 @@ pub const FEW_VALUES: usize = 4;
 
 /// Of every so many seeds, the first few have plain numbers, and then each type has one.
 pub const SEEDS_FOR_EVERY_TYPE: u64 = SEEDS_FOR_NUMBERS + TYPE_COUNT as u64;
-const TYPE_COUNT: usize = 15;
+const TYPE_COUNT: usize = 18;
 const SEEDS_FOR_NUMBERS: u64 = 6;
 
-const MILLIS_PER_DAY: i64 = 86_400_000;
+const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// Longer than the 23 bytes that a packed row holds inline.
 const LONG: &str = "a long text that needs an allocation, ";
@@ -96,13 +96,32 @@ pub static TYPES: [Type; TYPE_COUNT] = [
         name: "TIME",
         low: || each([0, 1].map(Value::Time)),
         ordinary: Some(|n| Value::Time((n + 1) * 500)),
-        high: || each([60_000_000, MILLIS_PER_DAY - 1].map(Value::Time)),
+        high: || each([60_000_000, MICROS_PER_DAY - 1].map(Value::Time)),
     },
     Type {
         name: "TIMESTAMP",
-        low: || each([-719_162 * MILLIS_PER_DAY, -1, 0].map(Value::Timestamp)),
-        ordinary: Some(|n| Value::Timestamp(1_700_000_000_000 + n * 1001)),
-        high: || each([Value::Timestamp(2_932_000 * MILLIS_PER_DAY + 999)]),
+        low: || each([-719_162 * MICROS_PER_DAY, -1, 0].map(Value::Timestamp)),
+        ordinary: Some(|n| Value::Timestamp(1_700_000_000_000_000 + n * 1001)),
+        high: || each([Value::Timestamp(2_932_000 * MICROS_PER_DAY + 999)]),
+    },
+    Type {
+        name: "TIMESTAMPTZ",
+        low: || each([i64::MIN, -1, 0].map(Value::TimestampTz)),
+        ordinary: Some(|n| Value::TimestampTz(1_700_000_000_000_000 + n)),
+        high: || each([Value::TimestampTz(i64::MAX)]),
+    },
+    // A month sorts as 30 days.
+    Type {
+        name: "INTERVAL",
+        low: || vec![interval(-1, 0, 0), interval(0, -29, 0), interval(0, 0, -1), interval(0, 0, 0)],
+        ordinary: Some(|n| interval(0, 0, (n + 1) * 1001)),
+        high: || vec![interval(0, 1, 0), interval(0, 0, 2 * MICROS_PER_DAY), interval(1, 0, 0), interval(0, 31, 0)],
+    },
+    Type {
+        name: "UUID",
+        low: || each([0, 1].map(uuid)),
+        ordinary: Some(|n| uuid((n as u128 + 1) << 70)),
+        high: || each([(1 << 127) - 1, 1 << 127, u128::MAX].map(uuid)),
     },
     // Inside a value, as outside, NULL is the greatest.
     Type {
@@ -129,6 +148,14 @@ pub static TYPES: [Type; TYPE_COUNT] = [
 
 fn each(values: impl IntoIterator<Item: Into<Value>>) -> Vec<Value> {
     values.into_iter().map(Into::into).collect()
+}
+
+fn interval(months: i32, days: i32, micros: i64) -> Value {
+    Value::Interval(Interval::new(months, days, micros).unwrap())
+}
+
+fn uuid(bits: u128) -> Value {
+    Value::Uuid(bits.to_be_bytes())
 }
 
 fn map(entries: &[(&str, Option<i64>)]) -> Value {
@@ -282,7 +309,7 @@ fn with_other_signs(value: Value) -> Value {
 /// SQL that gives the value once it is cast to its type.
 fn literal(value: &Value) -> String {
     let clock =
-        |millis: i64, pattern: &str| jiff::Timestamp::from_millisecond(millis).unwrap().strftime(pattern).to_string();
+        |micros: i64, pattern: &str| jiff::Timestamp::from_microsecond(micros).unwrap().strftime(pattern).to_string();
     match value {
         Value::Null => "NULL".to_owned(),
         Value::Boolean(truth) => truth.to_string(),
@@ -296,9 +323,16 @@ fn literal(value: &Value) -> String {
         }
         Value::Text(text) => format!("'{}'", text.replace('\'', "''")),
         Value::Bytes(bytes) => format!("X'{}'", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>()),
-        Value::Date(days) => format!("DATE '{}'", clock(days * MILLIS_PER_DAY, "%F")),
-        Value::Time(millis) => format!("TIME '{}'", clock(*millis, "%T%.3f")),
-        Value::Timestamp(millis) => format!("TIMESTAMP '{}'", clock(*millis, "%F %T%.3f")),
+        Value::Date(days) => format!("DATE '{}'", clock(days * MICROS_PER_DAY, "%F")),
+        Value::Time(micros) => format!("TIME '{}'", clock(*micros, "%T%.6f")),
+        Value::Timestamp(micros) => format!("TIMESTAMP '{}'", clock(*micros, "%F %T%.6f")),
+        Value::TimestampTz(i64::MIN) => "'-infinity'".to_owned(),
+        Value::TimestampTz(i64::MAX) => "'infinity'".to_owned(),
+        Value::TimestampTz(micros) => format!("'{}'", clock(*micros, "%F %T%.6f+00")),
+        Value::Interval(span) => {
+            format!("'{} months {} days {} microseconds'", span.months(), span.days(), span.micros())
+        }
+        Value::Uuid(bytes) => format!("'{:032x}'", u128::from_be_bytes(*bytes)),
         Value::Array(items) => format!("ARRAY[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", ")),
         Value::Map(entries) => {
             let entry = |(key, value): &(Value, Value)| format!("{} := {}", literal(key), literal(value));

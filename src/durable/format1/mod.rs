@@ -4,18 +4,28 @@
 //! changed one, and it knows a saved operator only by its position in a plan that was not stored. So the statements are
 //! bound once more, and planned with the rewrites that format 1 had, which gives each operator that position as its id.
 //!
+//! Its times are milliseconds, so every value that holds one is rewritten.
+//!
 //! Format 2 is then written beside the old files as the next generation, and takes over with one rename.
 
+mod micros;
+mod spools;
+mod state;
+
 use serde::Deserialize;
+
+pub(super) use spools::{convert_spool, remove_old_spools};
 
 use super::bytes::Cursor;
 use super::checkpoint::{Checkpoint, read_state};
 use super::directory::{Directory, OpenFile, write_failure};
-use super::frame::{Frames, HEADER_BYTES, Header};
+use super::frame::{Frames, HEADER_BYTES, Header, damaged};
 use super::log::{LogSummary, Note, open_log, put_entry};
 use super::plans::no_longer_runs;
+use super::rounds::{ColumnTypes, put_round, read_round};
 use crate::expr::Functions;
 use crate::plan::{Planner, RelationKind, Rewrites};
+use crate::sequence::Resumption;
 use crate::sql::{self, BindOptions, Catalog, CatalogChange, DdlBatch, Issuer, Properties};
 use crate::value::{Dialect, Field};
 use crate::{Error, ErrorKind, Result};
@@ -62,13 +72,18 @@ pub(super) fn read(
     let header = frames.header;
     let manifest: Option<OldNote> = Cursor(&frames.expect_next()?).json();
     let manifest = manifest.ok_or_else(|| frames.damaged("its manifest cannot be read"))?;
-    let state = read_state(frames)?;
+    let mut state = read_state(frames)?;
 
     let mut catalog = Catalog::new(functions.clone());
     let mut bind = |declarations: &[Declaration]| {
         bind_again(declarations, &mut catalog).map_err(|error| no_longer_runs(&directory.path, &error))
     };
     let whole_catalog = bind(&manifest.declarations)?;
+    for piece in &mut state {
+        if let Some(planned) = whole_catalog.get(piece.relation) {
+            state::convert_state(piece, &planned.plan, functions);
+        }
+    }
     let mut log = LogSummary::after(&manifest.note);
     for_each_entry(directory, header, |entry, _| {
         let change = if entry.declarations.is_empty() { None } else { Some(bind(&entry.declarations)?) };
@@ -79,10 +94,13 @@ pub(super) fn read(
 }
 
 /// Writes what [`read`] gave as the generation after `old`, and makes that the current one. Gives its log.
+///
+/// `catalog` is as of the log's end.
 pub(super) fn migrate(
     directory: &Directory,
     old: Header,
     checkpoint: &Checkpoint,
+    catalog: &CatalogChange,
     log: &mut LogSummary,
 ) -> Result<OpenFile> {
     let failure = |cause| write_failure(&directory.path, &cause);
@@ -92,9 +110,18 @@ pub(super) fn migrate(
     let mut changes = log.changes.iter();
     let mut bytes = Vec::new();
     let mut length = HEADER_BYTES;
+    let mut column_types = ColumnTypes::default();
+    column_types.follow(&checkpoint.catalog);
+    let mut before = checkpoint.manifest.note.sequence.clone();
     for_each_entry(directory, old, |entry, round| {
         let change = if entry.declarations.is_empty() { None } else { changes.next() };
-        put_entry(&mut bytes, &entry.note, change, |out| out.extend_from_slice(round)).map_err(failure)?;
+        if let Some(change) = change {
+            column_types.follow(change);
+        }
+        let round = converted_round(round, &before, &entry.note.sequence, &column_types);
+        let round = round.ok_or_else(|| damaged(&directory.log_path(old.generation), "a round cannot be read"))?;
+        put_entry(&mut bytes, &entry.note, change, |out| out.extend(round)).map_err(failure)?;
+        before = entry.note.sequence;
         if bytes.len() >= WRITE_BYTES {
             file.write(&bytes).map_err(failure)?;
             length += bytes.len() as u64;
@@ -102,11 +129,28 @@ pub(super) fn migrate(
         }
         Ok(())
     })?;
+
+    let marks = spools::convert_spools(&directory.path, catalog, &log.latest.marks)?;
+    let note = Note { marks, sequence: before };
+    put_entry(&mut bytes, &note, None, |_| {}).map_err(failure)?;
+    log.add(note, None);
     file.write(&bytes).map_err(failure)?;
     log.length = length + bytes.len() as u64;
 
     directory.switch_to(generation, &file, |file| checkpoint.write(file)).map_err(failure)?;
     Ok(file)
+}
+
+/// No bytes stand for no round.
+fn converted_round(old: &[u8], before: &Resumption, after: &Resumption, types: &ColumnTypes) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if !old.is_empty() {
+        let types_of = |id| types.of(id);
+        let mut round = read_round(&mut Cursor(old), before, after, &types_of)?;
+        micros::convert_round(&mut round, &types_of);
+        put_round(&mut bytes, &round);
+    }
+    Some(bytes)
 }
 
 /// Visits each whole entry's note, with the bytes of its round.
