@@ -81,6 +81,14 @@ fn what_sessions_defined_and_dropped_goes_on() {
 }
 
 #[test]
+fn every_saved_time_becomes_microseconds() {
+    let run = Stopped::new("times");
+    run.run("--workers 3");
+    run.finish();
+    assert!(files(&run.folder.path("state")).all(|file| !file.to_string_lossy().contains("events-")));
+}
+
+#[test]
 fn a_run_that_is_refused_stays_in_format_1() {
     let run = Stopped::new("operators");
     run.folder.edit("script.sql", |script| script.extend(b"CREATE TABLE people (person INT);"));
