@@ -37,6 +37,7 @@ pub(super) const DIFFERENCES: &[Difference] = &[
     row(&[], ["CAST(1e7 AS VARCHAR)", "10000000", "1.0E7"]),
     row(&[], ["CAST(TIMESTAMP '2024-05-17 09:30' AS VARCHAR)", "2024-05-17 09:30:00", "2024-05-17T09:30:00.000"]),
     row(&[], ["HOUR(CAST('2024-05-17 09:30:00+02' AS TIMESTAMP))", "9", "7"]),
+    row(&[], ["DATE '2024-05-17' < '2024-05-17 09:30'", "false", "true"]),
     row(&[], [r"LENGTH(CAST('\x00ff' AS BYTES))", "2", "6"]),
     row(&[], ["CAST(STRUCT(a := 1) AS VARCHAR)", "{'a': 1}", "Struct{a=1}"]),
     row(&[], ["1.0 / 3", "0.3333333333333333", "0.333333333333"]),

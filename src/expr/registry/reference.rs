@@ -2,7 +2,6 @@
 
 use super::differences::{DIFFERENCES, Difference, VARIANT_PREFIX};
 use super::{BUILT_IN, Definition, Method, is_callable, library};
-use crate::{Dialect, Engine};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/functions.md");
 const MARKER: &str = "<!-- Generated from here on: UPDATE_DOCS=1 cargo test --lib reference -->\n";
@@ -38,18 +37,6 @@ fn difference_row(Difference { functions, example, standard, ksqldb, .. }: &Diff
     let names: Vec<String> =
         functions.iter().filter(|name| is_callable(name)).map(|name| format!("`{name}`")).collect();
     format!("| `{example}` | {} | {} | {} |\n", shown(standard), shown(ksqldb), names.join(", "))
-}
-
-#[test]
-fn each_difference_gives_the_values_that_the_reference_shows() {
-    for dialect in [Dialect::Standard, Dialect::Ksqldb] {
-        let engine = Engine::builder().workers(1).dialect(dialect).build().unwrap();
-        for Difference { example, standard, ksqldb, .. } in DIFFERENCES {
-            let rows = engine.reader().snapshot().query(&format!("SELECT {example}"), ()).unwrap();
-            let expected = if dialect == Dialect::Standard { standard } else { ksqldb };
-            assert_eq!(rows.iter().next().unwrap()[0].to_string(), *expected, "{example} in {dialect}");
-        }
-    }
 }
 
 #[test]

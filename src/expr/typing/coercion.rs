@@ -7,8 +7,8 @@ use crate::expr::numbers::{decimal_type, digits_of};
 use crate::expr::{Expr, ExprKind, Function};
 use crate::value::read::read_boolean;
 use crate::value::{
-    DataType, Decimal, Dialect, Field, Spelling, Value, cast_failure, decimal_of_double, find_field, parse_decimal,
-    to_text,
+    DataType, Decimal, Dialect, Field, Notation, Spelling, Value, cast_failure, decimal_of_double, find_field,
+    parse_decimal, to_text,
 };
 
 /// The places of a `NUMERIC` that is made of a double or of text, which leaves 20 digits before the point.
@@ -185,8 +185,12 @@ impl Dialect {
     }
 
     fn read_literal(self, text: String, like: &DataType) -> Result<Expr> {
-        let read_as =
-            |to: &DataType| Some(Expr::literal(Spelling::of(self.notation()).read(&text, to).ok()?, to.clone()));
+        let read_as = |to: &DataType| {
+            let read = |notation| Spelling::of(notation).read(&text, to).ok();
+            // Unlike in a cast, the beginning of a date is enough, as in `day > '2024-05'`.
+            let value = read(self.notation()).or_else(|| read(Notation::Ksql).filter(|_| to.is_timestamp()));
+            Some(Expr::literal(value?, to.clone()))
+        };
         let read = match like {
             DataType::Null | DataType::Varchar => return Ok(Expr::text(text)),
             // Unlike in ksqlDB's cast, text that is no boolean is refused.
@@ -196,6 +200,9 @@ impl Dialect {
                 Expr::number(text.trim()).ok().or_else(|| parse_event_time(text.trim()).map(Expr::integer))
             }
             DataType::Int | DataType::Decimal { .. } => Expr::number(text.trim()).ok(),
+            DataType::Date if self == Self::Standard => {
+                read_as(&DataType::Timestamp).map(|time| time.converted(&DataType::Date))
+            }
             DataType::Date => read_as(&DataType::Timestamp).map(|time| time.narrowed(like).unwrap_or(time)),
             _ => read_as(like),
         };

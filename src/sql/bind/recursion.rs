@@ -52,7 +52,15 @@ impl<'a> Binder<'a> {
         let mut columns = Vec::new();
         for (at, field) in base.columns.iter().enumerate() {
             let hint = format!("the first rows decide the types: cast {} there", field.name);
-            let column = self.functions.dialect().assign(step.plan.column(at), &field.data_type, false);
+            let (dialect, column) = (self.functions.dialect(), step.plan.column(at));
+            // A fraction that had to be whole would fail only in the middle of the recursion.
+            let column = if field.data_type.is_integer()
+                && matches!(column.data_type, DataType::Double | DataType::Decimal { .. })
+            {
+                dialect.coerce(column, &field.data_type)
+            } else {
+                dialect.assign(column, &field.data_type, false)
+            };
             let column = column.map_err(|error| error.with_hint(hint));
             columns.push(self.at(last.span, column)?);
         }

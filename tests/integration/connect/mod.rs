@@ -5,4 +5,7 @@
 mod database;
 #[cfg(feature = "kafka")]
 mod kafka;
-mod support;
+pub mod support;
+
+#[cfg(feature = "postgres")]
+pub use database::postgres::postgres_turn;

@@ -63,10 +63,19 @@ fn wrong_arguments_and_wrong_results_are_errors() {
 #[test]
 fn a_name_cannot_be_taken_twice() {
     let add = |name| functions().add_scalar(name, &[DataType::BigInt], DataType::Int, |_| Ok(Value::Null));
-    for taken in ["abs", "Twice", "squares"] {
+    for taken in ["Twice", "squares"] {
         assert_eq!(add(taken).unwrap_err().kind(), ErrorKind::AlreadyExists);
     }
     assert_eq!(add("two words").unwrap_err().kind(), ErrorKind::Usage);
+}
+
+/// Otherwise each new built-in function would break the programs that had one of its name.
+#[test]
+fn a_program_s_function_hides_a_built_in_one() {
+    let mut functions = Functions::new();
+    functions.add_scalar("age", &[DataType::BigInt], DataType::BigInt, |year| Ok(year[0].clone())).unwrap();
+    let mut engine = Engine::builder().workers(1).functions(functions).build().unwrap();
+    assert_eq!(engine.query("SELECT AGE(7)", ()).unwrap().deserialize::<i64>().unwrap(), [7]);
 }
 
 #[test]

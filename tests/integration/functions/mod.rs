@@ -3,8 +3,10 @@
 //! Each line of `examples/*.txt` is a `SELECT` list, an arrow, and either the row that it gives or a part of its error.
 
 mod added;
+#[cfg(all(feature = "cli", feature = "postgres"))]
+mod postgres;
 
-use millpond::{Engine, Rows};
+use millpond::{Dialect, Engine, Rows};
 
 const READINGS: &str = "
     CREATE TABLE t (id INT PRIMARY KEY, n INT, x DOUBLE, s VARCHAR);
@@ -17,8 +19,8 @@ fn show(rows: &Rows) -> String {
     rows.iter().map(row).collect::<Vec<_>>().join("; ")
 }
 
-fn check(examples: &str) {
-    let mut engine = Engine::builder().workers(1).build().unwrap();
+fn check(examples: &str, dialect: Dialect) {
+    let mut engine = Engine::builder().workers(1).dialect(dialect).build().unwrap();
     engine.execute(READINGS).unwrap();
     engine.commit().unwrap();
     let mut wrong = Vec::new();
@@ -43,12 +45,31 @@ macro_rules! examples {
     ($($name:ident),*) => {$(
         #[test]
         fn $name() {
-            check(include_str!(concat!("examples/", stringify!($name), ".txt")));
+            check(include_str!(concat!("examples/", stringify!($name), ".txt")), Dialect::Standard);
         }
     )*};
 }
 
-examples!(operators, casts, numbers, text, formats, times, collections, aggregates);
+examples!(operators, casts, numbers, text, formats, times, collections, aggregates, intervals, documents);
+
+#[test]
+fn ksqldb() {
+    check(include_str!("examples/ksqldb.txt"), Dialect::Ksqldb);
+}
+
+#[test]
+fn the_manual_s_differences_between_dialects_are_real() {
+    let manual = include_str!("../../../docs/functions.md");
+    let table = manual.split_once("## Dialects").unwrap().1.split("\n## ").next().unwrap();
+    let rows: Vec<&str> = table.lines().filter_map(|line| line.strip_prefix("| `")).collect();
+    assert!(rows.len() > 20);
+    for row in rows {
+        let cells: Vec<&str> =
+            row.split(" | ").map(|cell| cell.trim_matches('`').trim_start_matches("empty text")).collect();
+        check(&format!("{} → {}", cells[0], cells[1]), Dialect::Standard);
+        check(&format!("{} → {}", cells[0], cells[2]), Dialect::Ksqldb);
+    }
+}
 
 #[test]
 fn aggregates_over_a_stream_follow_its_events() {

@@ -67,7 +67,7 @@ fn a_value_fits_where_its_json_would() {
     assert_eq!(inserted("VARCHAR", Decimal::new(150, 2)).unwrap(), "1.50");
     assert_eq!(inserted("VARCHAR", [1, 2]).unwrap(), "[1,2]");
     assert_eq!(inserted("DATE", 19_786).unwrap(), "2024-03-04");
-    assert_eq!(inserted("DATE", Value::Timestamp(86_400_000)).unwrap(), "1970-01-02");
+    assert_eq!(inserted("DATE", Value::Timestamp(86_400_000_000)).unwrap(), "1970-01-02");
     assert_eq!(inserted("MAP<INT, DATE>", [("7", 1)]).unwrap(), "{7=1970-01-02}");
     assert!(inserted("BOOLEAN", 2).is_err());
     assert!(inserted("DATE", 1_709_557_500_000_i64).is_err());
@@ -119,11 +119,10 @@ fn dates_and_times_are_written_in_iso_8601_as_far_as_it_goes() {
         Value::Date(-719_529),
         Value::Date(2_932_896),
         Value::Date(2_932_897),
-        Value::Time(250),
+        Value::Time(250_000),
         Value::Timestamp(-1),
         Value::Timestamp(i64::MAX),
     ];
-    let expected =
-        ["-000001-12-31", "9999-12-31", "2932897", "00:00:00.250", "1969-12-31T23:59:59.999", "9223372036854775807"];
+    let expected = ["-000001-12-31", "9999-12-31", "2932897", "00:00:00.250", "1969-12-31T23:59:59.999999", "infinity"];
     assert_eq!(texts.map(|value| value.to_string()), expected);
 }

@@ -51,10 +51,10 @@ fn json_keeps_a_decimals_digits_and_passes_over_unknown_fields() {
 #[test]
 fn scalars_are_read_as_in_files_and_written_as_in_postgres() {
     let mut table =
-        Connected::to_table("b BOOLEAN, n INT, x DOUBLE, d DATE, at TIMESTAMP, raw BYTES, list ARRAY<TIME>");
+        Connected::to_table("b BOOLEAN, n INT, x DOUBLE, d DATE, at TIMESTAMPTZ, raw BYTES, list ARRAY<TIME>");
     let line = "1\t12.0\t2\t4 Mar 2024\t20240304T1305+01\t\\\\x00ff\t{\"1:05 PM\",NULL}\n";
     assert_eq!(table.copy_in("", line), Ok(1));
-    assert_eq!(table.copy_out(""), "t\t12\t2\t2024-03-04\t2024-03-04 12:05:00\t\\\\x00ff\t{13:05:00,NULL}\n");
+    assert_eq!(table.copy_out(""), "t\t12\t2\t2024-03-04\t2024-03-04 12:05:00+00\t\\\\x00ff\t{13:05:00,NULL}\n");
 }
 
 #[test]

@@ -107,7 +107,7 @@ fn annotations_give_types_and_lose_nothing() {
             (Stored::Bytes(&[b"sixteen letters."]), &[], &[]),
         ],
     );
-    assert_eq!(inferred_types(&file), ["TIMESTAMP", "VARCHAR", "BYTES", "VARCHAR", "DECIMAL(9, 2)", "BIGINT", "BYTES"]);
+    assert_eq!(inferred_types(&file), ["TIMESTAMP", "UUID", "INTERVAL", "VARCHAR", "DECIMAL(9, 2)", "BIGINT", "BYTES"]);
     let source = "STREAM s (at TIMESTAMP, code VARCHAR, span BYTES, suit VARCHAR, cents DECIMAL(9, 2), big BIGINT, plain VARCHAR)";
     let expected = "1: 9999-12-31T00:00:00.000 \"abababab-abab-abab-abab-abababababab\" bW1tbWRkZGRzc3Nz \"club\" \
         -0.01 4294967295 \"sixteen letters.\"";

@@ -92,7 +92,7 @@ fn dates_and_times() {
     check("DATE", ", DATE_FORMAT='M/d/yyyy'", &[("03/04/2024", "2024-03-04")]);
     let same_instant = [
         "2024-03-04T13:05:00Z",
-        "2024-03-04 13:05:00.000999",
+        "2024-03-04 13:05:00.000000",
         "2024-03-04T18:35+05:30",
         "2024-03-04 08:05:00 -0500",
         "4 March 2024 1:05 PM",
@@ -100,6 +100,8 @@ fn dates_and_times() {
         "1709557500000",
     ];
     check("TIMESTAMP", "", &same_instant.map(|text| (text, "2024-03-04T13:05:00.000")));
+    check("TIMESTAMP", "", &[("2024-03-04 13:05:00.000999", "2024-03-04T13:05:00.000999"), ("-infinity", "-infinity")]);
+    check("TIMESTAMPTZ", "", &[("2024-03-04T18:35+05:30", "2024-03-04T13:05:00.000Z")]);
     check("TIMESTAMP", ", TIMESTAMP_FORMAT='epoch_seconds'", &[("1709557500.25", "2024-03-04T13:05:00.250")]);
     check(
         "TIMESTAMP",

@@ -3,6 +3,7 @@
 use super::writing::random_value;
 use super::*;
 use crate::format::{TopicDecoder, TopicEncoder, TopicLayout, TopicRecord, Wire};
+use crate::value::time::is_infinite;
 
 fn encoder(declaration: &str, window: Option<(usize, usize)>, wire: Wire) -> TopicEncoder {
     let (relation, options) = declare(declaration);
@@ -79,13 +80,22 @@ fn check_round_trip(declaration: &str, wire: &Wire) {
     let encoder = encoder(declaration, None, wire.clone());
     let mut decoder = TopicDecoder::new(schema(declaration), wire.clone()).unwrap();
     for line in 0..40 {
-        let row: Vec<Value> = fields.iter().map(|field| random_value(&field.data_type, &mut random)).collect();
+        let mut row: Vec<Value> = fields.iter().map(|field| random_value(&field.data_type, &mut random)).collect();
         let (key, payload) = encoder.encode(&row, false).unwrap();
         decoder.push(TopicRecord { key: key.as_deref(), payload: payload.as_deref(), timestamp: None, line }).unwrap();
         let records = decoder.take();
         assert!(records.rejected.is_empty(), "{declaration}: {:?}", records.rejected);
+        row.iter_mut().for_each(in_whole_millis);
         assert_eq!(records.batch.row_values(0), row, "{declaration}");
     }
+}
+
+/// Topic records hold nothing finer.
+fn in_whole_millis(value: &mut Value) {
+    value.for_each_scalar(&mut |scalar| match scalar {
+        Value::Time(micros) | Value::Timestamp(micros) if !is_infinite(*micros) => *micros -= micros.rem_euclid(1000),
+        _ => {}
+    });
 }
 
 const VALUES: &str =

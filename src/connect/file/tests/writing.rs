@@ -129,7 +129,15 @@ fn binary_files_declare_their_columns_and_fit_other_types() {
         NAMES.iter().filter(|name| matches!(**name, "a.avro" | "a.parquet")).map(|name| folder.path().join(name))
     {
         write(&path, &fields, &[]);
-        assert_eq!(infer_columns(&FileInput::path(&path), &Options::default()).unwrap(), fields);
+        let inferred = infer_columns(&FileInput::path(&path), &Options::default()).unwrap();
+        let changed = inferred.iter().zip(&fields).filter(|(inferred, written)| inferred != written);
+        let changed: Vec<_> = changed.map(|(field, _)| format!("{} {}", field.name, field.data_type)).collect();
+        // Parquet's own intervals have no sign and no microseconds, and neither format tells the kinds of JSON apart.
+        let span = if path.ends_with("a.parquet") { &["span VARCHAR"][..] } else { &[] };
+        assert_eq!(
+            (inferred.len(), changed),
+            (fields.len(), [span, &["document JSON"]].concat().iter().map(ToString::to_string).collect())
+        );
 
         let pair = [Field::new("ID", DataType::BigInt), Field::new("name", DataType::Double)];
         write(&path, &pair, &[1_i64, 1 << 40, 3].map(|id| vec![id.into(), 0.5.into()]));

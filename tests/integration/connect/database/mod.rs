@@ -25,7 +25,7 @@ macro_rules! shared_tests {
 }
 
 #[cfg(feature = "postgres")]
-mod postgres;
+pub mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 

@@ -7,6 +7,11 @@ use crate::connect::support::{Job, broken_server, control, unique};
 /// Written by the test that crashes the server, and read by the rest.
 static SERVER: RwLock<()> = RwLock::new(());
 
+/// While it is held, the server stays up.
+pub fn postgres_turn() -> RwLockReadGuard<'static, ()> {
+    SERVER.read().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// It is read with psql, which shares no code with the sink.
 struct Postgres {
     url: String,
@@ -15,7 +20,7 @@ struct Postgres {
 
 impl Postgres {
     fn new() -> Self {
-        Self::create(Some(SERVER.read().unwrap_or_else(PoisonError::into_inner)))
+        Self::create(Some(postgres_turn()))
     }
 
     fn create(turn: Option<RwLockReadGuard<'static, ()>>) -> Self {
@@ -49,8 +54,8 @@ fn stores_every_type() {
     let mut database = Postgres::new();
     write_every_type(&database);
     let expected = [
-        r#"1|t|5|0.5|12.25|\x6869|2024-02-29|12:30:01.25|2024-02-29 12:30:01.25+00|["a", null]"#,
-        "2|f|-9223372036854775808|NaN|123456789012345678901234567890.12||1900-01-01||1969-12-31 23:59:59.999+00|[]",
+        r#"1|t|5|0.5|12.25|\x6869|2024-02-29|12:30:01.25|2024-02-29 12:30:01.25|["a", null]"#,
+        "2|f|-9223372036854775808|NaN|123456789012345678901234567890.12||1900-01-01||1969-12-31 23:59:59.999|[]",
         "3|||||||||",
     ];
     assert_eq!(database.rows("SELECT * FROM kinds"), expected);

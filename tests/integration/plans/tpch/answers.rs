@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use millpond::{Engine, Value};
+use millpond::{Decimal, Engine, Value};
 use rusqlite::types::Value as Peer;
 use tpchgen::distribution::Distributions;
 use tpchgen::text::TextPool;
@@ -39,6 +39,7 @@ fn agrees(value: &Value, peer: &Peer) -> bool {
     match (value, peer) {
         (Value::Null, Peer::Null) => true,
         (Value::Int(number), Peer::Integer(other)) => number == other,
+        (Value::Decimal(whole), Peer::Integer(other)) => *whole == Decimal::new((*other).into(), 0),
         (Value::Text(text), Peer::Text(other)) => text == other,
         (Value::Date(_), Peer::Text(other)) => value.to_string() == *other,
         (Value::Double(x), Peer::Real(other)) => (x - other).abs() <= ROUNDING * other.abs(),

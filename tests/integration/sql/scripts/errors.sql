@@ -17,7 +17,7 @@ SELECT id FROM orders WHER id = 1;
 -->   SELECT id FROM orders WHER id = 1;
 -->                              ^^
 --> hint: did you mean WHERE?
-SELECT id, FROM orders;
+SELECT id,, FROM orders;
 --> Syntax error: expected an expression, found FROM
 -->   SELECT id, FROM orders;
 -->              ^^^^
@@ -216,7 +216,7 @@ CREATE VIEW v AS SELECT * FROM clicks JOIN orders WITHIN 1 HOUR USING (id);
 -->   CREATE VIEW v AS SELECT * FROM clicks JOIN orders WITHIN 1 HOUR USING (id);
 -->                                         ^^^^
 --> hint: leave it out, or use ASOF JOIN to pick a table's row by time
-CREATE VIEW v AS SELECT * FROM clicks c ASOF JOIN orders o ON c.id <= o.id;
+CREATE VIEW v AS SELECT * FROM clicks c ASOF JOIN orders o ON c.id = o.id;
 --> Unsupported error: an ASOF join that does not look back in time is not supported
 -->   CREATE VIEW v AS SELECT * FROM clicks c ASOF JOIN orders o ON c.id <= o.id;
 -->                                           ^^^^^^^^^
@@ -256,7 +256,7 @@ INSERT INTO orders SELECT id, page, 1 FROM clicks;
 --> hint: to keep a table current, use CREATE TABLE … AS
 
 -- What is not supported is refused by name.
-CREATE TABLE t (a INT NOT NULL);
+CREATE TABLE t (a INT UNIQUE);
 --> Unsupported error: NOT NULL is not supported
 -->   CREATE TABLE t (a INT NOT NULL);
 -->                         ^^^
@@ -268,7 +268,7 @@ PRINT 'clicks';
 --> Unsupported error: PRINT is not supported
 -->   PRINT 'clicks';
 -->   ^^^^^
-SELECT SUM(amount) OVER (ORDER BY id GROUPS 1 PRECEDING) FROM orders;
+SELECT SUM(amount) OVER (ORDER BY id ROWS 1 PRECEDING EXCLUDE TIES) FROM orders;
 --> Unsupported error: GROUPS is not supported
 -->   SELECT SUM(amount) OVER (ORDER BY id GROUPS 1 PRECEDING) FROM orders;
 -->                                        ^^^^^^
