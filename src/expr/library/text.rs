@@ -16,6 +16,7 @@ enum Side {
     End,
 }
 
+const OF_CODE: &str = "(code BIGINT) -> VARCHAR";
 const REWRITE: &str = "(text VARCHAR) -> VARCHAR";
 const REPLACE: &str = "(text VARCHAR, old VARCHAR, new VARCHAR) -> VARCHAR";
 
@@ -76,9 +77,15 @@ pub(super) fn definitions() -> Vec<Definition> {
         .with("(text VARCHAR, old VARCHAR, new VARCHAR) -> VARCHAR", rows(|args| Ok(translate(args)))),
         pad(scalar("LPAD", "Pads at the start, or cuts, to a length."), Side::Start, |_, _| true),
         pad(scalar("RPAD", "Pads at the end, or cuts, to a length."), Side::End, |_, _| true),
-        scalar("CHR", "The character with a code point, or with an escape such as `'\\u00e9'`. NULL if there is none.")
-            .with("(code BIGINT) -> VARCHAR", rows(|args| Ok(character(args.int(0)))).never_failing())
-            .with("(escape VARCHAR) -> VARCHAR", rows(|args| Ok(unescape(args.text(0)))).never_failing()),
+        scalar(
+            "CHR",
+            "The character with a code point. Or that with an escape such as `'\\u00e9'`, and NULL if there is none.",
+        )
+        .with(
+            OF_CODE,
+            rows(|args| character(args.int(0)).ok_or_else(|| format!("no character has the code {}", args.int(0)))),
+        )
+        .with("(escape VARCHAR) -> VARCHAR", rows(|args| Ok(unescape(args.text(0)))).never_failing()),
         scalar("ASCII UNICODE", "The code point of the first character, or 0 for empty text.")
             .with("(text VARCHAR) -> INT", computes(|args| args.text(0).chars().next().map_or(0, |c| c as i64))),
         scalar(
@@ -96,6 +103,7 @@ pub(super) fn definitions() -> Vec<Definition> {
 pub(super) fn variants() -> Vec<Definition> {
     let has_result = |length: i64, padding: usize| length >= 0 && padding > 0;
     vec![
+        variant("CHR").with(OF_CODE, rows(|args| Ok(character(args.int(0)))).never_failing()),
         variant("INITCAP")
             .with(REWRITE, rows(|args| Ok(capitalise(args.text(0), char::is_whitespace))).never_failing()),
         variant("REPLACE").with(REPLACE, writes(replace)),

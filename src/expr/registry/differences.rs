@@ -55,6 +55,7 @@ pub(super) const DIFFERENCES: &[Difference] = &[
     row(&["TRIM", "LTRIM", "RTRIM"], [r"LENGTH(TRIM(E'\ta'))", "2", "1"]).when(|x| x.len() == 1),
     row(&["REPLACE"], ["REPLACE('ab', '', '-')", "ab", "-a-b-"]).when(|x| may_be_empty(x, 1)),
     row(&["LPAD", "RPAD"], ["LPAD('ab', 3, '')", "ab", "NULL"]).when(|x| !is_at_least(x, 1, 0) || may_be_empty(x, 2)),
+    row(&["CHR"], ["CHR(-1)", "a failure", "NULL"]).when(may_be_no_character),
     row(&["INITCAP"], ["INITCAP('ann-marie')", "Ann-Marie", "Ann-marie"]),
     row(&["REGEXP_REPLACE"], [r"REGEXP_REPLACE('abab', '(a)', '\1$1')", "a$1bab", "1ab1ab"]).when(|x| x.len() == 3),
     row(&["REGEXP_EXTRACT", "REGEXP_EXTRACT_ALL"], ["REGEXP_EXTRACT('a.', '.b')", "", "NULL"]),
@@ -92,6 +93,11 @@ fn is_at_least(arguments: &[Expr], at: usize, least: i64) -> bool {
 
 fn may_be_empty(arguments: &[Expr], at: usize) -> bool {
     arguments.get(at).is_some_and(|argument| argument.as_text().is_none_or(str::is_empty))
+}
+
+fn may_be_no_character(arguments: &[Expr]) -> bool {
+    let is_character = |code: i64| u32::try_from(code).ok().and_then(char::from_u32).is_some();
+    !has_type(arguments, 0, &DataType::Varchar) && !arguments.first().and_then(integer).is_some_and(is_character)
 }
 
 /// Whether a series of numbers may end before its start, or step away from its end.

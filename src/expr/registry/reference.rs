@@ -33,7 +33,11 @@ fn tables() -> String {
 }
 
 fn difference_row(Difference { functions, example, standard, ksqldb, .. }: &Difference) -> String {
-    let shown = |value: &str| if value.is_empty() { "empty text".to_owned() } else { format!("`{value}`") };
+    let shown = |value: &str| match value {
+        "" => "empty text".to_owned(),
+        "a failure" => value.to_owned(),
+        _ => format!("`{value}`"),
+    };
     let names: Vec<String> =
         functions.iter().filter(|name| is_callable(name)).map(|name| format!("`{name}`")).collect();
     format!("| `{example}` | {} | {} | {} |\n", shown(standard), shown(ksqldb), names.join(", "))

@@ -142,7 +142,7 @@ impl<'a> Binder<'a> {
             self.in_dialect(arguments, |functions, arguments| functions.aggregate(&tree.name.text, arguments))?;
         call.distinct |= tree.distinct;
         call.filter = filter;
-        call.order.extend(order);
+        call.order.extend(order.into_iter().map(|(key, order)| (key.comparison_key(), order)));
         self.forbid_variables(call.expressions(), span)?;
         Ok(call)
     }

@@ -21,8 +21,17 @@ impl Binder<'_> {
         }
         match self.resolve_column(None, &path[0], &path[1..], span)? {
             Some(found) => Ok(found),
+            None if path.len() == 1 && self.frame().scope.has_qualifier(&path[0]) => self.whole_row(&path[0]),
             None => Err(self.unknown_column(path, span)),
         }
+    }
+
+    /// A relation's name alone stands for its row, as a struct.
+    fn whole_row(&self, relation: &Name) -> Result<NamedColumn> {
+        let columns =
+            self.frame().scope.columns.iter().filter(|column| column.is_under(Some(relation)) && !column.hidden);
+        let row = Expr::make_struct(columns.map(|column| (column.name.clone(), column.expr.clone())).collect());
+        Ok(NamedColumn::new(None, &relation.text, self.at(relation.span, row)?))
     }
 
     /// Looks for a column from the innermost query outwards, and then takes these fields of it.

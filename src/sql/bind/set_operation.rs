@@ -1,7 +1,7 @@
 //! `UNION`, `INTERSECT` and `EXCEPT`.
 
 use super::Binder;
-use super::equality::distinct_by_value;
+use super::equality::{distinct_by_value, has_loose_equality, set_operation_by_value};
 use super::output::Output;
 use crate::error::{ErrorKind, Result};
 use crate::expr::common_type;
@@ -61,7 +61,13 @@ impl<'a> Binder<'a> {
                 // Only unions come in runs, so there are two inputs.
                 let right = plans.remove(1);
                 let left = plans.remove(0);
-                Plan::new(Node::SetOperation { left, right, operator, all: step.all })
+                match (has_loose_equality(&left), step.all) {
+                    (false, all) => Plan::new(Node::SetOperation { left, right, operator, all }),
+                    (true, false) => set_operation_by_value(left, right, operator)?,
+                    (true, true) => {
+                        return Err(self.unsupported(step.span, "INTERSECT ALL or EXCEPT ALL of INTERVAL or JSONB"));
+                    }
+                }
             }
             None if step.all => Plan::union(plans),
             None => distinct_by_value(Plan::union(plans))?,

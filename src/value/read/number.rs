@@ -32,7 +32,11 @@ impl Spelling {
             DataType::Double => {
                 let x = read_double(text)?;
                 let has_overflowed = x.is_infinite() && text.contains(|c: char| c.is_ascii_digit());
-                if has_overflowed { Err(Misfit::out_of_range()) } else { Ok(Value::Double(x)) }
+                if has_overflowed && self.notation != Notation::Ksql {
+                    Err(Misfit::out_of_range())
+                } else {
+                    Ok(Value::Double(x))
+                }
             }
             DataType::Decimal { precision, scale } => {
                 let digits = Digits::parse(text)?;

@@ -64,6 +64,7 @@ fn the_manual_s_differences_between_dialects_are_real() {
     let rows: Vec<&str> = table.lines().filter_map(|line| line.strip_prefix("| `")).collect();
     assert!(rows.len() > 20);
     for row in rows {
+        let row = row.replace("a failure", "error: ");
         let cells: Vec<&str> =
             row.split(" | ").map(|cell| cell.trim_matches('`').trim_start_matches("empty text")).collect();
         check(&format!("{} → {}", cells[0], cells[1]), Dialect::Standard);

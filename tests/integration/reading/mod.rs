@@ -4,6 +4,7 @@ mod agreement;
 mod conversions;
 mod examples;
 mod queries;
+mod round_trips;
 mod snapshots;
 mod subscriptions;
 #[cfg(all(feature = "postgres", feature = "server"))]

@@ -100,7 +100,7 @@ fn annotations_give_types_and_lose_nothing() {
         &[
             (Stored::Int96(&[5_373_484]), &[], &[]),
             (Stored::Bytes(&[&[0xab; 16]]), &[], &[]),
-            (Stored::Bytes(&[b"mmmmddddssss"]), &[], &[]),
+            (Stored::Bytes(&[&[14, 0, 0, 0, 3, 0, 0, 0, 250, 0, 0, 0]]), &[], &[]),
             (Stored::Bytes(&[b"club"]), &[], &[]),
             (Stored::Bytes(&[&long_minus_one]), &[], &[]),
             (Stored::Ints(&[-1]), &[], &[]),
@@ -108,8 +108,8 @@ fn annotations_give_types_and_lose_nothing() {
         ],
     );
     assert_eq!(inferred_types(&file), ["TIMESTAMP", "UUID", "INTERVAL", "VARCHAR", "DECIMAL(9, 2)", "BIGINT", "BYTES"]);
-    let source = "STREAM s (at TIMESTAMP, code VARCHAR, span BYTES, suit VARCHAR, cents DECIMAL(9, 2), big BIGINT, plain VARCHAR)";
-    let expected = "1: 9999-12-31T00:00:00.000 \"abababab-abab-abab-abab-abababababab\" bW1tbWRkZGRzc3Nz \"club\" \
+    let source = "STREAM s (at TIMESTAMP, code VARCHAR, span INTERVAL, suit VARCHAR, cents DECIMAL(9, 2), big BIGINT, plain VARCHAR)";
+    let expected = "1: 9999-12-31T00:00:00.000 \"abababab-abab-abab-abab-abababababab\" 1…year…2…mons…3…days…00:00:00.25 \"club\" \
         -0.01 4294967295 \"sixteen letters.\"";
     assert_lines(read(source, "a.parquet", file), &[expected]);
 }

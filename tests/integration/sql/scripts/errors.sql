@@ -18,9 +18,9 @@ SELECT id FROM orders WHER id = 1;
 -->                              ^^
 --> hint: did you mean WHERE?
 SELECT id,, FROM orders;
---> Syntax error: expected an expression, found FROM
--->   SELECT id, FROM orders;
--->              ^^^^
+--> Syntax error: expected an expression, found ,
+-->   SELECT id,, FROM orders;
+-->             ^
 SELECT (1 + 2;
 --> Syntax error: expected a comma or ), found the end of the statement
 -->   SELECT (1 + 2;
@@ -40,10 +40,9 @@ SELECT 1 FROM clicks WINDOW TUMBLNG (SIZE 1 HOUR);
 -->                               ^^^^^^^
 --> hint: did you mean TUMBLING?
 SELECT NOW() + INTERVAL 'soon';
---> Syntax error: this is not an interval
+--> Type error: cannot cast 'soon' to INTERVAL: write it like '1 day 2 hours' or '01:30:00'
 -->   SELECT NOW() + INTERVAL 'soon';
 -->                  ^^^^^^^^^^^^^^^
---> hint: write it like INTERVAL '1 day 2 hours'
 
 -- Names.
 SELECT * FROM ordrs;
@@ -217,8 +216,8 @@ CREATE VIEW v AS SELECT * FROM clicks JOIN orders WITHIN 1 HOUR USING (id);
 -->                                         ^^^^
 --> hint: leave it out, or use ASOF JOIN to pick a table's row by time
 CREATE VIEW v AS SELECT * FROM clicks c ASOF JOIN orders o ON c.id = o.id;
---> Unsupported error: an ASOF join that does not look back in time is not supported
--->   CREATE VIEW v AS SELECT * FROM clicks c ASOF JOIN orders o ON c.id <= o.id;
+--> Invalid error: an ASOF join must compare a pair of times
+-->   CREATE VIEW v AS SELECT * FROM clicks c ASOF JOIN orders o ON c.id = o.id;
 -->                                           ^^^^^^^^^
 --> hint: write ON a.key = b.key AND a.time >= b.time
 CREATE VIEW v AS SELECT LATEST_BY_OFFSET(amount) FROM orders;
@@ -257,9 +256,9 @@ INSERT INTO orders SELECT id, page, 1 FROM clicks;
 
 -- What is not supported is refused by name.
 CREATE TABLE t (a INT UNIQUE);
---> Unsupported error: NOT NULL is not supported
--->   CREATE TABLE t (a INT NOT NULL);
--->                         ^^^
+--> Unsupported error: UNIQUE is not supported
+-->   CREATE TABLE t (a INT UNIQUE);
+-->                         ^^^^^^
 CREATE INDEX by_amount ON orders (amount);
 --> Unsupported error: CREATE INDEX is not supported
 -->   CREATE INDEX by_amount ON orders (amount);
@@ -269,9 +268,9 @@ PRINT 'clicks';
 -->   PRINT 'clicks';
 -->   ^^^^^
 SELECT SUM(amount) OVER (ORDER BY id ROWS 1 PRECEDING EXCLUDE TIES) FROM orders;
---> Unsupported error: GROUPS is not supported
--->   SELECT SUM(amount) OVER (ORDER BY id GROUPS 1 PRECEDING) FROM orders;
--->                                        ^^^^^^
+--> Unsupported error: EXCLUDE is not supported
+-->   SELECT SUM(amount) OVER (ORDER BY id ROWS 1 PRECEDING EXCLUDE TIES) FROM orders;
+-->                                                         ^^^^^^^
 WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT a.n FROM r a, r b) SELECT * FROM r;
 --> Unsupported error: joining a recursive query with itself is not supported
 -->   WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT a.n FROM r a, r b) SELECT * FROM r;

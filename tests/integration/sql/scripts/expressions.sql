@@ -41,9 +41,8 @@ SELECT ended - began > INTERVAL '1 hour' AS a, EXTRACT(EPOCH FROM ended - began)
 --> a | b | c
 --> true | 3600.1 | 2024-01-01T10:00:00.000
 SELECT INTERVAL '1 day' * 2;
---> Invalid error: an interval can only move a time, or be compared with the difference of two
--->   SELECT INTERVAL '1 day' * 2;
--->          ^^^^^^^^^^^^^^^^
+--> INTERVAL '1 day' * 2
+--> 2 days
 
 -- Nested values and lambdas.
 CREATE TYPE place AS STRUCT<town VARCHAR, codes ARRAY<INT>>;
