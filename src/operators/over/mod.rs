@@ -18,8 +18,12 @@ pub(crate) use partition::{Change, Entry, Partition, Results, WindowFunction};
 use super::state::KeyMap;
 use super::{Emitter, Machine, Moment, Size, Updates};
 use crate::operators::consolidate;
-use crate::runtime::{Diff, Step};
+use crate::runtime::{Diff, Step, abort};
 use crate::value::{Row, RowWriter};
+use crate::{Error, ErrorKind};
+
+/// More copies of a row than these would fit in no machine's memory.
+const MAX_COPIES: Diff = 1 << 30;
 
 /// A row's sort key, the row, and its arguments.
 pub(crate) type Item = (Row, Row, Row);
@@ -70,6 +74,10 @@ impl Over {
         // Changes the rows, one copy at a time.
         let mut changes = Vec::with_capacity(updates.len());
         for ((_, item), diff) in updates {
+            if *diff > MAX_COPIES {
+                let message = format!("a window function is given {diff} copies of one row, and holds each apart");
+                abort(Error::new(ErrorKind::Limit, format!("{message}: the limit is {MAX_COPIES}")));
+            }
             for _ in 0..diff.unsigned_abs() {
                 let Some(change) = self.change(&mut rows, item, diff.signum()) else { break };
                 changes.push(change);

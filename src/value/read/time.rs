@@ -5,7 +5,7 @@ use super::moment::{Clock, Moment};
 use super::{Spelling, TimeFormat, strict};
 use crate::value::time::{
     DATES, INFINITY, MICROS_PER_MILLI, MILLIS_PER_DAY, MINUS_INFINITY, NANOS_PER_MICRO, Repeated, day_of,
-    days_since_epoch, from_millis, is_infinite, midnight_of, time_of_day,
+    days_since_epoch, from_millis, is_infinite, narrow_date, time_of_day,
 };
 use crate::value::{DataType, Misfit, Notation, Value};
 
@@ -106,9 +106,7 @@ impl Spelling {
             return Ok(day_of(timestamp));
         }
         match text.parse::<i64>() {
-            Ok(days) if self.notation == Notation::Topic && is_infinite(days) == is_infinite(midnight_of(days)) => {
-                Ok(days)
-            }
+            Ok(days) if self.notation == Notation::Topic && narrow_date(days).is_some() => Ok(days),
             Ok(number) => compact_date(number, text.len()).ok_or_else(number_is_no_date),
             Err(_) => {
                 whole_day(self.read_moment(text, &DATE_FORMAT, |moment, order| moment.instant(order, Repeated::First))?)

@@ -7,6 +7,7 @@ mod run;
 mod serve;
 mod shell;
 mod tools;
+mod values;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,5 @@
 //! Sinks and topics, through the real binary. The ignored tests need the servers that `scripts/` starts.
-#![cfg(all(feature = "cli", any(feature = "kafka", feature = "postgres", feature = "sqlite")))]
+#![cfg(feature = "cli")]
 
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod database;

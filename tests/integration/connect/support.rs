@@ -30,6 +30,10 @@ impl Job {
         fs::write(self.path(name), text).unwrap();
     }
 
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
     pub fn append(&self, name: &str, text: &str) {
         OpenOptions::new().append(true).open(self.path(name)).unwrap().write_all(text.as_bytes()).unwrap();
     }
@@ -47,7 +51,7 @@ impl Job {
     pub fn succeeds(&self, flags: &[&str]) -> String {
         let (code, errors) = self.spawn(flags).finish();
         assert_eq!(code, Some(0), "{errors}");
-        fs::read_to_string(self.path("stdout")).unwrap()
+        self.read("stdout")
     }
 
     /// Gives the whole error, which must hold `expected`.

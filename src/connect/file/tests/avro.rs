@@ -90,13 +90,13 @@ fn varied() -> (Vec<(&'static str, Json)>, Vec<u8>) {
     (parts.into_iter().map(|(name, schema, _)| (name, schema)).collect(), datum)
 }
 
-const VARIED: &str = "STREAM s (suit VARCHAR, again VARCHAR, cents DECIMAL(4, 2), code VARCHAR, at TIMESTAMP, \
+const VARIED: &str = "STREAM s (suit VARCHAR, again VARCHAR, cents DECIMAL(4, 2), code UUID, at TIMESTAMPTZ, \
     clock TIME, day DATE, list ARRAY<INT>, map MAP<VARCHAR, BIGINT>)";
 
 #[test]
 fn values_are_the_same_in_every_codec_and_beside_types_that_arrow_lacks() {
     let (fields, datum) = varied();
-    let expected = "1: \"B\" \"A\" -1.25 \"abababab-abab-abab-abab-abababababab\" 1969-12-31T23:59:59.999999 \
+    let expected = "1: \"B\" \"A\" -1.25 abababab-abab-abab-abab-abababababab 1969-12-31T23:59:59.999999Z \
         00:00:01.500 1970-01-02 [7,…8,…9] {…a…2,…b…1}";
     for codec in ["null", "deflate", "snappy", "zstandard"] {
         let file = container(&record("R", &fields), codec, &[(0, Vec::new()), (1, datum.clone())]);

@@ -1,6 +1,7 @@
 """Uses the server that PGHOST and PGPORT name, as an application would."""
 
 import datetime as dt
+import uuid
 from decimal import Decimal
 
 import psycopg
@@ -27,6 +28,18 @@ def values_round_trip(connection):
     for placeholder in ["%t", "%b"]:
         assert connection.execute(f"SELECT id FROM things WHERE at = {placeholder}", [in_tokyo]).fetchall() == [(1,)]
     assert connection.execute("SELECT %s, %s, %s + 1", ["a", Decimal("1.50"), 2]).fetchone() == ("a", Decimal("1.50"), 3)
+    connection.commit()
+
+
+def instants_intervals_and_documents_round_trip(connection):
+    connection.execute("CREATE TABLE calls (id UUID PRIMARY KEY, at TIMESTAMPTZ, took INTERVAL, notes JSONB)")
+    at = dt.datetime(2024, 3, 10, 2, 30, 0, 123456, dt.timezone(dt.timedelta(hours=-8)))
+    row = (uuid.UUID(int=7), at, dt.timedelta(days=2, microseconds=5), {"tags": ["a", None]})
+    for placeholder in ["%t", "%b"]:
+        connection.execute(f"INSERT INTO calls VALUES ({', '.join([placeholder] * 4)})", [*row[:3], Jsonb(row[3])])
+        for binary in [False, True]:
+            read = connection.execute("SELECT * FROM calls WHERE id = ANY(%s)", [[row[0]]], binary=binary).fetchall()
+            assert read == [row], (placeholder, binary, read)
     connection.commit()
 
 
@@ -69,6 +82,7 @@ def a_push_query_streams(connection):
 
 with psycopg.connect() as connection:
     values_round_trip(connection)
+    instants_intervals_and_documents_round_trip(connection)
     transactions_commit_and_roll_back(connection)
     copy_loads_rows(connection)
     a_push_query_streams(connection)

@@ -206,3 +206,14 @@ fn write_every_type(database: &impl Database) {
     job.write("kinds.jsonl", &records.concat());
     job.succeeds(&[&database.sink("kinds")]);
 }
+
+/// Writes a table with the types that only some databases have: a row of values, and one of NULLs.
+fn write_rich_types(database: &impl Database) {
+    let job = Job::new(
+        r#"CREATE TABLE rich (id UUID PRIMARY KEY, at TIMESTAMPTZ, took INTERVAL, doc JSONB);
+           INSERT INTO rich VALUES
+             ('00000000-0000-0000-0000-000000000001', '2024-02-29 12:30:01.000001+02', '1 mon 2 days 00:00:03', '{"a": 1.50}'),
+             ('00000000-0000-0000-0000-000000000002', NULL, NULL, NULL);"#,
+    );
+    job.succeeds(&[&database.sink("rich")]);
+}

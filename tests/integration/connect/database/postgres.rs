@@ -1,7 +1,7 @@
 use std::process::Command;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
-use super::{Database, stock_job, write_every_type};
+use super::{Database, stock_job, write_every_type, write_rich_types};
 use crate::connect::support::{Job, broken_server, control, unique};
 
 /// Written by the test that crashes the server, and read by the rest.
@@ -59,6 +59,17 @@ fn stores_every_type() {
         "3|||||||||",
     ];
     assert_eq!(database.rows("SELECT * FROM kinds"), expected);
+}
+
+#[test]
+#[ignore = "needs scripts/postgres.sh start"]
+fn instants_intervals_uuids_and_documents_keep_their_types() {
+    let mut database = Postgres::new();
+    write_rich_types(&database);
+    let types = "SELECT DISTINCT pg_typeof(id), pg_typeof(at), pg_typeof(took), pg_typeof(doc) FROM rich";
+    assert_eq!(database.rows(types), ["uuid|timestamp with time zone|interval|jsonb"]);
+    let values = database.rows("SELECT at AT TIME ZONE 'UTC', took, doc->'a' FROM rich");
+    assert_eq!(values, ["2024-02-29 10:30:01.000001|1 mon 2 days 00:00:03|1.50", "||"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
-use super::{Database, stock_job, write_every_type};
+use super::{Database, stock_job, write_every_type, write_rich_types};
 
 struct Sqlite(tempfile::TempDir);
 
@@ -53,6 +53,17 @@ fn stores_every_type() {
     assert_eq!(database.rows("SELECT * FROM kinds"), expected);
     assert_eq!(database.rows("SELECT id FROM kinds WHERE price < 100"), ["1"]);
     assert_eq!(database.rows("SELECT name FROM pragma_table_info('kinds') WHERE pk > 0"), ["id"]);
+}
+
+#[test]
+fn types_that_it_lacks_are_text() {
+    let mut database = Sqlite::new();
+    write_rich_types(&database);
+    let expected = [
+        r#"00000000-0000-0000-0000-000000000001|2024-02-29T10:30:01.000001Z|1 mon 2 days 00:00:03|{"a": 1.50}"#,
+        "00000000-0000-0000-0000-000000000002|||",
+    ];
+    assert_eq!(database.rows("SELECT * FROM rich"), expected);
 }
 
 #[test]
