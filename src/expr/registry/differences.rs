@@ -104,5 +104,6 @@ fn may_be_no_character(arguments: &[Expr]) -> bool {
 fn may_count_down(arguments: &[Expr]) -> bool {
     let is_of_times = has_type(arguments, 2, &DataType::Interval);
     let rises = arguments.first().and_then(integer).is_some_and(|start| is_at_least(arguments, 1, start));
-    !is_of_times && !(rises && is_at_least(arguments, 2, 1))
+    let is_alike = is_of_times || (rises && is_at_least(arguments, 2, 1));
+    !is_alike
 }

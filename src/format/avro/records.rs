@@ -21,6 +21,7 @@ pub(super) struct Run {
 }
 
 /// Any thread may use it.
+#[expect(clippy::large_enum_variant, reason = "a file has one")]
 pub(super) enum RecordDecoder {
     Columns(ColumnDecoder),
     /// For what is read by the rules of JSON records: change events, a source with a text for NULL, and data that is
