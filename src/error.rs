@@ -33,6 +33,12 @@ pub enum ErrorKind {
     NotNull,
     /// A row breaks a `CHECK`.
     Check,
+    /// An `UPDATE` would give a row the key of another.
+    Unique,
+    /// Another session has changed what a transaction read or wrote. It was undone, and can be run again.
+    Conflict,
+    /// A write has failed in the transaction, which can now only be rolled back.
+    Aborted,
     /// An expression failed on a value.
     Expression,
     /// An `ASSERT` statement does not hold.
@@ -123,6 +129,12 @@ impl Error {
 
     pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Puts what it was a failure of in front of the message.
+    pub(crate) fn of(mut self, what: impl fmt::Display) -> Self {
+        self.0.message = format!("{what}: {}", self.0.message);
         self
     }
 

@@ -35,6 +35,8 @@ use crate::{Error, ErrorKind, Field, Result, Value};
 pub trait Sink: Send {
     /// Prepares for a view, before any input is read. Gives the last commit of [this run](SinkView::run) that the sink
     /// holds. After `None`, which is the default, the first write is a [snapshot](SinkCommit::is_snapshot).
+    ///
+    /// It is called again if the view is replaced by one with other columns or another key, and a snapshot then follows.
     fn open(&mut self, view: &SinkView) -> Result<Option<u64>> {
         let _ = view;
         Ok(None)

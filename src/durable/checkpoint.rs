@@ -4,11 +4,12 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::bytes::{Cursor, put_bytes, put_json, put_number, put_signed};
+use super::bytes::{Cursor, put_json};
 use super::catalog;
 use super::directory::OpenFile;
 use super::frame::{Frames, put_frame};
 use super::log::Note;
+use super::saved::{put_state, read_piece};
 use crate::Result;
 use crate::plan::RelationId;
 use crate::plan::physical::SavedOperator;
@@ -57,7 +58,7 @@ impl Checkpoint {
         for state in &self.state {
             let mut written = 0;
             while written < state.entries.len() {
-                put_frame(&mut bytes, |out| written = put_state(out, state, written));
+                put_frame(&mut bytes, |out| written = put_state(out, state, written, FRAME_BYTES));
                 if bytes.len() >= FRAME_BYTES {
                     file.write(&bytes)?;
                     bytes.clear();
@@ -87,23 +88,6 @@ pub(super) fn listed_operators(catalog: &CatalogChange) -> Vec<ListedOperator> {
     listed
 }
 
-/// Appends entries from number `first` on until the buffer is full, and gives the number of the next.
-fn put_state(out: &mut Vec<u8>, state: &SavedState, first: usize) -> usize {
-    put_number(out, u64::from(state.relation));
-    put_number(out, u64::from(state.id));
-    let mut next = first;
-    for ((key, value), diff) in &state.entries[first..] {
-        put_bytes(out, key.bytes());
-        put_bytes(out, value.bytes());
-        put_signed(out, *diff);
-        next += 1;
-        if out.len() >= FRAME_BYTES {
-            break;
-        }
-    }
-    next
-}
-
 /// The rest of a checkpoint's frames.
 pub(super) fn read_state(mut frames: Frames) -> Result<Vec<SavedState>> {
     let mut state = Vec::new();
@@ -118,12 +102,4 @@ pub(super) fn read_state(mut frames: Frames) -> Result<Vec<SavedState>> {
         return Err(frames.damaged("it goes on after its end"));
     }
     Ok(state)
-}
-
-fn read_piece(mut bytes: Cursor<'_>) -> Option<SavedState> {
-    let mut state = SavedState { relation: bytes.number()?, id: bytes.number()?, entries: Vec::new() };
-    while !bytes.is_empty() {
-        state.entries.push(((bytes.row()?, bytes.row()?), bytes.signed()?));
-    }
-    Some(state)
 }

@@ -5,7 +5,7 @@ use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::disk::{Disk, sync_directory};
+use super::disk::{Disk, create_private_directory, private_file, sync_directory};
 use super::frame::{HEADER_BYTES, Header};
 use crate::{Error, ErrorKind, Result};
 
@@ -41,8 +41,8 @@ impl Directory {
     /// The lock goes with the process, however that ends.
     pub(super) fn lock(path: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
         let failure = |cause: io::Error| Error::io(format_args!("use {} as a state directory", path.display()), &cause);
-        fs::create_dir_all(path).map_err(failure)?;
-        let lock = File::options().create(true).append(true).open(path.join("lock")).map_err(failure)?;
+        create_private_directory(path).map_err(failure)?;
+        let lock = private_file().create(true).append(true).open(path.join("lock")).map_err(failure)?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { path: path.to_owned(), disk, lock }),
             Err(TryLockError::Error(cause)) => Err(failure(cause)),
@@ -127,7 +127,11 @@ impl Directory {
     }
 
     fn create(&self, path: PathBuf, generation: u64) -> io::Result<OpenFile> {
-        let mut file = OpenFile { file: File::create(&path)?, path, disk: self.disk.clone() };
+        let mut file = OpenFile {
+            file: private_file().write(true).create(true).truncate(true).open(&path)?,
+            path,
+            disk: self.disk.clone(),
+        };
         file.write(&Header::current(generation).to_bytes())?;
         Ok(file)
     }

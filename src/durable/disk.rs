@@ -1,6 +1,6 @@
 //! The calls that change a state directory.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -33,4 +33,37 @@ impl Disk for RealDisk {
 /// Windows cannot open a directory, and needs no such call.
 pub(super) fn sync_directory(disk: &dyn Disk, directory: &Path) -> io::Result<()> {
     if cfg!(unix) { disk.sync(&File::open(directory)?, directory) } else { Ok(()) }
+}
+
+/// The options for a file that only its owner can read.
+pub(super) fn private_file() -> OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// Makes a directory if there is none, and takes away what others may do with millpond's files in it.
+///
+/// The directory itself is closed to them only if it holds nothing else, since it may be one that is shared.
+pub(super) fn create_private_directory(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+
+        let is_own = |path: &std::path::PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            ["lock", "checkpoint", "log-", "spool-", "events-"].iter().any(|own| name.starts_with(own))
+        };
+        let files = fs::read_dir(path)?.map(|file| Ok(file?.path())).collect::<io::Result<Vec<_>>>()?;
+        let directory = files.iter().all(is_own).then(|| path.to_owned());
+        for own in files.into_iter().filter(is_own).chain(directory) {
+            // What belongs to someone else, such as a mounted volume, stays as that owner has set it.
+            _ = fs::metadata(&own).and_then(|metadata| {
+                fs::set_permissions(&own, PermissionsExt::from_mode(metadata.permissions().mode() & 0o700))
+            });
+        }
+    }
+    Ok(())
 }

@@ -22,6 +22,8 @@ const MIN_FINAL_LOG_BYTES: u64 = 64 << 10;
 const CLOSED: &str = "closed";
 /// The mark of an input whose end has closed windows. A checkpoint would restore them open, so none is taken after it.
 pub(super) const WINDOWS_CLOSED: &str = "windows closed";
+/// The mark that says whether any view had failed.
+pub(super) const FAILED_VIEWS: &str = "failed views";
 
 pub(crate) struct Journal {
     /// It stops before the directory is unlocked.
@@ -51,6 +53,9 @@ struct Schedule {
     /// The log's weight at which to look at the state's size again.
     next_look: u64,
     is_due: bool,
+    /// Whatever the sizes.
+    is_urgent: bool,
+    is_held: bool,
 }
 
 impl Journal {
@@ -62,7 +67,14 @@ impl Journal {
         first_commit: u64,
         checkpoint_every: Option<u64>,
     ) -> Self {
-        let schedule = Schedule { every: checkpoint_every, first_commit, next_look: MIN_LOG_BYTES, is_due: false };
+        let schedule = Schedule {
+            every: checkpoint_every,
+            first_commit,
+            next_look: MIN_LOG_BYTES,
+            is_due: false,
+            is_urgent: false,
+            is_held: false,
+        };
         Self { log, directory, history, unlogged_marks: Marks::new(), unlogged_change: None, schedule }
     }
 
@@ -93,22 +105,39 @@ impl Journal {
 
     /// Notes a change to the catalog, which becomes durable with the next round.
     pub(crate) fn record(&mut self, change: &CatalogChange) {
-        self.history.catalog.advance(change);
+        self.history.catalog.absorb(change);
         self.unlogged_change.get_or_insert_default().absorb(change);
     }
 
     /// Logs a round, after which the sequence stands at `sequence`.
     pub(crate) fn append(&mut self, round: Sequenced, sequence: Resumption) -> Receipt {
-        let note = Note { marks: take(&mut self.unlogged_marks), sequence };
+        let note = Note::new(take(&mut self.unlogged_marks), sequence);
         self.log.append(note, self.unlogged_change.take(), Some(round))
     }
 
-    /// Makes the marks durable, if any has moved since the last round.
+    /// Logs a round that is void unless the next entry is logged too.
+    pub(crate) fn append_first_half(&mut self, round: Sequenced, sequence: Resumption) {
+        let note = Note { is_continued: true, ..Note::new(take(&mut self.unlogged_marks), sequence) };
+        // Entries are written in order, so the next one's receipt stands for both.
+        self.log.append(note, self.unlogged_change.take(), Some(round));
+    }
+
+    /// Makes the marks durable, if any has moved since the last round, and any change that needs no round.
     pub(crate) fn flush_marks(&mut self, sequence: Resumption) -> Result<()> {
-        if self.unlogged_marks.is_empty() {
+        if self.unlogged_marks.is_empty() && self.unlogged_change.is_none() {
             return Ok(());
         }
-        self.log.append(Note { marks: take(&mut self.unlogged_marks), sequence }, None, None).wait()
+        self.log.append(Note::new(take(&mut self.unlogged_marks), sequence), self.unlogged_change.take(), None).wait()
+    }
+
+    /// Notes which views have failed. With `needs_log`, one of them could not be tried again from a checkpoint.
+    pub(crate) fn note_failures(&mut self, has_any: bool, needs_log: bool) {
+        // Until a checkpoint, every restart would run into a failure again.
+        self.schedule.is_urgent |= has_any;
+        self.schedule.is_held = needs_log;
+        if has_any || self.marks().contains_key(FAILED_VIEWS) {
+            self.mark(FAILED_VIEWS.to_owned(), has_any.to_string());
+        }
     }
 
     /// Works out whether a checkpoint is due, after a round. The state's size is asked for only now and then.
@@ -126,23 +155,26 @@ impl Journal {
     }
 
     pub(crate) fn is_checkpoint_due(&self) -> bool {
-        self.schedule.is_due && self.allows_checkpoints()
+        (self.schedule.is_due || self.schedule.is_urgent) && self.allows_checkpoints()
     }
 
     /// At the end of a run, whether a checkpoint would spare the next much of its work.
     pub(crate) fn is_last_checkpoint_due(&self, state_bytes: impl FnOnce() -> u64) -> bool {
         let weight = self.log.weight();
-        self.allows_checkpoints() && weight > MIN_FINAL_LOG_BYTES && weight > state_bytes()
+        self.allows_checkpoints()
+            && (self.schedule.is_urgent || (weight > MIN_FINAL_LOG_BYTES && weight > state_bytes()))
     }
 
     /// Replaces the checkpoint, and starts an empty log. Every entry must have had its receipt.
     pub(crate) fn checkpoint(&mut self, sequence: Resumption, state: Vec<SavedState>) -> Result<()> {
         self.schedule.first_commit = sequence.commit;
         self.schedule.is_due = false;
+        self.schedule.is_urgent = false;
         self.unlogged_marks.clear();
+        self.unlogged_change = None;
 
         let History { run, marks, catalog, .. } = &self.history;
-        let checkpoint = Checkpoint::new(run.clone(), Note { marks: marks.clone(), sequence }, catalog.clone(), state);
+        let checkpoint = Checkpoint::new(run.clone(), Note::new(marks.clone(), sequence), catalog.clone(), state);
         self.start_generation(&checkpoint).map_err(|cause| write_failure(&self.directory.path, &cause))
     }
 
@@ -156,6 +188,6 @@ impl Journal {
     }
 
     fn allows_checkpoints(&self) -> bool {
-        !self.marks().contains_key(WINDOWS_CLOSED)
+        !self.schedule.is_held && !self.marks().contains_key(WINDOWS_CLOSED)
     }
 }

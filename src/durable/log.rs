@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::bytes::{Cursor, put_bytes, put_json};
 use super::catalog;
 use super::directory::Directory;
-use super::frame::{Frames, Header, damaged, put_frame};
+use super::frame::{Frames, HEADER_BYTES, Header, damaged, put_frame};
 use super::rounds::{TypesOf, read_round};
 use crate::Result;
+use crate::runtime::Step;
 use crate::sequence::{Marks, Resumption, Sequenced};
 use crate::sql::CatalogChange;
 
@@ -23,6 +24,15 @@ pub(super) struct Note {
     #[serde(default, skip_serializing_if = "Marks::is_empty")]
     pub(super) marks: Marks,
     pub(super) sequence: Resumption,
+    /// The entry counts only once another follows it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_continued: bool,
+}
+
+impl Note {
+    pub(super) fn new(marks: Marks, sequence: Resumption) -> Self {
+        Self { marks, sequence, is_continued: false }
+    }
 }
 
 /// What a log holds besides its rounds.
@@ -43,11 +53,19 @@ impl LogSummary {
         Self { latest: checkpoint.clone(), ..Self::default() }
     }
 
-    pub(super) fn read(directory: &Directory, header: Header, checkpoint: &Note) -> Result<Self> {
-        let mut summary = Self::after(checkpoint);
-        summary.length = for_each_entry(directory, header, &checkpoint.sequence, |entry| {
-            let change = entry.catalog_change()?;
-            summary.add(entry.note, change);
+    /// Of the entries whose rounds end no later than `last_step`.
+    pub(super) fn read(directory: &Directory, header: Header, checkpoint: &Note, last_step: Step) -> Result<Self> {
+        let mut summary = Self { length: HEADER_BYTES, ..Self::after(checkpoint) };
+        let mut pending = Vec::new();
+        for_each_entry(directory, header, &checkpoint.sequence, |entry| {
+            if entry.note.sequence.next_step > last_step {
+                return Ok(());
+            }
+            pending.push((entry.note.clone(), entry.catalog_change()?));
+            if !entry.note.is_continued {
+                pending.drain(..).for_each(|(note, change)| summary.add(note, change));
+                summary.length = entry.end;
+            }
             Ok(())
         })?;
         Ok(summary)
@@ -94,6 +112,8 @@ pub(super) struct Entry<'a> {
     change: &'a [u8],
     round: &'a [u8],
     path: &'a Path,
+    /// Its offset in the file.
+    end: u64,
 }
 
 impl Entry<'_> {
@@ -119,13 +139,13 @@ impl Entry<'_> {
     }
 }
 
-/// Visits the entries that follow a checkpoint, which was taken at `start`. Gives the end of the last whole one.
+/// Visits the entries that follow a checkpoint, which was taken at `start`.
 pub(super) fn for_each_entry(
     directory: &Directory,
     checkpoint: Header,
     start: &Resumption,
     mut visit: impl FnMut(Entry<'_>) -> Result<()>,
-) -> Result<u64> {
+) -> Result<()> {
     let mut frames = open_log(directory, checkpoint)?;
     let mut sequence = start.clone();
     while let Some(payload) = frames.next()? {
@@ -138,9 +158,9 @@ pub(super) fn for_each_entry(
         if has_moved && rest.is_empty() {
             return Err(frames.damaged("an entry lacks its round"));
         }
-        visit(Entry { note, before, change, round: rest.0, path: &frames.path })?;
+        visit(Entry { note, before, change, round: rest.0, path: &frames.path, end: frames.offset })?;
     }
-    Ok(frames.offset)
+    Ok(())
 }
 
 /// The log of the checkpoint that has this header.

@@ -18,7 +18,9 @@ mod log;
 mod log_writer;
 mod plans;
 mod recovery;
+mod rollback;
 mod rounds;
+mod saved;
 mod spool;
 
 pub(crate) use directory::new_run;
@@ -26,4 +28,5 @@ pub(crate) use disk::{Disk, RealDisk};
 pub(crate) use journal::Journal;
 pub(crate) use log_writer::Receipt;
 pub(crate) use recovery::{Recovered, Recovery};
+pub(crate) use rollback::{STOPPED, marks_at_stop, roll_back};
 pub(crate) use spool::Spool;

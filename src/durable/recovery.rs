@@ -10,7 +10,7 @@ use super::checkpoint::Checkpoint;
 use super::directory::{Directory, OpenFile, new_run, write_failure};
 use super::disk::Disk;
 use super::frame::{Frames, Header, damaged};
-use super::journal::{History, Journal, WINDOWS_CLOSED};
+use super::journal::{FAILED_VIEWS, History, Journal, WINDOWS_CLOSED};
 use super::log::{LogSummary, Note, for_each_entry};
 use super::log_writer::LogWriter;
 use super::rounds::ColumnTypes;
@@ -20,6 +20,7 @@ use crate::Result;
 use crate::expr::Functions;
 use crate::plan::Planner;
 use crate::render::SavedState;
+use crate::runtime::Step;
 use crate::sequence::{Marks, Resumption, Sequenced};
 use crate::sql::{Catalog, CatalogChange};
 
@@ -58,7 +59,7 @@ impl Recovery {
             format1::read(&directory, frames, functions)?
         } else {
             let checkpoint = Checkpoint::read(frames)?;
-            let log = LogSummary::read(&directory, header, &checkpoint.manifest.note)?;
+            let log = LogSummary::read(&directory, header, &checkpoint.manifest.note, Step::MAX)?;
             (checkpoint, log)
         };
         if !checkpoint.manifest.note.sequence.is_after_commit() {
@@ -69,7 +70,7 @@ impl Recovery {
         let mut catalog = CatalogChange::default();
         for change in std::iter::once(&mut checkpoint.catalog).chain(&mut log.changes) {
             plans::adopt(change, &mut names, planner, path)?;
-            catalog.advance(change);
+            catalog.absorb(change);
         }
         plans::check_state(&checkpoint, &checkpoint_path)?;
         Ok(Self { directory, header: Some(header), checkpoint, log, catalog })
@@ -107,6 +108,15 @@ impl Recovery {
     /// Whether the log has rounds for views that have since been dropped.
     pub(crate) fn has_dropped_views(&self) -> bool {
         self.log.changes.iter().any(|change| !change.dropped.is_empty())
+    }
+
+    /// Whether an earlier process has left views that had failed.
+    pub(crate) fn has_failed_views(&self) -> bool {
+        self.marks().get(FAILED_VIEWS).is_some_and(|mark| mark == "true")
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.directory.path
     }
 
     /// Whether an earlier process has ended the input, and with it closed windows.

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::bytes::{Cursor, decode_changes, encode_changes, put_bytes, put_json, put_list, put_number, put_series};
+use super::saved::{put_state, read_piece};
 use crate::plan::RelationId;
 use crate::render::{Feed, Numbering};
-use crate::runtime::{Records, Round, Step, Tick};
+use crate::runtime::{Lull, Records, Round, Step, Tick};
 use crate::sequence::{Resumption, Sequenced};
 use crate::sql::CatalogChange;
 use crate::value::{Batch, Column, DataType, Row, Texts, Values, stored_as_int, stored_as_text};
@@ -15,6 +16,8 @@ use crate::value::{Batch, Column, DataType, Row, Texts, Values, stored_as_int, s
 /// The kinds of feed.
 const RECORDS: u64 = 0;
 const SEED: u64 = 1;
+const RESTORE: u64 = 2;
+const PREVIOUS: u64 = 3;
 
 /// In place of the first step, for records whose steps are listed. No record has step 0.
 const LISTED: Step = 0;
@@ -58,10 +61,30 @@ pub(super) fn put_round(out: &mut Vec<u8>, sequenced: &Sequenced) {
     for feed in feeds {
         put_feed(out, feed);
     }
+    put_json(out, &(round.seed, lulls_in(round)));
+}
+
+fn lulls_in(round: &Round) -> Vec<&Lull> {
+    round.lulls.iter().filter(|lull| lull.step < round.end).collect()
 }
 
 /// Reads the round that leads from one place in the sequence to another. `None` for any that workers could not take.
 pub(super) fn read_round(
+    bytes: &mut Cursor<'_>,
+    before: &Resumption,
+    after: &Resumption,
+    types_of: TypesOf<'_>,
+) -> Option<Sequenced> {
+    let mut sequenced = read_steps_and_feeds(bytes, before, after, types_of)?;
+    let (seed, lulls): (_, Vec<Lull>) = bytes.json()?;
+    sequenced.round.seed = seed;
+    sequenced.round.lulls.extend(lulls);
+    ensure(bytes.is_empty())?;
+    Some(sequenced)
+}
+
+/// All of a round but its seed and its lulls.
+pub(super) fn read_steps_and_feeds(
     bytes: &mut Cursor<'_>,
     before: &Resumption,
     after: &Resumption,
@@ -88,11 +111,11 @@ pub(super) fn read_round(
     let event_times = bytes.series(step_count)?;
     let ticks = tick_steps.into_iter().zip(sources).zip(event_times);
     let ticks = ticks.map(|((step, source), event_time)| Tick { step, source: source as u32, event_time }).collect();
-    let round = Round { start, end, commit_ends, closing, silent, times_before, ticks };
+    let round =
+        Round { start, end, commit_ends, closing, silent, times_before, ticks, now: after.now, ..before.blank_round() };
 
     let unreadable = bytes.json()?;
     let feeds = bytes.each(|bytes| read_feed(bytes, &steps, types_of))?;
-    ensure(bytes.is_empty())?;
     Some(Sequenced { round, feeds, first_commit, records, unreadable })
 }
 
@@ -134,7 +157,17 @@ fn put_feed(out: &mut Vec<u8>, feed: &Feed) {
             put_number(out, u64::from(*table));
             put_bytes(out, &encode_changes(rows.iter()));
         }
-        Feed::Restore(_) => unreachable!("a checkpoint is loaded before the log is opened"),
+        Feed::Restore(state) => {
+            put_number(out, RESTORE);
+            let mut bytes = Vec::new();
+            put_state(&mut bytes, state, 0, usize::MAX);
+            put_bytes(out, &bytes);
+        }
+        Feed::Previous { view, rows } => {
+            put_number(out, PREVIOUS);
+            put_number(out, u64::from(*view));
+            put_bytes(out, &encode_changes(rows.iter()));
+        }
     }
 }
 
@@ -142,6 +175,8 @@ fn read_feed(bytes: &mut Cursor<'_>, round: &Range<Step>, types_of: TypesOf<'_>)
     match bytes.number()? {
         RECORDS => read_records(bytes, round, types_of),
         SEED => read_seed(bytes, types_of),
+        RESTORE => read_piece(Cursor(bytes.bytes()?)).map(Feed::Restore),
+        PREVIOUS => Some(Feed::Previous { view: bytes.number()?, rows: decode_changes(bytes.bytes()?)? }),
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use super::bytes::{decode_changes, encode_changes};
-use super::disk::{RealDisk, sync_directory};
+use super::disk::{RealDisk, private_file, sync_directory};
 use super::frame::checksum;
 use crate::runtime::Diff;
 use crate::value::Row;
@@ -37,7 +37,7 @@ impl Spool {
 
     pub(super) fn open(path: &Path, length: u64) -> Result<Self> {
         let name = path.display().to_string();
-        let file = File::options().read(true).write(true).create(length == 0).truncate(false).open(path);
+        let file = private_file().read(true).write(true).create(length == 0).truncate(false).open(path);
         let file = file.map_err(|cause| Error::io(format_args!("open {name}"), &cause))?;
         Ok(Self { file, name, length })
     }

@@ -11,13 +11,17 @@ use super::session::Session;
 use super::shared::Shared;
 use super::statement::{Outcome, Signature, Statement};
 use super::stats::Stats;
+use super::transaction::Read;
 use super::write::Write;
 use crate::runtime::Problem;
 use crate::sequence::WrittenRow;
-use crate::sql::Entry;
-use crate::store::{Reader, RelationInfo, Rows, Subscription, own_types, to_parameters};
+use crate::sql::{Entry, Parsed};
+use crate::store::{Reader, RelationInfo, Rows, Subscription, listed_parameters, own_types, to_parameters};
 use crate::value::{DataType, Dialect, Field, Value, to_values};
 use crate::{Error, ErrorKind, Result};
+
+/// How often a statement is bound again while other sessions keep replacing what it names.
+const MAX_BINDINGS: usize = 100;
 
 /// A session of a running SQL engine.
 ///
@@ -87,7 +91,7 @@ impl Engine {
 
     /// Fails a query with [`ErrorKind::Limit`] once it holds about this many bytes. By default there is no limit.
     ///
-    /// It applies to what this session runs once, which includes `UPDATE` and `DELETE` but no view. Sessions and
+    /// It applies to what this session runs once, which includes `UPDATE` and `DELETE`, and to its push queries. Sessions and
     /// readers that are made from this one afterwards have the same limit.
     pub fn set_max_query_memory(&mut self, bytes: u64) {
         self.0.guard.max_bytes = Some(bytes);
@@ -95,7 +99,8 @@ impl Engine {
 
     /// Fails a query with [`ErrorKind::Cancelled`] once `is_cancelled` says so. It is asked often while one computes.
     ///
-    /// It applies to the same queries as [`set_max_query_memory`](Self::set_max_query_memory).
+    /// It applies to the same queries as [`set_max_query_memory`](Self::set_max_query_memory), and to a new view
+    /// while it takes in its first rows.
     ///
     /// ```
     /// use std::time::{Duration, Instant};
@@ -125,14 +130,24 @@ impl Engine {
     }
 
     /// Runs one statement, with values for `$1`, `$2` and so on. One that fails changes nothing.
+    ///
+    /// If it is a write or a definition, its failure also aborts the open transaction. A `COMMIT` returns once the
+    /// transaction is visible and durable, or fails with [`ErrorKind::Conflict`] if another session has changed what it
+    /// read or wrote.
     pub fn run(&mut self, statement: &Statement, parameters: &[Value]) -> Result<Outcome> {
-        let parsed = &*statement.0;
-        let mut bound = self.0.bind(parsed, &[])?;
-        if let Some(types) = own_types(parameters, &bound.parameters) {
-            bound = self.0.bind(parsed, &types)?;
+        let run = |session: &mut Session| run_in(session, &statement.0, parameters);
+        if !self.in_transaction() {
+            // A statement alone is bound again if another session has replaced what it names meanwhile.
+            let is_settled = |outcome: &Result<Outcome>| {
+                outcome.as_ref().err().is_none_or(|error| error.kind() != ErrorKind::Conflict)
+            };
+            return (0..MAX_BINDINGS).map(|_| run(&mut self.0)).find(is_settled).unwrap_or_else(|| run(&mut self.0));
         }
-        let parameters = to_parameters(parameters, &bound.parameters)?;
-        self.0.execute(parsed, bound.statement, parameters, None)
+        match statement.command() {
+            "COMMIT" | "ROLLBACK" => run(&mut self.0),
+            _ if statement.is_read() => self.0.check_not_aborted().and_then(|()| run(&mut self.0)),
+            _ => self.0.aborting(run),
+        }
     }
 
     /// Reads the files that new sources name in their `PATH`, and commits their records.
@@ -150,12 +165,13 @@ impl Engine {
 
     /// Answers a pull query, after committing this session's writes. Parameters are a tuple or a sequence.
     pub fn query(&mut self, sql: &str, parameters: impl Serialize) -> Result<Rows> {
-        // Only a transaction has to know what is read, and before the query is bound that could be anything.
-        let mut reads = Vec::new();
-        if self.in_transaction() {
-            reads.extend(self.0.catalog().entries().map(|entry| entry.relation.id));
+        let tables = self.0.tables(&[])?;
+        if !self.in_transaction() {
+            return tables.query(sql, parameters);
         }
-        self.0.tables(&reads)?.in_dialect(self.0.dialect).query(sql, parameters)
+        let prepared = tables.prepare(sql)?;
+        let values = listed_parameters(&parameters, prepared.parameters().len())?;
+        self.0.read(Read::Prepared(prepared, values), tables)
     }
 
     /// Adds an event to a stream, or a row to a table. A struct or a map gives columns by name, a tuple by position.
@@ -165,31 +181,31 @@ impl Engine {
 
     /// Adds several records as one step, and gives their number.
     pub fn insert_all(&mut self, source: &str, records: impl IntoIterator<Item: Serialize>) -> Result<u64> {
-        let (_, maker) = self.writable(source)?;
-        let insertion = |record| {
-            let values = to_values(&record, maker.relation.visible_columns())?;
-            maker.insertion(maker.whole_row(values.into_iter().enumerate())?)
-        };
-        let rows = records.into_iter().map(insertion).collect::<Result<_>>()?;
-        self.write_rows(&maker, rows)
+        self.write_rows(source, |_, maker| {
+            let insertion = |record| {
+                let values = to_values(&record, maker.relation.visible_columns())?;
+                maker.insertion(maker.whole_row(values.into_iter().enumerate())?)
+            };
+            records.into_iter().map(insertion).collect()
+        })
     }
 
     /// Adds rows of these columns, or of all if none is named, as one step. Text is cast to the column's type.
     pub fn insert_values(&mut self, source: &str, columns: &[&str], rows: Vec<Vec<Value>>) -> Result<u64> {
-        let (entry, maker) = self.writable(source)?;
-        let positions: Vec<usize> = match columns {
-            [] => (0..entry.relation.visible).collect(),
-            _ => columns.iter().map(|name| position(&entry, name)).collect::<Result<_>>()?,
-        };
-        let insertion = |values: Vec<Value>| {
-            if values.len() != positions.len() {
-                let message = format!("a row has {} values for {} columns", values.len(), positions.len());
-                return Err(Error::new(ErrorKind::Data, message));
-            }
-            maker.insertion(maker.whole_row(positions.iter().copied().zip(values.into_iter().map(Some)))?)
-        };
-        let rows = rows.into_iter().map(insertion).collect::<Result<_>>()?;
-        self.write_rows(&maker, rows)
+        self.write_rows(source, |entry, maker| {
+            let positions: Vec<usize> = match columns {
+                [] => (0..entry.relation.visible).collect(),
+                _ => columns.iter().map(|name| position(entry, name)).collect::<Result<_>>()?,
+            };
+            let insertion = |values: Vec<Value>| {
+                if values.len() != positions.len() {
+                    let message = format!("a row has {} values for {} columns", values.len(), positions.len());
+                    return Err(Error::new(ErrorKind::Data, message));
+                }
+                maker.insertion(maker.whole_row(positions.iter().copied().zip(values.into_iter().map(Some)))?)
+            };
+            rows.into_iter().map(insertion).collect()
+        })
     }
 
     /// Deletes a key from a table. From a table with no key, it removes one copy of a row.
@@ -199,16 +215,16 @@ impl Engine {
 
     /// Deletes several keys as one step, and gives their number.
     pub fn delete_all(&mut self, table: &str, keys: impl IntoIterator<Item: Serialize>) -> Result<u64> {
-        let (entry, maker) = self.writable(table)?;
-        let columns = entry.relation.visible_columns();
-        let positions = entry.relation.key.clone().unwrap_or_else(|| (0..columns.len()).collect());
-        let key_columns: Vec<Field> = positions.iter().map(|&column| columns[column].clone()).collect();
-        let deletion = |key| {
-            let values = to_values(&key, &key_columns)?;
-            maker.deletion(maker.whole_row(positions.iter().copied().zip(values))?, 1)
-        };
-        let rows = keys.into_iter().map(deletion).collect::<Result<_>>()?;
-        self.write_rows(&maker, rows)
+        self.write_rows(table, |entry, maker| {
+            let columns = entry.relation.visible_columns();
+            let positions = entry.relation.key.clone().unwrap_or_else(|| (0..columns.len()).collect());
+            let key_columns: Vec<Field> = positions.iter().map(|&column| columns[column].clone()).collect();
+            let deletion = |key| {
+                let values = to_values(&key, &key_columns)?;
+                maker.deletion(maker.whole_row(positions.iter().copied().zip(values))?, 1)
+            };
+            keys.into_iter().map(deletion).collect()
+        })
     }
 
     /// Ends the open commit, and waits until it is visible, and durable if there is a state directory.
@@ -241,7 +257,7 @@ impl Engine {
 
     /// The streams and tables, in order of declaration.
     pub fn relations(&self) -> Vec<RelationInfo> {
-        self.0.shared.store.snapshot().relations()
+        RelationInfo::all_of(&self.0.catalog())
     }
 
     /// The plan that one stream or table runs, or those of all views.
@@ -266,19 +282,85 @@ impl Engine {
         self.0.shared.stats()
     }
 
-    fn writable(&mut self, name: &str) -> Result<(Arc<Entry>, Arc<RecordMaker>)> {
-        let entry = self.0.shared.store.snapshot().catalog().find(name)?.clone();
-        if !entry.is_source() || entry.read_only {
-            let what = if entry.read_only { "a read-only source" } else { "a view" };
-            return Err(Error::new(ErrorKind::Invalid, format!("{name} is {what}, and cannot be written to")));
-        }
-        let maker = self.0.maker(&entry)?;
-        Ok((entry, maker))
+    fn write_rows(
+        &mut self,
+        name: &str,
+        rows: impl FnOnce(&Entry, &RecordMaker) -> Result<Vec<WrittenRow>>,
+    ) -> Result<u64> {
+        self.0.aborting(|session| {
+            let (entry, maker) = writable(session, name)?;
+            session.write(Write::Rows(maker.written(rows(&entry, &maker)?)?), None)
+        })
+    }
+}
+
+/// What the server needs to keep PostgreSQL's rules.
+#[cfg(feature = "server")]
+impl Engine {
+    pub(crate) fn begin(&mut self, read_only: bool, repeatable_read: bool) {
+        self.0.begin(read_only, repeatable_read);
     }
 
-    fn write_rows(&mut self, maker: &RecordMaker, rows: Vec<WrittenRow>) -> Result<u64> {
-        self.0.write(Write::Rows(maker.written(rows)?), None)
+    /// Begins a transaction for one statement that adds rows in pieces, and that nothing can conflict with.
+    pub(crate) fn begin_loading(&mut self) {
+        self.0.begin(false, false);
+        if let Some(transaction) = &mut self.0.transaction {
+            transaction.is_unchecked = true;
+        }
     }
+
+    pub(crate) fn has_uncommitted_effects(&self) -> bool {
+        self.0.transaction.as_ref().is_some_and(|transaction| transaction.has_effects())
+    }
+
+    /// Those of the commits that this session has written to since it last asked.
+    pub(crate) fn take_problems(&mut self) -> Vec<Problem> {
+        self.0.take_problems()
+    }
+
+    /// Gives what the user should know of its definitions.
+    pub(crate) fn commit_transaction(&mut self) -> Result<Vec<String>> {
+        self.0.commit_transaction(None)
+    }
+
+    /// Answers a pull query through the cache of plans. `None` for any statement that a snapshot cannot answer.
+    pub(crate) fn query_typed(&mut self, sql: &str, declared: &[DataType], values: &[Value]) -> Result<Option<Rows>> {
+        let tables = self.0.tables(&[])?;
+        let Ok(prepared) = tables.prepare_typed(sql, declared) else { return Ok(None) };
+        self.0.read(Read::Prepared(prepared, values.to_vec()), tables).map(Some)
+    }
+
+    /// Whether a statement would miss something that the open transaction has done, until that has committed.
+    pub(crate) fn needs_commit(&mut self, statement: &Statement, declared: &[DataType]) -> bool {
+        // Most statements of a long request read nothing, and need not be bound twice.
+        let may_read = || {
+            statement.is_read() || ["UPDATE", "DELETE"].contains(&statement.command()) || statement.0.mentions("SELECT")
+        };
+        if !self.has_uncommitted_effects() || !may_read() {
+            return false;
+        }
+        let Ok(bound) = self.0.bind(&statement.0, declared) else { return false };
+        bound.statement.is_of_workers() || self.0.would_be_stale(&bound.statement.tables_read())
+    }
+}
+
+fn run_in(session: &mut Session, parsed: &Parsed, parameters: &[Value]) -> Result<Outcome> {
+    let mut bound = session.bind(parsed, &[])?;
+    if let Some(types) = own_types(parameters, &bound.parameters) {
+        bound = session.bind(parsed, &types)?;
+    }
+    let parameters = to_parameters(parameters, &bound.parameters)?;
+    session.execute(parsed, bound.statement, parameters, None)
+}
+
+fn writable(session: &mut Session, name: &str) -> Result<(Arc<Entry>, Arc<RecordMaker>)> {
+    let entry = session.catalog().find(name)?.clone();
+    if !entry.is_source() || entry.read_only {
+        let what = if entry.read_only { "a read-only source" } else { "a view" };
+        return Err(Error::new(ErrorKind::Invalid, format!("{name} is {what}, and cannot be written to")));
+    }
+    let maker = session.maker(&entry)?;
+    Ok((entry, maker))
 }
 
 impl fmt::Debug for Engine {

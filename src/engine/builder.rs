@@ -2,11 +2,14 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use jiff::Timestamp;
 
 use super::api::Engine;
+use super::demand::Demand;
 use super::settings::Settings;
 use super::shared::Shared;
-use super::views::Demand;
 use crate::expr::Functions;
 use crate::{Cluster, Dialect, Result};
 
@@ -48,7 +51,7 @@ impl EngineBuilder {
             Some(dialect) => functions.in_dialect(dialect),
             None => functions,
         };
-        Self(Settings { functions, ..self.0 })
+        Self(Settings { functions: functions.at(self.0.functions.fixed_time()), ..self.0 })
     }
 
     /// Sets the dialect of every script and session that does not `SET` its own. The default is the standard one.
@@ -56,7 +59,29 @@ impl EngineBuilder {
         Self(Settings { functions: self.0.functions.in_dialect(dialect), ..self.0 })
     }
 
-    /// Fails the engine, naming the largest operator, once the operators' state passes this many bytes.
+    /// Stops the clock at this time, so that `NOW()` and views' random values are the same in every run.
+    pub fn now(self, time: SystemTime) -> Self {
+        let micros = match time.duration_since(UNIX_EPOCH) {
+            Ok(after) => i64::try_from(after.as_micros()).unwrap_or(i64::MAX),
+            Err(before) => i64::try_from(before.duration().as_micros()).map_or(i64::MIN, |micros| -micros),
+        };
+        let micros = micros.clamp(Timestamp::MIN.as_microsecond(), Timestamp::MAX.as_microsecond());
+        Self(Settings { functions: self.0.functions.at(Some(micros)), ..self.0 })
+    }
+
+    /// Lets the clock close windows once their sources have had no record for this long.
+    pub fn idle_timeout(self, timeout: Duration) -> Self {
+        Self(Settings { idle_timeout: Some(timeout), ..self.0 })
+    }
+
+    /// Accepts that this relation, and those that read it, lose their history if it has been edited or has failed.
+    pub fn rebuild(mut self, name: &str) -> Self {
+        self.0.rebuilt.insert(name.to_lowercase());
+        self
+    }
+
+    /// Limits all state to this many bytes: operators, tables and push queries. Past it, the largest view fails. If a
+    /// source is larger than any view, writes that add rows are refused.
     pub fn max_state(self, bytes: u64) -> Self {
         Self(Settings { max_state: Some(bytes), ..self.0 })
     }
@@ -86,7 +111,8 @@ impl EngineBuilder {
     /// Starts the workers, and recovers any durable state.
     pub fn build(self) -> Result<Engine> {
         let shared = Shared::start(&self.0, self.0.recovery()?, Demand::everything(), None)?;
-        shared.writer()?.open_to_sessions()?;
+        shared.writer()?.open_to_sessions(&self.0.rebuilt)?;
+        shared.start_ticker()?;
         Ok(Engine::new(shared, None))
     }
 }

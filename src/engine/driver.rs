@@ -1,20 +1,22 @@
 //! All that a replay can do to an engine.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use super::api::Engine;
-use super::delivery::Listen;
+use super::delivery::{Failed, Listen};
+use super::demand::Demand;
 use super::feeder::{Fed, Feeder, Until};
 use super::session::Session;
 use super::settings::Settings;
 use super::shared::Shared;
 use super::statement::Outcome;
-use super::views::Demand;
-use super::writer::Mark;
+use super::writer::{Asker, Mark};
 use crate::durable::Recovery;
+use crate::plan::RelationId;
 use crate::sequence::Merge;
 use crate::sql::{CatalogChange, Parsed, Statement};
-use crate::{Dialect, Result};
+use crate::{Dialect, Error, Result};
 
 /// An engine whose statements are bound in advance, and whose commits go to a listener.
 pub(crate) struct Driver(Session);
@@ -33,12 +35,52 @@ impl Driver {
         writer.commit_every(commit_every);
         writer.mark_outputs()?;
         drop(writer);
-        Ok(Self(Session::new(shared)))
+        let mut session = Session::new(shared);
+        session.is_script = true;
+        Ok(Self(session))
     }
 
-    /// Installs definitions, and gives what the user should know of them.
-    pub(crate) fn define(&mut self, change: &CatalogChange) -> Result<Vec<String>> {
-        self.0.shared.writer()?.define(change)
+    /// Installs the script's new definitions, and gives what the user should know of them. The names that are `rebuilt`
+    /// may lose their history.
+    pub(crate) fn define(&mut self, change: Option<&CatalogChange>, rebuilt: &BTreeSet<String>) -> Result<Vec<String>> {
+        let mut writer = self.0.shared.writer()?;
+        let defined = change.map(|change| writer.define(change, Asker::Script(rebuilt))).transpose()?;
+        writer.catch_up(rebuilt)?;
+        Ok(defined.map(|(notices, _)| notices).unwrap_or_default())
+    }
+
+    pub(crate) fn commit_every(&mut self, steps: u64) -> Result<()> {
+        self.0.shared.writer()?.commit_every(steps);
+        Ok(())
+    }
+
+    /// Sets a mark, which becomes durable with the next round.
+    pub(crate) fn mark(&mut self, name: &str, value: &str) -> Result<()> {
+        self.0.shared.writer()?.mark(name, value);
+        Ok(())
+    }
+
+    /// From now on, time passes also when no input comes.
+    pub(crate) fn start_clock(&self) -> Result<()> {
+        self.0.shared.start_ticker()
+    }
+
+    pub(crate) fn stop_clock(&self) {
+        self.0.shared.stop_ticker();
+    }
+
+    /// The views that have failed, in order.
+    pub(crate) fn failures(&self) -> Vec<Failed> {
+        let catalog = self.0.catalog();
+        let failed = |(id, error): (&RelationId, &Error)| {
+            Some(Failed { relation: catalog.by_id(*id)?.relation.clone(), error: error.clone() })
+        };
+        catalog.failures().iter().filter_map(failed).collect()
+    }
+
+    /// Fails if the sources hold more than the limit on state.
+    pub(crate) fn check_room(&self) -> Result<()> {
+        self.0.shared.progress.check_room()
     }
 
     /// Reads inputs. `should_stop` is asked between rounds, and other sessions may write then.

@@ -22,6 +22,8 @@ pub(crate) struct Feeder {
     merge: Merge,
     /// How long a step may wait for its commit. Only inputs that are followed have such a limit.
     commit_interval: Option<Duration>,
+    /// Whether that limit waits until the inputs have caught up.
+    pub(crate) holds_commit: bool,
     /// The open commit, and when it was first seen to have steps.
     open_since: Option<(u64, Instant)>,
     stopping_since: Option<Instant>,
@@ -72,7 +74,15 @@ enum Next {
 impl Feeder {
     pub(crate) fn new(merge: Merge, commit_interval: Option<Duration>) -> Self {
         let now = Instant::now();
-        Self { merge, commit_interval, open_since: None, stopping_since: None, last_round: now, last_flush: now }
+        Self {
+            merge,
+            commit_interval,
+            holds_commit: false,
+            open_since: None,
+            stopping_since: None,
+            last_round: now,
+            last_flush: now,
+        }
     }
 
     pub(crate) fn merge(&self) -> &Merge {
@@ -141,7 +151,7 @@ impl Feeder {
 
     /// How much longer the open commit may stay open, if there is a limit.
     fn time_to_commit(&self, now: Instant) -> Option<Duration> {
-        let (_, since) = self.open_since?;
+        let (_, since) = self.open_since.filter(|_| !self.holds_commit)?;
         Some(self.commit_interval?.saturating_sub(now - since))
     }
 

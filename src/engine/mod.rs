@@ -4,27 +4,41 @@
 //! sends rounds to the workers without waiting for them. The publisher, a thread of its own, receives each settled
 //! round and shows its commits: to the store that readers see, and to the outputs of a replay.
 //!
+//! A view that fails is marked in the publisher's roster, and the writer then takes it off the workers. Push queries
+//! run on threads of their own, and a ticker takes the steps in which only time passes.
+//!
 //! A replay has no other way in than the [`Driver`].
 
+mod alarm;
 mod api;
 mod builder;
 mod delivery;
+mod demand;
+mod draft;
 mod driver;
 mod explain;
 mod feeder;
 mod files;
+mod lateness;
+mod mailbox;
 mod overlay;
 mod pipeline;
 mod progress;
 mod publisher;
+mod push;
+mod quiet;
 mod records;
+mod roster;
 mod session;
 mod settings;
 mod shared;
+mod state_limit;
 mod statement;
 mod stats;
+mod succession;
 #[cfg(test)]
 mod tests;
+mod ticker;
 mod transaction;
 mod views;
 mod write;
@@ -32,7 +46,8 @@ mod writer;
 
 pub use api::{Commit, Engine};
 pub use builder::EngineBuilder;
-pub(crate) use delivery::{Committed, Delivery, Listen, lock};
+pub(crate) use delivery::{Committed, Delivery, Failed, Listen, lock};
+pub(crate) use demand::Demand;
 pub(crate) use driver::Driver;
 pub(crate) use explain::{explain_dot, explain_text};
 pub(crate) use feeder::{Fed, Feeder, Until};
@@ -40,4 +55,4 @@ pub(crate) use records::RecordMaker;
 pub(crate) use settings::Settings;
 pub use statement::{CopyOptions, Outcome, Signature, Statement};
 pub use stats::{Latency, OperatorStats, Stats};
-pub(crate) use views::Demand;
+pub(crate) use succession::Succession;

@@ -15,15 +15,13 @@ pub(super) struct Overlay {
     tables: Snapshot,
     /// How many steps it reflects.
     steps: u64,
-    /// Whether its views reflect all of them too.
-    has_views: bool,
     rows: usize,
 }
 
 impl Overlay {
     /// Of a snapshot that shows all of this many steps.
     pub(super) fn new(tables: Snapshot, steps: u64) -> Self {
-        Self { tables, steps, has_views: true, rows: 0 }
+        Self { tables, steps, rows: 0 }
     }
 
     pub(super) fn guarded(self, guard: &Guard) -> Self {
@@ -34,12 +32,12 @@ impl Overlay {
         &self.tables
     }
 
-    pub(super) fn steps(&self) -> u64 {
-        self.steps
+    pub(super) fn tables_mut(&mut self) -> &mut Snapshot {
+        &mut self.tables
     }
 
-    pub(super) fn has_views(&self) -> bool {
-        self.has_views
+    pub(super) fn steps(&self) -> u64 {
+        self.steps
     }
 
     /// The overlay for the next step, once the `writes` that it has had applied are that step, if it can serve on.
@@ -50,7 +48,7 @@ impl Overlay {
         if self.rows >= MAX_OVERLAID_ROWS || writes.iter().any(is_versioned) {
             return None;
         }
-        Some(Self { steps: self.steps + 1, has_views: false, ..self })
+        Some(Self { steps: self.steps + 1, ..self })
     }
 
     pub(super) fn apply(&mut self, Written { relation, rows }: &Written) {

@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use crossbeam_channel::bounded;
 
+use super::mailbox::{Mailbox, Purpose, SentRound};
 use super::progress::Progress;
-use super::publisher::{Mailbox, Purpose, SentRound};
+use super::roster::Redefinition;
+use crate::plan::RelationId;
 use crate::render::{Compute, Feed, SavedState};
 use crate::runtime::Round;
 use crate::sequence::{Resumption, Sequenced};
-use crate::sql::Catalog;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Pipeline {
@@ -18,13 +19,13 @@ pub(super) struct Pipeline {
     publisher: Mailbox,
     progress: Arc<Progress>,
     rounds_sent: u64,
-    /// A catalog that readers see with the next commit.
-    unpublished: Option<Catalog>,
+    /// What the publisher learns with the next round.
+    redefinitions: Vec<Redefinition>,
 }
 
 impl Pipeline {
     pub(super) fn new(compute: Compute, publisher: Mailbox, progress: Arc<Progress>) -> Self {
-        Self { compute, publisher, progress, rounds_sent: 0, unpublished: None }
+        Self { compute, publisher, progress, rounds_sent: 0, redefinitions: Vec::new() }
     }
 
     /// For the commands that come between rounds.
@@ -36,16 +37,28 @@ impl Pipeline {
         &self.progress
     }
 
-    pub(super) fn publish_with_next_commit(&mut self, catalog: Catalog) {
-        self.unpublished = Some(catalog);
+    pub(super) fn redefine(&mut self, redefinition: Redefinition) {
+        self.redefinitions.push(redefinition);
     }
 
     /// It blocks only while too many rounds are in flight.
     pub(super) fn send(&mut self, sequenced: Sequenced, purpose: Purpose) -> Result<()> {
+        self.send_and_save(sequenced, purpose, &[])
+    }
+
+    fn send_and_save(&mut self, sequenced: Sequenced, purpose: Purpose, saves: &[RelationId]) -> Result<()> {
         let Sequenced { round, feeds, first_commit, records, unreadable } = sequenced;
-        let catalog = if round.commit_ends.is_empty() { None } else { self.unpublished.take() };
-        let saves = matches!(purpose, Purpose::Save(_));
-        let sent = SentRound { purpose, first_commit, records, unreadable, sent_at: Instant::now(), catalog };
+        let timed = if round.ticks.is_empty() { Vec::new() } else { feeds.clone() };
+        let redefinitions = std::mem::take(&mut self.redefinitions);
+        let sent = SentRound {
+            purpose,
+            first_commit,
+            records,
+            unreadable,
+            feeds: timed,
+            sent_at: Instant::now(),
+            redefinitions,
+        };
 
         self.compute.submit(round, feeds, saves).map_err(|error| self.progress.fail(error))?;
         self.rounds_sent += 1;
@@ -63,10 +76,10 @@ impl Pipeline {
         self.progress.rounds() == self.rounds_sent
     }
 
-    /// The operators' state after an empty round, which must follow a commit.
-    pub(super) fn save(&mut self, empty: Sequenced) -> Result<Vec<SavedState>> {
+    /// Some relations' state after an empty round, which must follow a commit.
+    pub(super) fn save(&mut self, empty: Sequenced, relations: &[RelationId]) -> Result<Vec<SavedState>> {
         let (reply, saved) = bounded(1);
-        self.send(empty, Purpose::Save(reply))?;
+        self.send_and_save(empty, Purpose::Save(reply), relations)?;
         self.drain()?;
         saved.try_recv().map_err(|_| Error::new(ErrorKind::Worker, "the workers saved no state"))
     }
@@ -74,13 +87,12 @@ impl Pipeline {
     /// Loads a checkpoint as one silent step, which stands for its last commit.
     pub(super) fn restore(&mut self, state: Vec<SavedState>, saved_at: &Resumption) -> Result<()> {
         let Some(last_commit) = saved_at.commit.checked_sub(1) else { return Ok(()) };
-        let times = || saved_at.stream_times.clone();
-        let round = Round { end: 1, commit_ends: vec![1], silent: Some(0), times_before: times(), ..Round::default() };
+        let round = Round { end: 1, commit_ends: vec![1], silent: Some(0), ..saved_at.blank_round() };
         let feeds = state.into_iter().map(Feed::Restore).collect();
         self.send(Sequenced { round, feeds, first_commit: last_commit, ..Sequenced::default() }, Purpose::Restore)?;
 
         // Stored events are ordered by the numbers of their records, so the numbering goes on where it was.
-        let skipped = Round { start: 1, end: saved_at.next_step, times_before: times(), ..Round::default() };
+        let skipped = Round { start: 1, end: saved_at.next_step, ..saved_at.blank_round() };
         self.send(Sequenced { round: skipped, ..Sequenced::default() }, Purpose::Restore)
     }
 

@@ -1,12 +1,15 @@
 //! How far publishing has come, or why it has stopped, for those who wait on it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::delivery::Delivery;
+use super::delivery::{Delivery, Failed};
+use super::push::PushQueries;
 use super::stats::{Latencies, OperatorStats, Stats};
+use crate::plan::RelationId;
+use crate::render::location_of;
 use crate::runtime::{Problem, ProblemKind};
 use crate::store::Store;
 use crate::{Error, Result};
@@ -20,6 +23,7 @@ pub(super) struct Progress {
     started: Instant,
     /// Its subscribers wait too, and are told of a failure.
     store: Store,
+    pub(super) queries: PushQueries,
 }
 
 #[derive(Default)]
@@ -28,6 +32,10 @@ struct State {
     /// The number of the next commit to be published.
     commits: u64,
     failure: Option<Error>,
+    /// The views that have failed, if they have changed since the writer last asked.
+    failed_views: Option<BTreeMap<RelationId, Error>>,
+    /// Set while sources hold more than the limit on state.
+    excess: Option<Error>,
     problems: VecDeque<(u64, Vec<Problem>)>,
     stats: Stats,
     latencies: Latencies,
@@ -62,15 +70,52 @@ impl Tally {
         }
         tally
     }
+
+    /// Tells the sessions that wrote to this commit.
+    pub(super) fn add_failures(&mut self, failed: &[Failed], commit: u64) {
+        let problem = |Failed { relation, error }: &Failed| {
+            Problem::new(ProblemKind::FailedView, location_of(&relation.name), error.message(), "")
+        };
+        if !failed.is_empty() {
+            self.problems.push((commit, failed.iter().map(problem).collect()));
+        }
+    }
 }
 
 impl Progress {
     pub(super) fn new(store: Store) -> Self {
-        Self { state: Mutex::default(), changed: Condvar::new(), started: Instant::now(), store }
+        Self {
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            started: Instant::now(),
+            store,
+            queries: PushQueries::default(),
+        }
     }
 
     pub(super) fn set_unread_bytes(&self, bytes: u64) {
         self.lock().stats.unread_bytes = bytes;
+    }
+
+    pub(super) fn set_failures(&self, failures: BTreeMap<RelationId, Error>) {
+        self.lock().failed_views = Some(failures);
+    }
+
+    pub(super) fn has_new_failures(&self, known: &BTreeMap<RelationId, Error>) -> bool {
+        self.lock().failed_views.as_ref().is_some_and(|failures| failures.keys().any(|id| !known.contains_key(id)))
+    }
+
+    pub(super) fn take_failures(&self) -> Option<BTreeMap<RelationId, Error>> {
+        self.lock().failed_views.take()
+    }
+
+    pub(super) fn set_excess(&self, excess: Option<Error>) {
+        self.lock().excess = excess;
+    }
+
+    /// Fails while sources may take no more rows.
+    pub(super) fn check_room(&self) -> Result<()> {
+        self.lock().excess.clone().map_or(Ok(()), Err)
     }
 
     /// Notes records that are on their way to the workers.
@@ -102,6 +147,7 @@ impl Progress {
     pub(super) fn fail(&self, error: Error) -> Error {
         let error = self.lock().failure.get_or_insert(error).clone();
         self.changed.notify_all();
+        self.queries.close(Some(&error));
         self.store.close(Some(error.clone()));
         error
     }
@@ -137,8 +183,11 @@ impl Progress {
     }
 
     pub(super) fn stats(&self, operators: Vec<OperatorStats>) -> Stats {
+        let snapshot = self.store.snapshot();
+        let failed = snapshot.catalog().failures().keys().filter_map(|&id| snapshot.catalog().by_id(id));
         let state = self.lock();
         Stats {
+            failed_views: failed.filter(|view| !view.is_part).map(|view| view.relation.name.clone()).collect(),
             seconds: self.started.elapsed().as_secs_f64(),
             commit_latency_ms: state.latencies.summary(),
             operators,

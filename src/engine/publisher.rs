@@ -1,25 +1,30 @@
-//! The thread that receives settled rounds, and shows their commits to readers and outputs.
+//! The thread that receives settled rounds, and shows their commits to readers, push queries and outputs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 
-use super::delivery::{Committed, Delivery, Listener, lock};
+use super::alarm::Alarm;
+use super::delivery::{Committed, Delivery, Failed, Listener, lock};
+use super::demand::Demand;
+use super::lateness::LateLog;
+use super::mailbox::{Mailbox, Message, Purpose, SentRound};
 use super::progress::{Progress, Tally};
+use super::push::Tapped;
+use super::roster::{Redefinition, Roster, rows_of_predecessor};
+use super::state_limit::{Excess, Holdings, StateLimit};
 use super::stats::OperatorStats;
-use crate::durable::Receipt;
 use crate::plan::RelationId;
-use crate::render::{Outcomes, SavedState, Settled};
+use crate::render::{Outcomes, Settled, SettledCommit, location_of};
 use crate::runtime::{Problem, Step, panic_error};
-use crate::sql::Catalog;
+use crate::sql::{Catalog, Planned};
 use crate::store::Store;
-use crate::wording::size_text;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// How often an idle engine looks for a lost worker or process.
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
@@ -27,68 +32,16 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 /// With the one that is being published, this bounds the rounds in flight.
 const QUEUED_ROUNDS: usize = 2;
 
-/// A round that is with the workers, and what they do not know of it.
-pub(super) struct SentRound {
-    pub(super) purpose: Purpose,
-    pub(super) first_commit: u64,
-    pub(super) records: u64,
-    pub(super) unreadable: Vec<(Step, Problem)>,
-    pub(super) sent_at: Instant,
-    /// Becomes visible with the round's first commit.
-    pub(super) catalog: Option<Catalog>,
-}
-
-/// Why a round was sent.
-pub(super) enum Purpose {
-    /// It is new, and must not be published before it is in the log.
-    New(Option<Receipt>),
-    /// It loads a checkpoint.
-    Restore,
-    /// It comes from the log.
-    Repeat,
-    /// It is empty, and fetches the operators' state.
-    Save(Sender<Vec<SavedState>>),
-}
-
-enum Message {
-    Round(Box<SentRound>),
-    ListOperators(Sender<Vec<OperatorStats>>),
-    Stop,
-}
-
-/// The way to the publisher's thread.
-#[derive(Clone)]
-pub(super) struct Mailbox(Sender<Message>);
-
-impl Mailbox {
-    /// Blocks while too many rounds are in flight.
-    pub(super) fn announce(&self, round: SentRound) -> Result<()> {
-        self.0
-            .send(Message::Round(Box::new(round)))
-            .map_err(|_| Error::new(ErrorKind::Worker, "the engine has stopped"))
-    }
-
-    /// Every stateful operator, after the rounds that have been announced.
-    pub(super) fn operators(&self) -> Vec<OperatorStats> {
-        let (reply, answer) = bounded(1);
-        // If the thread has gone, so has `reply`.
-        _ = self.0.send(Message::ListOperators(reply));
-        answer.recv().unwrap_or_default()
-    }
-
-    pub(super) fn stop(&self) {
-        _ = self.0.send(Message::Stop);
-    }
-}
-
 pub(super) struct Publisher {
     pub(super) outcomes: Outcomes,
     pub(super) store: Store,
-    /// The tables that the store keeps. `None` is all of them, in an engine that is open to any statement.
-    pub(super) stored: Option<BTreeSet<RelationId>>,
+    pub(super) demand: Arc<Demand>,
+    pub(super) roster: Roster,
     pub(super) listener: Option<Listener>,
     pub(super) progress: Arc<Progress>,
-    pub(super) max_state: Option<u64>,
+    pub(super) alarm: Arc<Alarm>,
+    pub(super) limit: Option<StateLimit>,
+    pub(super) late_log: LateLog,
 }
 
 impl Publisher {
@@ -105,10 +58,12 @@ impl Publisher {
                 Ok(Message::Round(round)) => catch_unwind(AssertUnwindSafe(|| self.publish(*round)))
                     .unwrap_or_else(|panic| Err(panic_error(&*panic))),
                 Ok(Message::ListOperators(reply)) => {
-                    _ = reply.send(self.outcomes.operators().iter().map(OperatorStats::new).collect());
+                    let is_running = |id| self.roster.catalog.by_id(id).is_some() && !self.roster.has_failed(id);
+                    let operators = self.outcomes.operators().iter().filter(|operator| is_running(operator.view));
+                    _ = reply.send(operators.map(OperatorStats::new).collect());
                     Ok(())
                 }
-                Err(RecvTimeoutError::Timeout) => self.outcomes.check(),
+                Err(RecvTimeoutError::Timeout) => self.outcomes.check().and_then(|()| self.tell_of_late_records()),
                 Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return,
             };
             if let Err(error) = outcome {
@@ -117,87 +72,250 @@ impl Publisher {
         }
     }
 
-    fn publish(&mut self, round: SentRound) -> Result<()> {
+    fn publish(&mut self, sent: SentRound) -> Result<()> {
         self.progress.check()?;
         let mut settled = self.outcomes.next()?;
-        let is_new = matches!(round.purpose, Purpose::New(_) | Purpose::Save(_));
-        match round.purpose {
+        let is_new = !matches!(sent.purpose, Purpose::Restore | Purpose::Repeat);
+        let mut tapped = BTreeMap::new();
+        for redefinition in &sent.redefinitions {
+            self.adopt(redefinition, &settled, &mut tapped);
+        }
+        match sent.purpose {
             Purpose::New(Some(receipt)) => receipt.wait()?,
             Purpose::Save(reply) => _ = reply.send(take(&mut settled.saved)),
-            Purpose::Restore => {
-                // A checkpoint's rows had their problems reported when they were new.
-                for commit in &mut settled.commits {
-                    commit.problems.clear();
+            Purpose::Trial(redefinition, reply) => {
+                let verdict = self.judge(&redefinition, &settled);
+                match verdict {
+                    Ok(()) => self.adopt(&redefinition, &settled, &mut tapped),
+                    Err(_) => self.discard(&redefinition),
                 }
+                _ = reply.send(verdict);
             }
+            // A checkpoint's rows had their problems reported when they were new.
+            Purpose::Restore => settled.commits.iter_mut().for_each(|commit| commit.problems.clear()),
             Purpose::New(None) | Purpose::Repeat => {}
         }
-        self.check_state()?;
 
-        let mut delivery = delivery_of(settled, round.first_commit, round.unreadable, is_new);
-        let tally = Tally::of(&delivery, self.stored.is_none());
-        self.store_commits(&mut delivery.commits, round.catalog);
-        if let Some(listener) = &self.listener {
-            lock(listener)?.receive(delivery)?;
+        let causes = self.find_failures(&mut settled);
+        let mut failed = self.fail(causes);
+        self.leave_out_failed(&mut settled);
+        self.alarm.set(settled.alarm);
+        if self.listener.is_some() {
+            let late = if is_new { take(&mut settled.late) } else { BTreeMap::new() };
+            self.late_log.note(&settled.round, &sent.feeds, late, &self.roster.catalog);
+        }
+        for (id, updates) in take(&mut settled.tapped) {
+            if let Some(entry) = self.roster.catalog.by_id(id) {
+                tapped
+                    .entry(entry.relation.lineage)
+                    .or_default()
+                    .push(Tapped { updates: updates.into(), has_all_columns: true });
+            }
         }
 
-        let latency = is_new.then(|| round.sent_at.elapsed());
-        self.progress.advance(tally, round.records, latency);
+        let Settled { round, commits, .. } = settled;
+        let (steps, first_commit) = (round.start..round.end, sent.first_commit);
+        let mut delivery = Delivery { failed: failed.clone(), steps, first_commit, is_new, ..Delivery::default() };
+        self.show(commits, sent.unreadable, &mut delivery);
+        self.progress.queries.forward(&round, first_commit, &tapped);
+        let mut tally = Tally::of(&delivery, self.demand.has_sessions);
+        let first_commit = first_commit + delivery.commits.len() as u64;
+        self.deliver(delivery)?;
+
+        let too_large = self.enforce_limit()?;
+        if !too_large.is_empty() {
+            failed.extend_from_slice(&too_large);
+            self.deliver(Delivery {
+                failed: too_large,
+                steps: round.end..round.end,
+                first_commit,
+                is_new,
+                ..Delivery::default()
+            })?;
+        }
+        self.tell_of_late_records()?;
+        tally.add_failures(&failed, first_commit - u64::from(!round.commit_ends.is_empty()));
+        self.progress.advance(tally, sent.records, is_new.then(|| sent.sent_at.elapsed()));
         self.store.absorb_recent();
         Ok(())
     }
 
-    fn store_commits(&self, commits: &mut [Committed], mut catalog: Option<Catalog>) {
-        let is_stored = |id| self.stored.as_ref().is_none_or(|stored| stored.contains(&id));
-        for commit in commits {
-            let changes = match self.listener {
-                Some(_) => commit.changes.iter().filter(|(id, _)| is_stored(*id)).cloned().collect(),
-                None => take(&mut commit.changes),
-            };
-            match catalog.take() {
-                Some(catalog) => self.store.publish_with(catalog, commit.number, changes),
-                // With no sessions, nobody asks for the number of the commit.
-                None if changes.is_empty() && self.stored.is_some() => {}
-                None => self.store.publish(commit.number, changes),
+    /// Numbers a round's commits and shows them to readers. The `delivery` gets them, with their unreadable records.
+    fn show(&mut self, commits: Vec<SettledCommit>, unreadable: Vec<(Step, Problem)>, delivery: &mut Delivery) {
+        let mut unreadable = unreadable.into_iter().peekable();
+        for (SettledCommit { end, mut changes, problems }, number) in commits.into_iter().zip(delivery.first_commit..) {
+            let earlier = std::iter::from_fn(|| unreadable.next_if(|(step, _)| *step < end));
+            let problems = earlier.map(|(_, problem)| problem).chain(problems).collect();
+            let created = self.roster.publish(&self.store.snapshot(), &mut changes);
+            let catalog = &self.roster.catalog;
+
+            let (mut for_readers, mut for_outputs) = (Vec::new(), Vec::new());
+            for (id, rows) in changes {
+                let Some(relation) = catalog.by_id(id).map(|entry| &entry.relation) else { continue };
+                if let Some(limit) = self.limit.as_mut().filter(|_| self.demand.stores(relation)) {
+                    limit.note(id, &rows);
+                }
+                match (self.demand.has_sessions || self.demand.stores(relation), self.demand.watches(relation)) {
+                    (true, true) => {
+                        for_readers.push((id, rows.clone()));
+                        for_outputs.push((relation.lineage, rows));
+                    }
+                    (true, false) => for_readers.push((id, rows)),
+                    (false, _) => for_outputs.push((relation.lineage, rows)),
+                }
             }
+            for_outputs.sort_by_key(|(lineage, _)| *lineage);
+
+            let new_tables = created.as_ref().map(|created| {
+                let relations = created.iter().map(|entry| entry.relation.clone());
+                (catalog.clone(), relations.filter(|relation| self.demand.stores(relation)).collect())
+            });
+            // With no sessions, nobody asks for the number of the commit.
+            if self.demand.has_sessions || new_tables.is_some() || !for_readers.is_empty() {
+                self.store.publish(number, new_tables, for_readers);
+            }
+            if let Some(limit) = self.limit.as_mut().filter(|_| created.is_some()) {
+                limit.count_again(catalog, &self.store.snapshot());
+            }
+            let redefined = created.map(|created| (catalog.clone(), created));
+            delivery.commits.push(Committed { number, changes: for_outputs, problems, redefined });
         }
+        delivery.unreadable = unreadable.map(|(_, problem)| problem).collect();
+        delivery.has_open_errors = self.outcomes.open.has_errors();
     }
 
-    fn check_state(&self) -> Result<()> {
-        let Some(limit) = self.max_state else { return Ok(()) };
-        let operators = self.outcomes.operators();
-        let total: u64 = operators.iter().map(|operator| operator.bytes as u64).sum();
-        let largest = operators.iter().max_by_key(|operator| operator.bytes);
-        match largest {
-            Some(largest) if total > limit => {
-                let message = format!(
-                    "state has grown to {}, past the limit of {}; the largest operator is the {} of {}, with {} in {} rows",
-                    size_text(total),
-                    size_text(limit),
-                    largest.operator,
-                    largest.view_name,
-                    size_text(largest.bytes as u64),
-                    largest.rows,
-                );
-                Err(Error::new(ErrorKind::Limit, message)
-                    .with_hint("raise --max-state, or see with `explain` what grows"))
-            }
+    fn deliver(&self, delivery: Delivery) -> Result<()> {
+        self.listener.as_ref().map_or(Ok(()), |listener| lock(listener)?.receive(delivery))
+    }
+
+    fn tell_of_late_records(&mut self) -> Result<()> {
+        match (&self.listener, self.late_log.take_warnings()) {
+            (Some(listener), warnings) if !warnings.is_empty() => lock(listener)?.warn(&warnings),
             _ => Ok(()),
         }
     }
 }
 
-/// Numbers a round's commits, and gives each its unreadable records.
-fn delivery_of(settled: Settled, first_commit: u64, unreadable: Vec<(Step, Problem)>, is_new: bool) -> Delivery {
-    let mut unreadable = unreadable.into_iter().peekable();
-    let mut commits = Vec::with_capacity(settled.commits.len());
-    for (commit, number) in settled.commits.into_iter().zip(first_commit..) {
-        let mut problems = Vec::new();
-        while let Some((_, problem)) = unreadable.next_if(|(step, _)| *step < commit.end) {
-            problems.push(problem);
+/// Redefinitions.
+impl Publisher {
+    /// Whether new relations have taken in their first rows, and within the limit.
+    fn judge(&mut self, redefinition: &Redefinition, settled: &Settled) -> Result<()> {
+        let is_new = |id: RelationId| redefinition.created.iter().any(|planned| planned.id() == id);
+        if let Some((_, cause)) = settled.failures.iter().filter(|(id, _)| is_new(*id)).min_by_key(|(id, _)| *id) {
+            return Err(cause.clone());
         }
-        problems.extend(commit.problems);
-        commits.push(Committed { number, changes: commit.changes, problems });
+        let catalog = self.roster.catalog_after(redefinition);
+        match self.excess_in(&catalog, redefinition.created.iter().map(Planned::id).collect())? {
+            Some(Excess { holders, error, .. }) if holders.iter().any(|&id| is_new(id)) => Err(error),
+            _ => Ok(()),
+        }
     }
-    Delivery { commits, unreadable: unreadable.map(|(_, problem)| problem).collect(), end: settled.round.end, is_new }
+
+    fn discard(&mut self, redefinition: &Redefinition) {
+        for planned in &redefinition.created {
+            self.outcomes.open.discard(planned.id(), &location_of(&planned.entry.relation.name));
+        }
+    }
+
+    /// Push queries get all the rows of a table that replaces one of theirs, so the old ones are added to `tapped`.
+    fn adopt(
+        &mut self,
+        redefinition: &Redefinition,
+        settled: &Settled,
+        tapped: &mut BTreeMap<RelationId, Vec<Tapped>>,
+    ) {
+        self.roster.adopt(redefinition);
+        self.progress.set_failures(self.roster.catalog.failures().clone());
+        let relations = || redefinition.created.iter().map(|planned| &planned.entry.relation);
+        self.progress.queries.review(&self.roster.catalog, &relations().map(|new| new.lineage).collect());
+
+        let read = self.progress.queries.lineages_read();
+        let shown = self.store.snapshot();
+        for table in relations().filter(|new| read.contains(&new.lineage)) {
+            let updates = rows_of_predecessor(table, &shown).map(|(row, copies)| (row, settled.round.start, -copies));
+            tapped
+                .entry(table.lineage)
+                .or_default()
+                .push(Tapped { updates: Arc::new(updates.collect()), has_all_columns: false });
+        }
+        for planned in &redefinition.created {
+            self.late_log.add_view(planned);
+        }
+    }
+}
+
+/// Failures.
+impl Publisher {
+    fn find_failures(&mut self, settled: &mut Settled) -> Vec<(RelationId, Error)> {
+        let mut causes = take(&mut settled.failures);
+        causes.sort_by_key(|(id, _)| *id);
+        let shown = self.store.snapshot();
+        let mut lens = BTreeMap::new();
+        for (id, changes) in settled.commits.iter().flat_map(|commit| &commit.changes) {
+            let len = lens.entry(*id).or_insert_with(|| shown.table_len(*id) as i128);
+            let is_view = self.roster.catalog.by_id(*id).is_some_and(|entry| !entry.is_source());
+            if is_view && let Err(cause) = self.roster.check(*id, changes, len) {
+                causes.push((*id, cause));
+            }
+        }
+        causes
+    }
+
+    fn fail(&mut self, causes: Vec<(RelationId, Error)>) -> Vec<Failed> {
+        let failed = self.roster.fail(causes);
+        if !failed.is_empty() {
+            let catalog = &self.roster.catalog;
+            // The rows that an output has are kept, for their difference from those of a new definition.
+            let relations = failed.iter().map(|failed| failed.relation.clone());
+            let freed: Vec<_> = relations.filter(|relation| !self.demand.watches(relation)).collect();
+            self.store.show_failures(catalog.failures(), &freed);
+            self.progress.queries.review(catalog, &BTreeSet::new());
+            self.progress.set_failures(catalog.failures().clone());
+        }
+        failed
+    }
+
+    fn leave_out_failed(&mut self, settled: &mut Settled) {
+        for view in self.roster.catalog.failures().keys().filter_map(|&id| self.roster.catalog.by_id(id)) {
+            let (id, location) = (view.relation.id, location_of(&view.relation.name));
+            self.outcomes.open.discard(id, &location);
+            for commit in &mut settled.commits {
+                commit.changes.retain(|(own, _)| *own != id);
+                commit.problems.retain(|problem| problem.location != location);
+            }
+        }
+    }
+
+    fn excess_in(&mut self, catalog: &Catalog, fresh: Vec<RelationId>) -> Result<Option<Excess>> {
+        let Some(limit) = &mut self.limit else { return Ok(None) };
+        let outputs = self.listener.as_ref().map(|listener| lock(listener)?.held_bytes()).transpose()?;
+        let (tables, queries) = (self.store.snapshot(), self.progress.queries.held());
+        let outputs = outputs.unwrap_or_default();
+        Ok(limit.excess(&Holdings { catalog, outcomes: &self.outcomes, tables, fresh, outputs, queries }))
+    }
+
+    /// Fails the largest views until state is within its limit. If a source is larger than any, it takes no more rows.
+    fn enforce_limit(&mut self) -> Result<Vec<Failed>> {
+        let mut failed = Vec::new();
+        if self.limit.is_none() {
+            return Ok(failed);
+        }
+        // Until then a table also holds the rows that have just left it.
+        self.store.absorb_recent();
+        let mut refusal = None;
+        while let Some(Excess { largest, error, .. }) =
+            self.excess_in(&self.roster.catalog.clone(), self.roster.unpublished())?
+        {
+            match largest {
+                None => self.progress.queries.stop_largest(error),
+                Some(id) if !self.roster.catalog.are_sources(&[id]) => failed.extend(self.fail(vec![(id, error)])),
+                Some(_) => {
+                    refusal = Some(error);
+                    break;
+                }
+            }
+        }
+        self.progress.set_excess(refusal);
+        Ok(failed)
+    }
 }

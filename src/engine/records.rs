@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
+use crate::expr::Functions;
 use crate::format::SourceSchema;
-use crate::plan::{Relation, RelationId};
+use crate::plan::{Relation, RelationId, Reshape};
 use crate::runtime::{Diff, NO_TIME, TOMBSTONE};
 use crate::sequence::{Written, WrittenRow, source_schema};
 use crate::sql::{Catalog, Entry};
+use crate::value::time::MICROS_PER_MILLI;
 use crate::value::{Batch, Column, Field, Value, conform};
 use crate::{Error, ErrorKind, Result};
 
@@ -16,6 +16,8 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) struct RecordMaker {
     pub(crate) relation: Arc<Relation>,
     schema: SourceSchema,
+    /// For their clock.
+    functions: Functions,
     /// That of the catalog that it was made from.
     generation: RelationId,
 }
@@ -23,7 +25,12 @@ pub(crate) struct RecordMaker {
 impl RecordMaker {
     pub(crate) fn new(entry: &Entry, catalog: &Catalog) -> Result<Self> {
         let schema = source_schema(entry, catalog)?;
-        Ok(Self { relation: entry.relation.clone(), schema, generation: catalog.generation() })
+        Ok(Self {
+            relation: entry.relation.clone(),
+            schema,
+            functions: catalog.functions().clone(),
+            generation: catalog.generation(),
+        })
     }
 
     pub(super) fn is_current(&self, entry: &Entry, catalog: &Catalog) -> bool {
@@ -93,30 +100,53 @@ impl RecordMaker {
 
     /// A statement's new row.
     pub(super) fn insertion(&self, values: Vec<Value>) -> Result<WrittenRow> {
-        self.record(values, false, None).map(stamped)
+        self.record(values, false, None).map(|record| self.stamped(record))
     }
 
     /// The same, from the visible columns and then `ROWTIME`.
     pub(super) fn timed_insertion(&self, mut values: Vec<Value>) -> Result<WrittenRow> {
         let given = values.pop().and_then(|time| time.as_i64());
-        self.record(values, false, given).map(stamped)
+        self.record(values, false, given).map(|record| self.stamped(record))
     }
 
     /// A statement's deletion of a key, or in a table with no key of some copies of a row.
     pub(super) fn deletion(&self, values: Vec<Value>, copies: Diff) -> Result<WrittenRow> {
-        let record = stamped(self.record(values, true, None)?);
+        let record = self.stamped(self.record(values, true, None)?);
         Ok(WrittenRow { diff: self.removal_diff(copies), ..record })
     }
 
     fn removal_diff(&self, copies: Diff) -> Diff {
         if self.relation.key.is_some() { TOMBSTONE } else { -copies }
     }
+
+    /// A statement's record has the clock's time if it has no other.
+    fn stamped(&self, mut record: WrittenRow) -> WrittenRow {
+        if record.time == NO_TIME {
+            record.time = self.functions.now().div_euclid(MICROS_PER_MILLI);
+        }
+        record
+    }
 }
 
-/// A statement's record has the clock's time if it has no other.
-fn stamped(mut record: WrittenRow) -> WrittenRow {
-    if record.time == NO_TIME {
-        record.time = Timestamp::now().as_millisecond();
+/// Rows for a source as it is in this catalog, where it may have been altered since they were made.
+pub(super) fn for_successor(written: Written, catalog: &Catalog) -> Result<Written> {
+    let old = &written.relation;
+    if catalog.by_id(old.id).is_some() {
+        return Ok(written);
     }
-    record
+    match catalog.get(&old.name) {
+        Some(new) if new.relation.origin == old.origin => converted(written, new, catalog),
+        _ => Err(Error::new(ErrorKind::Conflict, format!("{} has been dropped or replaced", old.name))),
+    }
+}
+
+/// Rows for one definition of a source, as rows for a later one.
+pub(super) fn converted(Written { relation, mut rows }: Written, new: &Entry, catalog: &Catalog) -> Result<Written> {
+    let reshape = Reshape::between(&relation, &new.relation);
+    let old_values: Vec<Vec<Value>> = rows.iter_mut().map(|row| std::mem::take(&mut row.values)).collect();
+    let batch = reshape.batch(&Batch::from_values(&reshape.from, &old_values), catalog.functions());
+    for (at, row) in rows.iter_mut().enumerate() {
+        row.values = batch.row_values(at);
+    }
+    RecordMaker::new(new, catalog)?.written(rows)
 }

@@ -1,8 +1,10 @@
 //! An engine's settings, and what follows from them.
 
+use std::collections::BTreeSet;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::durable::{Disk, RealDisk, Recovery};
 use crate::expr::Functions;
@@ -19,6 +21,9 @@ pub(crate) struct Settings {
     pub(crate) state: Option<PathBuf>,
     pub(super) checkpoint_every: Option<u64>,
     pub(crate) cluster: Option<Cluster>,
+    pub(super) idle_timeout: Option<Duration>,
+    /// The names, in lower case, of relations that may lose their history.
+    pub(crate) rebuilt: BTreeSet<String>,
     pub(super) rewrites: Rewrites,
     /// In place of the real one.
     pub(super) disk: Option<Arc<dyn Disk>>,
@@ -30,8 +35,9 @@ impl Settings {
         check_worker_count(self.workers.unwrap_or_else(cores))
     }
 
-    pub(crate) fn planner(&self) -> Planner {
-        Planner { is_durable: self.state.is_some(), rewrites: self.rewrites }
+    /// Sessions can replace a relation at any time, and its state must then be at hand.
+    pub(crate) fn planner(&self, has_sessions: bool) -> Planner {
+        Planner { is_durable: self.state.is_some() || has_sessions, rewrites: self.rewrites }
     }
 
     /// Whether this is a process of a cluster that only computes.
@@ -56,7 +62,7 @@ impl Settings {
         }
         let Some(directory) = &self.state else { return Ok(None) };
         let disk = self.disk.clone().unwrap_or_else(|| Arc::new(RealDisk));
-        Recovery::open(directory, disk, self.planner(), &self.functions).map(Some)
+        Recovery::open(directory, disk, self.planner(false), &self.functions).map(Some)
     }
 
     pub(super) fn start_workers(&self) -> Result<(Compute, Outcomes)> {

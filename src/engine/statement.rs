@@ -45,6 +45,15 @@ impl Statement {
         self.0.command()
     }
 
+    /// Whether it changes neither rows nor definitions.
+    pub(crate) fn is_read(&self) -> bool {
+        match self.command() {
+            "SELECT" | "SHOW" | "DESCRIBE" | "EXPLAIN" | "BEGIN" => true,
+            "COPY" => !self.0.canonical().contains(" FROM STDIN"),
+            _ => false,
+        }
+    }
+
     /// What it asks of a client's connection, if that is its purpose.
     ///
     /// A front end that has connections carries these out itself. An engine that is given one begins or ends its

@@ -40,6 +40,8 @@ pub struct Stats {
     /// The part of the processor time, while a replay read its inputs, that went to the one thread that orders
     /// them. Only Linux reports it, and only for a run that is long enough to measure.
     pub sequencing_share: Option<f64>,
+    /// The views that have failed, and have not been dropped or replaced since.
+    pub failed_views: Vec<String>,
     /// Every operator that holds state.
     pub operators: Vec<OperatorStats>,
 }

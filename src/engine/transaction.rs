@@ -1,98 +1,265 @@
-//! Writes that become one step.
+//! Statements that become one step, or none.
 //!
-//! A transaction holds no lock. It reads a snapshot with its own writes laid over it. If other steps have been taken
-//! by the time it commits, its statements run again on the tables as they then are, so no `UPDATE` is lost.
+//! A transaction holds no lock. It notes what it reads and writes. If other steps have been taken by the time that it
+//! commits, its statements are run on the tables as they then are, and it fails unless every one gives what it gave.
 
-use super::overlay::Overlay;
+use std::sync::Arc;
+
+use super::draft::Draft;
+use super::records::converted;
 use super::write::Write;
-use super::writer::{Mark, Writer};
-use crate::Result;
+use crate::expr::Ambient;
 use crate::plan::RelationId;
 use crate::sequence::Written;
-use crate::store::{Guard, Snapshot};
+use crate::sql::{Catalog, DdlBatch, Entry, Parsed, Query};
+use crate::store::{Prepared, Rows, Snapshot};
+use crate::value::{Dialect, Row, Value};
+use crate::{Error, ErrorKind, Result};
 
+/// Past this many reads no more are noted, and any other session's commit is taken for a conflict.
+const MAX_READS: usize = 10_000;
+
+#[derive(Default)]
 pub(super) struct Transaction {
-    guard: Guard,
-    writes: Vec<Write>,
-    /// There is none until a statement reads.
-    draft: Option<Draft>,
+    pub(super) read_only: bool,
+    pub(super) repeatable_read: bool,
+    /// Nothing that it does depends on what others do: it is a script's, or one statement that only adds rows.
+    pub(super) is_unchecked: bool,
+    pub(super) is_aborted: bool,
+    pub(super) definitions: Option<Definitions>,
+    actions: Vec<Action>,
+    reads: usize,
+    /// The oldest commit that it has seen.
+    first_commit: Option<u64>,
+    /// The commit that it sees from its first write on, or from its first read if its reads are repeatable.
+    pinned: Option<Snapshot>,
+    /// That with so many of the actions, if a statement has needed it.
+    draft: Option<(Draft, usize)>,
 }
 
-/// The rows of a transaction's writes, and the tables after them.
-struct Draft {
-    written: Vec<Written>,
-    overlay: Overlay,
+/// The DDL of a transaction.
+pub(super) struct Definitions {
+    pub(super) batch: DdlBatch,
+    /// Each with its dialect and its first id, so that it can be bound again in the same way.
+    pub(super) statements: Vec<(Parsed, Option<Dialect>, RelationId)>,
+}
+
+pub(super) enum Read {
+    Prepared(Prepared, Vec<Value>),
+    Bound(Box<Query>, Vec<Value>),
+}
+
+enum Action {
+    Read {
+        read: Read,
+        ambient: Ambient,
+        digest: u64,
+    },
+    /// A write that read has its statement too.
+    Write {
+        written: Written,
+        statement: Option<(Write, Ambient)>,
+    },
+    Define {
+        catalog: Catalog,
+        created: Vec<Arc<Entry>>,
+    },
+}
+
+impl Read {
+    pub(super) fn tables(&self) -> Vec<RelationId> {
+        match self {
+            Self::Prepared(prepared, _) => prepared.reads().to_vec(),
+            Self::Bound(query, _) => query.plan.relations_read(),
+        }
+    }
+
+    pub(super) fn run(&self, tables: &Snapshot) -> Result<Rows> {
+        match self {
+            Self::Prepared(prepared, values) => tables.run(prepared, values),
+            Self::Bound(query, values) => tables.select(query, values),
+        }
+    }
 }
 
 impl Transaction {
-    pub(super) fn new(guard: &Guard) -> Self {
-        Self { guard: guard.clone(), writes: Vec::new(), draft: None }
+    pub(super) fn has_effects(&self) -> bool {
+        self.actions.iter().any(|action| !matches!(action, Action::Read { .. }))
     }
 
-    pub(super) fn has_writes(&self) -> bool {
-        !self.writes.is_empty()
+    /// The catalog that its statements are bound to, if that is not the latest.
+    pub(super) fn catalog(&self) -> Option<&Catalog> {
+        self.definitions.as_ref().map(|own| own.batch.catalog()).or(self.pinned.as_ref().map(Snapshot::catalog))
     }
 
-    /// Adds a statement, and gives the number of rows that it affects. One that fails adds nothing.
-    pub(super) fn add(&mut self, write: Write, writer: &mut Writer) -> Result<u64> {
-        let count = match &write {
-            Write::Rows(written) if self.draft.is_none() => written.rows.len() as u64,
-            _ => self.draft_for(&write.reads().unwrap_or_default(), writer)?.run(&write)?,
-        };
-        self.writes.push(write);
+    pub(super) fn is_pinned(&self) -> bool {
+        self.pinned.is_some()
+    }
+
+    pub(super) fn pin(&mut self, tables: Snapshot) {
+        self.first_commit.get_or_insert(tables.commit());
+        self.pinned = Some(tables);
+    }
+
+    /// The tables with all that it has done. `None` until it is pinned.
+    pub(super) fn draft(&mut self) -> Option<&Draft> {
+        let pinned = self.pinned.as_ref()?;
+        let (draft, applied) = self.draft.get_or_insert_with(|| (Draft::new(pinned.clone()), 0));
+        for action in &self.actions[*applied..] {
+            action.apply_to(draft);
+        }
+        *applied = self.actions.len();
+        Some(draft)
+    }
+
+    pub(super) fn read(&mut self, read: Read, tables: &Snapshot) -> Result<Rows> {
+        if self.read_only || self.is_unchecked {
+            return read.run(tables);
+        }
+        let ambient = tables.catalog().functions().ambient();
+        let rows = read.run(&tables.under(ambient))?;
+        if !read.tables().is_empty() {
+            self.first_commit.get_or_insert(tables.commit());
+            self.reads += 1;
+            if self.reads <= MAX_READS {
+                self.actions.push(Action::Read { read, ambient, digest: rows.digest() });
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Adds rows that depend on no table.
+    pub(super) fn add_rows(&mut self, written: Written) {
+        self.actions.push(Action::Write { written, statement: None });
+    }
+
+    /// Gives the number of rows that it affects.
+    pub(super) fn write(&mut self, write: Write, tables: &Snapshot) -> Result<u64> {
+        let ambient = tables.catalog().functions().ambient();
+        let (written, count) = write.evaluate(&tables.under(ambient))?;
+        self.actions.push(Action::Write { written, statement: Some((write, ambient)) });
         Ok(count)
     }
 
-    /// The tables as this transaction sees them. Views do not show its writes.
-    pub(super) fn tables(&mut self, reads: &[RelationId], writer: &mut Writer) -> Result<Snapshot> {
-        Ok(self.draft_for(reads, writer)?.overlay.tables().clone())
+    pub(super) fn note_defined(&mut self, catalog: Catalog, created: Vec<Arc<Entry>>) {
+        self.actions.push(Action::Define { catalog, created });
     }
 
-    /// Makes the writes a step, and gives the number of its commit.
-    pub(super) fn commit(mut self, writer: &mut Writer, bookmark: Option<Mark>) -> Result<u64> {
-        if self.writes.iter().all(|write| matches!(write, Write::Rows(_))) {
-            let rows = self.writes.into_iter().filter_map(|write| match write {
-                Write::Rows(written) => Some(written),
-                _ => None,
-            });
-            return writer.write(rows.collect(), None, bookmark);
+    /// What has to be looked at to validate it, if it has seen a commit before this one, or any that is unsettled.
+    pub(super) fn tables_to_check(&self, settled_commit: Option<u64>) -> Option<Vec<RelationId>> {
+        if self.is_unchecked || self.first_commit == settled_commit {
+            return None;
         }
-        let draft = match self.draft.take() {
-            Some(draft) if draft.overlay.steps() == writer.sequencer().steps_taken() => draft,
-            _ => self.run_again(&[], writer)?,
+        let of_action = |action: &Action| match action {
+            Action::Read { read, .. } => read.tables(),
+            Action::Write { written, statement } => {
+                let mut tables = statement.as_ref().and_then(|(write, _)| write.reads()).unwrap_or_default();
+                tables.extend(
+                    written
+                        .relation
+                        .key
+                        .as_ref()
+                        .filter(|_| !written.relation.is_stream())
+                        .map(|_| written.relation.id),
+                );
+                tables
+            }
+            Action::Define { .. } => Vec::new(),
         };
-        writer.write(draft.written, Some(draft.overlay), bookmark)
+        Some(self.actions.iter().flat_map(of_action).collect()).filter(|tables: &Vec<_>| !tables.is_empty())
     }
 
-    /// A draft in which these tables can be read.
-    fn draft_for(&mut self, reads: &[RelationId], writer: &mut Writer) -> Result<&mut Draft> {
-        let draft = match self
-            .draft
-            .take_if(|draft| draft.overlay.has_views() || writer.views().catalog().are_sources(reads))
-        {
-            Some(draft) => draft,
-            None => self.run_again(reads, writer)?,
+    /// Fails unless it would have done the same on the `current` tables.
+    pub(super) fn validate(&self, current: Snapshot) -> Result<()> {
+        let Some(pinned) = self.pinned.clone().filter(|_| self.reads <= MAX_READS) else {
+            return Err(conflict("has read more than can be checked, and another session has committed since"));
         };
-        Ok(self.draft.insert(draft))
-    }
-
-    /// Runs the statements so far on the current tables.
-    fn run_again(&self, also_read: &[RelationId], writer: &mut Writer) -> Result<Draft> {
-        let mut reads: Vec<RelationId> = self.writes.iter().filter_map(Write::reads).flatten().collect();
-        reads.extend(also_read);
-        let mut draft = Draft { written: Vec::new(), overlay: writer.current_tables(&reads)?.guarded(&self.guard) };
-        for write in &self.writes {
-            draft.run(write)?;
+        let (mut then, mut now) = (Draft::new(pinned), Draft::new(current));
+        for (number, action) in self.actions.iter().enumerate() {
+            match action.is_repeatable(then.tables(), now.tables()) {
+                Ok(true) => {}
+                Err(error) if matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::Limit) => return Err(error),
+                _ => return Err(conflict("read or changed rows that another session has changed since")),
+            }
+            if number + 1 < self.actions.len() {
+                action.apply_to(&mut then);
+                action.apply_to(&mut now);
+            }
         }
-        Ok(draft)
+        Ok(())
+    }
+
+    /// Its writes, for the sources as its own definitions leave them.
+    pub(super) fn into_writes(self) -> Result<Vec<Written>> {
+        let mut writes: Vec<Written> = Vec::new();
+        for action in self.actions {
+            match action {
+                Action::Read { .. } => {}
+                Action::Write { written, .. } => writes.push(written),
+                Action::Define { catalog, .. } => {
+                    let follow = |written: Written| match catalog.get(&written.relation.name) {
+                        Some(same) if same.relation.id == written.relation.id => Some(Ok(written)),
+                        Some(new)
+                            if new.is_source()
+                                && (new.relation.is_stream() || new.relation.can_hold_rows_of(&written.relation)) =>
+                        {
+                            Some(converted(written, new, &catalog))
+                        }
+                        Some(new) => {
+                            let message = format!(
+                                "the new definition of {} would lose the rows written to it",
+                                new.relation.name
+                            );
+                            Some(Err(
+                                Error::new(ErrorKind::Invalid, message).with_hint("to accept the loss, DROP it first")
+                            ))
+                        }
+                        None => None,
+                    };
+                    writes = writes.into_iter().filter_map(follow).collect::<Result<_>>()?;
+                }
+            }
+        }
+        Ok(writes)
     }
 }
 
-impl Draft {
-    fn run(&mut self, write: &Write) -> Result<u64> {
-        let (written, count) = write.evaluate(self.overlay.tables())?;
-        self.overlay.apply(&written);
-        self.written.push(written);
-        Ok(count)
+impl Action {
+    fn apply_to(&self, draft: &mut Draft) {
+        match self {
+            Self::Read { .. } => {}
+            Self::Write { written, .. } => draft.write(written),
+            Self::Define { catalog, created } => draft.define(catalog, created),
+        }
     }
+
+    fn is_repeatable(&self, then: &Snapshot, now: &Snapshot) -> Result<bool> {
+        match self {
+            Self::Read { read, ambient, digest } => Ok(read.run(&now.under(*ambient))?.digest() == *digest),
+            Self::Write { written, statement } => {
+                if let Some((write, ambient)) = statement {
+                    let (again, _) = write.evaluate(&now.under(*ambient))?;
+                    if !again
+                        .rows
+                        .iter()
+                        .map(|row| (&row.values, row.diff))
+                        .eq(written.rows.iter().map(|row| (&row.values, row.diff)))
+                    {
+                        return Ok(false);
+                    }
+                }
+                let table = &written.relation;
+                let Some(key) = table.key.as_ref().filter(|_| !table.is_stream()) else { return Ok(true) };
+                let mut keys =
+                    written.rows.iter().map(|row| Row::from_values(key.iter().map(|&column| &row.values[column])));
+                Ok(keys.all(|key| then.rows(table.id, key.clone()).eq(now.rows(table.id, key))))
+            }
+            Self::Define { .. } => Ok(true),
+        }
+    }
+}
+
+pub(super) fn conflict(what: &str) -> Error {
+    Error::new(ErrorKind::Conflict, format!("could not serialize access: the transaction {what}"))
+        .with_hint("nothing of it was kept: run it again")
 }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::demand::Demand;
+use crate::operators::{Budget, Fuse};
 use crate::plan::{PhysicalPlan, Planner, Relation, RelationId};
 use crate::render::{Compute, Feed, Installation, Watch};
 use crate::runtime::Records;
@@ -11,53 +13,33 @@ use crate::store::Store;
 use crate::value::Row;
 use crate::{Error, ErrorKind, Result};
 
-/// Sessions' push queries have ids from here up. They are in no catalog, and are not durable.
-const FIRST_QUERY_ID: RelationId = 1 << 31;
-
-/// What is wanted of an engine's relations, so that nothing else is kept.
-#[derive(Clone, Default)]
-pub(crate) struct Demand {
-    /// The tables that statements read. `None` is all of them, in an engine that is open to any statement.
-    pub(crate) stored: Option<BTreeSet<RelationId>>,
-    /// The relations whose changes the listener takes.
-    pub(crate) watched: BTreeSet<RelationId>,
-    /// The columns to keep of each source. One that is not named keeps all, as a durable table must.
-    pub(crate) columns: BTreeMap<RelationId, Vec<usize>>,
-}
-
-impl Demand {
-    pub(super) fn everything() -> Self {
-        Self::default()
-    }
-
-    fn stores(&self, relation: &Relation) -> bool {
-        !relation.is_stream() && self.stored.as_ref().is_none_or(|stored| stored.contains(&relation.id))
-    }
-}
-
 pub(super) struct Views {
-    demand: Demand,
+    pub(super) demand: Arc<Demand>,
     planner: Planner,
+    /// What any one view may hold within a round.
+    budget: Option<Budget>,
     store: Store,
     catalog: Catalog,
+    /// Those that have failed are among them, though the workers no longer run them.
     installed: BTreeMap<RelationId, Planned>,
-    /// Push queries, and streams that are watched only for their subscribers.
+    /// The lineages of streams that are watched only for their subscribers, and of what push queries read.
     subscribed: BTreeSet<RelationId>,
-    next_query: RelationId,
+    tapped: BTreeSet<RelationId>,
     /// Keyed tables that have room for `ROWTIME`, though no view has read it so far.
     untimed: BTreeSet<RelationId>,
 }
 
 impl Views {
-    pub(super) fn new(demand: Demand, planner: Planner, store: Store, catalog: Catalog) -> Self {
+    pub(super) fn new(demand: Arc<Demand>, planner: Planner, budget: Option<Budget>, store: Store) -> Self {
         Self {
             demand,
             planner,
+            budget,
+            catalog: store.snapshot().catalog().clone(),
             store,
-            catalog,
             installed: BTreeMap::new(),
             subscribed: BTreeSet::new(),
-            next_query: FIRST_QUERY_ID,
+            tapped: BTreeSet::new(),
             untimed: BTreeSet::new(),
         }
     }
@@ -66,13 +48,20 @@ impl Views {
         &self.catalog
     }
 
-    /// Readers also get the views of a script's queries, since the plans of those on streams name them.
-    pub(super) fn readers_catalog(&self) -> Catalog {
-        let mut catalog = self.catalog.clone();
-        for planned in self.installed.values().filter(|planned| planned.query.is_some()) {
-            catalog.insert(planned.entry.clone());
-        }
-        catalog
+    pub(super) fn installed(&self) -> &BTreeMap<RelationId, Planned> {
+        &self.installed
+    }
+
+    /// All that is installed, as the change from an empty catalog.
+    pub(super) fn whole(&self) -> CatalogChange {
+        CatalogChange::creating(self.installed.values().cloned().collect(), &self.catalog)
+    }
+
+    /// The catalog that readers get after a change.
+    pub(super) fn readers_catalog(&self, change: &CatalogChange) -> Catalog {
+        let mut whole = self.whole();
+        whole.absorb(change);
+        whole.readers_catalog(self.catalog.functions().clone())
     }
 
     pub(super) fn planner(&self) -> Planner {
@@ -87,21 +76,72 @@ impl Views {
         }
     }
 
-    /// How many updates one record can become.
-    pub(super) fn fan_out(&self) -> u64 {
-        self.installed.values().map(|planned| planned.plan.fan_out()).max().unwrap_or(1)
+    /// Has the workers run a new relation, and gives a view's fuse. It is not among the relations until it is adopted.
+    pub(super) fn start(&self, planned: &Planned, compute: &Compute) -> Result<Option<Fuse>> {
+        let relation = &planned.entry.relation;
+        let id = relation.id;
+        let plan = match self.demand.columns.get(&id) {
+            Some(kept) => Arc::new(self.planner.source(relation, kept.clone())),
+            None => planned.plan.clone(),
+        };
+        let fuse = (!planned.entry.is_source()).then(|| Fuse::from(self.budget.clone()));
+        let (name, visible, feeds) = (relation.name.clone(), relation.visible, planned.entry.feeds);
+        compute.install(Installation { id, name, visible, plan, feeds, fuse: fuse.clone() })?;
+
+        let is_watched = self.demand.watches(relation);
+        if is_watched && planned.query.is_some() {
+            compute.watch(id, Watch::Steps)?;
+        } else if is_watched || self.demand.stores(relation) || self.subscribed.contains(&relation.lineage) {
+            compute.watch(id, Watch::Commits)?;
+        }
+        if self.tapped.contains(&relation.lineage) {
+            compute.tap(id, true)?;
+        }
+        Ok(fuse)
     }
 
-    /// Carries out a change, between two commits.
-    pub(super) fn apply(&mut self, change: &CatalogChange, compute: &Compute) -> Result<()> {
-        for &id in &change.dropped {
-            self.remove_with_queries(id, compute)?;
+    /// What a change takes away, each before all that it reads.
+    pub(super) fn removed_by(&self, change: &CatalogChange) -> Vec<RelationId> {
+        let dropped = BTreeSet::from_iter(change.dropped.iter().copied());
+        let queries =
+            self.installed.values().filter(|planned| planned.query.is_some() && planned.entry.reads_any(&dropped));
+        let removed: BTreeSet<RelationId> = queries.map(Planned::id).chain(dropped.iter().copied()).collect();
+        removed.into_iter().rev().collect()
+    }
+
+    /// Notes a change that the workers have carried out.
+    pub(super) fn adopt(&mut self, change: &CatalogChange) {
+        let mut failures = self.catalog.failures().clone();
+        for id in self.removed_by(change) {
+            self.installed.remove(&id);
+            self.untimed.remove(&id);
+            failures.remove(&id);
         }
         for planned in &change.created {
-            self.install(planned.clone(), compute)?;
+            let relation = &planned.entry.relation;
+            let is_keyed_source = planned.entry.is_source() && !relation.is_stream() && relation.key.is_some();
+            let has_room = self.demand.columns.get(&relation.id).is_none_or(|kept| kept.contains(&relation.visible));
+            if is_keyed_source && has_room && !self.tapped.contains(&relation.lineage) {
+                self.untimed.insert(relation.id);
+            }
+            self.keep_times_for(planned);
+            self.installed.insert(relation.id, planned.clone());
         }
         change.apply_to(&mut self.catalog);
+        self.catalog.set_failures(failures);
+    }
+
+    /// Stops the work for the views that have failed.
+    pub(super) fn reap(&mut self, failures: BTreeMap<RelationId, Error>, compute: &Compute) -> Result<()> {
+        for &id in failures.keys().rev().filter(|id| !self.catalog.failures().contains_key(id)) {
+            compute.remove(id)?;
+        }
+        self.catalog.set_failures(failures);
         Ok(())
+    }
+
+    pub(super) fn failed(&self) -> impl Iterator<Item = &Planned> {
+        self.catalog.failures().keys().filter_map(|id| self.installed.get(id))
     }
 
     /// The rows that new views start from. Those of tables that are new as well reach them through the workers.
@@ -111,89 +151,74 @@ impl Views {
         let snapshot = self.store.snapshot();
         let mut seeds = Vec::new();
         for view in created {
-            for table in view.entry.reads.iter().filter_map(|id| self.installed.get(id)) {
-                let rows: Vec<_> = snapshot.rows(table.id(), Row::EMPTY).collect();
-                if rows.is_empty() {
-                    continue;
-                }
-                if reads_row_times(&view.plan, &table.entry.relation) {
-                    let name = &table.entry.relation.name;
-                    let message = format!("the ROWTIME of the rows that {name} already holds is not kept");
-                    return Err(
-                        Error::new(ErrorKind::Unsupported, message).with_hint("use a column that holds their time")
-                    );
-                }
-                seeds.push(Feed::Seed { view: view.id(), table: table.id(), rows });
+            for table in self.tables_to_start_from(view, created)? {
+                let rows: Vec<_> = snapshot.rows(table.id, Row::EMPTY).collect();
+                seeds.push(Feed::Seed { view: view.id(), table: table.id, rows });
             }
         }
         Ok(seeds)
     }
 
-    /// Plans a session's push query, under an id of its own. It ends with the process, so it saves nothing.
-    pub(super) fn plan_push_query(&mut self, mut view: Entry) -> Result<Planned> {
-        let id = self.next_query;
-        self.next_query = id.checked_add(1).unwrap_or(FIRST_QUERY_ID);
-        Arc::make_mut(&mut view.relation).id = id;
-        Planned::new(Arc::new(view), &self.catalog, Planner { is_durable: false, ..self.planner })
+    /// The installed tables that a new view reads, and that have rows.
+    pub(super) fn tables_to_start_from(&self, view: &Planned, created: &[Planned]) -> Result<Vec<Arc<Relation>>> {
+        let snapshot = self.store.snapshot();
+        let is_new = |id: &RelationId| created.binary_search_by_key(id, Planned::id).is_ok();
+        let mut tables = Vec::new();
+        for read in view.entry.reads.iter().filter(|id| !is_new(id)).filter_map(|id| self.installed.get(id)) {
+            let table = &read.entry.relation;
+            self.catalog.check_readable(&[table.id])?;
+            if snapshot.table_len(table.id) == 0 {
+                continue;
+            }
+            if reads_row_times(&view.plan, table) {
+                let message = format!("the ROWTIME of the rows that {} already holds is not kept", table.name);
+                return Err(Error::new(ErrorKind::Unsupported, message).with_hint("use a column that holds their time"));
+            }
+            tables.push(table.clone());
+        }
+        Ok(tables)
     }
 
-    pub(super) fn install(&mut self, mut planned: Planned, compute: &Compute) -> Result<()> {
-        let id = planned.id();
-        let relation = planned.entry.relation.clone();
-        let kept = self.demand.columns.get(&id);
-        if let Some(kept) = kept {
-            planned.plan = Arc::new(self.planner.source(&relation, kept.clone()));
-        }
-        compute.install(Installation {
-            id,
-            name: relation.name.clone(),
-            visible: relation.visible,
-            plan: planned.plan.clone(),
-            feeds: planned.entry.feeds,
-        })?;
-
-        let is_keyed_source = planned.entry.is_source() && !relation.is_stream() && relation.key.is_some();
-        if is_keyed_source && kept.is_none_or(|kept| kept.contains(&relation.visible)) {
-            self.untimed.insert(id);
-        }
-        for table in planned.entry.reads.iter().filter_map(|id| self.installed.get(id)) {
-            if reads_row_times(&planned.plan, &table.entry.relation) {
-                self.untimed.remove(&table.id());
+    /// Has the workers send the updates of all that a push query reads.
+    pub(super) fn tap_for(&mut self, query: &Planned, compute: &Compute) -> Result<()> {
+        self.keep_times_for(query);
+        for read in query.entry.reads.iter().filter_map(|id| self.installed.get(id)) {
+            if self.tapped.insert(read.entry.relation.lineage) {
+                compute.tap(read.id(), true)?;
             }
         }
-
-        let is_stored = self.demand.stores(&relation);
-        if is_stored {
-            self.store.keep(&relation);
-        }
-        let is_watched = self.demand.watched.contains(&id) || is_session_query(id);
-        if is_watched && is_query(&planned) {
-            compute.watch(id, Watch::Steps)?;
-        } else if is_watched || is_stored {
-            compute.watch(id, Watch::Commits)?;
-        }
-        self.installed.insert(id, planned);
         Ok(())
     }
 
     /// Whether a subscriber to this relation would get nothing, because the workers keep its changes to themselves.
     pub(super) fn is_unwatched(&self, relation: &Relation) -> bool {
-        relation.is_stream() && !self.demand.watched.contains(&relation.id) && !self.subscribed.contains(&relation.id)
+        relation.is_stream() && !self.demand.watches(relation) && !self.subscribed.contains(&relation.lineage)
     }
 
-    /// Notes a relation that is watched, or a query that runs, only for as long as it has subscribers.
-    pub(super) fn note_subscribed(&mut self, id: RelationId) {
-        self.subscribed.insert(id);
+    /// Watches a stream for as long as it has subscribers.
+    pub(super) fn subscribe(&mut self, stream: &Relation, compute: &Compute) -> Result<()> {
+        self.subscribed.insert(stream.lineage);
+        compute.watch(stream.id, Watch::Commits)
     }
 
-    /// Those of them whose subscribers have all gone.
-    pub(super) fn unheard(&self) -> Vec<RelationId> {
-        self.subscribed.iter().copied().filter(|id| !self.store.has_subscribers(*id)).collect()
+    /// Whether it does work for subscribers who have gone, or for push queries other than those that read `tapped`.
+    pub(super) fn has_unheard(&self, tapped: &BTreeSet<RelationId>) -> bool {
+        !self.tapped.is_subset(tapped) || self.subscribed.iter().any(|lineage| !self.store.has_subscribers(*lineage))
     }
 
-    pub(super) fn unsubscribe(&mut self, id: RelationId, compute: &Compute) -> Result<()> {
-        self.subscribed.remove(&id);
-        if is_session_query(id) { self.remove(id, compute) } else { compute.watch(id, Watch::Off) }
+    pub(super) fn drop_unheard(&mut self, tapped: &BTreeSet<RelationId>, compute: &Compute) -> Result<()> {
+        let unwatched: Vec<_> =
+            self.subscribed.extract_if(.., |lineage| !self.store.has_subscribers(*lineage)).collect();
+        let untapped: Vec<_> = self.tapped.extract_if(.., |lineage| !tapped.contains(lineage)).collect();
+        for relation in self.installed.values().map(|planned| &planned.entry.relation) {
+            if unwatched.contains(&relation.lineage) {
+                compute.watch(relation.id, Watch::Off)?;
+            }
+            if untapped.contains(&relation.lineage) {
+                compute.tap(relation.id, false)?;
+            }
+        }
+        Ok(())
     }
 
     /// Leaves out event times that a table would store, and that nothing could read.
@@ -210,34 +235,16 @@ impl Views {
         }
     }
 
-    fn remove_with_queries(&mut self, id: RelationId, compute: &Compute) -> Result<()> {
-        let readers = self.installed.values().filter(|planned| is_query(planned) && planned.entry.reads.contains(&id));
-        let queries: Vec<RelationId> = readers.map(Planned::id).collect();
-        for query in queries {
-            self.remove(query, compute)?;
+    fn keep_times_for(&mut self, view: &Planned) {
+        for table in view.entry.reads.iter().filter_map(|id| self.installed.get(id)) {
+            if reads_row_times(&view.plan, &table.entry.relation) {
+                self.untimed.remove(&table.id());
+            }
         }
-        self.remove(id, compute)
-    }
-
-    fn remove(&mut self, id: RelationId, compute: &Compute) -> Result<()> {
-        // The store lets go of a named relation when it gets the catalog that lacks it.
-        if self.installed.remove(&id).is_some_and(|planned| is_query(&planned)) {
-            self.store.forget(id);
-        }
-        self.subscribed.remove(&id);
-        self.untimed.remove(&id);
-        compute.remove(id)
     }
 }
 
-pub(super) fn is_session_query(id: RelationId) -> bool {
-    id >= FIRST_QUERY_ID
-}
-
-fn is_query(planned: &Planned) -> bool {
-    planned.query.is_some() || is_session_query(planned.id())
-}
-
-fn reads_row_times(plan: &PhysicalPlan, table: &Relation) -> bool {
-    plan.reads().any(|(relation, columns)| relation == table.id && columns.contains(&table.visible))
+pub(super) fn reads_row_times(plan: &PhysicalPlan, table: &Relation) -> bool {
+    !table.is_stream()
+        && plan.reads().any(|(relation, columns)| relation == table.id && columns.contains(&table.visible))
 }

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use super::records::RecordMaker;
-use crate::Result;
-use crate::plan::{Plan, RelationId};
+use crate::plan::{Plan, Relation, RelationId};
 use crate::runtime::Diff;
 use crate::sequence::{Written, WrittenRow};
 use crate::sql::Query;
 use crate::store::Snapshot;
-use crate::value::Value;
+use crate::value::{Row, Value};
+use crate::{Error, ErrorKind, Result};
 
-/// One writing statement. Those that read are kept as plans, since a transaction may have to run them again.
+/// One writing statement. Those that read are kept as plans, since a transaction checks them again when it commits.
 #[derive(Clone)]
 pub(super) enum Write {
     Rows(Written),
@@ -44,6 +46,7 @@ impl Write {
             }
             Self::Update { maker, rows, parameters } => {
                 let (rows, count) = find_matches(tables, rows, parameters)?;
+                check_keys(&maker.relation, &rows, tables)?;
                 Ok((maker.written(updates(maker, rows)?)?, count))
             }
             Self::Delete { maker, rows, parameters } => {
@@ -63,6 +66,26 @@ fn find_matches(tables: &Snapshot, plan: &Plan, parameters: &[Value]) -> Result<
     let count = rows.iter().map(|(_, copies)| copies.unsigned_abs()).sum();
     let types = plan.types();
     Ok((rows.into_iter().map(|(row, copies)| (row.values(&types), copies)).collect(), count))
+}
+
+/// Refuses to give two rows one key. Each match has a row's old values and then its new ones.
+fn check_keys(table: &Relation, matches: &Matches, tables: &Snapshot) -> Result<()> {
+    let Some(key) = &table.key else { return Ok(()) };
+    let key_of = |row: &[Value]| Row::from_values(key.iter().map(|&column| &row[column]));
+    let moves = matches.iter().map(|(row, _)| (key_of(row), key_of(&row[table.visible..]), row));
+    let moves: Vec<_> = moves.filter(|(old, new, _)| old != new).collect();
+    let freed: HashSet<&Row> = moves.iter().map(|(old, ..)| old).collect();
+    let mut taken = HashSet::default();
+    for (_, new, row) in &moves {
+        let is_held = !freed.contains(new) && tables.rows(table.id, new.clone()).next().is_some();
+        if is_held || !taken.insert(new) {
+            let part = |&column: &usize| format!("{} = {}", table.columns[column].name, row[table.visible + column]);
+            let parts: Vec<String> = key.iter().map(part).collect();
+            let message = format!("duplicate key: {} would have two rows with {}", table.name, parts.join(" and "));
+            return Err(Error::new(ErrorKind::Unique, message));
+        }
+    }
+    Ok(())
 }
 
 /// Each match has a row's old values and then its new ones. All deletions go first, so that rows may swap their keys.

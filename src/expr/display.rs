@@ -131,6 +131,8 @@ impl Printer<'_> {
                 let fields = (0..arguments.len()).map(|at| (field_name(data_type, at).to_owned(), plain(at)));
                 format!("STRUCT({})", assignments(fields))
             }
+            // The arguments of a random function only keep columns in the plan.
+            (Function::Named(name), _) if name == "RANDOM" || name == "UUID" => format!("{name}()"),
             (Function::Named(name), _) => format!("{name}({})", list(0)),
             (Function::Fail, _) => format!("ERROR({})", list(0)),
             _ => format!("COALESCE({})", list(0)),

@@ -4,6 +4,7 @@
 //! insert casts. An [`Evaluator`] then picks one kernel for each call, and runs the kernels over batches.
 
 pub(crate) mod aggregate;
+mod ambient;
 mod convert;
 mod display;
 mod eval;
@@ -18,6 +19,7 @@ mod tree;
 mod typing;
 
 pub(crate) use aggregate::{AggregateCall, AggregateFunction, Strategy};
+pub(crate) use ambient::{Ambient, derive, fresh_seed, seed_bytes};
 pub(crate) use convert::parse_event_time;
 pub(crate) use eval::Evaluator;
 pub(crate) use library::OPEN_END;

@@ -62,7 +62,11 @@ impl Expr {
     }
 
     fn call_is_volatile(&self) -> bool {
-        matches!(&self.kind, ExprKind::Call { function: Function::Named(name), .. } if Functions::is_volatile(name))
+        match &self.kind {
+            ExprKind::Call { function: Function::Named(name), .. } => Functions::is_volatile(name),
+            ExprKind::Call { function, .. } => *function == Function::Draw,
+            _ => false,
+        }
     }
 
     fn call_can_fail(&self) -> bool {

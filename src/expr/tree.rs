@@ -74,6 +74,8 @@ pub(crate) enum Function {
     Fit,
     /// Fails on every row that reaches it, with its argument as the message.
     Fail,
+    /// A random value that follows from some `BYTES` and the call's number. Plans do not hold it.
+    Draw,
     /// A struct's field, by position.
     Field(usize),
     /// An array's element or a map's value.

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::Options;
 use super::event_time::time_column;
-use crate::plan::{Definition, Enforcer, Relation};
+use crate::expr::Functions;
+use crate::plan::{Enforcer, Relation};
 use crate::value::time::{is_infinite, midnight_of, to_millis};
 use crate::value::{Column, DataType, Misfit, Notes, Spelling, Value, excerpt, find_name};
 use crate::{Error, ErrorKind, Result};
@@ -50,6 +51,8 @@ pub(super) struct Slot {
     pub(super) exact: bool,
     /// Whether a constraint reads it.
     checked: bool,
+    /// Whether the source had records before it had this column.
+    gained: bool,
     pub(super) reserved: Option<Reserved>,
 }
 
@@ -87,6 +90,7 @@ impl Reserved {
             vital: true,
             exact: false,
             checked: false,
+            gained: false,
             reserved: Some(self),
         }
     }
@@ -102,17 +106,14 @@ struct Tally {
 }
 
 impl SourceSchema {
-    pub(crate) fn new(relation: &Relation, mut options: Options) -> Result<Self> {
+    pub(crate) fn new(relation: &Relation, mut options: Options, functions: &Functions) -> Result<Self> {
         let key = relation.key.clone().unwrap_or_default();
         let kind = match relation.key {
             _ if relation.is_stream() => SourceKind::Stream,
             Some(_) => SourceKind::Keyed,
             None => SourceKind::Multiset,
         };
-        let version = match relation.definition {
-            Definition::Source { version, .. } => version,
-            _ => None,
-        };
+        let version = relation.version();
         let constraints = relation.constraints();
         let checked = constraints.checked_columns();
         let declared = relation.visible_columns().iter().enumerate().map(|(index, field)| Slot {
@@ -122,6 +123,7 @@ impl SourceSchema {
             vital: key.contains(&index) || version == Some(index),
             exact: constraints.is_exact(index),
             checked: checked.contains(&index),
+            gained: false,
             reserved: None,
         });
         let slots: Vec<Slot> = declared.chain(Reserved::ALL.map(Reserved::slot)).collect();
@@ -131,7 +133,7 @@ impl SourceSchema {
         let tally = Arc::new(Tally { sparse_records: false.into(), seen, skipped_tombstones: 0.into() });
         let notes = Notes::default();
         options.spelling.notes = Some(notes.clone());
-        let enforcer = Arc::new(constraints.enforcer());
+        let enforcer = Arc::new(constraints.enforcer(functions));
         Ok(Self { name: relation.name.clone(), kind, slots, key, time, options, enforcer, notes, tally })
     }
 
@@ -159,6 +161,14 @@ impl SourceSchema {
     pub(crate) fn exact_where(mut self, is_exact: impl Fn(usize) -> bool) -> Self {
         for column in 0..self.declared().len() {
             self.slots[column].exact |= is_exact(column);
+        }
+        self
+    }
+
+    /// Lets files lack these columns.
+    pub(crate) fn having_gained(mut self, columns: &[usize]) -> Self {
+        for &column in columns {
+            self.slots[column].gained = true;
         }
         self
     }
@@ -216,7 +226,7 @@ impl SourceSchema {
 
     /// Whether a file may have no column for a slot.
     pub(super) fn is_optional(&self, slot: usize) -> bool {
-        self.slots[slot].reserved.is_some() || self.enforcer.has_default(slot)
+        self.slots[slot].reserved.is_some() || self.slots[slot].gained || self.enforcer.has_default(slot)
     }
 
     /// The column of a slot that some records do not name.

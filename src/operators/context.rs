@@ -31,6 +31,11 @@ impl Rounds {
         Self(Rc::new(Unsettled { weight: Cell::new(Some(0)), ..Unsettled::default() }))
     }
 
+    /// For a dataflow that is the only one of its worker, and whose first round starts at this step.
+    pub(crate) fn starting_at(step: Step) -> Self {
+        Self(Rc::new(Unsettled { end: Cell::new(step), ..Unsettled::default() }))
+    }
+
     /// About how many bytes machines have been sent, or zero if they are not counted.
     pub(crate) fn weight(&self) -> usize {
         self.0.weight.get().unwrap_or(0)

@@ -9,7 +9,10 @@ use differential_dataflow::{AsCollection, VecCollection};
 use timely::dataflow::Scope;
 use timely::order::Product;
 
-use super::{Collection, Context, Data, Emitter, Machine, Moment, Size, Updates, by_value, map_containers};
+use super::state::heap_bytes;
+use super::{
+    Collection, Context, Data, Emitter, Machine, Meter, Moment, Protection, Size, Updates, by_value, map_containers,
+};
 use crate::error::{Error, ErrorKind};
 use crate::runtime::{Diff, Step, abort};
 
@@ -31,11 +34,12 @@ const DOUBLING_ITERATIONS: usize = 6;
 pub(crate) type Iteration<'scope, D> = VecCollection<'scope, Product<Step, u64>, D, Diff>;
 
 /// The least collection that holds `base` and what `derive` makes of it.
-/// Changes past the limits go to `unsettled` instead.
+/// Changes past the limits go to `unsettled` instead. What it keeps is added to the `meter`.
 pub(crate) fn iterate<'scope, D: Data>(
     context: &Context,
     base: Collection<'scope, D>,
     keep_duplicates: bool,
+    meter: &Meter,
     derive: impl for<'inner> FnOnce(Iteration<'inner, D>) -> Iteration<'inner, D>,
     mut unsettled: impl FnMut(&D, Step, Diff) + 'static,
 ) -> Collection<'scope, D> {
@@ -43,7 +47,8 @@ pub(crate) fn iterate<'scope, D: Data>(
     let result = outer.iterative::<u64, _, _>(|inner| {
         let (variable, so_far) = Variable::new(inner, Product::new(0, 1));
         let all = derive(so_far).concat(enter(context, base, inner));
-        let next = if keep_duplicates { all.consolidate() } else { all.distinct_core() };
+        let next = if keep_duplicates { all.consolidate() } else { weighed(all, meter).distinct_core() };
+        let next = weighed(next, meter);
         let limit = if keep_duplicates { RUNAWAY_ROWS } else { RUNAWAY_DISTINCT_ROWS };
         let mut growth = Growth::default();
         let rounds = context.rounds.clone();
@@ -65,6 +70,30 @@ pub(crate) fn iterate<'scope, D: Data>(
         next.as_collection().leave(outer)
     });
     align(context, result)
+}
+
+/// Adds to a meter the rows that one of differential's operators is about to keep. That can only be an estimate.
+pub(crate) fn weighed<'inner, D: Data>(rows: Iteration<'inner, D>, meter: &Meter) -> Iteration<'inner, D> {
+    let meter = meter.clone();
+    let mut protection = Protection::new();
+    let mut held = Size::default();
+    let weigh = move |updates: Vec<(D, Product<Step, u64>, Diff)>| {
+        let mut total = meter.get();
+        total -= held;
+        for update @ (row, _, diff) in &updates {
+            let sign = diff.signum() as isize;
+            let bytes = size_of_val(update) + heap_bytes(row);
+            held.rows = held.rows.saturating_add_signed(sign);
+            held.bytes = held.bytes.saturating_add_signed(sign * bytes as isize);
+        }
+        total += held;
+        meter.set(total);
+        if let Some((_, time, _)) = updates.first() {
+            protection.hold(time.outer, || held.bytes);
+        }
+        updates
+    };
+    map_containers(rows.inner, "Weigh", weigh).as_collection()
 }
 
 /// How many changes each iteration has made in the worker's oldest unsettled round.

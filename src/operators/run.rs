@@ -5,13 +5,15 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::rc::Rc;
 
+use serde::Serialize;
 use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::{DistributorPact, Pipeline};
 use timely::dataflow::operators::Operator;
+use timely::order::Product;
 use timely::progress::Timestamp;
 
 use super::routing::Router;
-use super::{Collection, Context, Emitter, Machine, Meter, Moment, Update, Updates};
+use super::{Collection, Context, Emitter, Machine, Meter, Moment, Protection, Update, Updates};
 use crate::runtime::Step;
 
 /// A machine that has been added to a dataflow.
@@ -51,29 +53,40 @@ impl Context {
             capability.downgrade(&context.rounds.end());
             let activator = scope.activator_for(info.address);
             let mut inbox = Inbox::default();
+            let mut protection = Protection::new();
             move |(input, frontier), output| {
                 input.for_each(|_, updates| {
                     context.rounds.add_weight(|| weight(updates));
-                    inbox.containers.push(in_step_order(take(updates)));
+                    inbox.add(take(updates), &protection);
                 });
+                if protection.has_failed_before(capability.time() + 1) {
+                    inbox = Inbox::default();
+                }
+                protection.hold(*capability.time(), || own_meter.get().bytes + inbox.bytes);
+
                 // A round is due once no more of its updates can arrive.
                 while let Some(round) = context.rounds.at(*capability.time())
                     && !frontier.less_than(&round.end)
                 {
                     let moment = Moment { round: &round, by_step: context.grain.is_steps() };
                     let machine = &mut *own_machine.borrow_mut();
-                    let is_finished = inbox.feed(machine, moment, &mut emitter);
+                    let is_finished = protection.run(round.end - 1, || {
+                        let is_finished = inbox.feed(machine, moment, &mut emitter);
+                        emitter.flush(0);
+                        own_meter.set(machine.size());
+                        is_finished
+                    });
 
-                    emitter.flush(0);
                     let mut containers = outbox.take();
                     let filled = containers.iter_mut().filter(|items| !items.is_empty());
                     output.session(&capability).give_containers(filled);
-                    if !is_finished {
+                    if is_finished == Some(false) {
                         // The operators downstream get their turn, and then this one goes on.
                         activator.activate();
                         return;
                     }
-                    own_meter.set(machine.size());
+                    inbox.weigh(&protection);
+                    protection.hold(round.start, || own_meter.get().bytes + inbox.bytes);
                     capability.downgrade(&round.end);
                 }
             }
@@ -88,15 +101,31 @@ struct Inbox<D> {
     containers: Vec<Vec<Update<D>>>,
     /// What is left of a round that has begun.
     runs: Option<VecDeque<Updates<D>>>,
+    /// About how much all that is, if the dataflow has a budget.
+    bytes: usize,
 }
 
 impl<D> Default for Inbox<D> {
     fn default() -> Self {
-        Self { containers: Vec::new(), runs: None }
+        Self { containers: Vec::new(), runs: None, bytes: 0 }
     }
 }
 
-impl<D> Inbox<D> {
+impl<D: Serialize> Inbox<D> {
+    fn add(&mut self, updates: Vec<Update<D>>, protection: &Protection) {
+        if protection.has_budget() {
+            self.bytes += weight(&updates);
+        }
+        self.containers.push(in_step_order(updates));
+    }
+
+    /// Between two rounds.
+    fn weigh(&mut self, protection: &Protection) {
+        if protection.has_budget() {
+            self.bytes = self.containers.iter().map(|updates| weight(updates)).sum();
+        }
+    }
+
     /// Takes a machine through a round. False if it has paused, for its output to be taken away.
     fn feed<M: Machine<Input = D>>(
         &mut self,
@@ -129,7 +158,7 @@ impl<D> Inbox<D> {
 }
 
 /// About how many bytes some updates hold.
-fn weight<D: serde::Serialize>(updates: &[Update<D>]) -> usize {
+fn weight<D: Serialize>(updates: &[Update<D>]) -> usize {
     size_of_val(updates).max(bincode::serialized_size(updates).unwrap_or(0) as usize)
 }
 
@@ -200,22 +229,42 @@ fn into_runs<D>(mut containers: Vec<Vec<Update<D>>>) -> VecDeque<Updates<D>> {
     runs
 }
 
+/// A time of a dataflow, or of a recursion in one.
+pub(crate) trait StepTime: Timestamp {
+    fn step(&self) -> Step;
+}
+
+impl StepTime for Step {
+    fn step(&self) -> Step {
+        *self
+    }
+}
+
+impl StepTime for Product<Step, u64> {
+    fn step(&self) -> Step {
+        self.outer
+    }
+}
+
 /// Transforms a stream a container at a time, where timely's `map` would cut it into small ones.
-pub(crate) fn map_containers<'scope, T: Timestamp, A: 'static, B: 'static>(
+pub(crate) fn map_containers<'scope, T: StepTime, A: 'static, B: 'static>(
     input: Stream<'scope, T, Vec<A>>,
     name: &str,
     logic: impl FnMut(Vec<A>) -> Vec<B> + 'static,
 ) -> Stream<'scope, T, Vec<B>> {
     // Boxed, so that timely's operator is compiled once for each pair of types and not for each closure.
-    fn build<'scope, T: Timestamp, A: 'static, B: 'static>(
+    fn build<'scope, T: StepTime, A: 'static, B: 'static>(
         input: Stream<'scope, T, Vec<A>>,
         name: &str,
         mut logic: Box<dyn FnMut(Vec<A>) -> Vec<B>>,
     ) -> Stream<'scope, T, Vec<B>> {
         input.unary(Pipeline, name, |_, _| {
+            let protection = Protection::new();
             move |input, output| {
                 input.for_each(|capability, items| {
-                    let mut mapped = logic(take(items));
+                    let step = capability.stamp().iter().map(T::step).min().unwrap_or_default();
+                    let items = take(items);
+                    let mut mapped = protection.run(step, || logic(items)).unwrap_or_default();
                     if !mapped.is_empty() {
                         output.session(&capability).give_container(&mut mapped);
                     }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::expr::{Evaluator, Expr, Functions};
-use crate::value::{Batch, Column, Value, Values};
+use crate::expr::{Evaluator, Expr, ExprKind, Function, Functions};
+use crate::value::{Batch, Column, DataType, Value, Values};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Constraints {
@@ -44,13 +44,50 @@ impl Constraints {
         columns
     }
 
-    pub(crate) fn enforcer(&self) -> Enforcer {
-        let compile = |expr| Evaluator::new(expr, &Functions::default());
+    /// Makes them hold for a column that has been given a wider type.
+    pub(crate) fn widen(&mut self, column: usize, wider: &DataType) -> Result<()> {
+        for (_, default) in self.defaults.iter_mut().filter(|(own, _)| *own == column) {
+            *default = default.clone().cast(wider)?;
+        }
+        let is_column = |expr: &Expr| expr.as_column() == Some(column) && expr.data_type != *wider;
+        let widened = || Expr::column(column, wider.clone());
+        let narrowed = |expr: &mut Expr| {
+            if is_column(expr)
+                && let Ok(cast) = widened().cast(&expr.data_type)
+            {
+                *expr = cast;
+            }
+        };
+        for Rule { condition, .. } in &mut self.rules {
+            condition.rewrite(&mut |part| {
+                let ExprKind::Call { function, arguments } = &mut part.kind else { return };
+                if !arguments.iter().any(is_column) {
+                    return;
+                }
+                // A test takes the wider value as it is. Anything else was written for the old type.
+                let operands = arguments.iter().map(|own| if is_column(own) { widened() } else { own.clone() });
+                match is_test(function).then(|| Expr::operator(function.clone(), operands.collect())) {
+                    Some(Ok(test)) => *part = test,
+                    _ => arguments.iter_mut().for_each(narrowed),
+                }
+            });
+            narrowed(condition);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn enforcer(&self, functions: &Functions) -> Enforcer {
+        let compile = |expr| Evaluator::new(expr, functions);
         Enforcer {
             rules: self.rules.iter().map(|rule| (compile(&rule.condition), rule.breach.clone())).collect(),
             defaults: self.defaults.iter().map(|(column, default)| (*column, compile(default))).collect(),
         }
     }
+}
+
+fn is_test(function: &Function) -> bool {
+    use Function::{Equal, Greater, GreaterOrEqual, In, IsNull, Less, LessOrEqual, NotEqual};
+    matches!(function, IsNull | In | Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual)
 }
 
 /// Constraints that are ready to run.

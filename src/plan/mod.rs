@@ -16,8 +16,10 @@ pub(crate) mod physical;
 mod planner;
 mod properties;
 mod relation;
+mod reshape;
 mod rewrites;
 mod scalar;
+mod temporal;
 mod text;
 mod walk;
 
@@ -29,4 +31,6 @@ pub(crate) use optimize::optimize;
 pub(crate) use physical::PhysicalPlan;
 pub(crate) use planner::Planner;
 pub(crate) use relation::*;
+pub(crate) use reshape::{Reshape, is_widening};
 pub(crate) use rewrites::Rewrites;
+pub(crate) use temporal::ClockTest;

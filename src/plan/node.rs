@@ -322,15 +322,21 @@ pub(crate) enum Frame {
 impl Window {
     /// The stream time that closes windows. Those that only the end of the input closes need none.
     pub(crate) fn closing_time(&self) -> StreamTime {
-        let closes_early = self.grace.is_some() || self.retention.is_some();
-        if closes_early { self.stream_time.clone() } else { StreamTime::default() }
+        let Some(wait) = self.grace.or(self.retention) else { return StreamTime::default() };
+        let length = match self.shape {
+            WindowShape::Hopping { size, .. } => size,
+            WindowShape::Session { gap } => gap.saturating_add(1),
+        };
+        StreamTime { reach: length.saturating_add(wait), ..self.stream_time.clone() }
     }
 }
 
 impl Interval {
     /// The stream time that expires events. With no grace, only the end of the input does.
     pub(crate) fn closing_time(&self) -> StreamTime {
-        if self.grace.is_some() { self.stream_time.clone() } else { StreamTime::default() }
+        let Some(grace) = self.grace else { return StreamTime::default() };
+        let length = self.before.max(self.after).max(0).saturating_add(1);
+        StreamTime { reach: length.saturating_add(grace), ..self.stream_time.clone() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! From a bound plan to a physical one.
 
-use super::optimize::Options;
+use super::optimize::{Options, check_clock};
 use super::physical::{self, Lowering};
 use super::{PhysicalPlan, Plan, Relation, Relations, Rewrites, optimize, with_stack_for};
 use crate::Result;
@@ -9,7 +9,7 @@ use crate::expr::Functions;
 /// Makes physical plans.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Planner {
-    /// Whether what cannot be recomputed must be saved in checkpoints.
+    /// Whether what cannot be recomputed must be saved, for a checkpoint or for the view that replaces this one.
     pub(crate) is_durable: bool,
     pub(crate) rewrites: Rewrites,
 }
@@ -26,10 +26,11 @@ impl Planner {
         let options = Options { force_multiset, rewrites: self.rewrites };
         let optimized = optimize(bound.clone(), relations, functions, options)?;
         with_stack_for(optimized.depth(), || {
-            let mut lowered = Lowering::of(&optimized, self.is_durable, self.rewrites);
+            check_clock(&optimized)?;
+            let mut lowered = Lowering::of_view(&optimized, self.is_durable, self.rewrites);
             physical::describe_inputs(&mut lowered, &optimized, relations);
-            lowered.plan
-        })
+            Ok(lowered.plan)
+        })?
     }
 
     /// For a source of which only the `kept` columns are wanted.
@@ -39,6 +40,6 @@ impl Planner {
 
     /// For an optimised plan that runs once. The caller has a stack that is deep enough for it.
     pub(crate) fn pull_query(optimized: &Plan) -> PhysicalPlan {
-        Lowering::of(optimized, false, Rewrites::default()).plan
+        Lowering::of_query(optimized).plan
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Constraints, Plan};
 use crate::value::{DataType, Field};
 
-/// Identifies a relation for the life of an engine. A source's is also its `SourceId`.
+/// Identifies one definition of a relation for the life of an engine.
 pub(crate) type RelationId = u32;
 
 /// The hidden `BIGINT` column that holds a record's event time, or NULL if it has none.
@@ -30,6 +30,11 @@ pub(crate) enum RelationKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Relation {
     pub(crate) id: RelationId,
+    /// The first of the definitions, each replacing the last, that have had this name, these columns and this key.
+    /// Outputs and subscribers know it by that.
+    pub(crate) lineage: RelationId,
+    /// The first of the definitions of a source that have had the same records. That is its `SourceId`.
+    pub(crate) origin: RelationId,
     pub(crate) name: String,
     pub(crate) kind: RelationKind,
     /// The visible columns, then the hidden ones: [`event_columns`] for a stream, `ROWTIME` for a source table, and
@@ -40,6 +45,8 @@ pub(crate) struct Relation {
     /// The visible columns that identify a table's row, or that are a stream's topic key. A table with an empty key
     /// has at most one row, and one with `None` is a plain multiset.
     pub(crate) key: Option<Vec<usize>>,
+    /// Whether the key comes from a `FULL JOIN`, so that two rows can share one that has a NULL.
+    pub(crate) key_may_repeat: bool,
     pub(crate) definition: Definition,
 }
 
@@ -65,6 +72,22 @@ pub(crate) trait Relations: Sync {
 }
 
 impl Relation {
+    /// Gives it an id, and makes it the successor of nothing.
+    pub(crate) fn renumber(&mut self, id: RelationId) {
+        self.id = id;
+        self.lineage = id;
+        self.origin = id;
+    }
+
+    /// Whether the rows of one can pass for those of the other.
+    pub(crate) fn has_shape_of(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.visible_columns() == other.visible_columns() && self.key == other.key
+    }
+
+    pub(crate) fn version(&self) -> Option<usize> {
+        if let Definition::Source { version, .. } = self.definition { version } else { None }
+    }
+
     pub(crate) fn visible_columns(&self) -> &[Field] {
         &self.columns[..self.visible]
     }

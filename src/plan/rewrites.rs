@@ -10,10 +10,12 @@ pub(crate) struct Rewrites {
     pub(crate) share_subplans: bool,
     /// The live values of `MIN`, `MAX` and `DISTINCT` are spread over the workers by value.
     pub(crate) spread_aggregates: bool,
+    /// An event keeps all its columns as far as a random function, whose value is derived from them.
+    pub(crate) identify_events: bool,
 }
 
 impl Default for Rewrites {
     fn default() -> Self {
-        Self { order_joins: true, share_subplans: true, spread_aggregates: true }
+        Self { order_joins: true, share_subplans: true, spread_aggregates: true, identify_events: true }
     }
 }

@@ -8,10 +8,6 @@ use crate::value::{DataType, Value};
 /// The size up to which an expression may grow by taking in copies of others.
 const INLINING_LIMIT: usize = 100;
 
-/// The most digits of an `INT` and of a `BIGINT`.
-const INT_DIGITS: u8 = 10;
-const BIGINT_DIGITS: u8 = 19;
-
 /// Positions of columns.
 pub(super) type Columns = BTreeSet<usize>;
 
@@ -46,17 +42,7 @@ pub(super) fn columns_in<'a>(expressions: impl IntoIterator<Item = &'a Expr>) ->
 pub(super) fn without_widening(expr: &Expr) -> &Expr {
     let ExprKind::Call { function: Function::Cast(_), arguments } = &expr.kind else { return expr };
     let inner = &arguments[0];
-    let widens = match (&inner.data_type, &expr.data_type) {
-        (DataType::Int, DataType::BigInt | DataType::Double) => true,
-        (DataType::Date | DataType::Timestamp, DataType::Timestamp | DataType::TimestampTz) => true,
-        (DataType::Int, DataType::Decimal { precision, scale }) => precision - scale >= INT_DIGITS,
-        (DataType::BigInt, DataType::Decimal { precision, scale }) => precision - scale >= BIGINT_DIGITS,
-        (DataType::Decimal { precision: from, scale: from_scale }, DataType::Decimal { precision, scale }) => {
-            scale >= from_scale && precision - scale >= from - from_scale
-        }
-        (from, to) => from == to,
-    };
-    if widens { without_widening(inner) } else { expr }
+    if inner.data_type.widens_to(&expr.data_type) { without_widening(inner) } else { expr }
 }
 
 /// A call that gives a `BOOLEAN`.

@@ -137,6 +137,11 @@ impl Plan {
         })
     }
 
+    /// Whether its node computes on each of its rows just once, because they are events.
+    pub(crate) fn runs_once(&self) -> bool {
+        self.is_stream() || matches!(&*self.node, Node::Aggregate(aggregate) if aggregate.input.is_stream())
+    }
+
     /// The relations that the plan reads directly, each once, in the order of their ids.
     pub(crate) fn relations_read(&self) -> Vec<RelationId> {
         let read = self.descendants().filter_map(|plan| match *plan.node {

@@ -1,18 +1,22 @@
 //! What the operators of one dataflow are built with, on one worker.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use differential_dataflow::AsCollection;
 use timely::dataflow::Stream;
 
+use super::ambient::Site;
 use super::chunk::{Chunk, Chunks};
 use super::groups::Groups;
 use super::protocol::SavedRows;
 use super::saved::SavedInput;
 use super::scalars::{Reporter, Scalars};
 use crate::expr::{Expr, Functions, Strategy};
-use crate::operators::{Collection, Context, Inlet, Machine, Meter, Running, Save, Scope, Update, map_containers};
+use crate::operators::{
+    Alarm, Collection, Context, Inlet, Machine, Meter, Running, Save, Scope, Update, map_containers,
+};
 use crate::plan::physical::{Operator, StateId};
 use crate::plan::{PhysicalPlan, RelationId};
 use crate::runtime::{Round, Step};
@@ -28,6 +32,8 @@ pub(super) struct Builder<'scope, 'plan> {
     /// The rows of each relation that is read, in the order of `handles.imports`.
     imported: Vec<Chunks<'scope>>,
     handles: Handles,
+    /// How many reporters it has made.
+    sites: Cell<usize>,
 }
 
 /// What the worker needs to drive and to inspect a dataflow.
@@ -36,7 +42,10 @@ pub(super) struct Handles {
     pub(super) imports: Vec<Import>,
     pub(super) machines: Vec<MachineHandle>,
     pub(super) saved: Vec<SavedHandle>,
+    /// Where a changelog takes the rows that its predecessor ended at, and their types.
+    pub(super) previous: Option<(Inlet<Chunk>, Vec<DataType>)>,
     constants: Vec<Constant>,
+    alarms: Vec<Alarm>,
 }
 
 /// Another relation that the dataflow reads.
@@ -51,7 +60,7 @@ pub(super) struct MachineHandle {
     pub(super) name: &'static str,
     pub(super) strategy: Option<Strategy>,
     pub(super) meter: Meter,
-    pub(super) groups: Groups,
+    pub(super) groups: Option<Groups>,
 }
 
 /// A machine whose state goes into checkpoints.
@@ -99,6 +108,19 @@ impl Handles {
         for saved in &self.saved {
             saved.restore.advance(round.end);
         }
+        if let Some((inlet, _)) = &self.previous {
+            inlet.advance(round.end);
+        }
+    }
+
+    pub(super) fn restore(&self, step: Step, id: StateId, entries: SavedRows) {
+        let saved = self.saved.iter().find(|saved| saved.id == id).expect("state is checked against the plans");
+        saved.restore.send(step, entries.into_iter().map(|(entry, diff)| (entry, step, diff)).collect());
+    }
+
+    /// When the clock next changes the dataflow's rows.
+    pub(super) fn alarm(&self) -> Option<i64> {
+        self.alarms.iter().filter_map(|alarm| alarm.get()).min()
     }
 }
 
@@ -110,7 +132,16 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
         functions: &'plan Functions,
         name: Option<&'plan str>,
     ) -> Self {
-        Self { scope, plan, functions, context, name, imported: Vec::new(), handles: Handles::default() }
+        Self {
+            scope,
+            plan,
+            functions,
+            context,
+            name,
+            imported: Vec::new(),
+            handles: Handles::default(),
+            sites: Cell::new(0),
+        }
     }
 
     pub(super) fn finish(self) -> Handles {
@@ -141,6 +172,25 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
         chunks
     }
 
+    pub(super) fn previous_rows(&mut self, types: Vec<DataType>) -> Chunks<'scope> {
+        let (inlet, chunks) = Inlet::new(self.scope, self.context.rounds.end());
+        self.handles.previous = Some((inlet, types));
+        chunks
+    }
+
+    pub(super) fn alarm(&mut self) -> Alarm {
+        let alarm = Alarm::default();
+        self.handles.alarms.push(alarm.clone());
+        alarm
+    }
+
+    /// Lists state that no machine holds, and gives its meter.
+    pub(super) fn meter(&mut self, name: &'static str) -> Meter {
+        let meter = Meter::default();
+        self.handles.machines.push(MachineHandle { name, strategy: None, meter: meter.clone(), groups: None });
+        meter
+    }
+
     pub(super) fn context_of(&self, operator: &Operator) -> Context {
         if operator.by_step { self.context.by_step() } else { self.context.clone() }
     }
@@ -151,8 +201,9 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
 
     /// For problems with rows of these columns.
     pub(super) fn reporter(&self, columns: Arc<[Field]>) -> Reporter {
-        let location = self.name.map_or("the query".to_owned(), |name| format!("view {name}"));
-        Reporter::new(location, self.context.rounds.clone(), columns)
+        let number = self.sites.replace(self.sites.get() + 1);
+        let site = self.name.map(|name| Site { view: name.to_owned(), number, worker: self.scope.index() });
+        Reporter::new(site, self.context.rounds.clone(), columns)
     }
 
     /// Expressions over the rows of `input`.
@@ -206,7 +257,7 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
 
     fn list<M: Machine, T>(&mut self, setup: Setup, running: Running<'scope, M, T>) -> Stream<'scope, Step, Vec<T>> {
         let Setup { name, strategy, key_types, .. } = setup;
-        let groups = Groups::of(running.machine, key_types);
+        let groups = Some(Groups::of(running.machine, key_types));
         self.handles.machines.push(MachineHandle { name, strategy, meter: running.meter, groups });
         running.output
     }

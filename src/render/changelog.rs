@@ -1,5 +1,7 @@
 //! A keyed table's changes as events.
 
+use timely::dataflow::operators::Concat;
+
 use super::builder::Builder;
 use super::chunk::{Chunk, Chunks, pack_with};
 use crate::operators::{Changelog, Rounds, Update, by_key};
@@ -12,19 +14,20 @@ use crate::value::{Batch, Column, DataType, Row, Value, Values};
 type Change = (Row, Row, bool);
 
 pub(super) fn render<'scope>(
-    builder: &Builder<'scope, '_>,
+    builder: &mut Builder<'scope, '_>,
     operator: &Operator,
     key: &[usize],
     time: &ChangeTime,
     table: Chunks<'scope>,
 ) -> Chunks<'scope> {
+    let input = builder.plan.input(operator, 0);
+    let table = table.concat(builder.previous_rows(input.types()));
     let key = key.to_vec();
     let rows = pack_with(table, move |chunk| {
         let key = chunk.batch.select(key.iter().copied());
         chunk.updates(|writer, row| (writer.pack(key.columns(), row), writer.pack(chunk.batch.columns(), row)))
     });
 
-    let input = builder.plan.input(operator, 0);
     let types = input.types();
     let rounds = builder.context.rounds.clone();
     let row_time = match time {

@@ -53,6 +53,12 @@ impl Chunk {
         self.batch.len()
     }
 
+    /// About how much memory it takes.
+    pub(super) fn bytes(&self) -> usize {
+        let columns: usize = self.batch.columns().iter().map(Column::bytes).sum();
+        columns + self.len() * size_of::<(Step, Diff)>()
+    }
+
     /// The same updates with other columns.
     pub(super) fn with(&self, batch: Batch) -> Self {
         Self { batch, steps: self.steps.clone(), diffs: self.diffs.clone() }

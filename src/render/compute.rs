@@ -44,7 +44,7 @@ impl Compute {
         self.broadcast(&Command::Install(installation))
     }
 
-    /// Removes a relation that nothing reads, between commits, and frees its state.
+    /// Removes a relation that nothing reads, and frees its state.
     pub(crate) fn remove(&self, relation: RelationId) -> Result<()> {
         self.broadcast(&Command::Remove(relation))
     }
@@ -54,6 +54,11 @@ impl Compute {
         self.broadcast(&Command::Watch(relation, watch))
     }
 
+    /// Has each later round's outcome hold a relation's updates, or no longer. The next round must begin a commit.
+    pub(crate) fn tap(&self, relation: RelationId, is_tapped: bool) -> Result<()> {
+        self.broadcast(&Command::Tap(relation, is_tapped))
+    }
+
     /// Makes the next round's outcome name each operator's largest groups, which takes a look at all of them.
     pub(crate) fn find_largest_groups(&self) -> Result<()> {
         self.broadcast(&Command::FindLargestGroups)
@@ -61,11 +66,12 @@ impl Compute {
 
     /// Begins a round. One relation's records must come in order.
     ///
-    /// With `saves`, the round must end a commit, and its outcome holds the state after it.
-    pub(crate) fn submit(&mut self, round: Round, feeds: Vec<Feed>, saves: bool) -> Result<()> {
+    /// Its outcome holds the state of the relations that it `saves`, for which no commit may be open.
+    pub(crate) fn submit(&mut self, round: Round, feeds: Vec<Feed>, saves: &[RelationId]) -> Result<()> {
         let round = Arc::new(round);
         let shares = self.deal(feeds);
-        self.workers.send(shares.into_iter().map(|feeds| Command::Round { round: round.clone(), feeds, saves }))
+        let command = |feeds| Command::Round { round: round.clone(), feeds, saves: saves.to_vec() };
+        self.workers.send(shares.into_iter().map(command))
     }
 
     fn broadcast(&self, command: &Command) -> Result<()> {
@@ -110,6 +116,7 @@ fn into_pieces(feed: Feed) -> Vec<Feed> {
         Feed::Restore(SavedState { relation, id, entries }) => {
             pieces(entries).map(|entries| Feed::Restore(SavedState { relation, id, entries })).collect()
         }
+        Feed::Previous { view, rows } => pieces(rows).map(|rows| Feed::Previous { view, rows }).collect(),
         records => vec![records],
     }
 }

@@ -4,7 +4,7 @@ use timely::dataflow::operators::Concatenate;
 
 use super::builder::Builder;
 use super::chunk::{Chunks, map_chunks};
-use super::{aggregate, changelog, join, over, recursion, set, source, stateless, top, windows};
+use super::{aggregate, changelog, join, over, recursion, set, source, stateless, temporal, top, windows};
 use crate::plan::physical::{Operator, OperatorKind};
 use crate::value::Batch;
 
@@ -43,6 +43,7 @@ fn render_operator<'scope>(
         OperatorKind::Project { .. } | OperatorKind::Filter { .. } | OperatorKind::Explode { .. } => {
             map_chunks(input(0), "Map", stateless::transform(builder, operator))
         }
+        OperatorKind::Clock(test) => temporal::render(builder, operator, test, input(0)),
         OperatorKind::Union => builder.scope.concatenate((0..operator.inputs.len()).map(input)),
         OperatorKind::Collect => input(0),
         OperatorKind::History => set::history(builder, operator, input(0)),

@@ -1,6 +1,5 @@
 //! Pull queries: the same operators, run once on the calling thread.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use timely::WorkerConfig;
@@ -10,16 +9,31 @@ use timely::worker::Worker;
 use super::builder::Builder;
 use super::chunk::{Chunk, pack_with};
 use super::dataflow::render;
+use super::protocol::SavedState;
 use crate::error::Result;
 use crate::expr::Functions;
 use crate::operators::{Context, Emitter, Grain, Machine, Moment, Rounds, Size, Updates, consolidate};
 use crate::plan::physical::OperatorKind;
 use crate::plan::{PhysicalPlan, RelationId};
-use crate::runtime::{Diff, Problem, Round, net_problems, panic_error};
+use crate::runtime::{Diff, Problem, Round, contain, net_problems};
 use crate::value::{DataType, Row};
 
 /// Rows with their copies.
 type Rows = Vec<(Row, Diff)>;
+
+/// What a plan is run from, besides tables.
+pub(crate) struct Start {
+    /// Its only step is 0.
+    pub(crate) round: Round,
+    pub(crate) state: Vec<SavedState>,
+}
+
+impl Start {
+    /// One step holds all the rows, and ends the input.
+    pub(crate) fn of_query() -> Self {
+        Self { round: Round { end: 1, commit_ends: vec![1], closing: Some(0), ..Round::default() }, state: Vec::new() }
+    }
+}
 
 /// The sorted rows of a plan over tables, whose visible columns `tables` gives.
 ///
@@ -27,6 +41,7 @@ type Rows = Vec<(Row, Diff)>;
 pub(crate) fn evaluate(
     plan: &PhysicalPlan,
     functions: &Functions,
+    start: Start,
     tables: &dyn Fn(RelationId) -> Rows,
     may_go_on: &dyn Fn(usize) -> Result<()>,
 ) -> Result<(Rows, Vec<Problem>)> {
@@ -40,9 +55,11 @@ pub(crate) fn evaluate(
             (answer.machine, builder.finish())
         });
 
-        // One step holds all the rows, and ends the input.
-        let round = Arc::new(Round { end: 1, commit_ends: vec![1], closing: Some(0), ..Round::default() });
+        let round = Arc::new(start.round);
         context.rounds.begin(round.clone());
+        for SavedState { id, entries, .. } in start.state {
+            handles.restore(0, id, entries);
+        }
         for import in &handles.imports {
             for chunk in Chunk::of_table(0, &types_read(plan, import.relation), &tables(import.relation)) {
                 import.inlet.send(0, vec![chunk]);
@@ -59,7 +76,7 @@ pub(crate) fn evaluate(
         consolidate(&mut rows);
         Ok((rows, net_problems(context.rounds.settle())))
     };
-    catch_unwind(AssertUnwindSafe(run)).map_err(|panic| panic_error(&*panic))?
+    contain(run)?
 }
 
 /// Gathers the result.

@@ -13,10 +13,12 @@
 
 mod aggregate;
 mod aggregator;
+mod ambient;
 mod builder;
 mod changelog;
 mod chunk;
 mod combine;
+mod commits;
 mod compute;
 mod dataflow;
 mod evaluate;
@@ -34,13 +36,19 @@ mod scalars;
 mod set;
 mod sliding;
 mod source;
+mod standalone;
 mod stateless;
+mod temporal;
 mod top;
 mod windows;
 mod worker;
 
+pub(crate) use commits::SettledCommit;
 pub(crate) use compute::Compute;
-pub(crate) use evaluate::evaluate;
-pub(crate) use outcomes::{Outcomes, Settled};
+pub(crate) use evaluate::{Start, evaluate};
+pub(crate) use outcomes::{Late, Outcomes, Settled};
 pub(crate) use outlet::unpack_changes;
 pub(crate) use protocol::{Feed, Installation, Numbering, OperatorSizes, SavedState, Watch};
+pub(crate) use saved::convert_table;
+pub(crate) use scalars::location_of;
+pub(crate) use standalone::Standalone;

@@ -8,7 +8,7 @@ use timely::dataflow::operators::Operator;
 
 use super::chunk::{Chunk, Chunks};
 use super::protocol::{Order, SortedChanges, Watch};
-use crate::operators::{Inlet, consolidate};
+use crate::operators::{Inlet, Protection, Update, concatenated, consolidate};
 use crate::plan::{Relation, RelationId};
 use crate::runtime::{Diff, Round, Step};
 use crate::value::{Batch, DataType, PackedRows, Row};
@@ -20,12 +20,17 @@ pub(super) struct Outlet {
     /// The views that read the relation, on this worker.
     pub(super) readers: Vec<(RelationId, Rc<Inlet<Chunk>>)>,
     pub(super) watch: Watch,
+    /// Whether its updates are sent to the driver as they are, for push queries.
+    pub(super) is_tapped: bool,
     /// Every change before this step has passed.
     pub(super) frontier: Step,
     is_stream: bool,
     /// The columns of a watched row.
     columns: Vec<usize>,
-    watched: Vec<Chunk>,
+    /// Of the rounds that are still to be taken, if it is watched or tapped.
+    held: Vec<Chunk>,
+    held_bytes: usize,
+    protection: Protection,
 }
 
 impl Outlet {
@@ -37,9 +42,17 @@ impl Outlet {
         } else {
             (0..visible).collect()
         };
-        let outlet =
-            Self { readers: Vec::new(), watch: Watch::Off, frontier: start, is_stream, columns, watched: Vec::new() };
-        let outlet = Rc::new(RefCell::new(outlet));
+        let outlet = Rc::new(RefCell::new(Self {
+            readers: Vec::new(),
+            watch: Watch::Off,
+            is_tapped: false,
+            frontier: start,
+            is_stream,
+            columns,
+            held: Vec::new(),
+            held_bytes: 0,
+            protection: Protection::new(),
+        }));
 
         let shared = outlet.clone();
         chunks.sink(Pipeline, "Outlet", move |(input, frontier)| {
@@ -57,8 +70,10 @@ impl Outlet {
         for (_, reader) in &self.readers {
             reader.send(round_start, chunks.clone());
         }
-        if self.watch != Watch::Off {
-            self.watched.extend(chunks.drain(..).filter(|chunk| chunk.len() > 0));
+        if self.watch != Watch::Off || self.is_tapped {
+            self.held_bytes += chunks.iter().map(Chunk::bytes).sum::<usize>();
+            self.held.extend(chunks.drain(..).filter(|chunk| chunk.len() > 0));
+            self.protection.hold(round_start, || self.held_bytes);
         }
         chunks.clear();
     }
@@ -80,11 +95,23 @@ impl Outlet {
         }
     }
 
-    /// Takes the watched changes of a round that the frontier has passed.
-    pub(super) fn take(&mut self, round: &Round) -> SortedChanges {
+    /// Takes what it has of a round that the frontier has passed: the watched changes, and the tapped updates.
+    pub(super) fn take(&mut self, round: &Round) -> (SortedChanges, Vec<Update<Row>>) {
+        let chunks: Vec<Chunk> = self.held.extract_if(.., |chunk| chunk.steps[0] < round.end).collect();
+        self.held_bytes = self.held.iter().map(Chunk::bytes).sum();
+        self.protection.hold(round.end, || self.held_bytes);
+        let taken = self.protection.run(round.end - 1, || {
+            let tapped = if self.is_tapped { concatenated(chunks.iter().map(Chunk::pack)) } else { Vec::new() };
+            let watched = if self.watch == Watch::Off { Vec::new() } else { self.changes(round, chunks) };
+            (watched, tapped)
+        });
+        taken.unwrap_or_default()
+    }
+
+    fn changes(&self, round: &Round, chunks: Vec<Chunk>) -> SortedChanges {
         let by_commit = self.order() == Some(Order::ByCommit);
         let mut changes = Vec::new();
-        for chunk in self.watched.extract_if(.., |chunk| chunk.steps[0] < round.end) {
+        for chunk in chunks {
             let batch = chunk.batch.select(self.columns.iter().copied());
             let mut rows = PackedRows::new(batch.columns());
             // Neighbouring rows are mostly of one commit, which spares a search for each.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
 use crate::expr::Strategy;
-use crate::operators::{Size, Update};
+use crate::operators::{Fuse, Size, Update};
 use crate::plan::physical::StateId;
 use crate::plan::{PhysicalPlan, RelationId};
 use crate::runtime::{Diff, Problem, Records, Round, Step};
@@ -17,12 +18,13 @@ pub(super) enum Command {
     Install(Installation),
     Remove(RelationId),
     Watch(RelationId, Watch),
+    Tap(RelationId, bool),
     FindLargestGroups,
-    /// With `saves`, the reply holds the state after the round.
+    /// The reply holds the state after the round of the relations that it `saves`.
     Round {
         round: Arc<Round>,
         feeds: Vec<Feed>,
-        saves: bool,
+        saves: Vec<RelationId>,
     },
 }
 
@@ -36,6 +38,8 @@ pub(crate) struct Installation {
     pub(crate) plan: Arc<PhysicalPlan>,
     /// The stream that this view's events also go to, for a standing `INSERT INTO`.
     pub(crate) feeds: Option<RelationId>,
+    /// A source has none, since nothing could go on without it.
+    pub(crate) fuse: Option<Fuse>,
 }
 
 /// Whether a relation's changes are sent to the driver.
@@ -55,8 +59,10 @@ pub(crate) enum Feed {
     Records { relation: RelationId, records: Arc<Records>, rows: Range<usize>, numbering: Numbering, origin: Arc<str> },
     /// A table's rows, for a view that was added after them. They come at the round's first step.
     Seed { view: RelationId, table: RelationId, rows: Vec<(Row, Diff)> },
-    /// State from a checkpoint. It comes at the round's first step, which must be silent and a commit of its own.
+    /// State from a checkpoint, or from the relation that this one replaces. The round must be one silent step.
     Restore(SavedState),
+    /// For a changelog that replaces another, the retractions of the rows that the other ended at. The same holds.
+    Previous { view: RelationId, rows: Vec<(Row, Diff)> },
 }
 
 /// The step and the number of each record.
@@ -73,7 +79,7 @@ pub(crate) enum Numbering {
 }
 
 /// Keys and values, with their diffs.
-pub(super) type SavedRows = Vec<((Row, Row), Diff)>;
+pub(crate) type SavedRows = Vec<((Row, Row), Diff)>;
 
 /// Some of one operator's state.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,7 +96,12 @@ pub(super) struct Reply {
     pub(super) round: Option<Arc<Round>>,
     /// For each watched relation.
     pub(super) changes: Vec<Watched>,
+    pub(super) tapped: Vec<(RelationId, Vec<Update<Row>>)>,
     pub(super) problems: Vec<Update<Problem>>,
+    /// The views that have failed, in this round or before.
+    pub(super) failures: Vec<(RelationId, Error)>,
+    /// When the clock next changes a view.
+    pub(super) alarm: Option<i64>,
     /// The stateful operators, if they are others than in the last reply.
     pub(super) operators: Option<Vec<OperatorSizes>>,
     pub(super) sizes: Vec<Size>,

@@ -10,18 +10,21 @@ use super::join::JoinParts;
 use super::join_side::Hand;
 use super::stateless;
 use crate::operators::join::Joined;
-use crate::operators::{Collection, Context, Iteration, MAX_ITERATIONS, Update, enter, iterate, map_containers};
+use crate::operators::{
+    Collection, Context, Iteration, MAX_ITERATIONS, Meter, Update, enter, iterate, map_containers, weighed,
+};
 use crate::plan::physical::{Join, Operator, OperatorId, OperatorKind};
 use crate::runtime::{Diff, Step};
 use crate::value::Row;
 
 /// `chunks_of` gives the rows of any operator outside the recursion.
 pub(super) fn render<'scope>(
-    builder: &Builder<'scope, '_>,
+    builder: &mut Builder<'scope, '_>,
     operator: &Operator,
     keeps_duplicates: bool,
     chunks_of: &dyn Fn(OperatorId) -> Chunks<'scope>,
 ) -> Chunks<'scope> {
+    let meter = builder.meter("recursion");
     let packed_rows = |id| pack_with(chunks_of(id), Chunk::pack);
     let reporter = builder.reporter(operator.columns.clone());
     let unsettled = move |row: &Row, step, diff: Diff| {
@@ -38,7 +41,10 @@ pub(super) fn render<'scope>(
         &context,
         packed_rows(base),
         keeps_duplicates,
-        |so_far| RecursiveStep { builder, context: &context, outside: &packed_rows, so_far }.render(step),
+        &meter,
+        |so_far| {
+            RecursiveStep { builder, context: &context, meter: &meter, outside: &packed_rows, so_far }.render(step)
+        },
         unsettled,
     );
     map_containers(result.inner, "Unpack", unpacker(operator.types()))
@@ -48,6 +54,7 @@ pub(super) fn render<'scope>(
 struct RecursiveStep<'a, 'scope, 'plan, 'inner> {
     builder: &'a Builder<'scope, 'plan>,
     context: &'a Context,
+    meter: &'a Meter,
     outside: &'a dyn Fn(OperatorId) -> Collection<'scope, Row>,
     so_far: Iteration<'inner, Row>,
 }
@@ -63,7 +70,7 @@ impl<'inner> RecursiveStep<'_, '_, '_, 'inner> {
             OperatorKind::Union => {
                 concatenate(self.so_far.scope(), operator.inputs.iter().map(|&input| self.render(input)))
             }
-            OperatorKind::Distinct => self.render(operator.inputs[0]).distinct_core(),
+            OperatorKind::Distinct => weighed(self.render(operator.inputs[0]), self.meter).distinct_core(),
             OperatorKind::Join(join) => self.join(operator, join),
             _ => {
                 let types = self.builder.plan.input(operator, 0).types();
@@ -80,7 +87,8 @@ impl<'inner> RecursiveStep<'_, '_, '_, 'inner> {
             let types = self.builder.plan.input(operator, hand as usize).types();
             let packer = parts.packer(hand);
             let rows = self.render(operator.inputs[hand as usize]);
-            map_iterations(rows, move |rows| packer.pack(&Chunk::unpack(&types, &rows), None, |value, _, _| value))
+            let pack = move |rows: Vec<_>| packer.pack(&Chunk::unpack(&types, &rows), None, |value, _, _| value);
+            weighed(map_iterations(rows, pack), self.meter)
         });
 
         let wanted = parts.wanted();

@@ -5,10 +5,12 @@
 //!
 //! These layouts are part of the stored format. A change to one needs a new fingerprint, and a migration.
 
+use super::protocol::SavedRows;
 use crate::operators::Write;
 use crate::operators::join::{Event, Side};
 use crate::operators::window::Span;
-use crate::value::{Row, RowWriter};
+use crate::plan::physical::{Operator, OperatorKind, TableLayout};
+use crate::value::{Batch, Row, RowWriter, Value};
 
 /// A machine's input, as a key and a value.
 pub(super) trait SavedInput {
@@ -136,5 +138,73 @@ impl SavedInput for (Row, Event<Row, Row>) {
         let row = Row::from_bytes(row);
         let side = if is_right != 0 { Side::Right(row) } else { Side::Left(row) };
         (key, Event { time, side, is_matched: is_matched != 0 })
+    }
+}
+
+/// A source table's state, for a plan of it with other columns. `convert` is given its rows, and makes the new ones.
+///
+/// Also gives those of them that are not deleted.
+pub(crate) fn convert_table(
+    entries: &SavedRows,
+    old: &Operator,
+    new: &Operator,
+    convert: &dyn Fn(&Batch) -> Batch,
+) -> (SavedRows, Batch) {
+    let (Some((old_layout, old_version)), Some((new_layout, new_version))) = (layout_of(old), layout_of(new)) else {
+        unreachable!("only a source table is converted")
+    };
+    let types = old.types();
+    let mut rows = Vec::with_capacity(entries.len());
+    let mut is_live = Vec::with_capacity(entries.len());
+    for ((key, stored), _) in entries {
+        let (version, value) = match old_version {
+            Some(_) => match Versioned::load(Row::EMPTY, stored.clone()) {
+                Write::Row((_, parts)) => parts,
+                Write::Clear { .. } => unreachable!("only rows are saved"),
+            },
+            None => (None, Some(stored.clone())),
+        };
+        let mut row = vec![Value::Null; types.len()];
+        let parts = [
+            (Some(key), &old_layout.key[..]),
+            (value.as_ref(), &old_layout.value),
+            (version.as_ref(), old_version.as_slice()),
+        ];
+        for (packed, columns) in parts {
+            let values = packed.into_iter().flat_map(|packed| packed.values(columns.iter().map(|&at| &types[at])));
+            for (&at, value) in columns.iter().zip(values) {
+                row[at] = value;
+            }
+        }
+        rows.push(row);
+        is_live.push(value.is_some());
+    }
+
+    let converted = convert(&Batch::from_values(&types, &rows));
+    let packed = |columns: &[usize]| converted.select(columns.iter().copied()).pack();
+    let parts = packed(&new_layout.key).into_iter().zip(packed(&new_layout.value)).zip(packed(new_version.as_slice()));
+    let mut saved = Vec::with_capacity(entries.len());
+    for (row, ((key, value), version)) in parts.enumerate() {
+        let entry = match new_version {
+            Some(column) => {
+                let version = (!converted.column(column).is_null(row)).then_some(version);
+                Versioned::Row((key, (version, is_live[row].then_some(value)))).store()
+            }
+            None => (key, value),
+        };
+        saved.push((entry, entries[row].1));
+    }
+    let live_rows: Vec<u32> = (0..entries.len() as u32).filter(|&row| is_live[row as usize]).collect();
+    (saved, converted.take(&live_rows))
+}
+
+type Versioned = Write<Row, (Option<Row>, Option<Row>)>;
+
+/// With the column of its version.
+fn layout_of(table: &Operator) -> Option<(&TableLayout, Option<usize>)> {
+    match &table.kind {
+        OperatorKind::Upsert { layout, version } => Some((layout, *version)),
+        OperatorKind::CountCopies { layout } => Some((layout, None)),
+        _ => None,
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::ambient::{AmbientColumns, Site};
 use super::chunk::Chunk;
 use crate::expr::{AggregateCall, Evaluator, Expr, Function, Functions};
 use crate::operators::Rounds;
@@ -15,14 +16,20 @@ const QUOTED_CHARS: usize = 120;
 /// Reports the problems of one view with rows of some columns.
 #[derive(Clone)]
 pub(super) struct Reporter {
-    location: String,
+    /// `None` in a pull query.
+    site: Option<Site>,
     rounds: Rounds,
     columns: Arc<[Field]>,
 }
 
+/// Where the problems of a view are said to be.
+pub(crate) fn location_of(view: &str) -> String {
+    format!("view {view}")
+}
+
 impl Reporter {
-    pub(super) fn new(location: String, rounds: Rounds, columns: Arc<[Field]>) -> Self {
-        Self { location, rounds, columns }
+    pub(super) fn new(site: Option<Site>, rounds: Rounds, columns: Arc<[Field]>) -> Self {
+        Self { site, rounds, columns }
     }
 
     /// The values of a packed row of its columns.
@@ -59,13 +66,15 @@ impl Reporter {
         let mut record = Vec::new();
         let members = shown.map(|(field, value)| (field.name.as_str(), value, &field.data_type));
         JsonWriter::new(Notation::File, &mut record).object(members);
-        Problem::new(kind, &self.location, message, String::from_utf8_lossy(&record))
+        let location = self.site.as_ref().map_or("the query".to_owned(), |site| location_of(&site.view));
+        Problem::new(kind, location, message, String::from_utf8_lossy(&record))
     }
 }
 
 /// Some expressions over the same rows.
 pub(super) struct Scalars {
     expressions: Vec<Scalar>,
+    ambient: Option<AmbientColumns>,
     pub(super) reporter: Reporter,
 }
 
@@ -80,20 +89,27 @@ impl Scalars {
         functions: &Functions,
         reporter: Reporter,
     ) -> Self {
-        let compile = |expr: &Expr| match expr.as_column() {
+        let written: Vec<&Expr> = expressions.into_iter().collect();
+        let mut runnable: Vec<Expr> = written.iter().copied().cloned().collect();
+        let Reporter { site, rounds, columns } = &reporter;
+        let ambient =
+            site.as_ref().and_then(|site| AmbientColumns::for_expressions(&mut runnable, columns.len(), rounds, site));
+        let compile = |(written, runnable): (&Expr, &Expr)| match runnable.as_column() {
             Some(column) => Scalar::Column(column),
-            None => Scalar::Computed(expr.clone(), Evaluator::new(expr, functions)),
+            None => Scalar::Computed(written.clone(), Evaluator::new(runnable, functions)),
         };
-        Self { expressions: expressions.into_iter().map(compile).collect(), reporter }
+        Self { expressions: written.into_iter().zip(&runnable).map(compile).collect(), ambient, reporter }
     }
 
     pub(super) fn eval(&self, chunk: &Chunk) -> Vec<Column> {
-        self.expressions.iter().map(|scalar| self.eval_one(scalar, chunk)).collect()
+        let extended = self.ambient.as_ref().map(|ambient| ambient.extend(chunk));
+        let batch = extended.as_ref().unwrap_or(&chunk.batch);
+        self.expressions.iter().map(|scalar| self.eval_one(scalar, batch, chunk)).collect()
     }
 
     /// The values of the only expression.
     pub(super) fn eval_only(&self, chunk: &Chunk) -> Column {
-        self.eval_one(&self.expressions[0], chunk)
+        self.eval(chunk).swap_remove(0)
     }
 
     /// The chunk with the expressions' values as its columns.
@@ -106,13 +122,13 @@ impl Scalars {
         chunk.where_true(&self.eval_only(chunk))
     }
 
-    fn eval_one(&self, scalar: &Scalar, chunk: &Chunk) -> Column {
+    fn eval_one(&self, scalar: &Scalar, batch: &Batch, chunk: &Chunk) -> Column {
         let (expr, evaluator) = match scalar {
-            Scalar::Column(column) => return chunk.batch.column(*column).clone(),
+            Scalar::Column(column) => return batch.column(*column).clone(),
             Scalar::Computed(expr, evaluator) => (expr, evaluator),
         };
         let mut failures = Vec::new();
-        let column = evaluator.eval(&chunk.batch, &mut failures);
+        let column = evaluator.eval(batch, &mut failures);
         if !failures.is_empty() {
             let text = abridged(&expr.display(&self.reporter.columns), QUOTED_CHARS);
             for failure in failures {

@@ -13,6 +13,7 @@ use timely::worker::Worker;
 use super::builder::{Builder, Handles, MachineHandle};
 use super::chunk::Chunk;
 use super::dataflow::render;
+use super::groups::Groups;
 use super::outlet::Outlet;
 use super::protocol::{Command, Feed, Installation, OperatorSizes, Reply, SavedState, Watch, Watched};
 use super::records::RecordLayout;
@@ -32,8 +33,8 @@ pub(super) struct SqlProgram {
     /// Whether the next reply must list the operators anew.
     operators_changed: bool,
     finds_groups: bool,
-    /// The end of the round after which the state is to be saved.
-    saves_at: Option<Step>,
+    /// The end of the round after which some relations' state is to be saved.
+    saves: Option<(Step, Vec<RelationId>)>,
 }
 
 struct Dataflow {
@@ -95,13 +96,21 @@ impl SqlProgram {
             grains_are_stale: false,
             operators_changed: false,
             finds_groups: false,
-            saves_at: None,
+            saves: None,
         }
     }
 
     fn install(&mut self, worker: &mut Worker, installation: Installation) {
         let id = installation.id;
-        let dataflow = Dataflow::build(worker, installation, &self.rounds, &self.functions);
+        // What the log adds to a view that has failed this time has failed with it.
+        let needed = installation.plan.reads().map(|(relation, _)| relation).chain(installation.feeds);
+        if needed.into_iter().any(|relation| !self.dataflows.contains_key(&relation)) {
+            return;
+        }
+        let dataflow = match installation.fuse.clone() {
+            Some(fuse) => fuse.protect(|| Dataflow::build(worker, installation, &self.rounds, &self.functions)),
+            None => Dataflow::build(worker, installation, &self.rounds, &self.functions),
+        };
         for import in &dataflow.handles.imports {
             self.dataflows[&import.relation].outlet.borrow_mut().readers.push((id, import.inlet.clone()));
         }
@@ -125,7 +134,8 @@ impl SqlProgram {
     fn settle_grains(&mut self) {
         let mut dataflows: Vec<_> = self.dataflows.values().collect();
         for dataflow in &dataflows {
-            dataflow.grain.set_steps(dataflow.outlet.borrow().watch == Watch::Steps);
+            let outlet = dataflow.outlet.borrow();
+            dataflow.grain.set_steps(outlet.watch == Watch::Steps || outlet.is_tapped);
         }
         // Readers go first, so that what they need passes all the way down.
         dataflows.sort_by_key(|dataflow| Reverse(dataflow.index));
@@ -156,27 +166,29 @@ impl SqlProgram {
         }
     }
 
-    fn feed(&self, start: Step, feed: Feed) {
+    /// A view that has failed is gone, and gets nothing.
+    fn feed(&self, start: Step, feed: Feed) -> Option<()> {
         match feed {
             Feed::Records { relation, records, rows, numbering, origin } => {
-                let dataflow = &self.dataflows[&relation];
-                if let Some(inlet) = &dataflow.records {
-                    inlet.send(start, vec![dataflow.record_layout.chunk(&records, rows, numbering, &origin)]);
-                }
+                let dataflow = self.dataflows.get(&relation)?;
+                let chunk = dataflow.record_layout.chunk(&records, rows, numbering, &origin);
+                dataflow.records.as_ref()?.send(start, vec![chunk]);
             }
             Feed::Seed { view, table, rows } => {
                 // The planner may have found that the view need not read the table at all.
-                let imports = &self.dataflows[&view].handles.imports;
-                if let Some(import) = imports.iter().find(|import| import.relation == table) {
-                    import.inlet.send(start, self.dataflows[&table].seed_chunks(start, &rows));
-                }
+                let imports = &self.dataflows.get(&view)?.handles.imports;
+                let import = imports.iter().find(|import| import.relation == table)?;
+                import.inlet.send(start, self.dataflows[&table].seed_chunks(start, &rows));
             }
             Feed::Restore(SavedState { relation, id, entries }) => {
-                let mut saved = self.dataflows[&relation].handles.saved.iter();
-                let saved = saved.find(|saved| saved.id == id).expect("a checkpoint is checked against the plans");
-                saved.restore.send(start, entries.into_iter().map(|(entry, diff)| (entry, start, diff)).collect());
+                self.dataflows.get(&relation)?.handles.restore(start, id, entries);
+            }
+            Feed::Previous { view, rows } => {
+                let (inlet, types) = self.dataflows.get(&view)?.handles.previous.as_ref()?;
+                inlet.send(start, Chunk::of_table(start, types, &rows));
             }
         }
+        Some(())
     }
 
     fn machines(&self) -> impl Iterator<Item = &MachineHandle> {
@@ -197,20 +209,26 @@ impl SqlProgram {
         operators
     }
 
-    fn take_changes(&self, round: &Round) -> Vec<Watched> {
-        let mut watched = Vec::new();
+    fn take_changes(&self, round: &Round, reply: &mut Reply) {
         for (&relation, dataflow) in &self.dataflows {
             let mut outlet = dataflow.outlet.borrow_mut();
-            if let Some(order) = outlet.order() {
-                watched.push(Watched { relation, order, changes: outlet.take(round) });
+            if outlet.order().is_some() || outlet.is_tapped {
+                let (changes, tapped) = outlet.take(round);
+                reply.changes.extend(outlet.order().map(|order| Watched { relation, order, changes }));
+                if !tapped.is_empty() {
+                    reply.tapped.push((relation, tapped));
+                }
+            }
+            let fuse = dataflow.installation.fuse.as_ref();
+            if let Some(failure) = fuse.and_then(|fuse| fuse.failure_before(round.end)) {
+                reply.failures.push((relation, failure.clone()));
             }
         }
-        watched
     }
 
-    fn save(&self) -> Vec<SavedState> {
+    fn save(&self, relations: &[RelationId]) -> Vec<SavedState> {
         let mut state = Vec::new();
-        for (&relation, dataflow) in &self.dataflows {
+        for (&relation, dataflow) in relations.iter().filter_map(|id| self.dataflows.get_key_value(id)) {
             for saved in &dataflow.handles.saved {
                 state.push(SavedState { relation, id: saved.id, entries: (saved.save)() });
             }
@@ -226,7 +244,7 @@ impl Program for SqlProgram {
     /// Rounds may overlap, unless one is to be saved. Anything else changes the dataflows, and waits until they are quiet.
     fn is_ready_for(&self, command: &Command) -> bool {
         match command {
-            Command::Round { .. } => self.saves_at.is_none(),
+            Command::Round { .. } => self.saves.is_none(),
             _ => self.rounds.oldest().is_none(),
         }
     }
@@ -240,10 +258,19 @@ impl Program for SqlProgram {
         match command {
             Command::Install(installation) => self.install(worker, installation),
             Command::Remove(relation) => self.remove(worker, relation),
-            Command::Watch(relation, watch) => self.dataflows[&relation].outlet.borrow_mut().watch = watch,
+            Command::Watch(relation, watch) => {
+                if let Some(dataflow) = self.dataflows.get(&relation) {
+                    dataflow.outlet.borrow_mut().watch = watch;
+                }
+            }
+            Command::Tap(relation, is_tapped) => {
+                if let Some(dataflow) = self.dataflows.get(&relation) {
+                    dataflow.outlet.borrow_mut().is_tapped = is_tapped;
+                }
+            }
             Command::FindLargestGroups => self.finds_groups = true,
             Command::Round { round, feeds, saves } => {
-                self.saves_at = saves.then_some(round.end);
+                self.saves = (!saves.is_empty()).then_some((round.end, saves));
                 self.begin(&round, feeds);
             }
         }
@@ -258,22 +285,26 @@ impl Program for SqlProgram {
 
         let mut reply = Reply {
             round: self.is_first_worker.then(|| round.clone()),
-            changes: self.take_changes(&round),
+            changes: Vec::new(),
+            tapped: Vec::new(),
             problems: self.rounds.settle(),
+            failures: Vec::new(),
+            alarm: self.dataflows.values().filter_map(|dataflow| dataflow.handles.alarm()).min(),
             operators: None,
             sizes: self.machines().map(|machine| machine.meter.get()).collect(),
             largest_groups: Vec::new(),
             saved: Vec::new(),
         };
+        self.take_changes(&round, &mut reply);
         if take(&mut self.operators_changed) {
             reply.operators = Some(self.operators());
         }
         if take(&mut self.finds_groups) {
-            reply.largest_groups = self.machines().map(|machine| machine.groups.largest()).collect();
+            let largest = |machine: &MachineHandle| machine.groups.as_ref().map_or_else(Vec::new, Groups::largest);
+            reply.largest_groups = self.machines().map(largest).collect();
         }
-        if self.saves_at == Some(round.end) {
-            self.saves_at = None;
-            reply.saved = self.save();
+        if let Some((_, relations)) = self.saves.take_if(|(end, _)| *end == round.end) {
+            reply.saved = self.save(&relations);
         }
         Some(reply)
     }

@@ -86,7 +86,7 @@ impl Queue {
         if self.wanted == 0 {
             return;
         }
-        let changes = commit.changes_of(self.relation.id);
+        let changes = commit.changes_of(&self.relation);
         let mut changes = match &self.relation.key {
             Some(key) if !self.relation.is_stream() => upserts(changes, key),
             _ => changes.to_vec(),

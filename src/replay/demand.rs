@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::script::{Action, Script};
+use super::output::Requests;
+use super::script::Script;
 use crate::engine::Demand;
 use crate::plan::physical::{Join, JoinMachine, OperatorKind};
 use crate::plan::{Definition, Relation, RelationId};
-use crate::sql::Planned;
+use crate::sequence::Lookup;
+use crate::sql::{Planned, Statement};
 
 pub(super) struct Needs {
     pub(super) demand: Demand,
@@ -15,12 +17,6 @@ pub(super) struct Needs {
     /// For each source whose events reach a window or an interval join, the name of such a view.
     pub(super) windowed: BTreeMap<RelationId, String>,
     pub(super) lookups: Vec<Lookup>,
-}
-
-/// The sources behind each side of a lookup.
-pub(super) struct Lookup {
-    pub(super) events: BTreeSet<RelationId>,
-    pub(super) table: BTreeSet<RelationId>,
 }
 
 /// Whether views may be added later.
@@ -33,7 +29,8 @@ pub(super) enum LaterViews {
 }
 
 impl Needs {
-    pub(super) fn of(script: &Script, watched: BTreeSet<RelationId>, later_views: LaterViews) -> Self {
+    pub(super) fn of(script: &Script, requests: &Requests, later_views: LaterViews, has_failed_views: bool) -> Self {
+        let watched = requests.watched();
         let stored = stored_tables(script);
         let mut decoded = columns_read(script, &watched, &stored);
         decoded.retain(|&id, _| match later_views {
@@ -44,15 +41,35 @@ impl Needs {
 
         // A view that will be dropped may read any column until then.
         let columns = if script.outlives_views { BTreeMap::new() } else { decoded.clone() };
-        let stored = if later_views == LaterViews::AnyTime { None } else { Some(stored) };
-        let demand = Demand { stored, watched, columns };
+        // A view that is replaced or tried again starts from its tables, and gives the difference from its own rows.
+        let has_sessions = later_views == LaterViews::AnyTime;
+        let stored = if has_sessions || script.outlives_views || has_failed_views { None } else { Some(stored) };
+        let names = |ids: &BTreeSet<RelationId>| {
+            ids.iter().filter_map(|&id| script.entry(id)).map(|entry| entry.relation.name.to_lowercase()).collect()
+        };
+        let demand = Demand {
+            has_sessions,
+            stored,
+            watched: names(&watched),
+            keyed: names(&requests.keyed),
+            fixed: names(&requests.fixed),
+            followed: BTreeSet::new(),
+            columns,
+        };
         Self { demand, decoded, windowed: windowed_sources(script), lookups: lookups(script) }
     }
 }
 
 /// The tables that statements read, and those that views which are new to a state directory start from.
 fn stored_tables(script: &Script) -> BTreeSet<RelationId> {
-    let mut stored: BTreeSet<RelationId> = script.actions.iter().flat_map(Action::tables_read).collect();
+    let mut stored: BTreeSet<RelationId> =
+        script.actions.iter().flat_map(|action| action.statement.tables_read()).collect();
+    // In a transaction, a view is worked out from its tables.
+    if script.actions.iter().any(|action| matches!(action.statement, Statement::Begin { .. })) {
+        stored.extend(
+            script.catalog.upstream(stored.iter().copied().filter(|&id| script.catalog.by_id(id).is_some()).collect()),
+        );
+    }
     if let Some(change) = &script.change {
         let read = change.created.iter().flat_map(|view| &view.entry.reads);
         stored.extend(read.filter(|&&id| change.get(id).is_none()));
@@ -98,7 +115,7 @@ fn windowed_sources(script: &Script) -> BTreeMap<RelationId, String> {
         let of_windows = plan.operators.iter().filter_map(|operator| Some(&operator.window()?.stream_time));
         let of_joins = plan.operators.iter().filter_map(|operator| Some(&operator.interval()?.stream_time));
         for source in of_windows.chain(of_joins).flat_map(|time| &time.sources) {
-            windowed.entry(*source).or_insert_with(|| entry.relation.name.clone());
+            windowed.entry(script.source_of(*source)).or_insert_with(|| entry.relation.name.clone());
         }
     }
     windowed
@@ -106,12 +123,16 @@ fn windowed_sources(script: &Script) -> BTreeMap<RelationId, String> {
 
 fn lookups(script: &Script) -> Vec<Lookup> {
     let mut lookups = Vec::new();
-    for Planned { plan, .. } in script.relations() {
+    for Planned { entry, plan, .. } in script.relations() {
         for operator in &plan.operators {
             if let OperatorKind::Join(Join { machine: JoinMachine::Lookup, .. }) = operator.kind {
-                let events = operator.input_properties.event_sources.iter().copied().collect();
-                lookups
-                    .push(Lookup { events, table: sources_behind(script, plan.relations_below(operator.inputs[1])) });
+                let events =
+                    operator.input_properties.event_sources.iter().map(|&origin| script.source_of(origin)).collect();
+                lookups.push(Lookup {
+                    view: entry.relation.name.clone(),
+                    events,
+                    table: sources_behind(script, plan.relations_below(operator.inputs[1])),
+                });
             }
         }
     }

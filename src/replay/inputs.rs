@@ -53,6 +53,17 @@ pub(super) fn open_inputs(
     Ok(Merge::new(inputs, options.on_error == OnError::Stop))
 }
 
+/// Whether a file has been changed in what had been read of it, when the marks were these.
+pub(super) fn is_any_mended(options: &Options, script: &Script, marks: Marks) -> bool {
+    let opener = Opener { pool: DecodePool::new(1), follow: false, marks: Some(marks) };
+    script.sources().any(|source| {
+        let file = options.file_of(&source.relation.name, &source.properties);
+        // A pipe can be opened only once.
+        let Some(file) = file.filter(|file| file.paths().is_ok_and(|paths| !paths.is_empty())) else { return false };
+        source_schema(source, &script.catalog).and_then(|schema| opener.file(source, &file, schema)).is_err()
+    })
+}
+
 fn check_standard_input(options: &Options, script: &Script) -> Result<()> {
     let origin = options.origin.as_deref();
     let path = |source: &Entry| options.supplies.path_of(&source.relation.name, &source.properties, origin);

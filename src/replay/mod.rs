@@ -4,6 +4,7 @@
 //! the outputs opened, and the engine started. The calling thread sequences the inputs, and does little else: decoding,
 //! computing and writing each have threads of their own.
 
+mod actions;
 mod assertions;
 mod builder;
 mod changelogs;

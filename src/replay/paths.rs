@@ -1,4 +1,4 @@
-//! An output never overwrites an input, or another output.
+//! An output never overwrites an input, another output, or the state.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,6 +7,9 @@ use super::options::Options;
 use super::output::{Target, is_file};
 use crate::connect::sqlite_path;
 use crate::{Error, ErrorKind, Result};
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
 
 pub(super) fn check_paths(options: &Options) -> Result<()> {
     let inputs = options.supplies.files();
@@ -33,6 +36,8 @@ pub(super) fn check_paths(options: &Options) -> Result<()> {
             "is an input, and would be overwritten"
         } else if inputs.keys().any(|input| would_match(input, output)) {
             "would be read back, because an input's pattern matches it"
+        } else if options.engine.state.as_ref().is_some_and(|state| resolved(output).starts_with(resolved(state))) {
+            "is in the state directory"
         } else if files.iter().take(index).any(|other| is_same(other, output)) {
             "is given for two outputs"
         } else {
@@ -61,8 +66,13 @@ fn is_same(a: &Path, b: &Path) -> bool {
 }
 
 /// An absolute path with no links, for a file that may not exist yet.
-fn resolved(path: &Path) -> PathBuf {
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let in_folder = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
-    path.canonicalize().ok().or_else(in_folder).unwrap_or(absolute)
+pub(super) fn resolved(path: &Path) -> PathBuf {
+    let mut absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    // Writing to a link makes its target.
+    for _ in 0..MAX_LINKS {
+        let (Ok(target), Some(folder)) = (absolute.read_link(), absolute.parent()) else { break };
+        absolute = folder.join(target);
+    }
+    let within = |folder: &Path| Some(folder.canonicalize().ok()?.join(absolute.strip_prefix(folder).ok()?));
+    absolute.ancestors().find_map(within).map_or(absolute.clone(), |found| found.components().collect())
 }

@@ -1,23 +1,25 @@
 //! One replay, from its setting up to its report.
 
+use std::collections::BTreeSet;
 use std::mem::take;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
+use super::actions::Action;
 use super::demand::{LaterViews, Needs};
 use super::event::{Event, Report};
-use super::inputs::open_inputs;
-use super::options::Options;
+use super::inputs::{is_any_mended, open_inputs};
+use super::options::{OnError, Options};
 use super::output::{Outputs, Requests, open_outputs, write_stats};
 use super::paths::check_paths;
 use super::processor_time::ProcessorTime;
-use super::script::{Action, Script};
+use super::script::Script;
 use super::supervisor::Supervisor;
 use super::warnings::{input_warnings, watch_lookups};
-use crate::durable::Recovery;
+use crate::durable::{Recovery, STOPPED, marks_at_stop, roll_back};
 use crate::engine::{Driver, Fed, Feeder, Until, lock};
 use crate::sequence::Merge;
-use crate::sql::Statement;
+use crate::sql::{Entry, Statement};
 use crate::{Engine, Error, ErrorKind, Outcome, Result, Stats};
 
 const DEFAULT_COMMIT_STEPS: u64 = 100_000;
@@ -34,6 +36,9 @@ pub(super) struct Run {
     stopped: bool,
     prints_one_result: bool,
     has_windows: bool,
+    commit_every: u64,
+    /// Whether the last run stopped at a failing expression.
+    was_stopped: bool,
     feeding_time: ProcessorTime,
 }
 
@@ -57,15 +62,30 @@ impl Run {
             Some(_) => LaterViews::OnRestart,
             None => LaterViews::Never,
         };
-        let needs = Needs::of(&script, requests.watched(), later_views);
+        let has_failed_views = recovery.as_ref().is_some_and(Recovery::has_failed_views);
+        let mut needs = Needs::of(&script, &requests, later_views, has_failed_views);
 
         let marks = recovery.as_ref().map(|recovery| recovery.marks().clone());
+        let at_stop = marks.as_ref().and_then(marks_at_stop);
+        let was_stopped = at_stop.is_some();
+        // A correction that was appended undoes the failure only if it is in the same commit.
+        let awaits_correction =
+            options.on_error == OnError::Stop && at_stop.is_some_and(|marks| !is_any_mended(&options, &script, marks));
+        let has_file = |source: &&Entry| options.file_of(&source.relation.name, &source.properties).is_some();
+        let finite = script.sources().filter(has_file).filter(|_| !options.is_endless());
+        let finite_files: BTreeSet<_> = finite.map(|source| source.relation.id).collect();
+
         let mut merge = open_inputs(&mut options, &script, &needs, marks)?;
         check_paths(&options)?;
         if recovery.as_ref().is_some_and(Recovery::has_closed_windows) {
             check_nothing_follows(&options, &script, &mut merge)?;
         }
-        watch_lookups(needs.lookups, &mut merge);
+        watch_lookups(needs.lookups, &finite_files, &script.catalog, &mut merge);
+        if options.follow {
+            needs.demand.followed = merge.inputs().flat_map(|input| &input.sources).map(|source| source.id).collect();
+        }
+        let mut feeder = Feeder::new(merge, options.commit_wait());
+        feeder.holds_commit = awaits_correction;
 
         let outputs = open_outputs(&mut options, &script, &requests, recovery.as_ref())?;
         let mut supervisor = Supervisor::new(outputs.failure(), options.observer.clone());
@@ -77,13 +97,18 @@ impl Run {
         // Each assertion is about one step's change.
         let commit_every =
             options.commit_every.unwrap_or(if script.has_assertions() { 1 } else { DEFAULT_COMMIT_STEPS });
-        let mut driver = Driver::start(&options.engine, recovery, needs.demand, outputs.clone(), commit_every)?;
-        if let Some(change) = &script.change {
-            options.observer.warn(&driver.define(change)?)?;
-        }
+        let first_commit_every = if awaits_correction { u64::MAX } else { commit_every };
+        let started = Driver::start(&options.engine, recovery, needs.demand, outputs.clone(), first_commit_every);
+        let defined = started.and_then(|mut driver| {
+            options.observer.warn(&driver.define(script.change.as_ref(), &options.engine.rebuilt)?)?;
+            lock(&outputs)?.tell_of_failures(&driver.failures())?;
+            Ok(driver)
+        });
         Ok(Self {
-            driver,
-            feeder: Feeder::new(merge, options.commit_wait()),
+            driver: defined.map_err(|error| forget_failed_rounds(&options, &outputs, error))?,
+            feeder,
+            commit_every,
+            was_stopped,
             supervisor,
             options,
             script,
@@ -133,7 +158,16 @@ impl Run {
         if let Some(satisfied) = lock(&self.outputs)?.satisfied() {
             self.supervisor.stop_when(satisfied);
         }
-        if self.options.follow && !self.stopped { self.feed(Until::Ended) } else { Ok(()) }
+        if !self.options.follow || self.stopped {
+            return Ok(());
+        }
+        self.start_clock()?;
+        self.feed(Until::Ended)
+    }
+
+    /// From now on, time passes also when no input comes.
+    pub(super) fn start_clock(&self) -> Result<()> {
+        self.driver.start_clock()
     }
 
     /// Makes every step so far visible.
@@ -159,16 +193,25 @@ impl Run {
 
     /// Commits what is left, and finishes the outputs. After a failure, they keep the commits before it.
     pub(super) fn finish(mut self, outcome: Result<()>) -> Result<Report> {
+        if !self.options.is_live {
+            self.driver.stop_clock();
+        }
         if let Err(error) = outcome.and_then(|()| self.shut_down()) {
             // The first error is the one to report.
             _ = self.driver.drain();
             _ = lock(&self.outputs).and_then(|mut outputs| outputs.finish(false));
             _ = self.stats();
-            return Err(error);
+            drop(self.driver);
+            return Err(forget_failed_rounds(&self.options, &self.outputs, error));
         }
         let stats = self.stats()?;
         let mut warnings = input_warnings(self.feeder.merge(), &self.script.catalog);
         warnings.extend(lock(&self.outputs)?.summary());
+        // A live engine's sessions have been told, and it was theirs to act on.
+        if let Some(failed) = self.driver.failures().into_iter().next().filter(|_| !self.options.is_live) {
+            self.options.observer.warn(&warnings)?;
+            return Err(failed.error);
+        }
         Ok(Report { stats, stopped: self.stopped, warnings })
     }
 
@@ -176,13 +219,18 @@ impl Run {
         if action.is_read() {
             self.driver.end_commit()?;
             // What it shows must follow the changes that the outputs show.
-            if !action.is_write() {
+            if !action.is_write() || self.driver.in_transaction() {
                 self.driver.drain()?;
             }
         }
 
-        let Action { parsed, statement, bookmark } = action;
+        let reads_failed = action.is_read()
+            && self.driver.failures().iter().any(|failed| action.relations_used().contains(&failed.relation.id));
+        let Action { parsed, statement, bookmark, .. } = action;
         let outcome = match statement {
+            // The rest of the script goes on, and the failure is reported at its end.
+            Statement::Select(_) | Statement::Assert { .. } if reads_failed => return Ok(()),
+            Statement::Define { .. } => return Ok(()),
             // Its view is one of the outputs.
             Statement::Push { .. } => return Ok(()),
             Statement::Assert { target, values, tombstone } => {
@@ -211,7 +259,13 @@ impl Run {
             return Ok(());
         }
         self.inputs = InputState::Replayed;
-        self.feed(Until::CaughtUp)
+        self.feed(Until::CaughtUp)?;
+        if self.was_stopped && !self.stopped {
+            self.driver.mark(STOPPED, "")?;
+            self.driver.commit_every(self.commit_every)?;
+            self.feeder.holds_commit = false;
+        }
+        Ok(())
     }
 
     fn feed(&mut self, until: Until) -> Result<()> {
@@ -243,6 +297,9 @@ impl Run {
             self.driver.end_commit()?;
         }
         self.driver.shut_down()?;
+        if !self.options.is_live {
+            self.driver.check_room()?;
+        }
         lock(&self.outputs)?.finish(is_whole)
     }
 
@@ -252,6 +309,16 @@ impl Run {
             write_stats(path, &stats)?;
         }
         Ok(stats)
+    }
+}
+
+/// If a failing expression has stopped the run, takes its round out of the state again, so that its input can be mended.
+///
+/// The engine must have gone. Gives the error to report.
+fn forget_failed_rounds(options: &Options, outputs: &Mutex<Outputs>, error: Error) -> Error {
+    match (&options.engine.state, lock(outputs).ok().and_then(|outputs| outputs.stopped_at())) {
+        (Some(directory), Some(step)) => roll_back(directory, step).err().unwrap_or(error),
+        _ => error,
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Running {
 
 impl Running {
     pub(super) fn start(mut run: Run) -> Result<(Engine, Self)> {
-        if let Err(error) = run.play().and_then(|()| run.commit()) {
+        if let Err(error) = run.play().and_then(|()| run.commit()).and_then(|()| run.start_clock()) {
             // It can only give the same error back.
             _ = run.finish(Err(error.clone()));
             return Err(error);

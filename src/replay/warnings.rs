@@ -2,24 +2,34 @@
 
 use std::collections::BTreeSet;
 
-use super::demand::Lookup;
 use crate::plan::RelationId;
-use crate::sequence::Merge;
+use crate::sequence::{Lookup, Merge, OnDisorder};
 use crate::sql::Catalog;
 use crate::wording::count;
 
-/// Has the merge count the records that are out of order, in the sources of lookups that are merged by event time.
-pub(super) fn watch_lookups(lookups: Vec<Lookup>, merge: &mut Merge) {
-    for Lookup { events, table } in lookups {
-        let timed = |sources: BTreeSet<RelationId>| -> Vec<RelationId> {
-            sources.into_iter().filter(|&source| merge.is_timed(source)).collect()
-        };
-        let sides = [timed(events), timed(table)];
-        if sides.iter().all(|sources| !sources.is_empty()) {
-            for source in sides.concat() {
-                merge.count_disorder(source);
-            }
+/// Has the merge look at the order of the sources of lookups that are merged by event time.
+///
+/// It stops only between the sources that are `finite_files`, since no other input can be sorted.
+pub(super) fn watch_lookups(
+    lookups: Vec<Lookup>,
+    finite_files: &BTreeSet<RelationId>,
+    catalog: &Catalog,
+    merge: &mut Merge,
+) {
+    for mut lookup in lookups {
+        lookup.events.retain(|&source| merge.is_timed(source));
+        lookup.table.retain(|&source| merge.is_timed(source));
+        if lookup.events.is_empty() || lookup.table.is_empty() {
+            continue;
         }
+        let can_be_sorted = lookup.events.is_subset(finite_files) && lookup.table.is_subset(finite_files);
+        merge.lookups.watch(&lookup, |source| {
+            match catalog.by_id(source).and_then(|source| source.properties.flag("SORT")) {
+                Some(false) => OnDisorder::Accept,
+                None if can_be_sorted => OnDisorder::Stop,
+                _ => OnDisorder::Count,
+            }
+        });
     }
 }
 
@@ -32,7 +42,7 @@ pub(super) fn input_warnings(merge: &Merge, catalog: &Catalog) -> Vec<String> {
     }
 
     for source in catalog.entries() {
-        let records = merge.disorder(source.relation.id);
+        let records = merge.lookups.count(source.relation.id);
         if records > 0 {
             warnings.push(format!(
                 "the event time of {} runs backwards at {}, so a lookup may have met its table as of another time: \

@@ -24,9 +24,19 @@ impl Clock {
         let is_watched = |source| stream_time.delay != i64::MAX && stream_time.sources.contains(source);
         let delayed = |time: i64| time.saturating_sub(stream_time.delay);
         let before = round.times_before.iter().filter(|(source, _)| is_watched(source));
-        let initial = before.map(|&(_, time)| delayed(time)).max().unwrap_or(i64::MIN);
+        let mut initial = before.map(|&(_, time)| delayed(time)).max().unwrap_or(i64::MIN);
 
         let mut rises = Vec::new();
+        let lulls = round.lulls.iter().filter(|lull| lull.sources == stream_time.sources);
+        for lull in lulls.filter(|_| stream_time.delay != i64::MAX) {
+            let time = lull.time_at(stream_time);
+            if !(round.start..round.end).contains(&lull.step) {
+                initial = initial.max(time);
+            } else if time > initial {
+                // The round of a lull has no record.
+                rises.push(Rise { step: lull.step, time });
+            }
+        }
         if !stream_time.sources.is_empty() {
             let mut now = initial;
             for tick in round.ticks.iter().filter(|tick| is_watched(&tick.source)) {

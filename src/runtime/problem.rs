@@ -20,6 +20,8 @@ pub enum ProblemKind {
     Expression,
     /// It came after its window or its interval had closed, and was left out there.
     Late,
+    /// A view has failed, and has no rows until it is replaced.
+    FailedView,
 }
 
 impl fmt::Display for ProblemKind {
@@ -28,6 +30,7 @@ impl fmt::Display for ProblemKind {
             Self::Unreadable => "unreadable",
             Self::Expression => "expression",
             Self::Late => "late",
+            Self::FailedView => "failed view",
         })
     }
 }

@@ -28,12 +28,38 @@ pub(crate) struct Round {
     pub(crate) commit_ends: Vec<Step>,
     /// The step that is the end of the input, and closes every window.
     pub(crate) closing: Option<Step>,
-    /// A step that only sets up state, and so causes no event: the rows on empty input, or a restored checkpoint.
+    /// A step that only sets up state, and so causes no event: the rows on empty input, a restored checkpoint, or the
+    /// first rows of new views.
     pub(crate) silent: Option<Step>,
-    /// The highest event time before `start`, of each source whose times some operator reads and that has had one.
+    /// The highest event time before `start`, of each source that has had one.
     pub(crate) times_before: Vec<(SourceId, i64)>,
-    /// The event time of every record of those sources, in order of steps.
+    /// The event time of every record of the sources whose times some operator reads, in order of steps.
     pub(crate) ticks: Vec<Tick>,
+    /// The latest before the round of each set of sources, and then any in it.
+    pub(crate) lulls: Vec<Lull>,
+    /// The time on the clock, in microseconds.
+    pub(crate) now: i64,
+    /// What its random values are derived from.
+    pub(crate) seed: [u64; 2],
+}
+
+/// A time in which some sources had no record. It closes the windows of their last events, as far as the clock allows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lull {
+    /// The step that noted it.
+    pub(crate) step: Step,
+    pub(crate) sources: Vec<SourceId>,
+    /// Their highest event time.
+    pub(crate) highest: i64,
+    /// The time on the clock, in milliseconds.
+    pub(crate) until: i64,
+}
+
+impl Lull {
+    /// How far it takes stream time at an operator.
+    pub(crate) fn time_at(&self, stream_time: &StreamTime) -> i64 {
+        self.until.saturating_sub(stream_time.delay).min(self.highest.saturating_add(stream_time.reach))
+    }
 }
 
 /// One record's event time.
@@ -50,6 +76,8 @@ pub(crate) struct StreamTime {
     pub(crate) sources: Vec<SourceId>,
     /// The longest that operators on the way hold an event back, in milliseconds. `i64::MAX` is until the end.
     pub(crate) delay: i64,
+    /// How far it must pass an event's time to close all that holds the event.
+    pub(crate) reach: i64,
 }
 
 impl Round {

@@ -13,7 +13,7 @@ use super::mailbox::Mailbox;
 use crate::{Error, ErrorKind};
 
 /// Plans and expressions are walked recursively, to depths that the planner bounds. Unoptimised frames are larger.
-pub(super) const STACK_BYTES: usize = if cfg!(debug_assertions) { 64 << 20 } else { 16 << 20 };
+pub(crate) const STACK_BYTES: usize = if cfg!(debug_assertions) { 64 << 20 } else { 16 << 20 };
 
 /// What one worker runs. Every worker gets the same series of commands, and gives the same series of replies.
 pub(crate) trait Program {
@@ -77,16 +77,25 @@ impl<C, R> WorkerChannels<C, R> {
     }
 }
 
-/// Stops a worker from within an operator, which has no way to return an error. Unlike a panic, it prints nothing.
+/// Stops a dataflow from within an operator, which has no way to return an error. Unlike a panic, it prints nothing.
 pub(crate) fn abort(error: Error) -> ! {
     std::panic::resume_unwind(Box::new(error))
 }
 
+/// Does some of a query's work, whose [`abort`] or panic is a failure of that query alone.
+pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| error_of(&*panic, ErrorKind::Expression, "a function"))
+}
+
 /// The error that stands for a caught panic, or for an [`abort`].
 pub(crate) fn panic_error(panic: &(dyn Any + Send)) -> Error {
+    error_of(panic, ErrorKind::Worker, "a worker")
+}
+
+fn error_of(panic: &(dyn Any + Send), kind: ErrorKind, culprit: &str) -> Error {
     if let Some(error) = panic.downcast_ref::<Error>() {
         return error.clone();
     }
     let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-    Error::new(ErrorKind::Worker, format!("a worker panicked: {}", text.unwrap_or("no message")))
+    Error::new(kind, format!("{culprit} panicked: {}", text.unwrap_or("no message")))
 }

@@ -11,8 +11,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// How a source's records are decoded, with all their columns.
 pub(crate) fn source_schema(source: &Entry, catalog: &Catalog) -> Result<SourceSchema> {
-    let schema = SourceSchema::new(&source.relation, Options::parse(source.properties.iter())?)?;
-    let schema = schema.exact_where(|column| catalog.is_exact(&source.relation, column));
+    let schema = SourceSchema::new(&source.relation, Options::parse(source.properties.iter())?, catalog.functions())?;
+    let schema = schema.exact_where(|column| catalog.is_exact(&source.relation, column)).having_gained(&source.gained);
     Ok(if source.inferred { schema.inferred() } else { schema })
 }
 
@@ -62,9 +62,9 @@ impl Opener {
     }
 }
 
-/// With the id, since a source that is dropped and made again starts again.
+/// With its origin, since a source that is dropped and made again starts again.
 pub(crate) fn input_name(kind: &str, source: &Entry) -> String {
-    format!("{kind} {} {}", source.relation.id, source.relation.name)
+    format!("{kind} {} {}", source.relation.origin, source.relation.name)
 }
 
 impl Reader for FileReader {

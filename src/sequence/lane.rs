@@ -4,11 +4,15 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::pieces::{Piece, Pieces, Role};
-use super::{Consumed, Input, InputBatch, Sequencer};
-use crate::plan::RelationId;
+use super::{Consumed, Input, InputBatch, LookupOrder, Sequencer, SourceTimes, too_far_ahead};
+use crate::plan::Relation;
 use crate::render::{Feed, Numbering};
 use crate::runtime::{NO_TIME, Problem, ProblemKind, Records, Step};
+use crate::value::Value;
+use crate::{Error, Result};
 
 /// A feed goes to one worker, so a long run of rows is split.
 const FEED_ROWS: usize = 8192;
@@ -16,6 +20,8 @@ const FEED_ROWS: usize = 8192;
 pub(super) struct Lane {
     pub(super) input: Input,
     pub(super) supply: Supply,
+    /// For each of its sources, the latest event time that is no bad record.
+    limits: Vec<i64>,
     pieces: Pieces,
     loaded: VecDeque<Loaded>,
     /// The last batch that was used up, until its position has been asked for.
@@ -43,7 +49,7 @@ struct Loaded {
 
 /// A batch's records for one source.
 struct Part {
-    relation: RelationId,
+    source: Arc<Relation>,
     records: Arc<Records>,
     /// Rows that have numbers, but are in no feed yet. The next row is its end.
     numbered: Range<usize>,
@@ -54,6 +60,7 @@ struct Part {
 impl Lane {
     pub(super) fn new(input: Input) -> Self {
         Self {
+            limits: vec![i64::MAX; input.sources.len()],
             input,
             supply: Supply::Existing,
             pieces: Pieces::default(),
@@ -63,13 +70,21 @@ impl Lane {
         }
     }
 
+    pub(super) fn with_limits_of(self, other: &Self) -> Self {
+        Self { limits: other.limits.clone(), ..self }
+    }
+
+    pub(super) fn set_limits(&mut self, times: &SourceTimes) {
+        self.limits = self.input.sources.iter().map(|source| times.limit(source.origin)).collect();
+    }
+
     pub(super) fn push(&mut self, batch: InputBatch) {
         if let Some(records) = batch.parts.iter().find(|records| !records.batch.is_empty()) {
             self.input.timed = !records.times.is_empty();
         }
         self.pieces.push_batch(&batch.parts);
         let parts = batch.parts.iter().zip(&self.input.sources).map(|(records, source)| Part {
-            relation: source.id,
+            source: source.clone(),
             records: records.clone(),
             numbered: 0..0,
             numbering: Numbering::Consecutive { first: 0 },
@@ -91,7 +106,9 @@ impl Lane {
         if piece.rows == 0 {
             return Some(NO_TIME);
         }
-        Some(self.loaded[0].parts[piece.part].times().first().copied().unwrap_or(NO_TIME))
+        // A record that will be refused holds up none behind it.
+        let time = self.loaded[0].parts[piece.part].times().first();
+        Some(time.copied().filter(|&time| time <= self.limits[piece.part]).unwrap_or(NO_TIME))
     }
 
     /// Sequences the next piece or step, and at most `limit` steps, none of the others later than `until`.
@@ -100,54 +117,113 @@ impl Lane {
     pub(super) fn take(
         &mut self,
         sequencer: &mut Sequencer,
+        lookups: &mut LookupOrder,
         until: i64,
         limit: usize,
         strict: bool,
-    ) -> Option<Problem> {
-        let piece = self.pieces.front()?;
+    ) -> Result<Option<Problem>> {
+        let Some(piece) = self.pieces.front() else { return Ok(None) };
+        let loaded = &mut self.loaded[0];
         match piece.role {
             Role::Singles => {
-                let loaded = &mut self.loaded[0];
-                let count = loaded.parts[0].take_singles(sequencer, piece.rows.min(limit), until);
+                let (part, origin) = (&mut loaded.parts[0], &loaded.batch.origin);
+                let next = part.numbered.end;
+                if let Some(problem) = part.too_far_ahead(next, self.limits[0], origin) {
+                    if strict {
+                        return Ok(Some(problem));
+                    }
+                    part.skip(sequencer, problem, origin);
+                } else {
+                    let mut count = part.singles(piece.rows.min(limit), until.min(self.limits[0]));
+                    match lookups.screen(&part.source, &part.records, next..next + count) {
+                        Some(row) if row == next => return Err(part.out_of_order(row, lookups, origin)),
+                        Some(row) => count = row - next,
+                        None => {}
+                    }
+                    part.take_singles(sequencer, count);
+                    self.records += count as u64;
+                }
+                piece.rows -= part.numbered.end - next;
                 loaded.moved = Some(0);
-                self.records += count as u64;
-                piece.rows -= count;
                 if piece.rows == 0 {
                     self.pieces.pop();
                 }
             }
-            Role::Opens | Role::Continues => return self.take_step(sequencer, strict),
-            Role::Rejected if strict => return Some(self.loaded[0].problem(piece.part)),
+            Role::Opens | Role::Continues => {
+                let problem = self.screen_step(lookups, strict)?;
+                if problem.is_some() {
+                    return Ok(problem);
+                }
+                self.take_step(sequencer);
+            }
+            Role::Rejected if strict => return Ok(Some(loaded.problem(piece.part))),
             Role::Rejected | Role::BatchEnd => {
-                let piece = self.pieces.pop()?;
-                self.pass_mark(piece, sequencer);
+                if let Some(piece) = self.pieces.pop() {
+                    self.pass_mark(piece, sequencer);
+                }
             }
         }
-        None
+        Ok(None)
     }
 
-    fn take_step(&mut self, sequencer: &mut Sequencer, strict: bool) -> Option<Problem> {
-        let pieces = self.pieces.first_step();
-        if strict && let Some(at) = pieces.clone().position(|piece| piece.role == Role::Rejected) {
-            let batch = pieces.clone().take(at).filter(|piece| piece.role == Role::BatchEnd).count();
-            return pieces.clone().nth(at).map(|piece| self.loaded[batch].problem(piece.part));
+    /// Looks for a reason to stop before the next step.
+    fn screen_step(&self, lookups: &mut LookupOrder, strict: bool) -> Result<Option<Problem>> {
+        let mut batch = 0;
+        let mut passed: SmallVec<[usize; 8]> = smallvec![0; self.limits.len()];
+        for piece in self.pieces.first_step() {
+            let loaded = &self.loaded[batch];
+            match piece.role {
+                Role::BatchEnd => {
+                    batch += 1;
+                    passed.fill(0);
+                }
+                Role::Rejected if strict => return Ok(Some(loaded.problem(piece.part))),
+                Role::Rejected => {}
+                _ => {
+                    let (part, origin) = (&loaded.parts[piece.part], &loaded.batch.origin);
+                    let first = part.numbered.end + passed[piece.part];
+                    let rows = first..first + piece.rows;
+                    passed[piece.part] += piece.rows;
+                    match rows.clone().find_map(|row| part.too_far_ahead(row, self.limits[piece.part], origin)) {
+                        Some(problem) if strict => return Ok(Some(problem)),
+                        Some(_) => {}
+                        None => {
+                            if let Some(row) = lookups.screen(&part.source, &part.records, rows) {
+                                return Err(part.out_of_order(row, lookups, origin));
+                            }
+                        }
+                    }
+                }
+            }
         }
+        Ok(None)
+    }
+
+    fn take_step(&mut self, sequencer: &mut Sequencer) {
+        let pieces = self.pieces.first_step();
         let count = pieces.len();
         let rows = pieces.map(|piece| piece.rows).sum();
         let step = sequencer.step(rows);
         let mut record = step;
         for _ in 0..count {
-            match self.pieces.pop()? {
-                piece if piece.rows == 0 => self.pass_mark(piece, sequencer),
-                Piece { part, rows, .. } => {
-                    self.loaded[0].parts[part].take_together(sequencer, rows, step, record);
-                    self.loaded[0].moved = Some(part);
+            match self.pieces.pop() {
+                Some(Piece { part, rows: rows @ 1.., .. }) => {
+                    let Loaded { parts, batch, moved } = &mut self.loaded[0];
+                    parts[part].take_together(
+                        sequencer,
+                        step,
+                        record..record + rows as u64,
+                        self.limits[part],
+                        &batch.origin,
+                    );
+                    *moved = Some(part);
                     record += rows as u64;
                 }
+                Some(mark) => self.pass_mark(mark, sequencer),
+                None => {}
             }
         }
         self.records += rows as u64;
-        None
     }
 
     fn pass_mark(&mut self, piece: Piece, sequencer: &mut Sequencer) {
@@ -201,29 +277,77 @@ impl Part {
         self.records.times.get(self.numbered.end..).unwrap_or_default()
     }
 
-    /// Numbers the first row and those after it that are no later than `until`, at most `limit` in all.
+    fn location(&self, row: usize, origin: &str) -> String {
+        format!("{origin}:{}", self.records.lines.get(row).copied().unwrap_or_default())
+    }
+
     #[inline]
-    fn take_singles(&mut self, sequencer: &mut Sequencer, limit: usize, until: i64) -> usize {
-        let times = self.times();
-        let count = match times.get(1..limit) {
+    fn too_far_ahead(&self, row: usize, limit: i64, origin: &str) -> Option<Problem> {
+        let time = self.records.times.get(row).filter(|&&time| time > limit)?;
+        let record = Value::Struct(self.records.batch.row_values(row)).to_string();
+        Some(Problem::new(
+            ProblemKind::Unreadable,
+            self.location(row, origin),
+            too_far_ahead(&self.source, *time),
+            record,
+        ))
+    }
+
+    fn out_of_order(&self, row: usize, lookups: &LookupOrder, origin: &str) -> Error {
+        lookups.refusal(&self.source, self.records.times[row]).at(self.location(row, origin))
+    }
+
+    /// Leaves the next row out.
+    fn skip(&mut self, sequencer: &mut Sequencer, problem: Problem, origin: &Arc<str>) {
+        self.flush(sequencer, origin);
+        sequencer.reject(problem);
+        self.numbered = self.numbered.end + 1..self.numbered.end + 1;
+    }
+
+    /// Counts the first row and those after it that are no later than `until`, at most `limit` in all.
+    #[inline]
+    fn singles(&self, limit: usize, until: i64) -> usize {
+        match self.times().get(1..limit) {
             Some(rest) if until < i64::MAX => 1 + rest.iter().take_while(|&&time| time <= until).count(),
             _ => limit,
-        };
+        }
+    }
+
+    #[inline]
+    fn take_singles(&mut self, sequencer: &mut Sequencer, count: usize) {
+        let times = self.times();
         let step = sequencer.single_steps(count);
-        sequencer.tick(self.relation, (step..).zip(times.iter().copied().take(count)));
+        sequencer.tick(self.source.origin, (step..).zip(times.iter().copied().take(count)));
         match self.numbering {
             _ if self.numbered.is_empty() => self.numbering = Numbering::Consecutive { first: step },
             Numbering::Consecutive { first } if first + self.numbered.len() as u64 == step => {}
             _ => self.list(step..step + count as u64, step..step + count as u64),
         }
         self.numbered.end += count;
-        count
     }
 
-    fn take_together(&mut self, sequencer: &mut Sequencer, rows: usize, step: Step, record: u64) {
-        sequencer.tick(self.relation, self.times().iter().take(rows).map(|&time| (step, time)));
-        self.list(std::iter::repeat_n(step, rows), record..record + rows as u64);
-        self.numbered.end += rows;
+    /// Gives the next rows these numbers in one step, and leaves out any that is later than `limit`.
+    fn take_together(
+        &mut self,
+        sequencer: &mut Sequencer,
+        step: Step,
+        records: Range<u64>,
+        limit: i64,
+        origin: &Arc<str>,
+    ) {
+        let mut record = records.start;
+        while record < records.end {
+            if let Some(problem) = self.too_far_ahead(self.numbered.end, limit, origin) {
+                self.skip(sequencer, problem, origin);
+                record += 1;
+                continue;
+            }
+            let rows = self.singles((records.end - record) as usize, limit);
+            sequencer.tick(self.source.origin, self.times().iter().take(rows).map(|&time| (step, time)));
+            self.list(std::iter::repeat_n(step, rows), record..record + rows as u64);
+            self.numbered.end += rows;
+            record += rows as u64;
+        }
     }
 
     /// Adds rows whose steps do not follow on, and so must be listed with those before them.
@@ -257,7 +381,7 @@ impl Part {
                 }
             };
             sequencer.feed(Feed::Records {
-                relation: self.relation,
+                relation: self.source.id,
                 records: self.records.clone(),
                 rows: start + from..start + to,
                 numbering,

@@ -1,12 +1,12 @@
 //! The order of sources: tables with no event time, then all that have one by time, then streams with none.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
 use std::mem::{replace, take};
 use std::time::Duration;
 
 use super::lane::{Lane, Supply};
-use super::{Input, InputBatch, Next, Sequencer};
+use super::{Input, LookupOrder, Next, Sequencer};
 use crate::Result;
 use crate::plan::RelationId;
 use crate::runtime::{NO_TIME, Problem};
@@ -24,9 +24,7 @@ pub(crate) struct Merge {
     is_live: bool,
     /// Whether an unreadable record stops the merge.
     strict: bool,
-    /// For some sources, how many records were earlier than one before them, and each lane's highest time so far.
-    disorder: BTreeMap<RelationId, u64>,
-    latest: BTreeMap<(usize, RelationId), i64>,
+    pub(crate) lookups: LookupOrder,
 }
 
 /// The least goes next. A lane that must read more has `NO_TIME`, since its next step could be the earliest.
@@ -60,27 +58,17 @@ pub(crate) enum Filled {
 
 impl Merge {
     pub(crate) fn new(mut inputs: Vec<Input>, strict: bool) -> Self {
-        inputs.sort_by_key(|input| input.sources.iter().map(|source| (source.is_stream(), source.id)).min());
+        inputs.sort_by_key(|input| input.sources.iter().map(|source| (source.is_stream(), source.origin)).min());
         let mut merge = Self {
             lanes: inputs.into_iter().map(Lane::new).collect(),
             turns: BinaryHeap::new(),
             quiet: Vec::new(),
             is_live: false,
             strict,
-            disorder: BTreeMap::new(),
-            latest: BTreeMap::new(),
+            lookups: LookupOrder::default(),
         };
         merge.turns = (0..merge.lanes.len()).map(|lane| Reverse(merge.turn(lane, NO_TIME))).collect();
         merge
-    }
-
-    /// Counts this source's records that are earlier than one before them.
-    pub(crate) fn count_disorder(&mut self, source: RelationId) {
-        self.disorder.insert(source, 0);
-    }
-
-    pub(crate) fn disorder(&self, source: RelationId) -> u64 {
-        self.disorder.get(&source).copied().unwrap_or(0)
     }
 
     /// Whether a source has an input with event times.
@@ -110,7 +98,7 @@ impl Merge {
 
     /// Whether every input ends without giving another record, readable or not. What it does give is lost.
     pub(crate) fn is_exhausted(&mut self) -> Result<bool> {
-        let mut probe = Sequencer::new(1);
+        let mut probe = Sequencer::new(1, None);
         let mut filled = Filled::Pending;
         while filled == Filled::Pending {
             self.wait(PROBE_WAIT)?;
@@ -126,6 +114,10 @@ impl Merge {
 
     /// Adds steps to the round, without waiting for any input. With `one_commit`, it stops when a commit ends.
     pub(crate) fn fill(&mut self, sequencer: &mut Sequencer, one_commit: bool) -> Result<Filled> {
+        sequencer.read_clock();
+        for lane in &mut self.lanes {
+            lane.set_limits(sequencer.times());
+        }
         let filled = self.take_turns(sequencer, one_commit);
         for lane in &mut self.lanes {
             lane.flush(sequencer);
@@ -173,7 +165,7 @@ impl Merge {
                     turn = replace(&mut rival.0, turn);
                     continue;
                 }
-                if let Some(stop) = self.take_turn(turn, sequencer, last_commit) {
+                if let Some(stop) = self.take_turn(turn, sequencer, last_commit)? {
                     self.turns.push(Reverse(turn));
                     return Ok(stop);
                 }
@@ -186,17 +178,18 @@ impl Merge {
 
     /// Takes steps from the lane that goes before all others, unless there is a reason to stop, which it gives.
     #[inline]
-    fn take_turn(&mut self, turn: Turn, sequencer: &mut Sequencer, last_commit: Option<u64>) -> Option<Filled> {
+    fn take_turn(&mut self, turn: Turn, sequencer: &mut Sequencer, last_commit: Option<u64>) -> Result<Option<Filled>> {
         let room = match last_commit {
             Some(commit) if sequencer.open_commit() > commit => 0,
             Some(_) => sequencer.room().min(sequencer.steps_to_commit() as usize),
             None => sequencer.room(),
         };
         if room == 0 {
-            return Some(Filled::Full);
+            return Ok(Some(Filled::Full));
         }
         let until = self.until(turn);
-        self.lanes[turn.lane].take(sequencer, until, room, self.strict).map(Filled::Unreadable)
+        let problem = self.lanes[turn.lane].take(sequencer, &mut self.lookups, until, room, self.strict)?;
+        Ok(problem.map(Filled::Unreadable))
     }
 
     /// Reads on in a lane that has run dry. False if the merge must wait for it.
@@ -237,30 +230,20 @@ impl Merge {
         match self.lanes[lane].input.reader.next(wait)? {
             Next::Pending => return Ok(Read::Pending),
             Next::Batch(batch) => {
-                self.note_disorder(lane, &batch);
                 self.lanes[lane].push(batch);
                 return Ok(Read::Something);
             }
             Next::Sibling(input) => {
                 self.quiet.push(self.lanes.len());
-                self.lanes.push(Lane::new(input));
+                // A topic's new partition feeds the same source.
+                let sibling = Lane::new(input).with_limits_of(&self.lanes[lane]);
+                self.lanes.push(sibling);
                 return Ok(Read::Something);
             }
             Next::CaughtUp => self.lanes[lane].pause(Supply::CaughtUp),
             Next::End => self.lanes[lane].pause(Supply::Ended),
         }
         Ok(if self.lanes[lane].head().is_some() { Read::Something } else { Read::Nothing })
-    }
-
-    fn note_disorder(&mut self, lane: usize, batch: &InputBatch) {
-        for (source, records) in self.lanes[lane].input.sources.iter().zip(&batch.parts) {
-            let Some(count) = self.disorder.get_mut(&source.id) else { continue };
-            let latest = self.latest.entry((lane, source.id)).or_insert(NO_TIME);
-            for &time in &records.times {
-                *count += u64::from(time < *latest && time != NO_TIME);
-                *latest = time.max(*latest);
-            }
-        }
     }
 
     #[inline]

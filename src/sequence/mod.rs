@@ -6,17 +6,21 @@
 
 mod inputs;
 mod lane;
+mod lookups;
 mod merge;
 mod pieces;
 mod reader;
 mod sequencer;
 mod sorted;
 mod sorter;
+mod times;
 mod written;
 
 pub(crate) use inputs::{Opener, input_name, source_schema};
+pub(crate) use lookups::{Lookup, LookupOrder, OnDisorder};
 pub(crate) use merge::{Filled, Merge};
 pub(crate) use reader::{Consumed, Input, InputBatch, Marks, Next, Reader};
 pub(crate) use sequencer::{Resumption, Sequenced, Sequencer};
 pub(crate) use sorted::Sorted;
+pub(crate) use times::{SourceTimes, time_text, too_far_ahead};
 pub(crate) use written::{Written, WrittenRecords, WrittenRow};

@@ -1,13 +1,15 @@
 //! Numbering steps, and cutting them into commits and rounds.
 
-use std::collections::BTreeMap;
 use std::mem::take;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::times::SourceTimes;
 use super::written::{Written, WrittenFeeds, net_copies};
+use crate::expr::fresh_seed;
 use crate::render::Feed;
-use crate::runtime::{NO_TIME, Problem, Round, SourceId, Step, Tick};
+use crate::runtime::{Lull, Problem, Round, SourceId, Step};
 
 /// Enough steps that settling a round costs little, and few enough that the rounds in flight stay small.
 const ROUND_STEPS_PER_WORKER: u64 = 16_384;
@@ -39,8 +41,16 @@ pub(crate) struct Sequencer {
     round_steps: u64,
     usual_round_steps: u64,
     round_feeds: usize,
-    /// The highest event time of each source whose times an operator reads, or `NO_TIME`.
-    clocks: BTreeMap<SourceId, i64>,
+    times: SourceTimes,
+    /// The latest of each set of sources.
+    lulls: Vec<Lull>,
+    /// The time on a clock that stands still.
+    fixed_time: Option<i64>,
+    /// The time of the last round that had a step, and how many steps there had been then.
+    now: i64,
+    timed_steps: Option<u64>,
+    /// Whether rows have left a view for good as time passed, so that it must not run backwards.
+    pub(crate) is_clock_monotonic: bool,
 }
 
 /// A round, with all that the workers and the outputs need to know of it.
@@ -63,19 +73,32 @@ pub(crate) struct Resumption {
     pub(crate) open_steps: u64,
     pub(crate) records: u64,
     pub(crate) stream_times: Vec<(SourceId, i64)>,
+    /// The sources that have had a record.
+    #[serde(default)]
+    pub(crate) begun: Vec<SourceId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) lulls: Vec<Lull>,
+    /// The clock of the round before.
+    #[serde(default)]
+    pub(crate) now: i64,
 }
 
 impl Resumption {
+    /// A round with no steps yet, at the times that it stands at.
+    pub(crate) fn blank_round(&self) -> Round {
+        Round { times_before: self.stream_times.clone(), lulls: self.lulls.clone(), now: self.now, ..Round::default() }
+    }
+
     /// Whether a checkpoint could have been taken here: at the very start, or a round after a commit.
     pub(crate) fn is_after_commit(&self) -> bool {
-        let is_start = *self == Self::default();
+        let is_start = self.next_step == 0 && self.commit == 0;
         is_start || ((1..self.next_step).contains(&self.commit) && self.next_step <= i64::MAX as Step)
     }
 }
 
 impl Sequencer {
     /// Starts with step 0, which does not count towards the size of commit 0.
-    pub(crate) fn new(workers: usize) -> Self {
+    pub(crate) fn new(workers: usize, fixed_time: Option<i64>) -> Self {
         let round_steps = (ROUND_STEPS_PER_WORKER * workers.max(2) as u64).min(MAX_ROUND_STEPS);
         let mut sequencer = Self {
             round: Round { silent: Some(0), ..Round::default() },
@@ -93,8 +116,14 @@ impl Sequencer {
             round_steps,
             usual_round_steps: round_steps,
             round_feeds: ROUND_FEEDS_PER_WORKER * workers.max(2),
-            clocks: BTreeMap::new(),
+            times: SourceTimes::default(),
+            lulls: Vec::new(),
+            fixed_time,
+            now: 0,
+            timed_steps: None,
+            is_clock_monotonic: false,
         };
+        sequencer.read_clock();
         sequencer.make_room();
         sequencer
     }
@@ -113,9 +142,23 @@ impl Sequencer {
         self.room = self.room.min(self.round_steps);
     }
 
-    /// From now on, rounds carry the event times of this source.
-    pub(crate) fn carry_times_of(&mut self, source: SourceId) {
-        self.clocks.entry(source).or_insert(NO_TIME);
+    pub(crate) fn times(&self) -> &SourceTimes {
+        &self.times
+    }
+
+    pub(crate) fn times_mut(&mut self) -> &mut SourceTimes {
+        &mut self.times
+    }
+
+    /// The time in microseconds, against which later records are checked.
+    pub(crate) fn read_clock(&mut self) -> i64 {
+        let now = self.fixed_time.unwrap_or_else(|| Timestamp::now().as_microsecond());
+        self.times.set_clock(now);
+        now
+    }
+
+    pub(crate) fn latest_lull(&self, sources: &[SourceId]) -> Option<&Lull> {
+        self.lulls.iter().find(|lull| lull.sources == sources)
     }
 
     /// The number of the commit that the next step joins.
@@ -205,15 +248,31 @@ impl Sequencer {
         let step = self.step(writes.iter().map(|written| written.rows.len()).sum());
         let mut record = step;
         for written in writes {
-            self.tick(written.relation.id, written.rows.iter().map(|row| (step, row.time)));
+            if !written.rows.is_empty() {
+                self.tick(written.relation.origin, written.rows.iter().map(|row| (step, row.time)));
+            }
             record = self.written.push(written, step, record);
         }
     }
 
-    /// Adds the step in which new views take in their tables' rows. It must be the first of its round.
-    pub(crate) fn seed(&mut self, seeds: Vec<Feed>) {
-        self.feeds.extend(seeds);
-        self.step(0);
+    /// Takes a round of one silent step, in which new relations take in their first rows. It counts towards no commit.
+    ///
+    /// No round may have been begun, but for step 0, which then serves.
+    pub(crate) fn seed(&mut self, feeds: Vec<Feed>) -> Sequenced {
+        self.round.silent = Some(self.round.start);
+        self.feeds = feeds;
+        self.finish_round()
+    }
+
+    /// Adds a step in which only time passes. No other step may be in its round.
+    pub(crate) fn lull(&mut self, lulls: Vec<Lull>) {
+        let step = self.step(0);
+        for lull in lulls {
+            self.round.lulls.push(Lull { step, ..lull.clone() });
+            self.lulls.retain(|earlier| earlier.sources != lull.sources);
+            // It lies in no later round, not even in one that stands for a checkpoint.
+            self.lulls.push(Lull { step: Step::MAX, ..lull });
+        }
     }
 
     /// Adds the step that ends the input.
@@ -221,14 +280,10 @@ impl Sequencer {
         self.round.closing = Some(self.step(0));
     }
 
-    /// Notes the event times of a source's records, if anything reads them.
+    /// Notes that a source has records, and their event times.
     #[inline]
     pub(crate) fn tick(&mut self, source: SourceId, times: impl Iterator<Item = (Step, i64)>) {
-        let Some(highest) = self.clocks.get_mut(&source) else { return };
-        for (step, event_time) in times.filter(|&(_, time)| time != NO_TIME) {
-            *highest = event_time.max(*highest);
-            self.round.ticks.push(Tick { step, source, event_time });
-        }
+        self.times.note(source, times, &mut self.round.ticks);
     }
 
     /// Adds records that have been numbered.
@@ -254,7 +309,13 @@ impl Sequencer {
         self.pad();
         self.written.drain_into(&mut self.feeds);
         let following = self.blank_round();
-        let round = Round { end: self.next, ..std::mem::replace(&mut self.round, following) };
+        // Time passes only with a step, so that whatever it changes is in a commit.
+        if self.timed_steps.replace(self.steps) != Some(self.steps) {
+            let now = self.read_clock();
+            self.now = if self.is_clock_monotonic { now.max(self.now) } else { now };
+        }
+        let seed = self.fixed_time.map_or_else(fresh_seed, |time| [time as u64, 0]);
+        let round = Round { end: self.next, now: self.now, seed, ..std::mem::replace(&mut self.round, following) };
         self.make_room();
         let first_commit = self.commit - round.commit_ends.len() as u64;
         let records = self.records - self.sent_records;
@@ -269,7 +330,10 @@ impl Sequencer {
             commit: self.commit,
             open_steps: self.open_steps,
             records: self.records,
-            stream_times: self.stream_times(),
+            stream_times: self.times.highest(),
+            begun: self.times.begun(),
+            lulls: self.lulls.clone(),
+            now: self.now,
         }
     }
 
@@ -280,17 +344,16 @@ impl Sequencer {
         self.open_steps = from.open_steps;
         self.records = from.records;
         self.sent_records = from.records;
-        self.clocks.extend(from.stream_times.iter().copied());
+        self.times.resume(&from.stream_times, &from.begun);
+        self.lulls.clone_from(&from.lulls);
+        self.now = from.now;
+        self.timed_steps = Some(self.steps);
         self.round = self.blank_round();
         self.make_room();
     }
 
     fn blank_round(&self) -> Round {
-        Round { start: self.next, times_before: self.stream_times(), ..Round::default() }
-    }
-
-    fn stream_times(&self) -> Vec<(SourceId, i64)> {
-        self.clocks.iter().filter(|(_, time)| **time != NO_TIME).map(|(source, time)| (*source, *time)).collect()
+        Round { start: self.next, times_before: self.times.highest(), lulls: self.lulls.clone(), ..Round::default() }
     }
 
     fn cut_commit(&mut self) {

@@ -1,23 +1,21 @@
 //! Running one client's commands, in transactions as PostgreSQL has them.
 //!
-//! The engine's own transaction begins only at the first write. Until then reads go straight to snapshots, and
-//! `CREATE` and `DROP` work although most drivers have sent a `BEGIN`.
+//! Outside `BEGIN`, the statements of one request are one transaction. A statement that is alone needs none.
 
 use pgwire::messages::response::{NoticeResponse, TransactionStatus};
 
-use super::command::Command;
+use super::command::{Command, Sequel};
 use super::cursor::{Cursor, change_columns};
-use super::failure::{Answer, Failure, notice, state, warning};
+use super::failure::{Answer, Failure, notice, state, warning, warnings_of};
 use super::memory::{Account, Hold};
 use super::settings::Settings;
-use crate::{ConnectionCommand, CopyOptions, DataType, Engine, Field, Outcome, Reader, Snapshot, Statement, Value};
+use crate::{ConnectionCommand, CopyOptions, DataType, Engine, Field, Outcome, Statement, Value};
 
-/// More problems than these in one commit are only counted.
-const MAX_WARNINGS: usize = 10;
+/// A transaction keeps its reads too, but only those larger than this count towards the memory of its client.
+const SMALL_READ_BYTES: usize = 1024;
 
 pub(super) struct Backend {
     engine: Engine,
-    reader: Reader,
     pub(super) settings: Settings,
     block: Block,
     /// Whether this request has changed the catalog.
@@ -32,7 +30,7 @@ pub(super) struct Backend {
 /// Where the client stands with `BEGIN`.
 enum Block {
     Outside,
-    Open { read_only: bool, repeatable_read: bool, pinned: Option<Snapshot> },
+    Open { read_only: bool },
     Failed,
 }
 
@@ -57,7 +55,6 @@ impl Backend {
     pub(super) fn new(mut engine: Engine, settings: Settings, account: Account) -> Self {
         engine.set_dialect(settings.dialect);
         Self {
-            reader: engine.reader(),
             written: account.empty_hold(),
             engine,
             settings,
@@ -98,12 +95,12 @@ impl Backend {
         Ok((signature.parameters, columns))
     }
 
-    /// `is_last` says that no command follows before [`end_request`](Self::end_request).
-    pub(super) fn execute(&mut self, command: &Command, arguments: Arguments<'_>, is_last: bool) -> Answer<Response> {
+    /// The `sequel` is what follows before [`end_request`](Self::end_request).
+    pub(super) fn execute(&mut self, command: &Command, arguments: Arguments<'_>, sequel: Sequel) -> Answer<Response> {
         self.check_not_failed(command)?;
         match command {
             Command::Empty => Ok(Response::Empty),
-            Command::Sql(statement) => self.run(statement, arguments, is_last),
+            Command::Sql(statement) => self.run(statement, arguments, sequel),
             Command::Connection(command) => self.run_on_connection(command),
             Command::Catalog(query) => Ok(Response::Rows(query.answer(self.engine.relations(), &self.settings))),
         }
@@ -117,7 +114,7 @@ impl Backend {
             ConnectionCommand::Show(name) => return Ok(single_text(name, self.settings.get(name))),
             ConnectionCommand::Identity(function) => return Ok(single_text(function, &self.identity(function))),
             &ConnectionCommand::Begin { read_only, repeatable_read } => {
-                self.begin_block(Block::Open { read_only, repeatable_read, pinned: None });
+                self.begin_block(read_only, repeatable_read);
                 "BEGIN"
             }
             ConnectionCommand::Commit if !matches!(self.block, Block::Failed) => {
@@ -150,7 +147,6 @@ impl Backend {
             ConnectionCommand::Deallocate(None) => "DEALLOCATE ALL",
         };
         self.engine.set_dialect(self.settings.dialect);
-        self.reader = self.engine.reader();
         Ok(Response::Done(tag.to_owned()))
     }
 
@@ -162,18 +158,19 @@ impl Backend {
 
     /// A new source's file is read as late as can be, so that views made in the same request see all of it.
     fn read_new_files(&mut self) -> Answer<()> {
-        if std::mem::take(&mut self.has_defined) {
+        if !self.engine.in_transaction() && std::mem::take(&mut self.has_defined) {
             self.engine.read_files()?;
         }
         Ok(())
     }
 
-    /// Commits the writes that were made outside any `BEGIN`.
+    /// Commits what was done outside any `BEGIN`, or in one that has just ended.
     fn commit_implicit_transaction(&mut self) -> Answer<()> {
         if matches!(self.block, Block::Outside) && self.engine.in_transaction() {
             self.written.release();
-            self.engine.execute("COMMIT")?;
-            self.await_commit()?;
+            let notices = self.engine.commit_transaction()?;
+            self.notices.extend(notices.iter().map(|text| notice(text)));
+            self.notices.extend(warnings_of(&self.engine.take_problems()));
         }
         Ok(())
     }
@@ -194,7 +191,10 @@ impl Backend {
         rows: Vec<Vec<Value>>,
         bytes: usize,
     ) -> Answer<u64> {
-        self.begin_writing(bytes)?;
+        if !self.engine.in_transaction() {
+            self.engine.begin_loading();
+        }
+        self.written.grow(bytes)?;
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
         Ok(self.engine.insert_values(table, &names, rows)?)
     }
@@ -212,22 +212,21 @@ impl Backend {
     }
 
     fn check_writable(&self) -> Answer<()> {
-        match self.block {
-            Block::Open { read_only: true, .. } => {
-                Err(Failure::new(state::READ_ONLY_SQL_TRANSACTION, "a READ ONLY transaction cannot write"))
-            }
-            Block::Open { repeatable_read: true, .. } => {
-                let message = "a REPEATABLE READ or SERIALIZABLE transaction can only read";
-                Err(Failure::new(state::FEATURE_NOT_SUPPORTED, message).with_hint("write under READ COMMITTED"))
-            }
-            _ => Ok(()),
+        if matches!(self.block, Block::Open { read_only: true }) {
+            return Err(Failure::new(state::READ_ONLY_SQL_TRANSACTION, "a READ ONLY transaction cannot write"));
         }
+        Ok(())
     }
 
-    fn begin_block(&mut self, block: Block) {
-        match self.block {
-            Block::Outside => self.block = block,
-            _ => self.notices.push(warning("there is already a transaction in progress")),
+    /// What the request has done so far becomes part of the block.
+    fn begin_block(&mut self, read_only: bool, repeatable_read: bool) {
+        if !matches!(self.block, Block::Outside) {
+            self.notices.push(warning("there is already a transaction in progress"));
+            return;
+        }
+        self.block = Block::Open { read_only };
+        if !self.engine.has_uncommitted_effects() {
+            self.engine.begin(read_only, repeatable_read);
         }
     }
 
@@ -243,64 +242,51 @@ impl Backend {
         self.written.release();
     }
 
-    fn begin_writing(&mut self, bytes: usize) -> Answer<()> {
-        self.check_writable()?;
-        if !self.engine.in_transaction() {
-            self.engine.execute("BEGIN")?;
+    fn run(&mut self, statement: &Statement, arguments: Arguments<'_>, sequel: Sequel) -> Answer<Response> {
+        let is_write = !statement.is_read();
+        if is_write {
+            self.check_writable()?;
+            self.has_defined |= ["CREATE", "ALTER"].iter().any(|verb| statement.command().starts_with(verb));
         }
-        self.written.grow(bytes)
-    }
-
-    /// Waits until the session's writes are visible.
-    fn await_commit(&mut self) -> Answer<()> {
-        let problems = self.engine.commit()?.problems;
-        self.notices.extend(problems.iter().take(MAX_WARNINGS).map(|problem| warning(&problem.to_string())));
-        if problems.len() > MAX_WARNINGS {
-            self.notices.push(warning(&format!("the commit has {} more problems", problems.len() - MAX_WARNINGS)));
+        self.commit_if_needed_by(statement, arguments, sequel)?;
+        let needs_transaction = if is_write { sequel != Sequel::Nothing } else { sequel == Sequel::Writes };
+        if needs_transaction && !self.engine.in_transaction() {
+            self.engine.begin(false, false);
         }
-        Ok(())
-    }
-
-    fn run(&mut self, statement: &Statement, arguments: Arguments<'_>, is_last: bool) -> Answer<Response> {
-        let command = statement.command();
-        if matches!(command, "INSERT" | "UPDATE" | "DELETE") {
-            // A statement alone is atomic by itself.
-            if !is_last || !matches!(self.block, Block::Outside) {
-                self.begin_writing(statement.text().len() + arguments.bytes)?;
-            }
-        } else {
-            self.commit_implicit_transaction()?;
-            if ["CREATE", "DROP", "ALTER"].iter().any(|verb| command.starts_with(verb)) {
-                self.check_writable()?;
-                self.has_defined = true;
-            }
+        let bytes = statement.text().len() + arguments.bytes;
+        let is_kept = self.engine.in_transaction() && !matches!(self.block, Block::Open { read_only: true });
+        if is_kept && (is_write || bytes > SMALL_READ_BYTES) {
+            self.written.grow(bytes)?;
         }
 
-        if command == "SELECT" && !self.engine.in_transaction() {
-            self.read_new_files()?;
-            let snapshot = self.snapshot();
-            // The engine takes what a snapshot cannot: it runs a push query, and explains any other refusal.
-            if let Ok(prepared) = snapshot.prepare_typed(statement.text(), arguments.declared) {
-                return Ok(Response::Rows(Cursor::pull(snapshot.run(&prepared, arguments.values)?, &self.account)?));
-            }
-        }
-
-        let outcome = self.engine.run(statement, arguments.values)?;
+        // The engine takes what a snapshot cannot: it runs a push query, and explains any other refusal.
+        let rows = match statement.command() {
+            "SELECT" => self.engine.query_typed(statement.text(), arguments.declared, arguments.values)?,
+            _ => None,
+        };
+        let outcome = match rows {
+            Some(rows) => Outcome::Rows(rows),
+            None => self.engine.run(statement, arguments.values)?,
+        };
         if matches!(outcome, Outcome::Done { .. }) && !self.engine.in_transaction() {
-            self.await_commit()?;
-        } else if is_last {
+            self.notices.extend(warnings_of(&self.engine.commit()?.problems));
+        } else if sequel == Sequel::Nothing && !matches!(outcome, Outcome::CopyIn { .. }) {
             self.end_request()?;
         }
         self.respond(outcome)
     }
 
-    fn snapshot(&mut self) -> Snapshot {
-        match &mut self.block {
-            Block::Open { repeatable_read: true, pinned, .. } => {
-                pinned.get_or_insert_with(|| self.reader.snapshot()).clone().read_by(&self.reader)
-            }
-            _ => self.reader.snapshot(),
+    /// A view over a stream shows a request's writes only once they have committed, which is then for good.
+    fn commit_if_needed_by(&mut self, statement: &Statement, arguments: Arguments<'_>, sequel: Sequel) -> Answer<()> {
+        if !matches!(self.block, Block::Outside) || !self.engine.needs_commit(statement, arguments.declared) {
+            return Ok(());
         }
+        if sequel == Sequel::Writes || !statement.is_read() {
+            let message =
+                "this statement cannot see what the same query has written before it, until that is committed";
+            return Err(Failure::new(state::FEATURE_NOT_SUPPORTED, message).with_hint("put COMMIT before it"));
+        }
+        self.commit_implicit_transaction()
     }
 
     fn respond(&mut self, outcome: Outcome) -> Answer<Response> {
@@ -316,10 +302,7 @@ impl Backend {
             }
             Outcome::Rows(rows) => Response::Rows(Cursor::pull(rows, &self.account)?),
             Outcome::Subscription(subscription) => Response::Rows(Cursor::push(subscription)),
-            Outcome::CopyIn { table, columns, options, .. } => {
-                self.check_writable()?;
-                Response::CopyIn { table, columns, options }
-            }
+            Outcome::CopyIn { table, columns, options, .. } => Response::CopyIn { table, columns, options },
             Outcome::CopyOut { of, options, .. } => match self.respond(*of)? {
                 Response::Rows(cursor) => Response::CopyOut(cursor, options),
                 other => other,

@@ -12,7 +12,41 @@ pub(super) enum Command {
     Catalog(CatalogQuery),
 }
 
+/// What comes after a command in its request.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sequel {
+    Nothing,
+    /// Nothing that could be undone.
+    Reads,
+    Writes,
+    /// The client has not said yet.
+    Unknown,
+}
+
+impl Sequel {
+    /// For each of the commands of one text.
+    pub(super) fn of_each(commands: &[Command]) -> Vec<Self> {
+        let mut sequels = Vec::with_capacity(commands.len());
+        let mut sequel = Self::Nothing;
+        for command in commands.iter().rev() {
+            sequels.push(sequel);
+            sequel = match command {
+                Command::Connection(ConnectionCommand::Commit) => Self::Reads,
+                Command::Connection(ConnectionCommand::Begin { .. } | ConnectionCommand::Rollback) => Self::Writes,
+                _ if command.is_write() || sequel == Self::Writes => Self::Writes,
+                _ => Self::Reads,
+            };
+        }
+        sequels.reverse();
+        sequels
+    }
+}
+
 impl Command {
+    pub(super) fn is_write(&self) -> bool {
+        matches!(self, Self::Sql(statement) if !statement.is_read())
+    }
+
     /// The commands in a text. There is at least one.
     pub(super) fn parse(text: &str) -> Answer<Vec<Self>> {
         // These use syntax that only PostgreSQL has, so the parser would refuse them.

@@ -3,7 +3,9 @@
 use std::task::Poll;
 use std::time::Duration;
 
-use super::failure::Answer;
+use pgwire::messages::response::NoticeResponse;
+
+use super::failure::{Answer, warnings_of};
 use super::memory::{Account, Hold};
 use crate::{DataType, Field, Rows, Subscription, Value};
 
@@ -15,6 +17,8 @@ pub(super) struct Cursor {
     ready: Box<dyn Iterator<Item = Vec<Value>>>,
     /// Where more rows come from, for a push query.
     subscription: Option<Subscription>,
+    /// The problems of its commits, which are still to be sent.
+    pub(super) notices: Vec<NoticeResponse>,
     _hold: Option<Hold>,
 }
 
@@ -25,12 +29,18 @@ pub(super) fn change_columns() -> [Field; 2] {
 
 impl Cursor {
     pub(super) fn listed(columns: Vec<Field>, rows: Vec<Vec<Value>>) -> Self {
-        Self { columns, ready: Box::new(rows.into_iter()), subscription: None, _hold: None }
+        Self { columns, ready: Box::new(rows.into_iter()), subscription: None, notices: Vec::new(), _hold: None }
     }
 
     pub(super) fn pull(rows: Rows, account: &Account) -> Answer<Self> {
         let hold = account.hold(rows.memory_size())?;
-        Ok(Self { columns: rows.columns().to_vec(), ready: rows.into_iter(), subscription: None, _hold: Some(hold) })
+        Ok(Self {
+            columns: rows.columns().to_vec(),
+            ready: rows.into_iter(),
+            subscription: None,
+            notices: Vec::new(),
+            _hold: Some(hold),
+        })
     }
 
     pub(super) fn push(mut subscription: Subscription) -> Self {
@@ -54,6 +64,7 @@ impl Cursor {
                 Poll::Ready(None) => return Ok(Poll::Ready(None)),
                 Poll::Pending => return Ok(Poll::Pending),
             };
+            self.notices.extend(warnings_of(changes.problems()));
             let commit = changes.commit() as i64;
             let is_stream = changes.is_stream();
             self.ready = Box::new(changes.into_iter().map(move |(mut row, diff)| {

@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
-    Bind, BindComplete, Close, CloseComplete, Describe, Execute, MESSAGE_TYPE_BYTE_SYNC, Parse, ParseComplete,
-    PortalSuspended, TARGET_TYPE_BYTE_STATEMENT,
+    Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete, PortalSuspended,
+    TARGET_TYPE_BYTE_STATEMENT,
 };
 
 use super::backend::{Arguments, Response};
-use super::command::Command;
+use super::command::{Command, Sequel};
 use super::failure::{Answer, Failure, state};
 use super::prepared::{Portal, Prepared};
 use super::session::Session;
@@ -18,7 +18,7 @@ use crate::{DataType, Field};
 
 /// What a statement or a portal is taken to hold besides its text and its values.
 const OVERHEAD_BYTES: usize = 1024;
-/// Each can be a push query, with a view of its own.
+/// Each can be a push query, with a thread of its own.
 const MAX_PORTALS: usize = 64;
 
 /// What a client declares for a parameter whose type it leaves to the server.
@@ -84,7 +84,7 @@ impl Session<'_> {
         let (name, mut portal) = self.take_portal(name)?;
         // The values can widen a result's types, so only running it tells them for sure.
         if portal.response.is_none() && !portal.statement.columns.is_empty() {
-            portal.response = Some(self.start(&portal, false)?);
+            portal.response = Some(self.start(&portal, Sequel::Unknown)?);
         }
         let columns = if let Some(Response::Rows(cursor)) = &portal.response { &cursor.columns[..] } else { &[] };
         self.describe_rows(columns, &portal.formats)?;
@@ -101,8 +101,10 @@ impl Session<'_> {
         let mut response = match portal.response.take() {
             Some(response) => response,
             None => {
-                let is_last = self.wire.next_tag() == Some(MESSAGE_TYPE_BYTE_SYNC);
-                let response = self.start(&portal, is_last)?;
+                // A write that is known to be alone never has to be run again.
+                let is_last = self.wire.is_sync_next(portal.statement.command.is_write())?;
+                let sequel = if is_last { Sequel::Nothing } else { Sequel::Unknown };
+                let response = self.start(&portal, sequel)?;
                 portal.statement.check_columns(&response)?;
                 response
             }
@@ -130,9 +132,9 @@ impl Session<'_> {
         self.wire.send(CloseComplete::new())
     }
 
-    fn start(&mut self, portal: &Portal, is_last: bool) -> Answer<Response> {
+    fn start(&mut self, portal: &Portal, sequel: Sequel) -> Answer<Response> {
         let arguments = Arguments { declared: &portal.statement.declared, values: &portal.values, bytes: portal.bytes };
-        self.execute(&portal.statement.command, arguments, is_last)
+        self.execute(&portal.statement.command, arguments, sequel)
     }
 
     fn statement(&self, name: Option<String>) -> Answer<Rc<Prepared>> {

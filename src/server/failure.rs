@@ -5,7 +5,10 @@ use std::io;
 use pgwire::error::PgWireError;
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Problem};
+
+/// More problems than these in one commit are only counted.
+const MAX_WARNINGS: usize = 10;
 
 pub(super) type Answer<T> = Result<T, Failure>;
 
@@ -25,6 +28,7 @@ pub(super) mod state {
     pub(crate) const INVALID_BINARY_REPRESENTATION: &str = "22P03";
     pub(crate) const BAD_COPY_FILE_FORMAT: &str = "22P04";
     pub(crate) const NOT_NULL_VIOLATION: &str = "23502";
+    pub(crate) const UNIQUE_VIOLATION: &str = "23505";
     pub(crate) const CHECK_VIOLATION: &str = "23514";
     pub(crate) const READ_ONLY_SQL_TRANSACTION: &str = "25006";
     pub(crate) const IN_FAILED_SQL_TRANSACTION: &str = "25P02";
@@ -32,6 +36,7 @@ pub(super) mod state {
     pub(crate) const INVALID_AUTHORIZATION_SPECIFICATION: &str = "28000";
     pub(crate) const INVALID_PASSWORD: &str = "28P01";
     pub(crate) const INVALID_CURSOR_NAME: &str = "34000";
+    pub(crate) const SERIALIZATION_FAILURE: &str = "40001";
     pub(crate) const SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION: &str = "42000";
     pub(crate) const SYNTAX_ERROR: &str = "42601";
     pub(crate) const UNDEFINED_COLUMN: &str = "42703";
@@ -123,6 +128,16 @@ pub(super) fn warning(message: &str) -> NoticeResponse {
     NoticeResponse::new(Failure { severity: "WARNING", ..Failure::new(state::WARNING, message) }.into_fields())
 }
 
+/// For the problems of one commit.
+pub(super) fn warnings_of(problems: &[Problem]) -> Vec<NoticeResponse> {
+    let mut warnings: Vec<_> =
+        problems.iter().take(MAX_WARNINGS).map(|problem| warning(&problem.to_string())).collect();
+    if problems.len() > MAX_WARNINGS {
+        warnings.push(warning(&format!("the commit has {} more problems", problems.len() - MAX_WARNINGS)));
+    }
+    warnings
+}
+
 /// The protocol's strings end at a zero byte, so one inside users' text would break its message apart.
 pub(super) fn without_nul(text: &str) -> String {
     text.replace('\0', "\\0")
@@ -166,6 +181,9 @@ fn code_of(error: &Error) -> &'static str {
         ErrorKind::Expression | ErrorKind::Data => state::DATA_EXCEPTION,
         ErrorKind::NotNull => state::NOT_NULL_VIOLATION,
         ErrorKind::Check => state::CHECK_VIOLATION,
+        ErrorKind::Unique => state::UNIQUE_VIOLATION,
+        ErrorKind::Conflict => state::SERIALIZATION_FAILURE,
+        ErrorKind::Aborted => state::IN_FAILED_SQL_TRANSACTION,
         ErrorKind::Assertion => state::ASSERT_FAILURE,
         ErrorKind::Limit => state::PROGRAM_LIMIT_EXCEEDED,
         ErrorKind::Usage => state::OBJECT_NOT_IN_PREREQUISITE_STATE,

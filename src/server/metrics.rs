@@ -80,6 +80,13 @@ fn report(stats: &Stats, clients: &Clients) -> String {
             "view",
             by_view(|operator| operator.state_bytes),
         ),
+        labelled(
+            "view_failed",
+            "Views that have failed.",
+            "view",
+            stats.failed_views.iter().map(|view| (view.as_str(), 1)),
+        ),
+        single("failed_views", "How many views have failed.", stats.failed_views.len()),
         single("connections", "Connected clients.", clients.len()),
         single("client_bytes", "Bytes of the shared allowance that clients hold.", clients.memory.borrowed()),
     ]

@@ -11,7 +11,7 @@ use pgwire::messages::response::{CommandComplete, EmptyQueryResponse};
 use pgwire::messages::{Message, PgWireFrontendMessage as Incoming};
 
 use super::backend::{Arguments, Backend, Response};
-use super::command::Command;
+use super::command::{Command, Sequel};
 use super::copy::{CopyFormat, CopyReader};
 use super::cursor::Cursor;
 use super::failure::{Answer, Failure, state};
@@ -55,11 +55,10 @@ impl<'a> Session<'a> {
         let commands = Command::parse(text)?;
         // A cancellation that came while the connection was idle was meant for an earlier statement.
         self.interruption.forget_request();
-        for (index, command) in commands.iter().enumerate() {
+        for (command, sequel) in commands.iter().zip(Sequel::of_each(&commands)) {
             self.restart_timeout();
             self.interruption.check()?;
-            let is_last = index + 1 == commands.len();
-            let mut response = self.execute(command, Arguments::default(), is_last)?;
+            let mut response = self.execute(command, Arguments::default(), sequel)?;
             if let Response::Rows(cursor) = &response {
                 self.reply(Formats::TEXT.row_description(&cursor.columns)?)?;
             }
@@ -78,8 +77,8 @@ impl<'a> Session<'a> {
         self.interruption.time_out_after(self.backend.settings.statement_timeout);
     }
 
-    pub(super) fn execute(&mut self, command: &Command, arguments: Arguments<'_>, is_last: bool) -> Answer<Response> {
-        let response = self.backend.execute(command, arguments, is_last);
+    pub(super) fn execute(&mut self, command: &Command, arguments: Arguments<'_>, sequel: Sequel) -> Answer<Response> {
+        let response = self.backend.execute(command, arguments, sequel);
         if response.is_err() {
             // The engine knows that a query was cancelled, but not why.
             self.interruption.check()?;
@@ -132,7 +131,12 @@ impl<'a> Session<'a> {
         let mut wait = Duration::ZERO;
         while Some(count) != limit {
             self.interruption.check()?;
-            match cursor.next(wait)? {
+            // A push query knows that it was cancelled, but not why.
+            let next = cursor.next(wait).or_else(|failure| self.interruption.check().and(Err(failure)))?;
+            for notice in cursor.notices.drain(..) {
+                self.wire.send(notice)?;
+            }
+            match next {
                 Poll::Ready(Some(row)) => {
                     self.wire.send(encode(&row, &cursor.columns))?;
                     count += 1;

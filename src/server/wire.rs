@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
-use pgwire::messages::extendedquery::MESSAGE_TYPE_BYTE_PARSE;
+use pgwire::messages::extendedquery::{MESSAGE_TYPE_BYTE_FLUSH, MESSAGE_TYPE_BYTE_PARSE, MESSAGE_TYPE_BYTE_SYNC};
 use pgwire::messages::simplequery::MESSAGE_TYPE_BYTE_QUERY;
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage, ProtocolVersion};
 use rustls::{ServerConfig, ServerConnection};
@@ -94,9 +94,15 @@ impl Wire {
         self.tls.is_some()
     }
 
-    /// The tag of the next message, if it has arrived.
-    pub(super) fn next_tag(&self) -> Option<u8> {
-        self.input.first().copied()
+    /// Whether the next message, after any `Flush`, is a `Sync` that has arrived.
+    ///
+    /// It may `wait` for one message, since a client expects no answer before it has sent either.
+    pub(super) fn is_sync_next(&mut self, wait: bool) -> io::Result<bool> {
+        if wait {
+            self.fill(1)?;
+        }
+        let mut tags = self.input.iter().step_by(1 + LENGTH_BYTES);
+        Ok(tags.find(|tag| **tag != MESSAGE_TYPE_BYTE_FLUSH) == Some(&MESSAGE_TYPE_BYTE_SYNC))
     }
 
     /// Waits for a message. What has been sent is flushed only if there is a wait, so a pipeline gets one reply.

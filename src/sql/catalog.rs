@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Setting, Statement};
+use super::history::History;
+use super::syntax::Expanded;
+use super::{Entry, Parsed, Setting, Statement};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Functions;
 use crate::plan::{Relation, RelationId, Relations};
@@ -18,16 +20,19 @@ pub(crate) struct Catalog {
     names: Arc<BTreeMap<Arc<str>, RelationId>>,
     /// Each stream that a standing insert feeds, with that insert.
     feeds: Arc<BTreeSet<(RelationId, RelationId)>>,
+    /// Why each view that has failed did so. It is not stored, since a restart tries them again.
+    failures: Arc<BTreeMap<RelationId, Error>>,
     pub(super) functions: Functions,
     pub(super) environment: Environment,
 }
 
 /// What statements leave in a catalog besides relations.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Environment {
     pub(super) types: Arc<BTreeMap<String, DataType>>,
     pub(super) variables: Arc<BTreeMap<String, String>>,
     pub(super) settings: Arc<BTreeMap<String, String>>,
+    pub(super) history: Arc<History>,
     /// No id is used twice.
     pub(super) next_id: RelationId,
     /// How many push queries have been named.
@@ -59,6 +64,18 @@ impl Catalog {
         self.entries.get(&id)
     }
 
+    /// The definition that has a relation's lineage here.
+    pub(crate) fn of_lineage(&self, relation: &Relation) -> Option<&Arc<Entry>> {
+        self.get(&relation.name).filter(|entry| entry.relation.lineage == relation.lineage)
+    }
+
+    /// For those who follow a relation whose lineage has ended, the error if it was replaced and not dropped.
+    pub(crate) fn reshaping_of(&self, old: &Relation) -> Option<Error> {
+        self.get(&old.name).filter(|new| new.replaces.is_some())?;
+        let message = format!("{} has been replaced, and has other columns or another key now", old.name);
+        Some(Error::new(ErrorKind::Conflict, message).with_hint("subscribe again"))
+    }
+
     pub(crate) fn are_sources(&self, relations: &[RelationId]) -> bool {
         relations.iter().all(|&id| self.by_id(id).is_some_and(|entry| entry.is_source()))
     }
@@ -74,12 +91,43 @@ impl Catalog {
         self.environment.next_id
     }
 
+    /// Leaves the ids below this one to others.
+    pub(crate) fn skip_ids_before(&mut self, id: RelationId) {
+        self.environment.next_id = self.environment.next_id.max(id);
+    }
+
+    pub(crate) fn take_environment_of(&mut self, other: &Self) {
+        self.environment = other.environment.clone();
+    }
+
+    pub(crate) fn failures(&self) -> &BTreeMap<RelationId, Error> {
+        &self.failures
+    }
+
+    pub(crate) fn set_failures(&mut self, failures: BTreeMap<RelationId, Error>) {
+        self.failures = Arc::new(failures);
+    }
+
+    /// Gives the error of the first of these that has failed.
+    pub(crate) fn check_readable(&self, relations: &[RelationId]) -> Result<()> {
+        relations.iter().find_map(|id| self.failures.get(id)).map_or(Ok(()), |failure| Err(failure.clone()))
+    }
+
+    pub(super) fn expand(&self, parsed: &Parsed) -> Result<Expanded> {
+        parsed.expand(|name| self.environment.variables.get(&name.to_lowercase()).map(String::as_str))
+    }
+
+    /// A statement's [canonical](Parsed::canonical) text, with its variables replaced.
+    pub(crate) fn canonical(&self, parsed: &Parsed) -> Result<String> {
+        Ok(self.expand(parsed)?.canonical())
+    }
+
     /// Another session may have dropped what a statement was bound to.
     pub(crate) fn check_has(&self, relations: &[RelationId]) -> Result<()> {
         if relations.iter().all(|id| self.entries.contains_key(id)) {
             return Ok(());
         }
-        Err(Error::new(ErrorKind::UnknownRelation, "the statement reads a stream or table that has been dropped"))
+        Err(Error::new(ErrorKind::Conflict, "the statement reads a stream or table that has been dropped or replaced"))
     }
 
     /// Sources, views and standing inserts, in order of declaration. The views of queries are not among them.
@@ -88,7 +136,7 @@ impl Catalog {
     }
 
     /// These relations, and all whose changes can reach them.
-    pub(super) fn upstream(&self, mut pending: Vec<RelationId>) -> BTreeSet<RelationId> {
+    pub(crate) fn upstream(&self, mut pending: Vec<RelationId>) -> BTreeSet<RelationId> {
         let mut reached = BTreeSet::new();
         while let Some(id) = pending.pop() {
             if reached.insert(id) {
@@ -99,7 +147,7 @@ impl Catalog {
     }
 
     /// These relations, and all that cannot exist without them, in order of declaration.
-    pub(super) fn downstream(&self, ids: impl IntoIterator<Item = RelationId>) -> Vec<Arc<Entry>> {
+    pub(crate) fn downstream(&self, ids: impl IntoIterator<Item = RelationId>) -> Vec<Arc<Entry>> {
         let mut reached = BTreeSet::from_iter(ids);
         let mut downstream = Vec::new();
         // A relation is declared after all that it needs, so one pass finds them all.
@@ -129,9 +177,9 @@ impl Catalog {
             Statement::Set(Setting::Variable(name, value)) => assign(&mut environment.variables, name, value),
             Statement::Set(Setting::Property(name, value)) => assign(&mut environment.settings, name, value),
             Statement::Select(query) if query.history.is_some() => environment.next_id += 1,
-            Statement::Push { .. } => {
+            Statement::Push { view, .. } => {
                 environment.next_id += 1;
-                environment.push_queries += 1;
+                environment.push_queries += u32::from(view.replaces.is_none());
             }
             Statement::CopyOut { query, .. } => self.apply(query),
             _ => {}
@@ -153,6 +201,9 @@ impl Catalog {
         Arc::make_mut(&mut self.names).remove(entry.relation.name.to_lowercase().as_str());
         if let Some(stream) = entry.feeds {
             Arc::make_mut(&mut self.feeds).remove(&(stream, id));
+        }
+        if self.failures.contains_key(&id) {
+            Arc::make_mut(&mut self.failures).remove(&id);
         }
     }
 }

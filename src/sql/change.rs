@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 
 use super::catalog::Environment;
-use super::{Catalog, Entry, Parsed, Query, Statement};
+use super::history::Digest;
+use super::{Catalog, Entry, Query, Statement};
 use crate::Result;
 use crate::expr::Functions;
 use crate::plan::{Definition, PhysicalPlan, Planner, RelationId};
@@ -21,7 +21,6 @@ pub(crate) struct CatalogChange {
     pub(crate) created: Vec<Planned>,
     /// As it is afterwards.
     pub(super) environment: Environment,
-    pub(super) applied: Vec<Applied>,
 }
 
 /// A relation, and how it is computed.
@@ -36,7 +35,7 @@ pub(crate) struct Planned {
 /// A query that has a view, kept so that a script that is run again goes on with that view.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ScriptQuery {
-    digest: Digest,
+    pub(super) digest: Digest,
     form: QueryForm,
 }
 
@@ -46,26 +45,27 @@ enum QueryForm {
     Pull(Query),
 }
 
-/// A statement that has taken effect, and that a script therefore does not run again.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Applied {
-    pub(super) digest: Digest,
-    /// For a session's statement, the name that it defined, in lower case. It is forgotten once that name is gone.
-    pub(super) defines: Option<String>,
-}
-
-/// Stands for a statement's text, whatever its layout, its comments and the case of its words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Digest([u8; 16]);
-
-impl Digest {
-    pub(crate) fn of(statement: &Parsed) -> Self {
-        let hash = Sha256::digest(statement.canonical());
-        Self(std::array::from_fn(|index| hash[index]))
-    }
-}
-
 impl CatalogChange {
+    /// Installs these relations, which must be in order, and leaves the rest of a catalog as it is.
+    pub(crate) fn creating(created: Vec<Planned>, catalog: &Catalog) -> Self {
+        Self { dropped: Vec::new(), created, environment: catalog.environment.clone() }
+    }
+
+    /// Installs these relations anew, as they are. They must be in order, and include all that reads them.
+    pub(crate) fn restarting(relations: Vec<Planned>, catalog: &Catalog) -> Self {
+        let dropped = relations.iter().rev().map(Planned::id).collect();
+        let successor = |planned: Planned| {
+            let entry = Entry { replaces: Some(planned.id()), ..Entry::clone(&planned.entry) };
+            Planned { entry: Arc::new(entry), ..planned }
+        };
+        Self { dropped, ..Self::creating(relations.into_iter().map(successor).collect(), catalog) }
+    }
+
+    /// Whether it changes more than types, variables and settings.
+    pub(crate) fn has_relations(&self) -> bool {
+        !self.dropped.is_empty() || !self.created.is_empty()
+    }
+
     pub(crate) fn apply_to(&self, catalog: &mut Catalog) {
         for &id in &self.dropped {
             catalog.remove(id);
@@ -85,25 +85,9 @@ impl CatalogChange {
             self.dropped.extend(later.dropped.iter().filter(|id| dropped.contains(id)));
         }
         self.created.extend_from_slice(&later.created);
+        // A transaction takes its ids before it commits.
+        self.created.sort_by_key(Planned::id);
         self.environment = later.environment.clone();
-        for applied in &later.applied {
-            // A script may hold the same statement twice, and each is skipped once.
-            if applied.defines.is_none() || !self.applied.contains(applied) {
-                self.applied.push(applied.clone());
-            }
-        }
-    }
-
-    /// Like `absorb`, for a whole catalog. It also forgets the sessions' statements whose relations and types have gone.
-    pub(crate) fn advance(&mut self, later: &Self) {
-        let drops_any = !later.dropped.is_empty() || later.environment.types.len() < self.environment.types.len();
-        self.absorb(later);
-        if !drops_any {
-            return;
-        }
-        let relations = self.created.iter().map(|planned| planned.entry.relation.name.to_lowercase());
-        let names: BTreeSet<String> = relations.chain(self.environment.types.keys().cloned()).collect();
-        self.applied.retain(|applied| applied.defines.as_ref().is_none_or(|name| names.contains(name)));
     }
 
     /// The catalog that a whole one stands for.
@@ -113,9 +97,13 @@ impl CatalogChange {
         catalog
     }
 
-    /// The definitions and settings that have taken effect.
-    pub(crate) fn applied(&self) -> impl Iterator<Item = Digest> {
-        self.applied.iter().map(|applied| applied.digest)
+    /// The same with the views of a script's queries, which readers get too, since plans on streams name them.
+    pub(crate) fn readers_catalog(&self, functions: Functions) -> Catalog {
+        let mut catalog = self.to_catalog(functions);
+        for planned in self.created.iter().filter(|planned| planned.query.is_some()) {
+            catalog.insert(planned.entry.clone());
+        }
+        catalog
     }
 
     pub(crate) fn get(&self, id: RelationId) -> Option<&Planned> {
@@ -142,25 +130,23 @@ impl Planned {
         self.entry.relation.id
     }
 
-    /// The query whose view this is, as it was bound, with the digest of its text.
-    pub(crate) fn query_statement(&self) -> Option<(Digest, Statement)> {
-        let ScriptQuery { digest, form } = self.query.as_ref()?;
-        let statement = match form {
+    /// The query whose view this is, as it was bound.
+    pub(super) fn query_statement(&self) -> Option<Statement> {
+        Some(match &self.query.as_ref()?.form {
             QueryForm::Push { limit } => Statement::Push { view: self.entry.clone(), limit: *limit },
             QueryForm::Pull(query) => Statement::Select(query.clone()),
-        };
-        Some((*digest, statement))
+        })
     }
 }
 
 impl ScriptQuery {
     /// The view that a statement needs to have installed, if it is a query that has one.
-    pub(super) fn of(parsed: &Parsed, statement: &Statement) -> Option<(Arc<Entry>, Self)> {
+    pub(super) fn of(statement: &Statement, digest: impl FnOnce() -> Digest) -> Option<(Arc<Entry>, Self)> {
         let (view, form) = match statement {
             Statement::Push { view, limit } => (view, QueryForm::Push { limit: *limit }),
             Statement::Select(query) => (query.history.as_ref()?, QueryForm::Pull(query.clone())),
             _ => return None,
         };
-        Some((view.clone(), Self { digest: Digest::of(parsed), form }))
+        Some((view.clone(), Self { digest: digest(), form }))
     }
 }

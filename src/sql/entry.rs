@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Properties;
+use super::{BindOptions, Properties};
 use crate::plan::{Definition, Relation, RelationId};
 use crate::value::{Dialect, SortOrder, same_name};
 
@@ -35,11 +35,31 @@ pub(crate) struct Entry {
     pub(crate) sorted_part: Option<RelationId>,
     /// Whether it is such a part of another view, and so no output itself.
     pub(crate) is_part: bool,
-    pub(super) dialect: Dialect,
+    /// The installed relation that it takes the place of.
+    pub(crate) replaces: Option<RelationId>,
+    /// The columns that a source's earlier definitions lacked, and that its files may lack too.
+    pub(crate) gained: Vec<usize>,
+    pub(super) reading: Reading,
     /// The columns of sources that its as-of joins take their times from.
     pub(super) as_of_times: Vec<(RelationId, usize)>,
     /// The statement that made it.
     pub(crate) text: Arc<str>,
+}
+
+/// What decided the meaning of a statement, besides its text and the catalog.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Reading {
+    pub(super) dialect: Dialect,
+    pub(super) endless: bool,
+    pub(super) is_format_1: bool,
+}
+
+impl Reading {
+    /// For binding a statement again as it was bound.
+    pub(super) fn applied_to(self, options: BindOptions<'_>) -> BindOptions<'_> {
+        let Self { dialect, endless, is_format_1 } = self;
+        BindOptions { dialect: Some(dialect), endless, is_format_1, is_stored: true, ..options }
+    }
 }
 
 /// Where the visible columns go in a topic record.
@@ -63,6 +83,16 @@ impl Entry {
 
     pub(crate) fn reads_any(&self, relations: &BTreeSet<RelationId>) -> bool {
         self.reads.iter().any(|id| relations.contains(id))
+    }
+
+    /// For binding its statement again as it was bound.
+    pub(super) fn bind_options(&self) -> BindOptions<'_> {
+        self.reading.applied_to(BindOptions { name: Some(&self.relation.name), ..BindOptions::default() })
+    }
+
+    /// Whether both name the same file, and the same topic.
+    pub(crate) fn has_input_of(&self, other: &Self) -> bool {
+        ["PATH", "KAFKA_TOPIC"].iter().all(|name| self.properties.text(name) == other.properties.text(name))
     }
 
     /// `KAFKA_TOPIC`, else the relation's name.

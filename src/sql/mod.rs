@@ -6,22 +6,29 @@
 //! table whose key is `region`. The result is a [`Statement`], which the engine carries out and the catalog then
 //! records. Binding has no effects, so a statement that fails leaves nothing behind.
 //!
-//! Definitions are gathered in a [`DdlBatch`], which has them planned and yields a [`CatalogChange`].
+//! Definitions are gathered in a [`DdlBatch`], which has them planned and yields a [`CatalogChange`]. A
+//! [`ScriptBinder`] does that for a whole script, which may have been edited since it made the catalog.
 
 mod bind;
 mod catalog;
 mod change;
 mod ddl;
+mod edit;
 mod entry;
+mod history;
+mod outline;
+mod predecessors;
 mod properties;
 mod statement;
 mod syntax;
 
 pub(crate) use bind::bind;
 pub(crate) use catalog::Catalog;
-pub(crate) use change::{CatalogChange, Digest, Planned};
-pub(crate) use ddl::{DdlBatch, Issuer};
+pub(crate) use change::{CatalogChange, Planned};
+pub(crate) use ddl::DdlBatch;
+pub(crate) use edit::ScriptBinder;
 pub(crate) use entry::{Entry, TopicLayout};
+pub(crate) use history::Issuer;
 pub(crate) use properties::Properties;
 pub(crate) use statement::{BindOptions, Bound, CopyOptions, Query, Setting, Statement};
 pub use syntax::ConnectionCommand;

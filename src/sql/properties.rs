@@ -47,6 +47,7 @@ const SHARED: &[(&str, Domain)] = &[
 ];
 
 const OF_SOURCES: &[(&str, Domain)] = &[
+    ("ALLOW_FUTURE", Domain::Flag),
     ("DATE_FORMAT", Domain::Text),
     ("DECIMAL_SEPARATOR", Domain::Character),
     ("DELIMITER", Domain::Character),

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::predecessors::Predecessors;
 use super::{Catalog, Entry, Properties};
 use crate::expr::Expr;
-use crate::plan::{Plan, RelationKind};
+use crate::plan::{Plan, RelationId, RelationKind};
 use crate::value::{DataType, Dialect, Field, SortOrder, Value};
 
 /// What a statement asks of the engine. Once it has succeeded, `Catalog::apply` records its effect.
@@ -41,7 +42,11 @@ pub(crate) enum Statement {
         target: Arc<Entry>,
         rows: Plan,
     },
-    Begin,
+    Begin {
+        read_only: bool,
+        /// Whether all its reads are of one commit.
+        repeatable_read: bool,
+    },
     Commit,
     Rollback,
     /// A pull query. `SHOW` and `DESCRIBE` are pull queries over constants.
@@ -76,6 +81,39 @@ pub(crate) enum Statement {
         query: Box<Statement>,
         options: CopyOptions,
     },
+}
+
+impl Statement {
+    /// A definition that leaves all as it is.
+    pub(crate) const NO_CHANGE: Self = Self::Define { dropped: Vec::new(), created: Vec::new() };
+
+    pub(crate) fn tables_read(&self) -> Vec<RelationId> {
+        match self {
+            Self::Select(query) | Self::InsertQuery { query, .. } => query.plan.relations_read(),
+            Self::Update { rows, .. } | Self::Delete { rows, .. } => rows.relations_read(),
+            Self::CopyOut { query, .. } => query.tables_read(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether it looks at what the workers run, which has nothing of an open transaction.
+    #[cfg(feature = "server")]
+    pub(crate) fn is_of_workers(&self) -> bool {
+        match self {
+            Self::Push { .. } | Self::Explain { analyze: true, .. } => true,
+            Self::CopyOut { query, .. } => query.is_of_workers(),
+            _ => false,
+        }
+    }
+
+    pub(super) fn is_no_change(&self) -> bool {
+        matches!(self, Self::Define { dropped, created } if dropped.is_empty() && created.is_empty())
+    }
+
+    pub(super) fn standing_insert(&self) -> Option<&Arc<Entry>> {
+        let Self::Define { created, .. } = self else { return None };
+        created.first().filter(|entry| entry.feeds.is_some())
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -139,10 +177,17 @@ pub(crate) type InferColumns<'a> = &'a dyn Fn(&str, RelationKind, &Properties) -
 /// What binding depends on besides the catalog.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BindOptions<'a> {
-    /// More input may always follow, so `EMIT FINAL` and outer `WITHIN` joins take a grace of zero by default.
+    /// More input may always follow, so `EMIT FINAL` and outer `WITHIN` joins cannot wait for its end.
     pub(crate) endless: bool,
-    /// Records have been read, so rebuilding a relation would lose what it holds.
-    pub(crate) started: bool,
+    /// The statement has been accepted before, and must go on as it was.
+    pub(crate) is_stored: bool,
+    /// Whether a `CREATE` takes the place of whatever has its name, as an edit of a script does.
+    pub(crate) replaces: bool,
+    /// The name for a standing insert or a query's view, which has none of its own.
+    pub(crate) name: Option<&'a str>,
+    /// The names that a `DROP` passes over, in lower case.
+    pub(crate) spared: &'a [String],
+    pub(crate) predecessors: Option<&'a Predecessors>,
     pub(crate) infer: Option<InferColumns<'a>>,
     /// The types that a client gave for its parameters. Those that are missing or `Null` are inferred.
     pub(crate) parameters: &'a [DataType],

@@ -1,6 +1,7 @@
 //! Expressions that read no row, and the parameters in them.
 
 use crate::expr::{Evaluator, Expr, ExprKind, Functions};
+use crate::runtime::contain;
 use crate::value::{Batch, Column, Value};
 use crate::{Error, ErrorKind, Result};
 
@@ -19,7 +20,8 @@ pub(crate) fn evaluate(expr: &Expr, parameters: &[Value], functions: &Functions)
         _ => {
             let mut expr = expr.clone();
             expr.fill_parameters(parameters);
-            Ok(evaluate_all(&Evaluator::new(&expr, functions), &Batch::new(Vec::new(), 1))?.get(0))
+            let value = contain(|| evaluate_all(&Evaluator::new(&expr, functions), &Batch::new(Vec::new(), 1)));
+            Ok(value??.get(0))
         }
     }
 }

@@ -4,12 +4,14 @@ use std::cell::RefCell;
 
 use super::constant::evaluate_all;
 use super::guard::Guard;
+use super::inline::inline;
+use super::prepared::Schema;
 use super::scan::Scan;
 use super::table::Table;
 use super::tables::Tables;
 use crate::expr::{Evaluator, Expr, Function, Functions};
 use crate::plan::{Node, Plan, Planner, RelationId, Relations, optimize, with_stack_for};
-use crate::runtime::Diff;
+use crate::runtime::{Diff, contain};
 use crate::sql::Catalog;
 use crate::value::{Batch, DataType, Row, Value, Values};
 use crate::{Error, ErrorKind, Result, render};
@@ -21,12 +23,14 @@ const BATCH_ROWS: usize = 1024;
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
     pub(super) catalog: &'a Catalog,
+    pub(super) functions: &'a Functions,
     pub(super) tables: &'a Tables,
     pub(super) guard: &'a Guard,
 }
 
 impl<'a> Context<'a> {
     pub(super) fn table(self, id: RelationId) -> Result<&'a Table> {
+        self.catalog.check_readable(&[id])?;
         self.tables.get(id).ok_or_else(|| {
             let name = self.catalog.by_id(id).map_or("a dropped table", |entry| &entry.relation.name);
             Error::new(ErrorKind::Usage, format!("the rows of {name} are not kept"))
@@ -38,17 +42,25 @@ impl<'a> Context<'a> {
 pub(super) struct Execution {
     plan: Plan,
     depth: usize,
+    reads_clock: bool,
     scans: Vec<Scan>,
 }
 
 impl Execution {
-    pub(super) fn new(plan: Plan, catalog: &Catalog) -> Result<Self> {
+    pub(super) fn new(plan: Plan, schema: &Schema) -> Result<Self> {
+        let Schema { catalog, inlined, .. } = schema;
         catalog.check_has(&plan.relations_read())?;
+        let plan = if inlined.is_empty() { plan } else { inline(plan, inlined, catalog)? };
         let mut plan = optimize(plan, catalog, catalog.functions(), Default::default())?;
+        let reads_clock = plan.descendants().flat_map(|plan| plan.node.expressions()).any(Expr::reads_clock);
         let mut scans = Vec::new();
         let depth = plan.depth();
         with_stack_for(depth, || extract_scans(&mut plan, catalog, &mut scans))?;
-        Ok(Self { plan, depth, scans })
+        if scans.iter().any(Scan::reads_hidden_column) {
+            let message = "a view that reads the ROWTIME of a table cannot show what the transaction has changed";
+            return Err(Error::new(ErrorKind::Unsupported, message).with_hint("COMMIT first"));
+        }
+        Ok(Self { plan, depth, reads_clock, scans })
     }
 
     /// The table that is the whole answer, if there is one.
@@ -59,11 +71,15 @@ impl Execution {
 
     /// The plan's rows. It may stop early once it has `enough`.
     pub(super) fn run(&self, context: Context<'_>, parameters: &[Value], enough: usize) -> Result<Vec<(Row, Diff)>> {
-        with_stack_for(self.depth, || self.run_here(context, parameters, enough))?
+        // The clock stands still for a query.
+        let stopped = (self.reads_clock && context.functions.fixed_time().is_none())
+            .then(|| context.functions.at(Some(context.functions.now())));
+        let context = Context { functions: stopped.as_ref().unwrap_or(context.functions), ..context };
+        with_stack_for(self.depth, || contain(|| self.run_here(context, parameters, enough))?)?
     }
 
     fn run_here(&self, context: Context<'_>, parameters: &[Value], enough: usize) -> Result<Vec<(Row, Diff)>> {
-        let functions = context.catalog.functions();
+        let functions = context.functions;
         let read = |number: usize| {
             let scan = &self.scans[number];
             scan.read(context.table(scan.relation)?, parameters, functions)
@@ -208,7 +224,10 @@ fn run_dataflow(
     // Each scan has one `Get`, so its rows can be given away.
     let inputs = RefCell::new(inputs);
     let take = |number: RelationId| std::mem::take(&mut inputs.borrow_mut()[number as usize]);
-    let (rows, problems) = render::evaluate(&Planner::pull_query(plan), functions, &take, &|bytes| guard.check(bytes))?;
+    let (rows, problems) =
+        render::evaluate(&Planner::pull_query(plan), functions, render::Start::of_query(), &take, &|bytes| {
+            guard.check(bytes)
+        })?;
     match problems.into_iter().min() {
         Some(problem) => Err(Error::new(ErrorKind::Expression, problem.message)),
         None => Ok(rows),

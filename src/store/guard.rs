@@ -12,13 +12,17 @@ pub(crate) struct Guard {
 }
 
 impl Guard {
+    pub(crate) fn excess(limit: u64) -> Error {
+        let message = format!("the query needs more memory than its limit of {}", size_text(limit));
+        Error::new(ErrorKind::Limit, message).with_hint("look for a join that lacks its condition")
+    }
+
     /// Whether a query that holds this many bytes may go on.
-    pub(super) fn check(&self, bytes: usize) -> Result<()> {
+    pub(crate) fn check(&self, bytes: usize) -> Result<()> {
         if let Some(limit) = self.max_bytes
             && bytes as u64 > limit
         {
-            let message = format!("the query needs more memory than its limit of {}", size_text(limit));
-            return Err(Error::new(ErrorKind::Limit, message).with_hint("look for a join that lacks its condition"));
+            return Err(Self::excess(limit));
         }
         match &self.is_cancelled {
             Some(is_cancelled) if is_cancelled() => Err(Error::new(ErrorKind::Cancelled, "the query was cancelled")),

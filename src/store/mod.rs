@@ -10,6 +10,7 @@
 mod constant;
 mod execution;
 mod guard;
+mod inline;
 mod parameters;
 mod prepared;
 mod publishing;
@@ -25,10 +26,11 @@ mod tree;
 
 pub(crate) use constant::evaluate as evaluate_constant;
 pub(crate) use guard::Guard;
-pub(crate) use parameters::{own_types, to_parameters};
+pub(crate) use parameters::{listed as listed_parameters, own_types, to_parameters};
 pub use prepared::Prepared;
 pub(crate) use publishing::Store;
 pub use rows::{Changes, Rows};
 pub use snapshot::{Reader, RelationInfo, Snapshot};
 pub use subscription::Subscription;
+pub(crate) use subscription::{Sender as Subscriber, channel as subscription};
 pub use text::TextOptions;

@@ -12,7 +12,7 @@ pub(crate) fn to_parameters<T: Serialize + ?Sized>(parameters: &T, types: &[Data
 }
 
 /// The values as they were given, of which there must be `count`.
-pub(super) fn listed<T: Serialize + ?Sized>(parameters: &T, count: usize) -> Result<Vec<Value>> {
+pub(crate) fn listed<T: Serialize + ?Sized>(parameters: &T, count: usize) -> Result<Vec<Value>> {
     let values = match to_untyped(parameters)? {
         Value::Array(values) => values,
         Value::Null if count == 0 => Vec::new(),

@@ -1,11 +1,13 @@
 //! Pull queries that are planned once and run many times.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use foldhash::HashMap;
 
 use super::select::Select;
+use crate::plan::RelationId;
 use crate::sql::{self, BindOptions, Catalog, Statement};
 use crate::value::{DataType, Dialect, Field};
 use crate::{Error, ErrorKind, Result};
@@ -41,6 +43,7 @@ struct Planned {
     declared: Vec<DataType>,
     dialect: Option<Dialect>,
     parameters: Vec<DataType>,
+    reads: Vec<RelationId>,
     select: Select,
 }
 
@@ -53,6 +56,10 @@ impl Prepared {
     /// The names and types of the result's columns.
     pub fn columns(&self) -> &[Field] {
         self.0.select.columns()
+    }
+
+    pub(crate) fn reads(&self) -> &[RelationId] {
+        &self.0.reads
     }
 
     pub(super) fn text(&self) -> &str {
@@ -85,6 +92,8 @@ impl fmt::Debug for Prepared {
 /// A catalog, with the queries that were planned against it.
 pub(super) struct Schema {
     pub(super) catalog: Catalog,
+    /// The views whose rows are out of date in a transaction, and are worked out by each query.
+    pub(super) inlined: BTreeSet<RelationId>,
     /// Stands for the schema in its queries. The schema itself would make a cycle with the cache.
     identity: Arc<()>,
     /// By text, with a plan for each dialect and list of declared parameter types.
@@ -93,7 +102,11 @@ pub(super) struct Schema {
 
 impl Schema {
     pub(super) fn new(catalog: Catalog) -> Self {
-        Self { catalog, identity: Arc::new(()), queries: RwLock::default() }
+        Self { catalog, inlined: BTreeSet::new(), identity: Arc::new(()), queries: RwLock::default() }
+    }
+
+    pub(super) fn inlining(self, inlined: BTreeSet<RelationId>) -> Self {
+        Self { inlined, ..self }
     }
 
     pub(super) fn prepare(&self, text: &str, declared: &[DataType], dialect: Option<Dialect>) -> Result<Prepared> {
@@ -128,7 +141,7 @@ impl Schema {
         let [parsed] = statements.as_slice() else {
             return Err(Error::new(ErrorKind::Usage, format!("expected one query, found {}", statements.len())));
         };
-        let options = BindOptions { endless: true, started: true, parameters: declared, dialect, ..Default::default() };
+        let options = BindOptions { endless: true, parameters: declared, dialect, ..Default::default() };
         let bound = sql::bind(parsed, &self.catalog, options)?;
         let refusal = |message: &str, hint: &str| parsed.locate(Error::new(ErrorKind::Usage, message).with_hint(hint));
         let query = match &bound.statement {
@@ -139,12 +152,13 @@ impl Schema {
             }
             _ => return Err(refusal("a snapshot answers only pull queries", "run this statement on the engine")),
         };
-        let select = Select::new(query, &self.catalog)?;
+        let select = Select::new(query, self)?;
         Ok(Prepared(Arc::new(Planned {
             text: text.to_owned(),
             schema: self.identity.clone(),
             declared: declared.to_vec(),
             dialect,
+            reads: query.plan.relations_read(),
             parameters: bound.parameters,
             select,
         })))

@@ -1,5 +1,6 @@
 //! The engine's side of reading: where commits are published.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arc_swap::ArcSwap;
@@ -29,6 +30,7 @@ pub(crate) struct Store {
 
 #[derive(Default)]
 struct Subscribers {
+    /// By lineage.
     by_relation: HashMap<RelationId, Vec<Sender>>,
     is_closed: bool,
     /// Why the store was closed, if it was not in good order.
@@ -52,30 +54,20 @@ impl Store {
         self.reader.snapshot()
     }
 
-    /// Starts to keep a table's rows. It is empty until changes are published for it.
-    pub(crate) fn keep(&self, table: &Relation) {
-        self.update(|version, _| {
-            if version.tables.get(table.id).is_none() {
-                version.tables.insert(table.id, Table::new(table));
-            }
-        });
-    }
-
     /// Shows a commit in all tables at once, then queues it for subscribers.
-    pub(crate) fn publish(&self, commit: u64, changes: Vec<(RelationId, Vec<(Row, Diff)>)>) {
-        self.publish_all(None, commit, changes);
-    }
-
-    /// Shows a catalog together with a commit, so that a new view is never seen empty.
-    pub(crate) fn publish_with(&self, catalog: Catalog, commit: u64, changes: Vec<(RelationId, Vec<(Row, Diff)>)>) {
-        self.publish_all(Some(catalog), commit, changes);
-    }
-
-    fn publish_all(&self, catalog: Option<Catalog>, commit: u64, changes: Vec<(RelationId, Vec<(Row, Diff)>)>) {
+    ///
+    /// A new catalog comes with it, so that a new view is never seen empty, and so do the new tables to keep. One that
+    /// has the lineage of an old one starts from its rows.
+    pub(crate) fn publish(
+        &self,
+        commit: u64,
+        redefined: Option<(Catalog, Vec<Arc<Relation>>)>,
+        changes: Vec<(RelationId, Vec<(Row, Diff)>)>,
+    ) {
         let mut subscribers = self.lock();
         self.replace_version(|version| {
-            if let Some(catalog) = catalog {
-                replace_catalog(version, &mut subscribers, catalog);
+            if let Some((catalog, tables)) = redefined {
+                replace_catalog(version, &mut subscribers, catalog, &tables);
             }
             version.commit = commit;
             for (id, rows) in changes.iter().filter(|(_, rows)| !rows.is_empty()) {
@@ -84,9 +76,34 @@ impl Store {
                 }
             }
         });
+        let version = self.reader.latest.load();
         for (id, rows) in changes {
-            subscribers.send(id, commit, rows);
+            if let Some(entry) = version.schema.catalog.by_id(id) {
+                subscribers.send(entry.relation.lineage, commit, rows);
+            }
         }
+    }
+
+    /// Shows which views have failed, and ends the subscriptions to them. It frees the rows of those that are `freed`.
+    pub(crate) fn show_failures(&self, failures: &BTreeMap<RelationId, Error>, freed: &[Arc<Relation>]) {
+        self.update(|version, subscribers| {
+            let mut catalog = version.schema.catalog.clone();
+            catalog.set_failures(failures.clone());
+            for table in freed {
+                version.tables.remove(table.id);
+            }
+            subscribers.end_failed(&catalog);
+            version.schema = Arc::new(Schema::new(catalog));
+        });
+    }
+
+    /// Shows a catalog's types, variables and settings, which need no commit.
+    pub(crate) fn show_environment(&self, of: &Catalog) {
+        self.update(|version, _| {
+            let mut catalog = version.schema.catalog.clone();
+            catalog.take_environment_of(of);
+            version.schema = Arc::new(Schema::new(catalog));
+        });
     }
 
     /// Finishes what publishing has put off. Nobody waits for this but the next commit.
@@ -110,7 +127,9 @@ impl Store {
         let (sender, subscription) = channel(relation);
         let mut subscribers = self.lock();
         let version = self.reader.latest.load();
-        if let Some(table) = version.tables.get(relation.id) {
+        if let Err(failure) = version.schema.catalog.check_readable(&[relation.id]) {
+            sender.fail(failure);
+        } else if let Some(table) = version.tables.get(relation.id) {
             sender.send(Changes::new(relation.clone(), version.commit, Packed::Table(table.clone())), 0);
         }
         if let Some(error) = &subscribers.failure {
@@ -118,21 +137,16 @@ impl Store {
         }
         // If the store is closed, the sender is dropped here, which ends the subscription.
         if !subscribers.is_closed {
-            let senders = subscribers.by_relation.entry(relation.id).or_default();
+            let senders = subscribers.by_relation.entry(relation.lineage).or_default();
             senders.retain(Sender::is_open);
             senders.push(sender);
         }
         subscription
     }
 
-    /// Whether anyone still listens to a relation.
+    /// Whether anyone still listens to a lineage.
     pub(crate) fn has_subscribers(&self, id: RelationId) -> bool {
         self.lock().by_relation.get(&id).is_some_and(|senders| senders.iter().any(Sender::is_open))
-    }
-
-    /// Frees the rows and ends the subscriptions of a relation that is in no catalog, such as a push query's view.
-    pub(crate) fn forget(&self, id: RelationId) {
-        self.update(|version, subscribers| forget(version, subscribers, id));
     }
 
     /// Ends every subscription, present and future, with the failure if there is one.
@@ -166,22 +180,38 @@ impl Store {
     }
 }
 
-fn replace_catalog(version: &mut Version, subscribers: &mut Subscribers, catalog: Catalog) {
+fn replace_catalog(version: &mut Version, subscribers: &mut Subscribers, catalog: Catalog, tables: &[Arc<Relation>]) {
     let old = std::mem::replace(&mut version.schema, Arc::new(Schema::new(catalog.clone())));
-    for entry in old.catalog.entries() {
-        let id = entry.relation.id;
-        if catalog.by_id(id).is_none() {
-            forget(version, subscribers, id);
+    for table in tables {
+        let inherited = old.catalog.of_lineage(table).and_then(|old| version.tables.get(old.relation.id));
+        version.tables.insert(table.id, inherited.cloned().unwrap_or_else(|| Table::new(table)));
+    }
+    for relation in old.catalog.entries().map(|entry| &entry.relation).filter(|old| catalog.by_id(old.id).is_none()) {
+        version.tables.remove(relation.id);
+        if catalog.of_lineage(relation).is_none() {
+            subscribers.end(relation.lineage, catalog.reshaping_of(relation));
         }
     }
-}
-
-fn forget(version: &mut Version, subscribers: &mut Subscribers, id: RelationId) {
-    version.tables.remove(id);
-    subscribers.by_relation.remove(&id);
+    subscribers.end_failed(&catalog);
 }
 
 impl Subscribers {
+    fn end(&mut self, lineage: RelationId, failure: Option<Error>) {
+        for sender in self.by_relation.remove(&lineage).unwrap_or_default() {
+            if let Some(failure) = &failure {
+                sender.fail(failure.clone());
+            }
+        }
+    }
+
+    fn end_failed(&mut self, catalog: &Catalog) {
+        for (&id, failure) in catalog.failures() {
+            if let Some(view) = catalog.by_id(id) {
+                self.end(view.relation.lineage, Some(failure.clone()));
+            }
+        }
+    }
+
     fn send(&mut self, id: RelationId, commit: u64, rows: Vec<(Row, Diff)>) {
         if rows.is_empty() {
             return;

@@ -1,16 +1,18 @@
 //! The results that users hold.
 
 use std::fmt;
+use std::hash::BuildHasher;
 use std::iter::repeat_n;
 use std::sync::Arc;
 
+use foldhash::quality::FixedState;
 use serde::de::DeserializeOwned;
 
 use super::table::Table;
 use super::tree::Entry;
 use crate::Result;
 use crate::plan::Relation;
-use crate::runtime::Diff;
+use crate::runtime::{Diff, Problem};
 use crate::value::{Batch, Field, Row, RowDeserializer, RowReader, Value};
 
 /// An event starts with this many values that put it in order. See `render::unpack_changes`.
@@ -109,6 +111,11 @@ impl Rows {
         self.packed.clone().into_rows()
     }
 
+    /// Stands for the rows, in any order.
+    pub(crate) fn digest(&self) -> u64 {
+        self.packed.iter().fold(0, |sum, entry| sum.wrapping_add(FixedState::default().hash_one(entry)))
+    }
+
     /// The names and types of the columns.
     pub fn columns(&self) -> &[Field] {
         &self.columns
@@ -184,11 +191,12 @@ pub struct Changes {
     relation: Arc<Relation>,
     commit: u64,
     pub(super) packed: Packed,
+    pub(super) problems: Vec<Problem>,
 }
 
 impl Changes {
     pub(super) fn new(relation: Arc<Relation>, commit: u64, packed: Packed) -> Self {
-        Self { relation, commit, packed }
+        Self { relation, commit, packed, problems: Vec::new() }
     }
 
     /// The name of the stream or table.
@@ -209,6 +217,11 @@ impl Changes {
     /// Whether these are a stream's events, and not changes to a table.
     pub fn is_stream(&self) -> bool {
         self.relation.is_stream()
+    }
+
+    /// For a push query, the failing expressions and late records that it met in this commit.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
     }
 
     /// Each row's values, with its diff.

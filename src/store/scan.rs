@@ -8,7 +8,7 @@ use crate::Result;
 use crate::expr::{Expr, ExprKind, Function, Functions};
 use crate::plan::{Relation, RelationId};
 use crate::runtime::Diff;
-use crate::value::{DataType, Row, RowWriter, Value};
+use crate::value::{Row, RowWriter, Value};
 
 /// Lists on several key columns multiply. Past this many keys, the further columns are left to a filter.
 const MAX_KEYS: usize = 1 << 16;
@@ -68,6 +68,11 @@ impl Scan {
     pub(super) fn project(&mut self, columns: &[usize]) {
         self.columns = columns.iter().map(|&column| self.columns[column]).collect();
         self.is_whole_row = self.columns.iter().copied().eq(0..self.width);
+    }
+
+    /// Readers have only the visible ones.
+    pub(super) fn reads_hidden_column(&self) -> bool {
+        self.columns.iter().any(|&column| column >= self.width)
     }
 
     pub(super) fn is_whole_table(&self) -> bool {
@@ -179,22 +184,14 @@ impl Wanted {
     fn among(operand: &Expr, constants: &[Expr], null_matches: bool) -> Option<(usize, Self)> {
         let column = match &operand.kind {
             ExprKind::Call { function: Function::Cast(_), arguments } if !operand.can_fail() => {
-                arguments.first().filter(|inner| packs_alike(&inner.data_type, &operand.data_type))?.as_column()?
+                arguments.first().filter(|inner| inner.data_type.packs_like(&operand.data_type))?.as_column()?
             }
             _ => operand.as_column()?,
         };
-        let usable = |constant: &Expr| is_constant(constant) && packs_alike(&constant.data_type, &operand.data_type);
+        let usable = |constant: &Expr| is_constant(constant) && constant.data_type.packs_like(&operand.data_type);
         if !constants.iter().all(usable) {
             return None;
         }
         Some((column, Self { constants: constants.to_vec(), null_matches }))
-    }
-}
-
-/// Whether equal values of the two types have equal bytes.
-fn packs_alike(a: &DataType, b: &DataType) -> bool {
-    match (a, b) {
-        (DataType::Decimal { .. }, DataType::Decimal { .. }) => a.scale() == b.scale(),
-        _ => a == b || (a.is_integer() && b.is_integer()),
     }
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::constant::evaluate;
 use super::execution::{Context, Execution};
+use super::prepared::Schema;
 use super::rows::Rows;
 use super::table::select_columns;
 use crate::expr::{Expr, Functions};
 use crate::runtime::Diff;
-use crate::sql::{Catalog, Query};
+use crate::sql::Query;
 use crate::value::{Batch, DataType, Field, Row, RowWriter, SortOrder, Value};
 use crate::{Error, ErrorKind, Result};
 
@@ -24,9 +25,9 @@ pub(super) struct Select {
 }
 
 impl Select {
-    pub(super) fn new(query: &Query, catalog: &Catalog) -> Result<Self> {
+    pub(super) fn new(query: &Query, schema: &Schema) -> Result<Self> {
         Ok(Self {
-            execution: Execution::new(query.plan.clone(), catalog)?,
+            execution: Execution::new(query.plan.clone(), schema)?,
             columns: query.columns().into(),
             types: query.plan.types(),
             order: query.order.clone(),
@@ -40,7 +41,7 @@ impl Select {
     }
 
     pub(super) fn run(&self, context: Context<'_>, parameters: &[Value]) -> Result<Rows> {
-        let functions = context.catalog.functions();
+        let functions = context.functions;
         let offset = count("OFFSET", self.offset.as_ref(), parameters, functions)?.unwrap_or(0);
         let limit = count("LIMIT", self.limit.as_ref(), parameters, functions)?.unwrap_or(usize::MAX);
         let enough = offset.saturating_add(limit);

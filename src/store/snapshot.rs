@@ -1,5 +1,6 @@
 //! One commit, pinned.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -9,10 +10,12 @@ use serde::Serialize;
 use super::execution::{Context, Execution};
 use super::prepared::Schema;
 use super::select::Select;
+use super::table::Table;
 use super::tables::Tables;
 use super::{Guard, Prepared, Rows, parameters};
 use crate::Result;
-use crate::plan::{Plan, RelationId};
+use crate::expr::{Ambient, Functions};
+use crate::plan::{Plan, Relation, RelationId};
 use crate::runtime::Diff;
 use crate::sql::{Catalog, Entry, Query};
 use crate::value::{DataType, Dialect, Field, Row, Value};
@@ -40,7 +43,7 @@ pub struct Reader {
 impl Reader {
     /// Pins the latest commit. It never waits.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot { version: self.latest.load_full(), guard: self.guard.clone(), dialect: self.dialect }
+        Snapshot { version: self.latest.load_full(), guard: self.guard.clone(), dialect: self.dialect, functions: None }
     }
 }
 
@@ -70,6 +73,8 @@ pub struct Snapshot {
     version: Arc<Version>,
     guard: Guard,
     dialect: Option<Dialect>,
+    /// In place of the catalog's, for a query that must give the same rows if it is run again.
+    functions: Option<Functions>,
 }
 
 impl Snapshot {
@@ -113,17 +118,17 @@ impl Snapshot {
 
     /// The streams and tables, in order of declaration.
     pub fn relations(&self) -> Vec<RelationInfo> {
-        self.catalog().entries().filter(|entry| entry.is_listed()).map(|entry| RelationInfo::of(entry)).collect()
+        RelationInfo::all_of(self.catalog())
     }
 
     /// Runs a query that is already bound. The parameters must have their types.
     pub(crate) fn select(&self, query: &Query, parameters: &[Value]) -> Result<Rows> {
-        Select::new(query, self.catalog())?.run(self.context(), parameters)
+        Select::new(query, &self.version.schema)?.run(self.context(), parameters)
     }
 
     /// The rows of a plan as it was bound. The parameters must have their types.
     pub(crate) fn evaluate(&self, plan: Plan, parameters: &[Value]) -> Result<Vec<(Row, Diff)>> {
-        Execution::new(plan, self.catalog())?.run(self.context(), parameters, usize::MAX)
+        Execution::new(plan, &self.version.schema)?.run(self.context(), parameters, usize::MAX)
     }
 
     /// The rows of a table that start with this key, with their copies. None if the table is not kept.
@@ -148,10 +153,29 @@ impl Snapshot {
         &self.version.schema.catalog
     }
 
-    /// The same commit, for the queries of this reader.
-    #[cfg_attr(not(feature = "server"), allow(dead_code))]
-    pub(crate) fn read_by(self, reader: &Reader) -> Self {
-        self.guarded(&reader.guard).in_dialect(reader.dialect)
+    /// The same commit, for one statement.
+    pub(crate) fn under(&self, ambient: Ambient) -> Self {
+        Self { functions: Some(self.catalog().functions().under(ambient)), ..self.clone() }
+    }
+
+    /// Gives this snapshot alone another catalog, and has its queries work these views out from their tables.
+    pub(crate) fn redefine(&mut self, catalog: Catalog, inlined: BTreeSet<RelationId>) {
+        Arc::make_mut(&mut self.version).schema = Arc::new(Schema::new(catalog).inlining(inlined));
+    }
+
+    /// Adds an empty table to this snapshot alone.
+    pub(crate) fn add_table(&mut self, table: &Relation) {
+        Arc::make_mut(&mut self.version).tables.insert(table.id, Table::new(table));
+    }
+
+    /// How many rows a table has, counting copies.
+    pub(crate) fn table_len(&self, table: RelationId) -> usize {
+        self.version.tables.get(table).map_or(0, Table::len)
+    }
+
+    /// The memory that a table takes, which is slow to find out.
+    pub(crate) fn table_bytes(&self, table: RelationId) -> usize {
+        self.version.tables.get(table).map_or(0, Table::bytes)
     }
 
     pub(crate) fn in_dialect(self, dialect: Option<Dialect>) -> Self {
@@ -164,7 +188,8 @@ impl Snapshot {
     }
 
     fn context(&self) -> Context<'_> {
-        Context { catalog: self.catalog(), tables: &self.version.tables, guard: &self.guard }
+        let functions = self.functions.as_ref().unwrap_or(self.catalog().functions());
+        Context { catalog: self.catalog(), functions, tables: &self.version.tables, guard: &self.guard }
     }
 }
 
@@ -191,6 +216,10 @@ pub struct RelationInfo {
 }
 
 impl RelationInfo {
+    pub(crate) fn all_of(catalog: &Catalog) -> Vec<Self> {
+        catalog.entries().filter(|entry| entry.is_listed()).map(|entry| Self::of(entry)).collect()
+    }
+
     fn of(entry: &Entry) -> Self {
         let relation = &entry.relation;
         Self {

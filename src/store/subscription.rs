@@ -7,17 +7,22 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::Changes;
+use super::rows::Packed;
 use crate::plan::Relation;
-use crate::value::Field;
+use crate::runtime::{Diff, Problem};
+use crate::value::{Field, Row};
 use crate::{Error, ErrorKind, Result};
 
 /// In bytes.
 const DEFAULT_CAPACITY: usize = 16 << 20;
+/// How long a push query is given to catch up with the commits that are visible, before it is said to have nothing.
+const CATCH_UP_TIME: Duration = Duration::from_secs(2);
 
 /// The changes of a stream or table, commit by commit. Iterating waits for the next.
 ///
 /// A table's subscription starts with its current rows, as insertions, even if there are none. After that come only
-/// commits that changed something. The iterator ends when the relation or the engine is dropped.
+/// commits that changed something. The iterator ends when the relation or the engine is dropped. If the relation is
+/// replaced by one with the same columns and key, the difference comes as one commit. If it fails, its error comes.
 ///
 /// The engine never waits for a subscriber. One that falls further behind than its [capacity](Self::set_capacity)
 /// gets an error of kind [`Lagged`](ErrorKind::Lagged) and then nothing more, so what it has seen never has a gap.
@@ -40,7 +45,7 @@ pub struct Subscription {
 }
 
 /// The engine's end of a [`Subscription`]. Dropping it ends the subscription.
-pub(super) struct Sender {
+pub(crate) struct Sender {
     pub(super) relation: Arc<Relation>,
     channel: Weak<Channel>,
 }
@@ -61,6 +66,8 @@ struct Queue {
     /// Given once `commits` is empty.
     failure: Option<Error>,
     ended: bool,
+    /// How many rounds a push query has still to compute.
+    rounds_behind: usize,
     waker: Option<Waker>,
 }
 
@@ -104,7 +111,7 @@ impl Channel {
     }
 }
 
-pub(super) fn channel(relation: &Arc<Relation>) -> (Sender, Subscription) {
+pub(crate) fn channel(relation: &Arc<Relation>) -> (Sender, Subscription) {
     let queue = Mutex::new(Queue { capacity: DEFAULT_CAPACITY, ..Queue::default() });
     let channel = Arc::new(Channel { queue, arrived: Condvar::new() });
     let sender = Sender { relation: relation.clone(), channel: Arc::downgrade(&channel) };
@@ -132,12 +139,26 @@ impl Sender {
         });
     }
 
-    pub(super) fn fail(&self, error: Error) {
+    /// Queues a push query's commit.
+    pub(crate) fn send_rows(&self, commit: u64, rows: Vec<(Row, Diff)>, problems: Vec<Problem>) {
+        let mut changes = Changes::new(self.relation.clone(), commit, Packed::Listed(Arc::new(rows)));
+        let bytes = changes.packed.bytes()
+            + problems.iter().map(|problem| size_of_val(problem) + problem.record.len()).sum::<usize>();
+        changes.problems = problems;
+        self.send(changes, bytes);
+    }
+
+    /// Notes that a push query has been given a round, or with -1 that it has finished one.
+    pub(crate) fn fall_behind(&self, rounds: isize) {
+        self.update(|queue| queue.rounds_behind = queue.rounds_behind.saturating_add_signed(rounds));
+    }
+
+    pub(crate) fn fail(&self, error: Error) {
         self.update(|queue| queue.end(Some(error)));
     }
 
     /// Whether the subscription is still there, and has not ended.
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.channel.upgrade().is_some_and(|channel| !channel.lock().ended)
     }
 
@@ -191,11 +212,15 @@ impl Subscription {
         self.channel.lock().capacity = bytes;
     }
 
-    /// Like `next`, but gives [`Poll::Pending`] if nothing comes in time. With a zero timeout it does not wait.
+    /// Like `next`, but gives [`Poll::Pending`] if nothing comes in time. With a zero timeout it does not wait
+    /// for a new commit. A push query that is still computing an earlier one is given up to two seconds more.
     pub fn next_timeout(&mut self, timeout: Duration) -> Poll<Option<Result<Changes>>> {
         let mut queue = self.channel.lock();
         queue.waker = None;
         let waited = self.channel.arrived.wait_timeout_while(queue, timeout, Queue::is_waiting);
+        let (queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let is_catching_up = |queue: &mut Queue| queue.is_waiting() && queue.rounds_behind > 0;
+        let waited = self.channel.arrived.wait_timeout_while(queue, CATCH_UP_TIME, is_catching_up);
         waited.unwrap_or_else(PoisonError::into_inner).0.poll()
     }
 

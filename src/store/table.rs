@@ -35,6 +35,10 @@ impl Table {
         self.len
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.rows.bytes() + self.recent.bytes()
+    }
+
     /// Applies changes, in which a row that is replaced is also retracted.
     pub(super) fn apply(&mut self, changes: &[(Row, Diff)]) {
         for (_, diff) in changes {

@@ -137,7 +137,7 @@ impl Graph {
         sources.sort_unstable();
         sources.dedup();
         let delay = of.iter().map(|&node| nodes[node].stream_time.delay).max().unwrap_or(0);
-        StreamTime { sources, delay }
+        StreamTime { sources, delay, reach: 0 }
     }
 
     /// The stream time of nodes that must have event times.

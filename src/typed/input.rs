@@ -92,7 +92,7 @@ impl Graph {
         time: impl Fn(&V) -> i64 + Send + Sync + 'static,
     ) -> (StreamInput<K, V>, Stream<'_, K, V>) {
         let (writer, node) = self.input();
-        self.set_stream_time(node, StreamTime { sources: vec![writer.source()], delay: 0 });
+        self.set_stream_time(node, StreamTime { sources: vec![writer.source()], ..StreamTime::default() });
         (StreamInput { writer, time: Some(Box::new(time)) }, Stream::new(self, node))
     }
 

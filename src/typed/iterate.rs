@@ -7,6 +7,7 @@ use timely::order::Product;
 use super::graph::{NodeId, Site};
 use super::packet::{Packets, typed, wrap};
 use super::{Data, Table};
+use crate::operators::Meter;
 use crate::operators::{Iteration, MAX_ITERATIONS, enter, iterate, map_containers};
 use crate::runtime::{Diff, Problem, ProblemKind, Step};
 
@@ -116,6 +117,7 @@ impl<K: Data, V: Data> Table<'_, K, V> {
                 &site.context,
                 base,
                 false,
+                &Meter::default(),
                 |so_far| (derived.build)(site, &map_containers(so_far.inner, "Wrap", wrap)),
                 unsettled,
             );

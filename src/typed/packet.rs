@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use differential_dataflow::{AsCollection, VecCollection};
 use timely::dataflow::Stream;
-use timely::progress::Timestamp;
 
+use crate::operators::StepTime;
 use crate::operators::{concatenated, map_containers};
 use crate::runtime::{Diff, Step};
 
@@ -22,6 +22,6 @@ pub(super) fn unwrap<T: Clone + 'static>(packets: Vec<Packet>) -> Vec<T> {
     concatenated(packets.into_iter().map(|packet| Rc::unwrap_or_clone(packet.downcast().expect("edges are typed"))))
 }
 
-pub(super) fn typed<T: Timestamp, D: Clone + 'static>(packets: Packets<'_, T>) -> VecCollection<'_, T, D, Diff> {
+pub(super) fn typed<T: StepTime, D: Clone + 'static>(packets: Packets<'_, T>) -> VecCollection<'_, T, D, Diff> {
     map_containers(packets, "Typed", unwrap).as_collection()
 }

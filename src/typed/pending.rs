@@ -67,7 +67,7 @@ impl Pending {
             buffer.take(input, &mut pieces);
         }
         let closing = closes.then_some(self.last);
-        (Round { start, end, commit_ends: vec![end], closing, silent: None, times_before, ticks }, pieces)
+        (Round { start, end, commit_ends: vec![end], closing, times_before, ticks, ..Round::default() }, pieces)
     }
 }
 

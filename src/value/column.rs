@@ -183,6 +183,19 @@ impl Column {
         self.0.values.len()
     }
 
+    /// About how much memory it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        match self.values() {
+            Values::Null(_) => 0,
+            Values::Boolean(values) => size_of_val(values.as_slice()),
+            Values::Int(values) => size_of_val(values.as_slice()),
+            Values::Double(values) => size_of_val(values.as_slice()),
+            Values::Decimal(values) => size_of_val(values.as_slice()),
+            Values::Text(texts) => texts.text.len() + size_of_val(texts.ends.as_slice()),
+            Values::Boxed(values) => size_of_val(values.as_slice()),
+        }
+    }
+
     pub(crate) fn has_nulls(&self) -> bool {
         !self.0.nulls.is_empty() || matches!(self.0.values, Values::Null(_))
     }

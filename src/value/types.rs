@@ -94,6 +94,30 @@ impl Field {
 }
 
 impl DataType {
+    /// Whether the other type has a value of its own for each value of this one.
+    pub(crate) fn widens_to(&self, wider: &Self) -> bool {
+        const INT_DIGITS: u8 = 10;
+        const BIGINT_DIGITS: u8 = 19;
+        match (self, wider) {
+            (Self::Int, Self::BigInt | Self::Double) => true,
+            (Self::Date | Self::Timestamp, Self::Timestamp | Self::TimestampTz) => true,
+            (Self::Int, Self::Decimal { precision, scale }) => precision - scale >= INT_DIGITS,
+            (Self::BigInt, Self::Decimal { precision, scale }) => precision - scale >= BIGINT_DIGITS,
+            (Self::Decimal { precision: from, scale: from_scale }, Self::Decimal { precision, scale }) => {
+                scale >= from_scale && precision - scale >= from - from_scale
+            }
+            _ => self == wider,
+        }
+    }
+
+    /// Whether equal values of the two types have equal bytes.
+    pub(crate) fn packs_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Decimal { .. }, Self::Decimal { .. }) => self.scale() == other.scale(),
+            _ => self == other || (self.is_integer() && other.is_integer()),
+        }
+    }
+
     pub(crate) fn array(element: DataType) -> Self {
         Self::Array(Arc::new(element))
     }

@@ -1,7 +1,7 @@
 //! The command line. Doc comments here are the text of `--help`.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use millpond::{Dialect, Format};
@@ -134,6 +134,8 @@ pub struct ReplayOptions {
     #[command(flatten)]
     pub resources: Resources,
     #[command(flatten)]
+    pub clock: Clock,
+    #[command(flatten)]
     pub membership: Membership,
 }
 
@@ -230,9 +232,23 @@ pub struct Resources {
     /// Write a checkpoint after every N commits
     #[arg(long, value_name = "N", requires = "state", value_parser = value_parser!(u64).range(1..))]
     pub checkpoint_every: Option<u64>,
-    /// Fail when state passes this size, such as 500MB or 2GiB
+    /// Accept that this edited or failed relation, and those that read it, lose their history
+    #[arg(long, value_name = "NAME", requires = "state")]
+    pub rebuild: Vec<String>,
+    /// Fail the largest view when all state passes this size, such as 500MB or 2GiB
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     pub max_state: Option<u64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The clock")]
+pub struct Clock {
+    /// Stop the clock at this time, such as 2025-06-01T12:00:00Z, so that a replay can be repeated
+    #[arg(long, value_name = "TIME", value_parser = units::instant)]
+    pub now: Option<SystemTime>,
+    /// Let the clock close windows once their sources have been quiet for this long, such as 30s
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
+    pub idle_timeout: Option<Duration>,
 }
 
 #[derive(Args)]

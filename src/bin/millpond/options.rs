@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use millpond::{Cluster, Engine, EngineBuilder, Replay, Result};
 
-use crate::arguments::{Inputs, Language, Membership, OnError, Outputs, Progress, ReplayOptions, Resources};
+use crate::arguments::{Clock, Inputs, Language, Membership, OnError, Outputs, Progress, ReplayOptions, Resources};
 use crate::printer::Printer;
 use crate::terminal;
 
 impl ReplayOptions {
     pub fn replay(&self, script: Option<&Path>) -> Result<Replay> {
-        let mut engine = self.resources.add_to(self.language.engine());
+        let mut engine = self.clock.add_to(self.resources.add_to(self.language.engine()));
         if let Some(cluster) = self.membership.cluster()? {
             engine = engine.cluster(cluster);
         }
@@ -129,6 +129,18 @@ impl Resources {
         }
         if let Some(bytes) = self.max_state {
             engine = engine.max_state(bytes);
+        }
+        self.rebuild.iter().fold(engine, |engine, name| engine.rebuild(name))
+    }
+}
+
+impl Clock {
+    fn add_to(&self, mut engine: EngineBuilder) -> EngineBuilder {
+        if let Some(time) = self.now {
+            engine = engine.now(time);
+        }
+        if let Some(timeout) = self.idle_timeout {
+            engine = engine.idle_timeout(timeout);
         }
         engine
     }

@@ -1,7 +1,11 @@
 //! The values of flags.
 
 use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 
 /// `NAME=VALUE`.
 pub fn named(text: &str) -> Result<(String, String), &'static str> {
@@ -23,6 +27,15 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let units = [("", 1e-3), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0)];
     let seconds = measure(text, &units).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or("expected a time such as 250ms or 2s")
+}
+
+/// A date, or a date and a time. Without an offset it is in UTC.
+pub fn instant(text: &str) -> Result<SystemTime, &'static str> {
+    let in_utc = |_| Offset::UTC.to_timestamp(text.parse::<DateTime>()?);
+    text.parse::<Timestamp>()
+        .or_else(in_utc)
+        .map(SystemTime::from)
+        .map_err(|_| "expected a time such as 2025-06-01T12:00:00Z")
 }
 
 /// Bytes. `KB` and its like are powers of 1000, and `K` and `KiB` of 1024.

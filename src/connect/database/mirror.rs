@@ -104,6 +104,7 @@ impl<D: Database> Mirror<D> {
 
 impl<D: Database> Sink for Mirror<D> {
     fn open(&mut self, view: &SinkView) -> Result<Option<u64>> {
+        self.table = None;
         self.last_commit = self.transact(view, false, |connection, table| {
             Ok(look_up(connection, table)?.and_then(|entry| entry.last_commit_of(view, table)))
         })?;

@@ -4,8 +4,6 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use super::compressor::Compressor;
 use crate::format::Compression;
 use crate::{Error, ErrorKind, Result};
@@ -31,8 +29,8 @@ pub(super) struct Output {
 }
 
 enum Destination {
-    /// A file beside the one that it will replace.
-    Temporary(NamedTempFile, PathBuf),
+    /// A file with no name, beside the one that it will replace, so that a kill leaves nothing.
+    Temporary(File, PathBuf),
     File(File),
     Stream(Box<dyn Write + Send>),
 }
@@ -98,7 +96,7 @@ impl Output {
         self.end_frame()?;
         self.flush()?;
         if let Destination::Temporary(temporary, path) = self.destination {
-            temporary.persist(path).map_err(|cause| Error::io(format!("write {}", self.name), &cause.error))?;
+            put_in_place(temporary, &path).map_err(|cause| Error::io(format!("write {}", self.name), &cause))?;
         }
         Ok(())
     }
@@ -136,7 +134,7 @@ impl Destination {
             _ if is_descriptor || existing.as_ref().is_some_and(|metadata| !metadata.is_file()) => {
                 OpenOptions::new().append(true).open(path).map(|file| Self::Stream(Box::new(file)))
             }
-            WriteMode::Whole => Self::temporary(path, existing),
+            WriteMode::Whole => Self::temporary(path),
             WriteMode::Growing => File::create(path).map(Self::File),
             WriteMode::Resume { length: written } if length < written => {
                 let message = format!("{} has {length} bytes, but {written} were written to it", path.display());
@@ -148,24 +146,54 @@ impl Destination {
         destination.map_err(|cause| Error::io(format!("write {}", path.display()), &cause))
     }
 
-    fn temporary(path: &Path, existing: Option<fs::Metadata>) -> io::Result<Self> {
+    fn temporary(path: &Path) -> io::Result<Self> {
         // Through a link, so that the link stays one.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
-        let temporary =
-            tempfile::Builder::new().prefix(".millpond-").make_in(path.parent().unwrap_or(&path), create)?;
-        if let Some(existing) = existing {
-            temporary.as_file().set_permissions(existing.permissions())?;
-        }
-        Ok(Self::Temporary(temporary, path))
+        Ok(Self::Temporary(tempfile::tempfile_in(path.parent().unwrap_or(&path))?, path))
     }
 
     fn writer(&mut self) -> &mut dyn Write {
         match self {
-            Self::Temporary(temporary, _) => temporary.as_file_mut(),
-            Self::File(file) => file,
+            Self::Temporary(file, _) | Self::File(file) => file,
             Self::Stream(stream) => stream,
         }
+    }
+}
+
+/// Only a rename replaces a file at once, so it has another name for a moment. A kill then is mended by the next run.
+fn put_in_place(mut temporary: File, path: &Path) -> io::Result<()> {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let staged = path.with_file_name(format!(".millpond-{:08x}", crc32fast::hash(name)));
+    _ = fs::remove_file(&staged);
+    let mut create = || {
+        // What a new file would get, unless there is one to take after.
+        let mut copy = File::create_new(&staged)?;
+        let permissions = path.metadata().or_else(|_| copy.metadata())?.permissions();
+        temporary.set_permissions(permissions.clone())?;
+        fs::remove_file(&staged)?;
+        if link(&temporary, &staged).is_err() {
+            copy = File::create_new(&staged)?;
+            copy.set_permissions(permissions)?;
+            temporary.rewind()?;
+            io::copy(&mut temporary, &mut copy)?;
+        }
+        fs::rename(&staged, path)
+    };
+    create().inspect_err(|_| _ = fs::remove_file(&staged))
+}
+
+/// Gives a name to a file that has none, which only some of Linux's file systems can do.
+fn link(file: &File, path: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, linkat};
+        use std::os::fd::AsRawFd;
+        Ok(linkat(CWD, format!("/proc/self/fd/{}", file.as_raw_fd()), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        _ = (file, path);
+        Err(io::ErrorKind::Unsupported.into())
     }
 }
 

@@ -35,7 +35,7 @@ pub(super) fn convert_round(round: &mut Sequenced, types_of: TypesOf<'_>) {
                     *row = convert_row(row, &types);
                 }
             }
-            Feed::Restore(_) => {}
+            Feed::Restore(_) | Feed::Previous { .. } => {}
         }
     }
 }

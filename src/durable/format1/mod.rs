@@ -22,8 +22,8 @@ use super::directory::{Directory, OpenFile, write_failure};
 use super::frame::{Frames, HEADER_BYTES, Header, damaged};
 use super::log::{LogSummary, Note, open_log, put_entry};
 use super::plans::no_longer_runs;
-use super::rounds::{ColumnTypes, put_round, read_round};
-use crate::expr::Functions;
+use super::rounds::{ColumnTypes, put_round, read_steps_and_feeds};
+use crate::expr::{Functions, fresh_seed};
 use crate::plan::{Planner, RelationKind, Rewrites};
 use crate::sequence::Resumption;
 use crate::sql::{self, BindOptions, Catalog, CatalogChange, DdlBatch, Issuer, Properties};
@@ -35,7 +35,7 @@ pub(super) const VERSION: u32 = 1;
 /// Every rewrite is spelled out, so that one which is added later has to be switched off here.
 const PLANNER: Planner = Planner {
     is_durable: true,
-    rewrites: Rewrites { order_joins: true, share_subplans: true, spread_aggregates: true },
+    rewrites: Rewrites { order_joins: true, share_subplans: true, spread_aggregates: true, identify_events: false },
 };
 
 /// The new log is written in pieces of about this size.
@@ -58,7 +58,6 @@ struct OldNote {
 struct Declaration {
     text: String,
     endless: bool,
-    started: bool,
     /// The columns that were inferred from an input.
     columns: Option<Vec<Field>>,
 }
@@ -71,7 +70,7 @@ pub(super) fn read(
 ) -> Result<(Checkpoint, LogSummary)> {
     let header = frames.header;
     let manifest: Option<OldNote> = Cursor(&frames.expect_next()?).json();
-    let manifest = manifest.ok_or_else(|| frames.damaged("its manifest cannot be read"))?;
+    let mut manifest = manifest.ok_or_else(|| frames.damaged("its manifest cannot be read"))?;
     let mut state = read_state(frames)?;
 
     let mut catalog = Catalog::new(functions.clone());
@@ -84,12 +83,21 @@ pub(super) fn read(
             state::convert_state(piece, &planned.plan, functions);
         }
     }
+    manifest.note.sequence.now = functions.now();
     let mut log = LogSummary::after(&manifest.note);
     for_each_entry(directory, header, |entry, _| {
         let change = if entry.declarations.is_empty() { None } else { Some(bind(&entry.declarations)?) };
         log.add(entry.note, change);
         Ok(())
     })?;
+
+    // It kept neither the clock, nor which sources had had records.
+    let latest = &mut log.latest.sequence;
+    latest.now = manifest.note.sequence.now;
+    if latest.records > 0 {
+        latest.begun =
+            catalog.entries().filter(|entry| entry.is_source()).map(|source| source.relation.origin).collect();
+    }
     Ok((Checkpoint::new(manifest.run, manifest.note, whole_catalog, state), log))
 }
 
@@ -113,7 +121,10 @@ pub(super) fn migrate(
     let mut column_types = ColumnTypes::default();
     column_types.follow(&checkpoint.catalog);
     let mut before = checkpoint.manifest.note.sequence.clone();
-    for_each_entry(directory, old, |entry, round| {
+    let latest = log.latest.sequence.clone();
+    for_each_entry(directory, old, |mut entry, round| {
+        entry.note.sequence.now = latest.now;
+        entry.note.sequence.begun.clone_from(&latest.begun);
         let change = if entry.declarations.is_empty() { None } else { changes.next() };
         if let Some(change) = change {
             column_types.follow(change);
@@ -131,7 +142,7 @@ pub(super) fn migrate(
     })?;
 
     let marks = spools::convert_spools(&directory.path, catalog, &log.latest.marks)?;
-    let note = Note { marks, sequence: before };
+    let note = Note::new(marks, latest);
     put_entry(&mut bytes, &note, None, |_| {}).map_err(failure)?;
     log.add(note, None);
     file.write(&bytes).map_err(failure)?;
@@ -146,7 +157,9 @@ fn converted_round(old: &[u8], before: &Resumption, after: &Resumption, types: &
     let mut bytes = Vec::new();
     if !old.is_empty() {
         let types_of = |id| types.of(id);
-        let mut round = read_round(&mut Cursor(old), before, after, &types_of)?;
+        let mut rest = Cursor(old);
+        let mut round = read_steps_and_feeds(&mut rest, before, after, &types_of).filter(|_| rest.is_empty())?;
+        round.round.seed = fresh_seed();
         micros::convert_round(&mut round, &types_of);
         put_round(&mut bytes, &round);
     }
@@ -168,20 +181,20 @@ fn for_each_entry(
     Ok(())
 }
 
-/// Binds statements just as an earlier process did. Nothing says which were a script's, so all are taken to be.
+/// Binds statements just as an earlier process did.
 fn bind_again(declarations: &[Declaration], catalog: &mut Catalog) -> Result<CatalogChange> {
-    let mut batch = DdlBatch::new(catalog.clone(), Issuer::Script);
-    for Declaration { text, endless, started, columns } in declarations {
+    let mut batch = DdlBatch::new(catalog.clone(), Issuer::Format1);
+    for Declaration { text, endless, columns } in declarations {
         let parsed = sql::parse(text, None)?.pop();
         let parsed = parsed.ok_or_else(|| Error::new(ErrorKind::State, "a stored statement is empty"))?;
         let infer = |_: &str, _: RelationKind, _: &Properties| Ok(columns.clone());
         let options = BindOptions {
             endless: *endless,
-            started: *started,
+            is_stored: true,
             infer: Some(&infer),
-            parameters: &[],
             dialect: Some(Dialect::Ksqldb),
             is_format_1: true,
+            ..BindOptions::default()
         };
         batch.bind(&parsed, options)?;
     }

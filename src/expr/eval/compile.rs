@@ -1,6 +1,6 @@
 //! Picks the kernel for each call.
 
-use super::{Kernel, Lambda, Node, arithmetic, cast, compare, kernel, like, nested};
+use super::{Kernel, Lambda, Node, arithmetic, cast, compare, draw, kernel, like, nested};
 use crate::expr::{Expr, ExprKind, Function, Functions};
 use crate::value::{Column, DataType, Value};
 
@@ -29,6 +29,7 @@ fn call(function: &Function, mut arguments: &[Expr], result: DataType, functions
         Cast(dialect) => cast::cast(*dialect, &arguments[0].data_type, &result),
         TryCast(dialect) => cast::try_cast(*dialect, &arguments[0].data_type, &result),
         Fit => cast::fit(),
+        Draw => draw::draw(),
         Fail => kernel(|call| call.values(&mut |args| Err(args.text(0).to_owned()))),
         Not => kernel(|call| call.map(|truth: bool| !truth)),
         Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual => compare::comparison(function),

@@ -10,6 +10,7 @@ mod call;
 mod cast;
 mod compare;
 mod compile;
+mod draw;
 mod lambda;
 mod like;
 mod nested;
@@ -29,6 +30,7 @@ use operand::Operand;
 pub(super) use operand::Primitive;
 
 use super::{Expr, Functions, Outcome};
+use crate::runtime::contain;
 use crate::value::{Batch, Column, DataType, Value, Values};
 
 /// A row on which an expression failed, and why.
@@ -46,7 +48,9 @@ pub(crate) struct Evaluator {
 
 impl Evaluator {
     pub(crate) fn new(expr: &Expr, functions: &Functions) -> Self {
-        Self::unfolded(&expr.clone().fold_constants(functions), functions)
+        let mut expr = expr.clone();
+        functions.pin(&mut expr);
+        Self::unfolded(&expr.fold_constants(functions), functions)
     }
 
     pub(super) fn unfolded(expr: &Expr, functions: &Functions) -> Self {
@@ -65,7 +69,8 @@ impl Evaluator {
     /// The value of an expression that reads no column.
     pub(super) fn eval_once(&self) -> Outcome<Value> {
         let mut failures = Vec::new();
-        let column = self.eval(&Batch::new(Vec::new(), 1), &mut failures);
+        let column = contain(|| self.eval(&Batch::new(Vec::new(), 1), &mut failures));
+        let column = column.map_err(|error| error.message().to_owned())?;
         match failures.into_iter().next() {
             Some(failure) => Err(failure.message),
             None => Ok(column.get(0)),

@@ -21,6 +21,7 @@ use definition::{Kind, Method, Overload};
 use signature::Fit;
 
 use super::aggregate::Recipe;
+use super::ambient::{Ambient, Pinned, fresh_seed};
 use super::eval::Kernel;
 use super::typing::type_error;
 use super::{AggregateCall, Expr, ExprKind, Function, Outcome, TableCall, library};
@@ -50,6 +51,7 @@ pub struct Functions {
     added: Arc<Definitions>,
     /// `None` until somebody has chosen one.
     dialect: Option<Dialect>,
+    pinned: Pinned,
 }
 
 /// A function as `SHOW FUNCTIONS` and the reference describe it.
@@ -71,12 +73,40 @@ impl Functions {
 
     /// The same functions, with the meanings that they have in a dialect.
     pub(crate) fn in_dialect(&self, dialect: Dialect) -> Self {
-        Self { added: self.added.clone(), dialect: Some(dialect) }
+        Self { dialect: Some(dialect), ..self.clone() }
     }
 
     /// Without the added ones, for what the engine calls by itself.
     pub(crate) fn built_in(&self) -> Self {
-        Self { added: Arc::default(), dialect: self.dialect }
+        Self { added: Arc::default(), ..self.clone() }
+    }
+
+    /// The same functions, with a clock that stands at this time, or else with the machine's.
+    pub(crate) fn at(&self, now: Option<i64>) -> Self {
+        Self { pinned: Pinned { now, seed: None }, ..self.clone() }
+    }
+
+    /// The same functions, for one run of a statement. They draw the same numbers each time that this is called.
+    pub(crate) fn under(&self, ambient: Ambient) -> Self {
+        Self { pinned: Pinned { now: Some(ambient.now), seed: Some((ambient.seed, Arc::default())) }, ..self.clone() }
+    }
+
+    /// For a statement that starts now.
+    pub(crate) fn ambient(&self) -> Ambient {
+        Ambient { now: self.now(), seed: fresh_seed() }
+    }
+
+    /// The time on the clock, in microseconds.
+    pub(crate) fn now(&self) -> i64 {
+        self.pinned.now()
+    }
+
+    pub(crate) fn fixed_time(&self) -> Option<i64> {
+        self.pinned.now
+    }
+
+    pub(super) fn pin(&self, expr: &mut Expr) {
+        self.pinned.apply(expr);
     }
 
     pub(crate) fn dialect(&self) -> Dialect {

@@ -24,9 +24,11 @@ pub(super) fn notes(plan: &PhysicalPlan, operator: &Operator, columns: &Columns)
             keeps("a count for each distinct row", input.grows)
         }
         OperatorKind::Recursive { .. } => keeps("every row that it derives", input.grows),
+        OperatorKind::Clock(test) if test.expires() => keeps("each row until the clock has passed it", false),
+        OperatorKind::Clock(_) => keeps("every row, in order", plan.input(operator, 0).is_stream),
         OperatorKind::Upsert { .. } => keeps("each key's row", false),
         OperatorKind::CountCopies { .. } => keeps("a count for each distinct row", false),
-        OperatorKind::History => keeps("every event, for a restart", true),
+        OperatorKind::History => keeps("every event, for a restart or a new definition", true),
         _ => return Vec::new(),
     };
     // For a stream, a source or a history that goes without saying.

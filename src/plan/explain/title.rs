@@ -1,10 +1,11 @@
 //! One line for each relation and operator, in terms of names.
 
 use super::columns::{Columns, Inputs};
+use crate::expr::Expr;
 use crate::plan::physical::{Aggregate, AggregateMachine, Join, JoinMachine, Operator, OperatorKind, TopN};
 use crate::plan::text::{list, order_text};
 use crate::plan::{JoinKey, JoinKind, Relation, SetOperator, Window, WindowShape};
-use crate::value::Field;
+use crate::value::{DataType, Field};
 use crate::wording::{count, duration_text};
 
 /// A relation's name, kind and key.
@@ -50,6 +51,15 @@ fn action(operator: &Operator, inputs: &Inputs<'_>, definitions: &[String]) -> S
         OperatorKind::Project { expressions } if expressions.is_empty() => "Project no columns".to_owned(),
         OperatorKind::Project { .. } => format!("Project {all_columns}"),
         OperatorKind::Filter { predicate } => format!("Filter {}", predicate.display(input)),
+        OperatorKind::Clock(test) => {
+            let sides = vec![test.value.clone(), test.bound.clone()];
+            let comparison = Expr::call(test.comparison.clone(), sides, DataType::Boolean).display(input);
+            if test.filters {
+                format!("Temporal filter {comparison}")
+            } else {
+                format!("Temporal test {comparison} AS {}", added_columns())
+            }
+        }
         OperatorKind::Explode { .. } => format!("Add a row for each value of {}", added_columns()),
         OperatorKind::Union => format!("Union all ({all_columns})"),
         OperatorKind::Collect => "Collect events as rows".to_owned(),

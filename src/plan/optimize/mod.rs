@@ -13,6 +13,8 @@ mod pushdown;
 mod subqueries;
 mod support;
 
+pub(super) use support::check_clock;
+
 use super::limits::with_stack_for;
 use super::{Node, Plan, Relations, Rewrites, naming};
 use crate::error::Result;
@@ -56,6 +58,9 @@ fn rewrite(mut plan: Plan, context: Context<'_>, options: Options) -> Result<Pla
         plan = pushdown::push_down(plan, context);
     }
 
+    if options.rewrites.identify_events {
+        identify_events(&mut plan);
+    }
     plan = prune::prune(plan, context.relations);
     plan = projections::fuse(plan);
     fold_constants(&mut plan, context.functions);
@@ -65,6 +70,19 @@ fn rewrite(mut plan: Plan, context: Context<'_>, options: Options) -> Result<Pla
     plan.columns = columns;
     plan.check_size()?;
     Ok(plan)
+}
+
+/// Two events that were alike once their columns are pruned could get one random value on two workers.
+fn identify_events(plan: &mut Plan) {
+    plan.for_each_mut(|plan| {
+        let [input] = plan.inputs()[..] else { return };
+        if input.is_stream() && plan.node.expressions().into_iter().any(Expr::is_random) {
+            let columns: Vec<Expr> = (0..input.width()).map(|column| input.column(column)).collect();
+            for expr in plan.node.expressions_mut() {
+                expr.set_random_arguments(&columns);
+            }
+        }
+    });
 }
 
 fn fold_constants(plan: &mut Plan, functions: &Functions) {

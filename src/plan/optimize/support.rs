@@ -1,7 +1,8 @@
 //! Refuses, by name, what cannot be maintained.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::plan::{Join, JoinKind, JoinTiming, Node, Plan};
+use crate::expr::Expr;
+use crate::plan::{Join, JoinKind, JoinTiming, Node, Plan, temporal};
 
 pub(super) fn check(plan: &Plan) -> Result<()> {
     for plan in plan.descendants() {
@@ -15,6 +16,31 @@ pub(super) fn check(plan: &Plan) -> Result<()> {
                 check_step(step, *id)?;
             }
             _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// A row of a table is computed again when it is retracted, and must come out the same. So a view can use the clock on
+/// it only in a temporal filter.
+pub(in crate::plan) fn check_clock(view: &Plan) -> Result<()> {
+    let is_iterated = |plan: &Plan| plan.descendants().any(|below| matches!(*below.node, Node::RecursiveRows { .. }));
+    let is_in_recursion = |plan: &Plan| {
+        let has_own = plan.descendants().any(|below| matches!(*below.node, Node::Recursive { .. }));
+        is_iterated(plan) && !has_own
+    };
+    for plan in view.descendants().filter(|plan| !plan.runs_once()) {
+        let is_allowed = match &*plan.node {
+            _ if !plan.node.expressions().into_iter().any(Expr::reads_clock) => true,
+            Node::Filter { input, predicate } => {
+                temporal::split(predicate, input.width()).is_some() && !is_in_recursion(plan)
+            }
+            _ => false,
+        };
+        if !is_allowed {
+            let error =
+                Error::new(ErrorKind::Unsupported, "this use of the clock in a view over a table is not supported");
+            return Err(error.with_hint("compare a column with it in WHERE, as in at > NOW() - INTERVAL '1 hour', or read it once for each event in a CREATE STREAM"));
         }
     }
     Ok(())

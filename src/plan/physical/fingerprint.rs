@@ -55,6 +55,9 @@ impl PhysicalPlan {
                 fingerprint("multiset table", column_types(&layout.key), Vec::new())
             }
             OperatorKind::History => fingerprint("history", input_types(0), Vec::new()),
+            OperatorKind::Clock(test) => {
+                fingerprint("temporal filter", expression_types([&test.value]), input_types(0))
+            }
             OperatorKind::Distinct => fingerprint("distinct", input_types(0), Vec::new()),
             OperatorKind::TopN(top) => {
                 let sort_keys = top.order.iter().map(|(key, order)| ordered(key, Some(*order)));

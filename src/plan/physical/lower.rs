@@ -1,13 +1,16 @@
 //! From an optimised logical plan to a physical one.
 //!
 //! A durable plan saves only what cannot be recomputed, which in a view is what it keeps of streams. An aggregate, a
-//! `DISTINCT`, a top-N and an interval join save their own state. Any other operator that keeps events gets a `History`
+//! `DISTINCT`, a top-N, a temporal filter and an interval join save their own state. Any other operator that keeps events gets a `History`
 //! in front of it, and is rebuilt from that.
 
 use std::collections::HashMap;
 
 use super::{Aggregate, Join, JoinMachine, Operator, OperatorId, OperatorKind, Over, PhysicalPlan, StateId, TopN};
+use crate::plan::scalar::all_of;
+use crate::plan::temporal::{self, Split};
 use crate::plan::{self, JoinKind, JoinTiming, Node, Plan, Rewrites};
+use crate::value::{DataType, Field};
 
 /// A physical plan, with where its operators came from.
 pub(in crate::plan) struct Lowering<'a> {
@@ -17,17 +20,28 @@ pub(in crate::plan) struct Lowering<'a> {
     lowered: HashMap<&'a Plan, OperatorId>,
     next_state: StateId,
     is_durable: bool,
+    /// Otherwise it runs once, and the clock stands still for it.
+    is_view: bool,
     rewrites: Rewrites,
 }
 
 impl<'a> Lowering<'a> {
-    pub(in crate::plan) fn of(optimized: &'a Plan, is_durable: bool, rewrites: Rewrites) -> Self {
+    pub(in crate::plan) fn of_view(optimized: &'a Plan, is_durable: bool, rewrites: Rewrites) -> Self {
+        Self::of(optimized, is_durable, true, rewrites)
+    }
+
+    pub(in crate::plan) fn of_query(optimized: &'a Plan) -> Self {
+        Self::of(optimized, false, false, Rewrites::default())
+    }
+
+    fn of(optimized: &'a Plan, is_durable: bool, is_view: bool, rewrites: Rewrites) -> Self {
         let mut lowering = Self {
             plan: PhysicalPlan::default(),
             origins: Vec::new(),
             lowered: HashMap::new(),
             next_state: 0,
             is_durable,
+            is_view,
             rewrites,
         };
         lowering.lower(optimized);
@@ -66,6 +80,9 @@ impl<'a> Lowering<'a> {
                 operator.saved = self.state_id_if_stream(input);
                 operator
             }
+            Node::Filter { predicate, .. } if self.is_view && !logical.is_stream() && predicate.reads_clock() => {
+                self.temporal_filter(logical)
+            }
             Node::Collect { input } if self.is_durable && input.is_stream() => {
                 let events = self.lower(input);
                 self.history(logical, events)
@@ -97,6 +114,51 @@ impl<'a> Lowering<'a> {
         let mut operator = operator_for(logical, OperatorKind::Aggregate(aggregate), inputs);
         operator.saved = self.state_id_if_stream(input);
         operator
+    }
+
+    /// Takes in the temporal filters right below this one too, so that their tests can come in the best order.
+    fn temporal_filter(&mut self, logical: &'a Plan) -> Operator {
+        let mut predicates = Vec::new();
+        let mut input = logical;
+        while let Node::Filter { input: below, predicate } = &*input.node
+            && predicate.reads_clock()
+        {
+            predicates.insert(0, predicate.clone());
+            input = below;
+        }
+        let split = all_of(predicates).and_then(|predicate| temporal::split(&predicate, input.width()));
+        let Split { tests, rest } = split.expect("the planner has checked each use of the clock");
+
+        let input = uncollected(input);
+        let mut below = self.lower(input);
+        let mut saved = self.state_id_if_stream(input);
+        let mut columns = logical.columns.to_vec();
+        let mut operators = Vec::new();
+        for test in tests {
+            if !test.filters {
+                columns.push(Field::new(format!("clock_test_{}", operators.len() + 1), DataType::Boolean));
+            }
+            let operator = Operator::new(OperatorKind::Clock(test), Vec::new(), columns.as_slice().into(), false);
+            operators.push(Operator { saved: saved.take(), ..operator });
+        }
+        if let Some(predicate) = rest {
+            operators.push(Operator::new(
+                OperatorKind::Filter { predicate },
+                Vec::new(),
+                columns.as_slice().into(),
+                false,
+            ));
+        }
+        if columns.len() > logical.width() {
+            let expressions = (0..logical.width()).map(|column| logical.column(column)).collect();
+            operators.push(operator_for(logical, OperatorKind::Project { expressions }, Vec::new()));
+        }
+
+        let last = operators.pop().expect("a temporal filter has a test");
+        for operator in operators {
+            below = self.add(Operator { inputs: vec![below], ..operator }, logical);
+        }
+        Operator { inputs: vec![below], ..last }
     }
 
     fn join_inputs(&mut self, join: &'a plan::Join) -> Vec<OperatorId> {

@@ -10,6 +10,7 @@ mod fingerprint;
 mod inputs;
 mod lower;
 mod operator;
+mod provenance;
 mod source;
 
 use std::collections::BTreeSet;
@@ -21,9 +22,11 @@ pub(crate) use fingerprint::SavedOperator;
 pub(super) use inputs::describe_inputs;
 pub(super) use lower::Lowering;
 pub(crate) use operator::*;
+pub(crate) use provenance::{Carried, Meanings, Provenance};
 pub(super) use source::source_plan;
 
 use super::{ChangeTime, RelationId, Window, WindowShape};
+use crate::expr::Strategy;
 use crate::operators::window::windows_per_event;
 use crate::runtime::SourceId;
 
@@ -75,14 +78,39 @@ impl PhysicalPlan {
         self.operators.iter().any(|operator| operator.is_stream && matches!(operator.kind, OperatorKind::Read { .. }))
     }
 
+    pub(crate) fn has_operator(&self, test: impl Fn(&OperatorKind) -> bool) -> bool {
+        self.operators.iter().any(|operator| test(&operator.kind))
+    }
+
+    /// Whether it has a temporal filter.
+    pub(crate) fn follows_clock(&self) -> bool {
+        self.has_operator(|kind| matches!(kind, OperatorKind::Clock(_)))
+    }
+
+    /// Whether it would give wrong rows if a table that it reads took rows back.
+    pub(crate) fn assumes_growth(&self) -> bool {
+        self.has_operator(|kind| match kind {
+            OperatorKind::Aggregate(aggregate) => {
+                aggregate.calls.iter().any(|call| call.strategy == Strategy::AppendOnly)
+            }
+            OperatorKind::TopN(top) => top.strategy == Strategy::AppendOnly,
+            _ => false,
+        })
+    }
+
+    /// The plan of the table that this is the changelog of, if it is one.
+    pub(crate) fn logged_table(&self) -> Option<Self> {
+        let changelog =
+            self.operators.iter().find(|operator| matches!(operator.kind, OperatorKind::Changelog { .. }))?;
+        Some(Self { operators: self.operators[..=changelog.inputs[0]].to_vec() })
+    }
+
     /// The sources whose event times its operators need with each round.
     pub(crate) fn timed_sources(&self) -> BTreeSet<SourceId> {
         let mut sources = BTreeSet::new();
         for operator in &self.operators {
-            if let Some(window) = operator.window() {
-                sources.extend(window.closing_time().sources);
-            } else if let Some(interval) = operator.interval() {
-                sources.extend(interval.closing_time().sources);
+            if let Some(time) = operator.closing_time() {
+                sources.extend(time.sources);
             } else if let OperatorKind::Changelog { time: ChangeTime::Step(changers), .. } = &operator.kind {
                 sources.extend(changers);
             }

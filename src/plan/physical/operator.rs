@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Aggregate;
 use crate::expr::{Expr, Strategy, TableCall};
-use crate::plan::{ChangeTime, Interval, JoinKey, JoinKind, OverCall, Ranking, RelationId, SetOperator, Window};
+use crate::plan::{
+    ChangeTime, ClockTest, Interval, JoinKey, JoinKind, OverCall, Ranking, RelationId, SetOperator, Window,
+};
+use crate::runtime::StreamTime;
 use crate::value::{DataType, Field, SortOrder, Value};
 
 /// An operator's position in its plan.
@@ -59,6 +62,8 @@ pub(crate) enum OperatorKind {
     Filter {
         predicate: Expr,
     },
+    /// A comparison that changes as the clock moves.
+    Clock(ClockTest),
     Explode {
         calls: Vec<TableCall>,
         index: Option<usize>,
@@ -176,6 +181,12 @@ impl Operator {
 
     pub(crate) fn types(&self) -> Vec<DataType> {
         self.columns.iter().map(|field| field.data_type.clone()).collect()
+    }
+
+    /// The stream time that closes its windows or expires its events, if it has any.
+    pub(crate) fn closing_time(&self) -> Option<StreamTime> {
+        let of_interval = || self.interval().map(Interval::closing_time);
+        self.window().map(Window::closing_time).or_else(of_interval).filter(|time| !time.sources.is_empty())
     }
 
     /// The windows that it assigns or aggregates.

@@ -1,7 +1,7 @@
 //! The physical plan of a source.
 
 use super::{Operator, OperatorKind, PhysicalPlan, TableLayout};
-use crate::plan::{Definition, Relation};
+use crate::plan::Relation;
 
 /// A stream is its records. A table has a machine that turns them into changes, and that holds the `kept` columns.
 pub(in crate::plan) fn source_plan(source: &Relation, kept: Vec<usize>, is_durable: bool) -> PhysicalPlan {
@@ -15,10 +15,7 @@ pub(in crate::plan) fn source_plan(source: &Relation, kept: Vec<usize>, is_durab
     let kind = match &source.key {
         Some(key) => {
             let value = kept.iter().copied().filter(|column| !key.contains(column)).collect();
-            let version = match source.definition {
-                Definition::Source { version, .. } => version,
-                Definition::View(_) => None,
-            };
+            let version = source.version();
             OperatorKind::Upsert { layout: TableLayout { key: key.clone(), value, kept }, version }
         }
         None => {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::of_upstream;
-use crate::plan::{Definition, JoinTiming, Node, Plan, RelationId, Relations};
+use crate::plan::{Definition, JoinTiming, Node, Plan, RelationId, Relations, temporal};
 
 /// Which of the relations upstream of one plan grow.
 pub(in crate::plan) struct Growth(HashMap<RelationId, bool>);
@@ -34,6 +34,7 @@ fn grows(plan: &Plan, known: &HashMap<RelationId, bool>) -> bool {
                     return true;
                 }
             }
+            Node::Filter { predicate, .. } if temporal::expires(predicate) => {}
             Node::TopN(top) if top.limit.is_some() => {}
             Node::Join(join) if !join.kind.shows_right() || matches!(join.timing, JoinTiming::AsOf { .. }) => {
                 pending.push(&join.left);

@@ -62,6 +62,16 @@ impl Plan {
         }
     }
 
+    /// Whether this key is one only as long as no `FULL JOIN` has a NULL key on both sides.
+    pub(crate) fn may_repeat(&self, key: &[usize], relations: &dyn Relations) -> bool {
+        let is_cause = |plan: &Plan| match &*plan.node {
+            Node::Join(join) => join.kind == JoinKind::Full,
+            Node::Get { relation, .. } => relations.relation(*relation).key_may_repeat,
+            _ => false,
+        };
+        self.descendants().any(is_cause) && !self.is_unique_on(key, relations)
+    }
+
     /// Whether no two rows can agree on all these columns.
     pub(crate) fn is_unique_on(&self, columns: &[usize], relations: &dyn Relations) -> bool {
         let mut analysis = Analysis::new(relations, Purpose::Rewrite);
@@ -112,7 +122,8 @@ impl<'a> Analysis<'a> {
         match &*plan.node {
             Node::Get { relation, columns } => {
                 let relation = self.relations.relation(*relation);
-                let key = if relation.is_stream() { None } else { relation.key.clone() };
+                let is_unsure = relation.key_may_repeat && self.purpose == Purpose::Rewrite;
+                let key = if relation.is_stream() || is_unsure { None } else { relation.key.clone() };
                 let all = self.base(relation.columns.len(), key);
                 Facts { identity: all.identity, columns: columns.iter().map(|&column| all.columns[column]).collect() }
             }

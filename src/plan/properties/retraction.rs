@@ -80,6 +80,7 @@ fn effect(plan: &Plan) -> Effect {
             (JoinKind::Left | JoinKind::Right | JoinKind::Full, _) => Effect::Causes("outer join"),
         },
         Node::Aggregate(aggregate) => effect_of_aggregate(aggregate),
+        Node::Filter { predicate, .. } if predicate.reads_clock() => Effect::Causes("clock"),
         Node::Apply(_) => Effect::Causes("subquery"),
         Node::SetOperation { operator: SetOperator::Except, .. } => Effect::Causes("EXCEPT"),
         Node::TopN(_) => Effect::Causes("top-N"),

@@ -14,8 +14,9 @@ pub(in crate::plan) struct StreamTimes(HashMap<RelationId, StreamTime>);
 impl StreamTimes {
     pub(in crate::plan) fn upstream_of(plan: &Plan, relations: &dyn Relations) -> Self {
         Self(of_upstream(plan, relations, |id, known| {
-            let own = match &relations.relation(id).definition {
-                Definition::Source { .. } => StreamTime { sources: vec![id], delay: 0 },
+            let relation = relations.relation(id);
+            let own = match &relation.definition {
+                Definition::Source { .. } => StreamTime { sources: vec![relation.origin], ..StreamTime::default() },
                 Definition::View(plan) => stream_time(vec![plan], known),
             };
             relations.feeders(id).iter().filter_map(|feeder| known.get(feeder)).fold(own, merge)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::layout::Layout;
 use crate::engine::Committed;
+use crate::sql::{Catalog, Entry};
 use crate::{Result, Sink};
 
 /// Where one relation was asked to go.
@@ -16,6 +17,21 @@ pub(in crate::replay) enum Target {
 
 pub(super) trait Output: Send {
     fn write(&mut self, commits: &[Committed]) -> Result<()>;
+
+    /// Whether a commit that it has been given is there for good.
+    fn is_sink(&self) -> bool {
+        false
+    }
+
+    /// Whether a sink holds this commit already.
+    fn holds(&self, _commit: u64) -> bool {
+        false
+    }
+
+    /// Goes on with another relation of its name, from that one's first commit. False if it cannot.
+    fn switch_to(&mut self, _view: &Entry, _catalog: &Catalog) -> bool {
+        false
+    }
 
     /// Shows what it holds back, because another result is about to be shown.
     fn pause(&mut self) -> Result<()> {

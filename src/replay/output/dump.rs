@@ -47,7 +47,7 @@ impl Dump {
 impl Topic {
     fn encode(&mut self, commit: &Committed, lines: &mut Vec<u8>) -> Result<()> {
         let relation = &*self.relation;
-        let changes = commit.changes_of(relation.id);
+        let changes = commit.changes_of(relation);
         if changes.is_empty() {
             return Ok(());
         }

@@ -1,5 +1,7 @@
 //! Which records a file has for a relation's changes, and which columns follow the relation's own.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 
 use crate::engine::Committed;
@@ -69,9 +71,12 @@ impl Layout {
 }
 
 /// One relation's changes in each commit that has some.
-pub(super) fn spans<'a>(relation: &Relation, commits: &'a [Committed]) -> impl Iterator<Item = Span<'a>> + use<'a> {
-    let id = relation.id;
-    let spans = commits.iter().map(move |commit| Span { commit: commit.number, changes: commit.changes_of(id) });
+pub(super) fn spans<'a>(
+    relation: &Arc<Relation>,
+    commits: &'a [Committed],
+) -> impl Iterator<Item = Span<'a>> + use<'a> {
+    let relation = relation.clone();
+    let spans = commits.iter().map(move |commit| Span { commit: commit.number, changes: commit.changes_of(&relation) });
     spans.filter(|span| !span.changes.is_empty())
 }
 

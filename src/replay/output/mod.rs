@@ -8,6 +8,7 @@ mod destination;
 mod dump;
 mod file;
 mod layout;
+mod open;
 mod opening;
 mod outputs;
 mod pool;

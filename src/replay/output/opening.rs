@@ -1,5 +1,6 @@
 //! Making each output that was requested, and sharing them out among threads.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,8 +9,9 @@ use super::destination::{Output, Target, is_file};
 use super::dump::Dump;
 use super::file::ChangeFile;
 use super::layout::Layout;
-use super::outputs::{Limits, Outputs};
-use super::pool::{OpenOutput, WriterPool};
+use super::open::OpenOutput;
+use super::outputs::{Held, Limits, Outputs};
+use super::pool::WriterPool;
 use super::position::{Position, Start};
 use super::print::{PrintedChanges, PrintedTable, Printer};
 use super::problems::Problems;
@@ -38,22 +40,22 @@ pub(in crate::replay) fn open_outputs(
         None => new_run()?,
     };
     let threads = options.engine.worker_count()?;
-    let opener = OutputOpener { options, script, recovery, run, threads };
-    let mut pool = WriterPool::default();
+    let opener = OutputOpener { options, script, recovery, run, threads, held: RefCell::default() };
+    let mut pool = WriterPool::new(options.observer.clone());
 
     // Sinks go first: they are the likeliest to refuse, and no file should have been emptied by then. Each has a thread.
     let mut files = Vec::new();
     for (view, (_, target)) in requests.targeted.iter().zip(targets) {
         match target {
             Target::File(layout, path) => files.push((view, layout, path)),
-            Target::Database(url) => pool.spawn(vec![opener.sink(view, database_sink(&url)?)?])?,
-            Target::Sink(sink) => pool.spawn(vec![opener.sink(view, sink)?])?,
+            Target::Database(url) => pool.spawn(vec![opener.sink(view, database_sink(&url)?, true)?])?,
+            Target::Sink(sink) => pool.spawn(vec![opener.sink(view, sink, true)?])?,
         }
     }
     #[cfg(feature = "kafka")]
     if let Some(kafka) = &options.kafka {
         for view in &requests.produced {
-            pool.spawn(vec![opener.sink(view, crate::replay::kafka::sink(kafka, view)?)?])?;
+            pool.spawn(vec![opener.sink(view, crate::replay::kafka::sink(kafka, view)?, false)?])?;
         }
     }
 
@@ -79,7 +81,10 @@ pub(in crate::replay) fn open_outputs(
         pool.spawn(outputs)?;
     }
     pool.spawn(shown)?;
-    Ok(Outputs::new(pool, opener.problems()?, Assertions::of(script), opener.limits(requests)))
+    let (problems, limits) = (opener.problems()?, opener.limits(requests));
+    let watched = requests.watched().into_iter().filter_map(|id| script.entry(id));
+    let names = watched.map(|entry| entry.relation.name.to_lowercase()).collect();
+    Ok(Outputs::new(pool, problems, Assertions::of(script), limits, (names, opener.held.into_inner())))
 }
 
 struct OutputOpener<'a> {
@@ -89,10 +94,11 @@ struct OutputOpener<'a> {
     /// The name that sinks know this history of commits by.
     run: String,
     threads: usize,
+    held: RefCell<Held>,
 }
 
 impl OutputOpener<'_> {
-    fn sink(&self, view: &Entry, sink: Box<dyn Sink>) -> Result<OpenOutput> {
+    fn sink(&self, view: &Entry, sink: Box<dyn Sink>, can_switch: bool) -> Result<OpenOutput> {
         let relation = view.relation.clone();
         let described =
             SinkView::new(relation.clone(), &self.run).with_missing_key(missing_key(view, &self.script.catalog));
@@ -102,7 +108,15 @@ impl OutputOpener<'_> {
         } else {
             Position::default()
         };
-        Ok(OpenOutput { output: Box::new(SinkOutput::open(sink, described, relation, self.recovery)?), position })
+        let output = SinkOutput::open(sink, described, relation.clone(), can_switch, self.recovery)?;
+        Ok(OpenOutput::new(Box::new(output), position, vec![relation]))
+    }
+
+    /// Where a table's rows wait for the end. They count towards the limit on state.
+    fn contents(&self, table: &Entry) -> Contents {
+        let contents = Contents::default();
+        self.held.borrow_mut().push((table.relation.lineage, contents.bytes.clone()));
+        contents
     }
 
     fn file(&self, view: &Entry, layout: Layout, path: &Path) -> Result<OpenOutput> {
@@ -114,28 +128,29 @@ impl OutputOpener<'_> {
             Ok(ChangeFile::new(relation.clone(), layout, writer, self.threads))
         };
         if layout == Layout::Rows && !relation.is_stream() {
-            let table = TableFile { file: create(WriteMode::Whole)?, contents: Contents::default() };
-            return Ok(OpenOutput { output: Box::new(table), position: Position::default() });
+            let table = TableFile { file: create(WriteMode::Whole)?, contents: self.contents(view) };
+            return Ok(OpenOutput::new(Box::new(table), Position::default(), vec![view.relation.clone()]));
         }
 
-        let name = format!("{} of {} in {}", layout.name(), relation.name, path.display());
+        let what = format!("{} of {}", layout.name(), relation.name);
         let start = if relation.is_stream() { Start::FromNow } else { Start::FromCheckpoint };
-        let position = Position::exact(name.clone(), start, self.recovery)?;
+        let position = Position::of_file(&what, path, start, self.recovery)?;
+        position.check_lineage(relation, path)?;
         let output: Box<dyn Output> = match (layout, self.recovery) {
             (Layout::Rows, Some(recovery)) if is_file(path) => {
-                let spool = recovery.spool(&name, position.length)?;
+                let spool = recovery.spool(position.name(), position.length)?;
                 Box::new(DurableEvents { spool, file: create(WriteMode::Whole)? })
             }
             (Layout::Rows, _) => Box::new(create(WriteMode::Whole)?),
             _ => Box::new(create(position.mode(path))?),
         };
-        Ok(OpenOutput { output, position })
+        Ok(OpenOutput::new(output, position, vec![relation.clone()]))
     }
 
     fn dump(&self, views: &[Arc<Entry>], path: &Path) -> Result<OpenOutput> {
-        let position = Position::exact(format!("dump in {}", path.display()), Start::FromCheckpoint, self.recovery)?;
+        let position = Position::of_file("dump", path, Start::FromCheckpoint, self.recovery)?;
         let dump = Dump::new(views, || FileWriter::lines(path, position.mode(path)))?;
-        Ok(OpenOutput { output: Box::new(dump), position })
+        Ok(OpenOutput::new(Box::new(dump), position, views.iter().map(|view| view.relation.clone()).collect()))
     }
 
     fn printers(&self, requests: &Requests) -> Result<Vec<OpenOutput>> {
@@ -148,12 +163,12 @@ impl OutputOpener<'_> {
                 is_only_result: requests.prints_one_result(),
             };
             if !shows_changes {
-                let table = PrintedTable { printer, contents: Contents::default() };
-                return Ok(OpenOutput { output: Box::new(table), position: Position::default() });
+                let table = PrintedTable { printer, contents: self.contents(view) };
+                return Ok(OpenOutput::new(Box::new(table), Position::default(), vec![view.relation.clone()]));
             }
             let spool = if would_interleave { Some(Spool::temporary()?) } else { None };
             let position = Position::lenient(format!("printing of {}", view.relation.name), self.recovery);
-            Ok(OpenOutput { output: Box::new(PrintedChanges::new(printer, spool)), position })
+            Ok(OpenOutput::new(Box::new(PrintedChanges::new(printer, spool)), position, vec![view.relation.clone()]))
         };
         requests.printed.iter().map(open).collect()
     }
@@ -164,15 +179,19 @@ impl OutputOpener<'_> {
         let Some(path) = &self.options.rejects else {
             return Ok(Problems::new(stops, None, Position::lenient("problems".to_owned(), self.recovery)));
         };
-        let position = Position::exact(format!("rejects in {}", path.display()), Start::FromNow, self.recovery)?;
+        let position = Position::of_file("rejects", path, Start::FromNow, self.recovery)?;
         let rejects = FileWriter::lines(path, position.mode(path))?;
         Ok(Problems::new(stops, Some(rejects), position))
     }
 
     fn limits(&self, requests: &Requests) -> Limits {
-        let limited = self.script.push_queries().filter_map(|(view, limit)| Some((view.relation.id, limit?)));
+        let limited = self.script.push_queries().filter_map(|(view, limit)| Some((view.relation.lineage, limit?)));
         let left: BTreeMap<_, _> = limited.collect();
-        let is_all_limited = !left.is_empty() && requests.watched().iter().all(|id| left.contains_key(id));
+        let is_all_limited = !left.is_empty()
+            && requests
+                .watched()
+                .iter()
+                .all(|&id| self.script.entry(id).is_some_and(|entry| left.contains_key(&entry.relation.lineage)));
         let satisfied = if is_all_limited && !self.options.is_live { Some(Arc::default()) } else { None };
         Limits { left, satisfied }
     }

@@ -1,15 +1,15 @@
 //! All of a replay's outputs, as the engine's listener.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::pool::{Failure, WriterPool};
 use super::problems::Problems;
-use crate::engine::{Committed, Delivery, Listen};
+use crate::engine::{Committed, Delivery, Failed, Listen};
 use crate::plan::RelationId;
 use crate::replay::assertions::Assertions;
-use crate::runtime::Problem;
+use crate::runtime::{Problem, Step};
 use crate::sequence::Marks;
 use crate::{Error, Result};
 
@@ -18,8 +18,17 @@ pub(in crate::replay) struct Outputs {
     problems: Problems,
     pub(in crate::replay) assertions: Assertions,
     limits: Limits,
+    /// The names of the relations that are written, in lower case.
+    names: BTreeSet<String>,
+    held: Held,
+    /// Rounds that would be rolled back if a failing expression in the open commit stood.
+    in_doubt: Vec<Delivery>,
+    stopped_at: Option<Step>,
     is_finished: bool,
 }
+
+/// The bytes that outputs hold, by lineage.
+pub(super) type Held = Vec<(RelationId, Arc<AtomicU64>)>;
 
 /// The `LIMIT`s of push queries.
 pub(super) struct Limits {
@@ -30,8 +39,34 @@ pub(super) struct Limits {
 }
 
 impl Outputs {
-    pub(super) fn new(pool: WriterPool, problems: Problems, assertions: Assertions, limits: Limits) -> Self {
-        Self { pool, problems, assertions, limits, is_finished: false }
+    pub(super) fn new(
+        pool: WriterPool,
+        problems: Problems,
+        assertions: Assertions,
+        limits: Limits,
+        (names, held): (BTreeSet<String>, Held),
+    ) -> Self {
+        Self {
+            pool,
+            problems,
+            assertions,
+            limits,
+            names,
+            held,
+            in_doubt: Vec::new(),
+            stopped_at: None,
+            is_finished: false,
+        }
+    }
+
+    /// The step to roll the state back to, if a failing expression has stopped the run. No sink has had more.
+    pub(in crate::replay) fn stopped_at(&self) -> Option<Step> {
+        self.stopped_at
+    }
+
+    /// Tells of the views that have failed again while the state was recovered.
+    pub(in crate::replay) fn tell_of_failures(&mut self, failed: &[Failed]) -> Result<()> {
+        self.warn(&failure_warnings(failed, &self.names))
     }
 
     pub(in crate::replay) fn failure(&self) -> Failure {
@@ -75,8 +110,37 @@ impl Listen for Outputs {
         if delivery.is_new {
             self.assertions.receive(&delivery.commits);
         }
-        self.pool.write(delivery)?;
+        if delivery.is_new {
+            self.warn(&failure_warnings(&delivery.failed, &self.names))?;
+        }
+
+        let is_in_doubt = self.problems.may_roll_back() && (verdict.is_err() || delivery.has_open_errors);
+        self.in_doubt.push(delivery);
+        if is_in_doubt && verdict.is_ok() {
+            return Ok(());
+        }
+        if is_in_doubt {
+            self.stopped_at = Some(self.in_doubt[0].steps.start);
+        }
+        for delivery in self.in_doubt.drain(..) {
+            self.pool.write(delivery, !is_in_doubt)?;
+        }
         verdict
+    }
+
+    fn held_bytes(&self) -> Result<BTreeMap<RelationId, u64>> {
+        if !self.held.is_empty() {
+            self.pool.wait()?;
+        }
+        let mut held = BTreeMap::new();
+        for (lineage, bytes) in &self.held {
+            *held.entry(*lineage).or_default() += bytes.load(Ordering::Relaxed);
+        }
+        Ok(held)
+    }
+
+    fn warn(&mut self, warnings: &[String]) -> Result<()> {
+        if self.is_finished { Ok(()) } else { self.pool.observer.warn(warnings) }
     }
 
     fn sync(&mut self) -> Result<Marks> {
@@ -87,6 +151,19 @@ impl Listen for Outputs {
         self.problems.sync(&mut marks)?;
         Ok(marks)
     }
+}
+
+/// One for each cause.
+fn failure_warnings(failed: &[Failed], written: &BTreeSet<String>) -> Vec<String> {
+    let warning = |of_cause: &[Failed]| {
+        let names = of_cause.iter().map(|failed| failed.relation.name.as_str());
+        let stopped: Vec<&str> = names.filter(|name| written.contains(&name.to_lowercase())).collect();
+        match of_cause[0].error.message() {
+            cause if stopped.is_empty() => cause.to_owned(),
+            cause => format!("{cause}; the outputs of {} have stopped", stopped.join(", ")),
+        }
+    };
+    failed.chunk_by(|a, b| a.error.message() == b.error.message()).map(warning).collect()
 }
 
 impl Limits {

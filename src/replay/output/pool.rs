@@ -6,9 +6,9 @@ use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 
-use super::destination::Output;
-use super::position::Position;
+use super::open::OpenOutput;
 use crate::engine::Delivery;
+use crate::replay::event::Observer;
 use crate::sequence::Marks;
 use crate::{Error, ErrorKind, Result};
 
@@ -27,14 +27,8 @@ impl Failure {
     }
 }
 
-/// An output, and how far it has come.
-pub(super) struct OpenOutput {
-    pub(super) output: Box<dyn Output>,
-    pub(super) position: Position,
-}
-
-#[derive(Default)]
 pub(super) struct WriterPool {
+    pub(super) observer: Observer,
     queues: Vec<Sender<Message>>,
     threads: Vec<JoinHandle<()>>,
     failure: Failure,
@@ -42,13 +36,18 @@ pub(super) struct WriterPool {
 
 #[derive(Clone)]
 enum Message {
-    Write(Arc<Delivery>),
+    Write { delivery: Arc<Delivery>, to_sinks: bool },
+    Wait(Sender<Marks>),
     Pause(Sender<Marks>),
     Sync(Sender<Marks>),
     Finish { is_whole: bool },
 }
 
 impl WriterPool {
+    pub(super) fn new(observer: Observer) -> Self {
+        Self { observer, queues: Vec::new(), threads: Vec::new(), failure: Failure::default() }
+    }
+
     /// Starts a thread that writes these outputs in turn.
     pub(super) fn spawn(&mut self, outputs: Vec<OpenOutput>) -> Result<()> {
         if outputs.is_empty() {
@@ -56,8 +55,9 @@ impl WriterPool {
         }
         let (queue, messages) = bounded(QUEUED_ROUNDS);
         let failure = self.failure.clone();
+        let observer = self.observer.clone();
         let run = move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| serve(outputs, &messages)));
+            let outcome = catch_unwind(AssertUnwindSafe(|| serve(outputs, &messages, &observer)));
             if let Err(error) = outcome.unwrap_or_else(|_| Err(Error::new(ErrorKind::Worker, "an output panicked"))) {
                 _ = failure.0.set(error);
             }
@@ -74,9 +74,14 @@ impl WriterPool {
         self.failure.clone()
     }
 
-    pub(super) fn write(&self, delivery: Delivery) -> Result<()> {
-        self.broadcast(Message::Write(Arc::new(delivery)));
+    pub(super) fn write(&self, delivery: Delivery, to_sinks: bool) -> Result<()> {
+        self.broadcast(Message::Write { delivery: Arc::new(delivery), to_sinks });
         self.failure.check()
+    }
+
+    /// Until all that has been given is written.
+    pub(super) fn wait(&self) -> Result<()> {
+        self.ask(Message::Wait).map(drop)
     }
 
     pub(super) fn pause(&self) -> Result<()> {
@@ -125,16 +130,15 @@ impl Drop for WriterPool {
     }
 }
 
-fn serve(mut outputs: Vec<OpenOutput>, messages: &Receiver<Message>) -> Result<()> {
+fn serve(mut outputs: Vec<OpenOutput>, messages: &Receiver<Message>, observer: &Observer) -> Result<()> {
     for message in messages {
         match message {
-            Message::Write(delivery) => {
-                for OpenOutput { output, position } in &mut outputs {
-                    if position.advance(delivery.end) && !delivery.commits.is_empty() {
-                        output.write(&delivery.commits)?;
-                    }
+            Message::Write { delivery, to_sinks } => {
+                for open in outputs.iter_mut().filter(|open| to_sinks || !open.output.is_sink()) {
+                    open.take(&delivery, observer)?;
                 }
             }
+            Message::Wait(reply) => _ = reply.send(Marks::new()),
             Message::Pause(reply) => {
                 for OpenOutput { output, .. } in &mut outputs {
                     output.pause()?;
@@ -143,13 +147,16 @@ fn serve(mut outputs: Vec<OpenOutput>, messages: &Receiver<Message>) -> Result<(
             }
             Message::Sync(reply) => {
                 let mut marks = Marks::new();
-                for OpenOutput { output, position } in &mut outputs {
+                for OpenOutput { output, position, .. } in &mut outputs {
                     position.mark(output.sync()?, &mut marks);
                 }
                 _ = reply.send(marks);
             }
             Message::Finish { is_whole } => {
-                return outputs.into_iter().try_for_each(|open| open.output.finish(is_whole));
+                return outputs.into_iter().try_for_each(|open| {
+                    let is_whole = is_whole && open.is_current();
+                    open.output.finish(is_whole)
+                });
             }
         }
     }

@@ -2,9 +2,13 @@
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::destination::is_file;
 use crate::connect::file::WriteMode;
 use crate::durable::Recovery;
+use crate::plan::{Relation, RelationId};
+use crate::replay::paths::resolved;
 use crate::runtime::Step;
 use crate::sequence::Marks;
 use crate::{Error, ErrorKind, Result};
@@ -18,6 +22,9 @@ pub(super) struct Position {
     end: Step,
     /// Of its file after that round, as an earlier process left it.
     pub(super) length: u64,
+    /// That of the relation whose rows its file has.
+    lineage: Option<RelationId>,
+    place: Option<Place>,
 }
 
 /// What an output gets that is new to a state directory.
@@ -29,9 +36,77 @@ pub(super) enum Start {
     FromNow,
 }
 
+/// Where a file is, in two ways, so that it is known again if either it or the state directory has been moved.
+#[derive(Serialize, Deserialize)]
+struct Place {
+    absolute: String,
+    /// The folders to go up from the state directory, and the way down from there.
+    relative: (usize, String),
+}
+
+impl Place {
+    fn of(path: &Path, state: &Path) -> Self {
+        let (path, state) = (resolved(path), resolved(state));
+        let mut ways =
+            state.ancestors().enumerate().filter_map(|(up, folder)| Some((up, path.strip_prefix(folder).ok()?)));
+        let (up, down) = ways.next().unwrap_or((0, &path));
+        Self { absolute: path.display().to_string(), relative: (up, down.display().to_string()) }
+    }
+}
+
 impl Position {
+    /// For a file that must not miss a commit. It is known by what it has, and by where its path leads.
+    pub(super) fn of_file(what: &str, path: &Path, start: Start, recovery: Option<&Recovery>) -> Result<Self> {
+        let prefix = format!("{what} in ");
+        let as_given = format!("{prefix}{}", path.display());
+        let Some(recovery) = recovery.filter(|_| is_file(path)) else { return Self::exact(as_given, start, recovery) };
+        let place = Place::of(path, recovery.path());
+        let marks = recovery.marks();
+        let likeness = |name: &String| {
+            let written = Path::new(name.strip_prefix(&prefix)?);
+            match marks.get(&place_mark(name)).and_then(|known| serde_json::from_str::<Place>(known).ok()) {
+                Some(known) if known.absolute == place.absolute => Some(3),
+                Some(known) if known.relative == place.relative => Some(2),
+                Some(_) if !path.exists() => None,
+                _ => (resolved(written) == resolved(path)).then_some(1),
+            }
+        };
+        let name = match marks.keys().filter(|name| likeness(name).is_some()).max_by_key(|name| likeness(name)) {
+            Some(known) => known.clone(),
+            None if marks.contains_key(&as_given) => format!("{prefix}{}", place.absolute),
+            None => as_given,
+        };
+        Ok(Self { place: Some(place), ..Self::exact(name, start, Some(recovery))? })
+    }
+
+    /// Refuses a file that has the rows of an earlier relation of this name, which this one's cannot follow.
+    pub(super) fn check_lineage(&self, relation: &Relation, path: &Path) -> Result<()> {
+        if self.place.is_none() || self.lineage.is_none_or(|lineage| lineage == relation.lineage) {
+            return Ok(());
+        }
+        let message = format!(
+            "{} has been dropped, or given other columns or another key, since {} was written",
+            relation.name,
+            path.display()
+        );
+        Err(Error::new(ErrorKind::State, message).with_hint("write it to a new path"))
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn note_lineage(&mut self, lineage: RelationId) {
+        self.lineage = Some(lineage);
+    }
+
+    /// Whether it has had the round that starts at this step.
+    pub(super) fn is_past(&self, start: Step) -> bool {
+        self.end > start
+    }
+
     /// For an output that must not miss a commit.
-    pub(super) fn exact(name: String, start: Start, recovery: Option<&Recovery>) -> Result<Self> {
+    fn exact(name: String, start: Start, recovery: Option<&Recovery>) -> Result<Self> {
         let Some(recovery) = recovery else { return Ok(Self::default()) };
         let logged = recovery.logged_steps();
         let Some(mark) = recovery.marks().get(&name) else {
@@ -39,14 +114,16 @@ impl Position {
                 Start::FromCheckpoint => 0,
                 Start::FromNow => logged.end,
             };
-            return Ok(Self { name: Some(name), end, length: 0 });
+            return Ok(Self { name: Some(name), end, ..Self::default() });
         };
         match parse_mark(mark) {
-            Some((end, length)) if end >= logged.start => Ok(Self { name: Some(name), end, length }),
+            Some((end, length, lineage)) if end >= logged.start => {
+                Ok(Self { name: Some(name), end, length, lineage, place: None })
+            }
             _ => {
                 let message = format!("the output \"{name}\" has missed commits that are no longer kept");
                 Err(Error::new(ErrorKind::State, message)
-                    .with_hint("an earlier run left it out: write it to a new path"))
+                    .with_hint("an earlier run left it out, or its view had failed: write it to a new path"))
             }
         }
     }
@@ -54,7 +131,11 @@ impl Position {
     /// For an output that has nothing to mend, and so can take up again from now if it has missed commits.
     pub(super) fn lenient(name: String, recovery: Option<&Recovery>) -> Self {
         let now = recovery.map_or(0, |recovery| recovery.logged_steps().end);
-        Self::exact(name.clone(), Start::FromNow, recovery).unwrap_or(Self { name: Some(name), end: now, length: 0 })
+        Self::exact(name.clone(), Start::FromNow, recovery).unwrap_or(Self {
+            name: Some(name),
+            end: now,
+            ..Self::default()
+        })
     }
 
     /// Moves past a round, and says whether the output has still to be given it.
@@ -66,8 +147,11 @@ impl Position {
 
     /// Adds its mark, now that its file is durable up to this length.
     pub(super) fn mark(&self, length: u64, marks: &mut Marks) {
-        if let Some(name) = &self.name {
-            marks.insert(name.clone(), format!("{} {length}", self.end));
+        let Some(name) = &self.name else { return };
+        let lineage = self.lineage.map(|lineage| format!(" {lineage}")).unwrap_or_default();
+        marks.insert(name.clone(), format!("{} {length}{lineage}", self.end));
+        if let Some(place) = &self.place {
+            marks.insert(place_mark(name), serde_json::json!(place).to_string());
         }
     }
 
@@ -81,7 +165,15 @@ impl Position {
     }
 }
 
-fn parse_mark(mark: &str) -> Option<(Step, u64)> {
-    let (end, length) = mark.split_once(' ')?;
-    Some((end.parse().ok()?, length.parse().ok()?))
+fn place_mark(name: &str) -> String {
+    format!("place of {name}")
+}
+
+fn parse_mark(mark: &str) -> Option<(Step, u64, Option<RelationId>)> {
+    let mut numbers = mark.split(' ');
+    Some((
+        numbers.next()?.parse().ok()?,
+        numbers.next()?.parse().ok()?,
+        numbers.next().and_then(|lineage| lineage.parse().ok()),
+    ))
 }

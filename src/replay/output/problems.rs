@@ -29,9 +29,14 @@ impl Problems {
         Self { stops, rejects, position, skipped: BTreeMap::new(), late: BTreeMap::new() }
     }
 
+    /// Whether a run that a problem stops will be rolled back to before it.
+    pub(super) fn may_roll_back(&self) -> bool {
+        self.stops && !self.position.name().is_empty()
+    }
+
     /// Notes a round's problems. At one that stops the run, it drops that commit and the later ones.
     pub(super) fn screen(&mut self, delivery: &mut Delivery) -> Result<()> {
-        if !self.position.advance(delivery.end) {
+        if !self.position.advance(delivery.steps.end) {
             return Ok(());
         }
         for index in 0..delivery.commits.len() {

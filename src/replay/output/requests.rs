@@ -20,6 +20,9 @@ pub(in crate::replay) struct Requests {
     /// To Kafka.
     pub(super) produced: Vec<Arc<Entry>>,
     pub(super) printed: Vec<Printed>,
+    /// What is written by key, and what goes where its columns cannot change.
+    pub(in crate::replay) keyed: BTreeSet<RelationId>,
+    pub(in crate::replay) fixed: BTreeSet<RelationId>,
     asserted: Vec<RelationId>,
     pull_queries: usize,
 }
@@ -37,10 +40,18 @@ impl Requests {
             let entry = script.find(name)?;
             if let Target::File(layout, _) = target {
                 check_layout(*layout, entry, &script.catalog)?;
+                requests.fixed.insert(entry.relation.id);
+            }
+            if matches!(target, Target::File(Layout::Upserts, _) | Target::Database(_) | Target::Sink(_)) {
+                requests.keyed.insert(entry.relation.id);
             }
             requests.targeted.push(entry.clone());
         }
-        requests.add_topics(options, &script.catalog)?;
+        requests.add_topics(options, script)?;
+        for topic in requests.dumped.iter().chain(&requests.produced) {
+            requests.fixed.insert(topic.relation.id);
+            requests.keyed.insert(topic.relation.id);
+        }
         for action in &script.actions {
             match &action.statement {
                 Statement::Assert { target, .. } => requests.asserted.push(target.relation.id),
@@ -64,8 +75,8 @@ impl Requests {
         self.printed.len() + self.pull_queries == 1
     }
 
-    fn add_topics(&mut self, options: &Options, catalog: &Catalog) -> Result<()> {
-        for entry in results(catalog) {
+    fn add_topics(&mut self, options: &Options, script: &Script) -> Result<()> {
+        for entry in results(script) {
             if options.dump_out.is_some() {
                 let relation = &entry.relation;
                 if relation.is_stream() || relation.key.is_some() || !entry.topic.key.is_empty() {
@@ -96,7 +107,7 @@ impl Requests {
             return;
         }
         let read: BTreeSet<&RelationId> = script.catalog.entries().flat_map(|entry| &entry.reads).collect();
-        for view in results(&script.catalog).filter(|entry| !read.contains(&entry.relation.id)) {
+        for view in results(script).into_iter().filter(|entry| !read.contains(&entry.relation.id)) {
             self.printed
                 .push(Printed { view: view.clone(), shows_changes: view.relation.is_stream() || options.follow });
         }
@@ -104,9 +115,12 @@ impl Requests {
 }
 
 /// What a script computes: its views, and the streams that standing inserts feed, but not those inserts.
-fn results(catalog: &Catalog) -> impl Iterator<Item = &Arc<Entry>> {
-    let fed: BTreeSet<RelationId> = catalog.entries().filter_map(|entry| entry.feeds).collect();
-    catalog.entries().filter(move |entry| entry.is_listed() && (!entry.is_source() || fed.contains(&entry.relation.id)))
+fn results(script: &Script) -> Vec<&Arc<Entry>> {
+    let fed: BTreeSet<RelationId> = script.catalog.entries().filter_map(|entry| entry.feeds).collect();
+    let is_result = |entry: &&Arc<Entry>| entry.is_listed() && (!entry.is_source() || fed.contains(&entry.relation.id));
+    let mut results: Vec<_> = script.catalog.entries().filter(is_result).collect();
+    results.sort_by_cached_key(|entry| script.place_of(entry));
+    results
 }
 
 /// The columns that a view would have to select to have a key.

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::destination::Output;
+use super::requests::missing_key;
 use crate::durable::Recovery;
 use crate::engine::Committed;
 use crate::plan::Relation;
 use crate::render::unpack_changes;
 use crate::runtime::Diff;
+use crate::sql::{Catalog, Entry};
 use crate::value::Row;
 use crate::{Error, ErrorKind, Result, Sink, SinkCommit, SinkView};
 
@@ -19,6 +21,10 @@ pub(super) struct SinkOutput {
     held: Option<u64>,
     /// The last commit so far, which may have been left out for being empty.
     latest: Option<u64>,
+    /// Whether the commit that defines its relation has come. Until then the sink may hold an earlier one's rows.
+    has_begun: bool,
+    /// Whether it can be opened again for other columns.
+    can_switch: bool,
 }
 
 impl SinkOutput {
@@ -26,6 +32,7 @@ impl SinkOutput {
         mut sink: Box<dyn Sink>,
         view: SinkView,
         relation: Arc<Relation>,
+        can_switch: bool,
         recovery: Option<&Recovery>,
     ) -> Result<Self> {
         let held = sink.open(&view)?;
@@ -39,7 +46,8 @@ impl SinkOutput {
         }
         // A table's sink that has missed commits which are no longer kept starts again from a snapshot.
         let held = held.filter(|held| held + 1 >= logged.start || relation.is_stream());
-        Ok(Self { sink, view, relation, held, latest: None })
+        let has_begun = relation.is_stream();
+        Ok(Self { sink, view, relation, held, latest: None, has_begun, can_switch })
     }
 
     fn send(&mut self, number: u64, changes: &[(Row, Diff)]) -> Result<()> {
@@ -55,13 +63,43 @@ impl SinkOutput {
 impl Output for SinkOutput {
     fn write(&mut self, commits: &[Committed]) -> Result<()> {
         for commit in commits {
-            let changes = commit.changes_of(self.relation.id);
+            if !self.has_begun {
+                let lineage = commit.redefined.as_ref().and_then(|(catalog, _)| catalog.of_lineage(&self.relation));
+                if lineage.is_none() {
+                    continue;
+                }
+                self.has_begun = true;
+                self.held = self.held.filter(|&held| held >= commit.number);
+            }
+            let changes = commit.changes_of(&self.relation);
             if self.held.is_none_or(|held| commit.number > held && !changes.is_empty()) {
                 self.send(commit.number, changes)?;
             }
             self.latest = Some(commit.number);
         }
         Ok(())
+    }
+
+    fn is_sink(&self) -> bool {
+        true
+    }
+
+    fn holds(&self, commit: u64) -> bool {
+        self.held >= Some(commit)
+    }
+
+    fn switch_to(&mut self, view: &Entry, catalog: &Catalog) -> bool {
+        let described =
+            SinkView::new(view.relation.clone(), self.view.run()).with_missing_key(missing_key(view, catalog));
+        // A view that the sink refuses, such as one with no key, stops only this output.
+        if !self.can_switch || self.sink.open(&described).is_err() {
+            return false;
+        }
+        self.view = described;
+        self.relation = view.relation.clone();
+        self.held = None;
+        self.has_begun = true;
+        true
     }
 
     fn sync(&mut self) -> Result<u64> {

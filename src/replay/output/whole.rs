@@ -1,6 +1,8 @@
 //! Outputs that stand for the whole answer, and so are written at the end.
 
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 
@@ -19,21 +21,31 @@ const WRITTEN_ROWS: usize = 1 << 18;
 
 /// A table's current rows.
 #[derive(Default)]
-pub(super) struct Contents(HashMap<Row, Diff>);
+pub(super) struct Contents {
+    rows: HashMap<Row, Diff>,
+    heap_bytes: usize,
+    /// Its size, for other threads.
+    pub(super) bytes: Arc<AtomicU64>,
+}
 
 impl Contents {
-    pub(super) fn apply(&mut self, relation: &Relation, commits: &[Committed]) {
+    pub(super) fn apply(&mut self, relation: &Arc<Relation>, commits: &[Committed]) {
         for (row, diff) in spans(relation, commits).flat_map(|span| span.changes) {
-            match self.0.entry(row.clone()) {
-                Entry::Occupied(held) if *held.get() == -diff => _ = held.remove(),
-                entry => *entry.or_default() += diff,
+            match self.rows.entry(row.clone()) {
+                Entry::Occupied(held) if *held.get() == -diff => self.heap_bytes -= held.remove_entry().0.heap_bytes(),
+                Entry::Occupied(mut held) => *held.get_mut() += diff,
+                Entry::Vacant(free) => {
+                    self.heap_bytes += row.heap_bytes();
+                    free.insert(*diff);
+                }
             }
         }
+        self.bytes.store((self.rows.len() * size_of::<(Row, Diff)>() + self.heap_bytes) as u64, Ordering::Relaxed);
     }
 
     /// By key, and then by column.
     pub(super) fn into_sorted(self, relation: &Relation) -> Vec<(Row, Diff)> {
-        let mut rows: Vec<(Row, Diff)> = self.0.into_iter().collect();
+        let mut rows: Vec<(Row, Diff)> = self.rows.into_iter().collect();
         match &relation.key {
             Some(key) if !key.iter().copied().eq(0..key.len()) => {
                 let mut writer = RowWriter::default();

@@ -11,7 +11,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The processes that share an engine's work and state, and which of them this one is.
 ///
-/// Process 0 reads, writes and answers. The others only compute. Traffic between them is not encrypted.
+/// Process 0 reads, writes and answers. The others only compute. With a [secret](Self::secret), their traffic is
+/// encrypted and authenticated.
 ///
 /// ```
 /// use millpond::{Cluster, Engine};

@@ -1,7 +1,6 @@
 //! Commands from process 0 to the workers of the others, and their replies.
 
 use std::io::{BufReader, BufWriter, Write};
-use std::net::TcpStream;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -10,6 +9,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::channel::Channel;
 use super::config::Cluster;
 use super::link::{Network, lost};
 use crate::runtime::mailbox::{Mail, Mailbox, Status};
@@ -34,7 +34,7 @@ enum Message<T> {
 
 /// Sends what `next` gives until it ends. `next` waits no longer than a heartbeat.
 fn spawn_writer<T: Serialize>(
-    stream: &TcpStream,
+    stream: &Channel,
     mut next: impl FnMut() -> Message<T> + Send + 'static,
 ) -> Result<JoinHandle<()>> {
     let mut writer = BufWriter::with_capacity(BUFFER_BYTES, with_timeouts(stream)?);
@@ -50,7 +50,7 @@ fn spawn_writer<T: Serialize>(
 }
 
 /// Takes items until the peer ends or is lost.
-fn read<T: DeserializeOwned>(stream: TcpStream, peer: &str, mut take: impl FnMut(usize, T)) -> Result<()> {
+fn read<T: DeserializeOwned>(stream: Channel, peer: &str, mut take: impl FnMut(usize, T)) -> Result<()> {
     let mut reader = BufReader::with_capacity(BUFFER_BYTES, stream);
     loop {
         match bincode::deserialize_from(&mut reader).map_err(|_| lost(peer))? {
@@ -63,11 +63,11 @@ fn read<T: DeserializeOwned>(stream: TcpStream, peer: &str, mut take: impl FnMut
 }
 
 /// Another handle to the connection, whose reads and writes give up on a silent peer.
-fn with_timeouts(stream: &TcpStream) -> Result<TcpStream> {
+fn with_timeouts(stream: &Channel) -> Result<Channel> {
     let failed = |cause| Error::io("set up a connection of the cluster", &cause);
-    stream.set_read_timeout(Some(MAX_SILENCE)).map_err(failed)?;
-    stream.set_write_timeout(Some(MAX_SILENCE)).map_err(failed)?;
-    stream.try_clone().map_err(failed)
+    stream.socket().set_read_timeout(Some(MAX_SILENCE)).map_err(failed)?;
+    stream.socket().set_write_timeout(Some(MAX_SILENCE)).map_err(failed)?;
+    Ok(stream.clone())
 }
 
 fn spawn(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
@@ -134,7 +134,7 @@ impl<C: Serialize + Send + 'static> Followers<C> {
         Ok(followers)
     }
 
-    fn start_writer(&mut self, stream: &TcpStream, workers: usize, status: Arc<Status>) -> Result<()> {
+    fn start_writer(&mut self, stream: &Channel, workers: usize, status: Arc<Status>) -> Result<()> {
         let (sender, commands) = unbounded();
         let next_message = move || match commands.recv_timeout(HEARTBEAT) {
             Ok((worker, command)) => Message::<C>::Item(worker, command),
@@ -160,7 +160,7 @@ impl<C> Drop for Followers<C> {
 /// Passes the commands of process 0 to `deliver`, and the replies of this one's `workers` back, until process 0 stops.
 pub(in crate::runtime) fn follow<C: DeserializeOwned, R: Serialize + Send + 'static>(
     cluster: &Cluster,
-    leader: &TcpStream,
+    leader: &Channel,
     workers: usize,
     status: Arc<Status>,
     replies: Receiver<Mail<R>>,

@@ -4,14 +4,14 @@ use std::hash::BuildHasher;
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
-use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
+use super::channel::Channel;
 use super::config::Cluster;
 
 const MAGIC: &[u8; 8] = b"millpond";
 
-/// The length of a digest, a proof and a nonce.
+/// The length of a digest and a nonce.
 const DIGEST_BYTES: usize = 32;
 
 /// What each end says first.
@@ -28,7 +28,7 @@ pub(super) struct Greeting {
 
 /// The outcome of greeting a peer that did answer.
 pub(super) enum Verdict {
-    Accepted(Greeting),
+    Accepted(Greeting, Channel),
     Refused(String),
 }
 
@@ -49,21 +49,23 @@ impl Greeting {
         })
     }
 
-    /// Exchanges greetings, and then proofs that both ends know the secret.
-    pub(super) fn exchange(&self, stream: &mut TcpStream, secret: &[u8]) -> io::Result<Verdict> {
+    /// Exchanges greetings, and then shows that both ends know the secret.
+    pub(super) fn exchange(
+        &self,
+        mut stream: TcpStream,
+        is_caller: bool,
+        secret: Option<&[u8]>,
+    ) -> io::Result<Verdict> {
         stream.write_all(&self.bytes())?;
-        let other = Self::read(stream)?;
-        stream.write_all(&proof(secret, self, &other)?.finalize().into_bytes())?;
-        let other_proof: [u8; DIGEST_BYTES] = read_array(stream)?;
-
-        let difference = match proof(secret, &other, self)?.verify_slice(&other_proof) {
-            Ok(()) => self.difference(&other),
-            Err(_) => Some("has another secret".to_owned()),
+        let other = Self::read(&mut stream)?;
+        // It has both nonces, so no handshake can be replayed, and no greeting changed on its way.
+        let prologue = if is_caller { [self.bytes(), other.bytes()] } else { [other.bytes(), self.bytes()] }.concat();
+        let difference = match (Channel::open(stream, is_caller, secret, &prologue)?, self.difference(&other)) {
+            (Some(channel), None) => return Ok(Verdict::Accepted(other, channel)),
+            (Some(_), Some(difference)) => difference,
+            (None, _) => "has another secret".to_owned(),
         };
-        Ok(match difference {
-            Some(difference) => Verdict::Refused(format!("process {} {difference}", other.process)),
-            None => Verdict::Accepted(other),
-        })
+        Ok(Verdict::Refused(format!("process {} {difference}", other.process)))
     }
 
     fn bytes(&self) -> Vec<u8> {
@@ -102,12 +104,6 @@ impl Greeting {
             None
         }
     }
-}
-
-/// It covers both nonces, so it cannot be replayed, and the prover's comes first, so it cannot be sent back.
-fn proof(secret: &[u8], prover: &Greeting, verifier: &Greeting) -> io::Result<Hmac<Sha256>> {
-    let mac = Hmac::<Sha256>::new_from_slice(secret).map_err(|cause| io::Error::other(cause.to_string()))?;
-    Ok(mac.chain_update(prover.bytes()).chain_update(verifier.bytes()))
 }
 
 fn read_array<const N: usize>(stream: &mut TcpStream) -> io::Result<[u8; N]> {

@@ -5,6 +5,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::channel::Channel;
 use super::config::Cluster;
 use super::greeting::{Greeting, Verdict};
 use crate::{Error, ErrorKind, Result};
@@ -19,8 +20,8 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A process's connections, by the other process's number.
 pub(super) struct Connections {
-    pub(super) data: Vec<Option<TcpStream>>,
-    pub(super) control: Vec<Option<TcpStream>>,
+    pub(super) data: Vec<Option<Channel>>,
+    pub(super) control: Vec<Option<Channel>>,
 }
 
 struct Handshake<'a> {
@@ -67,7 +68,7 @@ impl Handshake<'_> {
     }
 
     /// Tries each address of a process in turn, until it answers.
-    fn call(&self, process: usize, is_control: bool) -> Result<TcpStream> {
+    fn call(&self, process: usize, is_control: bool) -> Result<Channel> {
         let name = self.cluster.name(process);
         let mut last_cause = io::Error::from(io::ErrorKind::TimedOut);
         for address in self.addresses[process].iter().cycle() {
@@ -75,16 +76,14 @@ impl Handshake<'_> {
             if time_left.is_zero() {
                 break;
             }
-            let attempt = TcpStream::connect_timeout(address, time_left).and_then(|mut stream| {
-                let verdict = self.greet(&mut stream, is_control, time_left)?;
-                Ok((verdict, stream))
-            });
+            let attempt = TcpStream::connect_timeout(address, time_left)
+                .and_then(|stream| self.greet(stream, true, is_control, time_left));
             match attempt {
-                Ok((Verdict::Accepted(other), stream)) if other.process as usize == process => return Ok(stream),
-                Ok((Verdict::Accepted(other), _)) => {
+                Ok(Verdict::Accepted(other, channel)) if other.process as usize == process => return Ok(channel),
+                Ok(Verdict::Accepted(other, _)) => {
                     return Err(failure(format!("{name} says that it is process {}", other.process)));
                 }
-                Ok((Verdict::Refused(reason), _)) => return Err(failure(reason)),
+                Ok(Verdict::Refused(reason)) => return Err(failure(reason)),
                 Err(cause) => last_cause = cause,
             }
             thread::sleep(RETRY_PAUSE);
@@ -101,28 +100,30 @@ impl Handshake<'_> {
         (self.cluster.process + 1..self.cluster.hosts.len()).find(is_missing)
     }
 
-    fn answer(&self, mut stream: TcpStream, connections: &mut Connections) -> Result<()> {
-        let other = match self.greet(&mut stream, false, GREETING_TIME) {
-            Ok(Verdict::Accepted(other)) => other,
+    fn answer(&self, stream: TcpStream, connections: &mut Connections) -> Result<()> {
+        let (other, channel) = match self.greet(stream, false, false, GREETING_TIME) {
+            Ok(Verdict::Accepted(other, channel)) => (other, channel),
             Ok(Verdict::Refused(reason)) => return Err(failure(reason)),
             // Whatever else finds the port is passed over.
             Err(_) => return Ok(()),
         };
         let slots = if other.is_control { &mut connections.control } else { &mut connections.data };
         match slots.get_mut(other.process as usize) {
-            Some(slot @ None) => *slot = Some(stream),
+            Some(slot @ None) => *slot = Some(channel),
             _ => return Err(failure(format!("two processes have the number {}", other.process))),
         }
         Ok(())
     }
 
-    fn greet(&self, stream: &mut TcpStream, is_control: bool, timeout: Duration) -> io::Result<Verdict> {
+    fn greet(&self, stream: TcpStream, is_caller: bool, is_control: bool, timeout: Duration) -> io::Result<Verdict> {
         stream.set_nonblocking(false)?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(timeout.max(RETRY_PAUSE)))?;
-        let secret = self.cluster.secret.as_deref().unwrap_or_default();
-        let verdict = Greeting::new(self.cluster, self.workers, is_control)?.exchange(stream, secret)?;
-        stream.set_read_timeout(None)?;
+        let greeting = Greeting::new(self.cluster, self.workers, is_control)?;
+        let verdict = greeting.exchange(stream, is_caller, self.cluster.secret.as_deref())?;
+        if let Verdict::Accepted(_, channel) = &verdict {
+            channel.socket().set_read_timeout(None)?;
+        }
         Ok(verdict)
     }
 }

@@ -1,7 +1,7 @@
 //! Timely's networking, over connections whose loss is an error and not a panic.
 
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
@@ -10,6 +10,7 @@ use timely::communication::allocator::zero_copy::initialize::initialize_networki
 use timely::communication::allocator::zero_copy::stream::Stream;
 use timely::communication::allocator::{AllocatorBuilder, ProcessBuilder};
 
+use super::channel::Channel;
 use super::config::Cluster;
 use super::handshake;
 use crate::{Error, ErrorKind, Result};
@@ -22,8 +23,8 @@ pub(super) fn lost(name: &str) -> Error {
 
 /// This process's connections. Drop it after its workers have stopped.
 pub(in crate::runtime) struct Network {
-    pub(in crate::runtime) control: Vec<Option<TcpStream>>,
-    data: Vec<TcpStream>,
+    pub(in crate::runtime) control: Vec<Option<Channel>>,
+    data: Vec<Channel>,
     _workers_stopped: Sender<()>,
 }
 
@@ -37,7 +38,7 @@ impl Network {
         let handshake::Connections { data, control } = handshake::connect(cluster, workers)?;
         let failed = |cause| Error::io("start the cluster's networking", &cause);
         let (stopped_sender, workers_stopped) = bounded(0);
-        let handles = data.iter().flatten().map(TcpStream::try_clone).collect::<io::Result<_>>().map_err(failed)?;
+        let handles = data.iter().flatten().cloned().collect();
         let mut links = Vec::new();
         for (process, stream) in data.into_iter().enumerate() {
             // There is no stream to this process itself.
@@ -63,14 +64,14 @@ impl Network {
 impl Drop for Network {
     fn drop(&mut self) {
         for stream in &self.data {
-            _ = stream.shutdown(Shutdown::Both);
+            _ = stream.socket().shutdown(Shutdown::Both);
         }
     }
 }
 
 /// A connection that timely's networking threads use.
 struct Link {
-    stream: TcpStream,
+    stream: Channel,
     name: String,
     on_failure: OnFailure,
     /// Disconnects when this process's workers have stopped.
@@ -114,7 +115,7 @@ impl Write for Link {
 impl Stream for Link {
     fn try_clone(&self) -> io::Result<Self> {
         Ok(Self {
-            stream: self.stream.try_clone()?,
+            stream: self.stream.clone(),
             name: self.name.clone(),
             on_failure: Arc::clone(&self.on_failure),
             workers_stopped: self.workers_stopped.clone(),
@@ -122,11 +123,11 @@ impl Stream for Link {
     }
 
     fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {
-        self.stream.set_nonblocking(nonblocking)
+        self.stream.socket().set_nonblocking(nonblocking)
     }
 
     fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        _ = self.stream.shutdown(how);
+        _ = self.stream.socket().shutdown(how);
         Ok(())
     }
 }

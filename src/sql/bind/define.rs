@@ -6,6 +6,7 @@ use super::Binder;
 use super::scope::Event;
 use crate::error::{ErrorKind, Result};
 use crate::plan::{Constraints, Definition, Relation, RelationKind, event_columns};
+use crate::sql::entry::Reading;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Name};
 use crate::sql::{Entry, Properties, Statement, TopicLayout};
@@ -15,9 +16,9 @@ impl<'a> Binder<'a> {
     pub(super) fn create(&mut self, create: &'a ast::Create) -> Result<Statement> {
         let name = &create.name;
         let existing = self.catalog.get(&name.text);
-        if existing.is_some() && !create.or_replace {
+        if existing.is_some() && !create.or_replace && !self.options.replaces {
             if create.if_not_exists {
-                return Ok(Statement::Define { dropped: Vec::new(), created: Vec::new() });
+                return Ok(Statement::NO_CHANGE);
             }
             let error = self.error(ErrorKind::AlreadyExists, name.span, format!("{name} exists already"));
             return Err(error.with_hint("use CREATE OR REPLACE, or IF NOT EXISTS"));
@@ -26,12 +27,7 @@ impl<'a> Binder<'a> {
             Some(query) => self.view(create, query)?,
             None => vec![self.declared_source(create)?],
         };
-        match existing {
-            Some(old) => self.replace(old, entries, name.span),
-            None => {
-                Ok(Statement::Define { dropped: Vec::new(), created: entries.into_iter().map(Into::into).collect() })
-            }
-        }
+        self.define(existing, entries, name.span)
     }
 
     fn declared_source(&mut self, create: &'a ast::Create) -> Result<Entry> {
@@ -57,13 +53,17 @@ impl<'a> Binder<'a> {
         }
         self.add_constraints(&mut constraints, &create.name, &columns, (&create.columns, &create.checks))?;
 
+        let id = self.catalog.environment.next_id;
         let relation = Relation {
-            id: self.catalog.environment.next_id,
+            id,
+            lineage: id,
+            origin: id,
             name: create.name.text.clone(),
             kind,
             visible: columns.len(),
             columns,
             key,
+            key_may_repeat: false,
             definition: Definition::Source { version, constraints },
         };
         Ok(Entry { inferred, read_only: create.read_only, ..self.source_entry(relation, properties) })
@@ -118,7 +118,13 @@ impl<'a> Binder<'a> {
             order: Vec::new(),
             sorted_part: None,
             is_part: false,
-            dialect: self.functions.dialect(),
+            replaces: None,
+            gained: Vec::new(),
+            reading: Reading {
+                dialect: self.functions.dialect(),
+                endless: self.options.endless,
+                is_format_1: self.options.is_format_1,
+            },
             text: self.source.slice(self.span).into(),
         }
     }

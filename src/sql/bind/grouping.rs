@@ -98,7 +98,7 @@ impl<'a> Binder<'a> {
         let emit_final = matches!(emit, Some((Emit::Final, _)));
         let window = Window {
             shape: tree.shape.clone(),
-            grace: self.grace(tree.grace, emit_final),
+            grace: self.grace(tree.grace, emit_final)?,
             retention: tree.retention,
             stream_time: StreamTime::default(),
         };

@@ -125,18 +125,16 @@ impl<'a> Binder<'a> {
         let plan = self.as_events_of(target, &columns, output, query.span)?;
 
         let properties = self.properties(options, true)?;
-        let name = match properties.text("QUERY_ID") {
+        let name = match properties.text("QUERY_ID").or(self.options.name) {
             Some(name) => name.to_owned(),
             None => format!("INSERTQUERY_{}", self.catalog.environment.next_id),
         };
-        if self.catalog.get(&name).is_some() {
+        let old = self.catalog.get(&name);
+        if old.is_some_and(|old| old.feeds.is_none() || !self.options.replaces) {
             return Err(self.error(ErrorKind::AlreadyExists, self.span, format!("{name} exists already")));
         }
         let view = self.view_entry(name, Output::new(plan, target.relation.visible), properties)?;
-        Ok(Statement::Define {
-            dropped: Vec::new(),
-            created: vec![Entry { feeds: Some(target.relation.id), ..view }.into()],
-        })
+        self.define(old, vec![Entry { feeds: Some(target.relation.id), ..view }], self.span)
     }
 
     /// A stream with the target's columns, and with the event time that the target would give it.

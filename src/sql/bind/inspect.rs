@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Binder;
 use super::output::{Output, top};
 use super::read::known_count;
-use crate::error::{ErrorKind, Result};
+use super::{Binder, bind_again};
+use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Node, Plan, Relation, TopN};
 use crate::sql::syntax::ast::{self, Explained, Listing, Name};
 use crate::sql::{Entry, Properties, Query, Statement};
@@ -16,15 +16,17 @@ impl<'a> Binder<'a> {
         let catalog = self.catalog;
         let relations = catalog.entries().filter(|entry| entry.is_listed());
         let pair = |name: &str, value: &str| [name.into(), value.into()];
+        let failure = |entry: &Entry| Value::from(catalog.failures().get(&entry.relation.id).map(Error::message));
         match listing {
             Listing::Relations(kind) => {
                 let wanted = relations.filter(|entry| kind.is_none_or(|kind| kind == entry.relation.kind));
-                let rows = wanted.map(|entry| summary(entry));
-                table(["name", "kind", "origin", "topic", "key_format", "value_format"], rows)
+                let rows = wanted.map(|entry| summary(entry, failure(entry)));
+                table(["name", "kind", "origin", "topic", "key_format", "value_format", "failure"], rows)
             }
             Listing::Queries => {
                 let views = catalog.entries().filter(|entry| !entry.is_source() && !entry.is_part);
-                table(["name", "query"], views.map(|view| pair(&view.relation.name, &view.text)))
+                let row = |view: &Arc<Entry>| [view.relation.name.as_str().into(), (&*view.text).into(), failure(view)];
+                table(["name", "query", "failure"], views.map(row))
             }
             Listing::Topics => {
                 let row = |entry: &Arc<Entry>| Some(pair(entry.properties.text("KAFKA_TOPIC")?, &entry.relation.name));
@@ -82,8 +84,17 @@ impl<'a> Binder<'a> {
                 return Err(error.with_hint("make it a view, and give EXPLAIN ANALYZE the view's name"));
             }
             Explained::Statement(statement) => match self.statement(statement)? {
-                Statement::Define { dropped, created } => {
-                    catalog.apply(&Statement::Define { dropped, created: created.clone() });
+                Statement::Define { dropped, mut created } => {
+                    catalog.apply(&Statement::Define { dropped: dropped.clone(), created: created.clone() });
+                    for reader in dropped.iter().rev().filter(|old| !old.is_part) {
+                        if !created.is_empty() && catalog.get(&reader.relation.name).is_none() {
+                            let statement = bind_again(reader, &catalog, reader.bind_options())?;
+                            catalog.apply(&statement);
+                            if let Statement::Define { created: rebuilt, .. } = statement {
+                                created.extend(rebuilt);
+                            }
+                        }
+                    }
                     created
                 }
                 Statement::Push { view, .. } | Statement::Select(Query { history: Some(view), .. }) => vec![view],
@@ -106,7 +117,7 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn summary(entry: &Entry) -> [Value; 6] {
+fn summary(entry: &Entry, failure: Value) -> [Value; 7] {
     let kind = if entry.relation.is_stream() { "stream" } else { "table" };
     let origin = if entry.is_source() { "source" } else { "view" };
     let option = |name| entry.properties.text(name).into();
@@ -117,6 +128,7 @@ fn summary(entry: &Entry) -> [Value; 6] {
         option("KAFKA_TOPIC"),
         option("KEY_FORMAT"),
         option("VALUE_FORMAT"),
+        failure,
     ]
 }
 

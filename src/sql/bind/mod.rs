@@ -4,6 +4,7 @@
 //! they hand to each other is in `scope` (names), `input` (a `FROM` clause), `slot` and `stage` (a `SELECT` while it
 //! is built) and `output` (a finished query).
 
+mod alter;
 mod assert;
 mod call;
 mod cast;
@@ -49,6 +50,8 @@ mod write;
 
 use std::collections::HashMap;
 
+pub(super) use self::replace::bind_again;
+
 use self::query::CommonTable;
 use self::scope::QueryFrame;
 use super::syntax::{Expanded, Source, Span, ast, unknown_listing};
@@ -60,16 +63,29 @@ use crate::value::DataType;
 
 /// Resolves a statement's names and checks its types. The catalog is not changed: see [`Catalog::apply`].
 pub(crate) fn bind(parsed: &Parsed, catalog: &Catalog, options: BindOptions<'_>) -> Result<Bound> {
-    let expanded = parsed.expand(|name| catalog.environment.variables.get(&name.to_lowercase()).map(String::as_str))?;
+    let expanded = catalog.expand(parsed)?;
     let is_in_doubt = dialect::is_in_doubt(parsed, &expanded.tree.root, catalog, options);
-    let BindOptions { endless, started, parameters, dialect, is_format_1, .. } = options;
+    let BindOptions {
+        endless, is_stored, replaces, name, spared, predecessors, parameters, dialect, is_format_1, ..
+    } = options;
     let bound = match &expanded.tree.root {
         // Only a source needs `infer`, which may not leave this thread.
         ast::Statement::Create(create) if create.query.is_none() => {
             bind_expanded(&expanded, catalog, options, is_in_doubt)
         }
         _ => with_stack_for(expanded.tree.depth, || {
-            let options = BindOptions { endless, started, infer: None, parameters, dialect, is_format_1 };
+            let options = BindOptions {
+                endless,
+                is_stored,
+                replaces,
+                name,
+                spared,
+                predecessors,
+                infer: None,
+                parameters,
+                dialect,
+                is_format_1,
+            };
             bind_expanded(&expanded, catalog, options, is_in_doubt)
         })?,
     };
@@ -148,7 +164,7 @@ impl<'a> Binder<'a> {
         match statement {
             Tree::Create(create) => self.create(create),
             Tree::CreateType { name, definition, if_not_exists } => self.create_type(name, definition, *if_not_exists),
-            Tree::AddColumns { name, kind, columns, checks } => self.add_columns(name, *kind, columns, checks),
+            Tree::Alter(alter) => self.alter(alter),
             Tree::Drop { names, kind, if_exists, cascade } => self.drop(names, *kind, *if_exists, *cascade),
             Tree::DropType { name, if_exists } => self.drop_type(name, *if_exists),
             Tree::Terminate(name) => self.terminate(name),
@@ -178,10 +194,12 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// An engine has transactions, but no connection. It ignores a transaction's modes.
+    /// An engine has transactions, but no connection.
     fn connection_command(&self, command: &ConnectionCommand) -> Result<Statement> {
         match command {
-            ConnectionCommand::Begin { .. } => Ok(Statement::Begin),
+            &ConnectionCommand::Begin { read_only, repeatable_read } => {
+                Ok(Statement::Begin { read_only, repeatable_read })
+            }
             ConnectionCommand::Commit => Ok(Statement::Commit),
             ConnectionCommand::Rollback => Ok(Statement::Rollback),
             _ => Err(self.error(ErrorKind::Unsupported, self.span, "only a client of the server can send this")),

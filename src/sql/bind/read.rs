@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::expr::Expr;
 use crate::plan::{Node, Plan};
 use crate::sql::syntax::ast;
-use crate::sql::{Properties, Query, Statement};
+use crate::sql::{Entry, Properties, Query, Statement};
 use crate::value::DataType;
 
 impl<'a> Binder<'a> {
@@ -28,7 +28,15 @@ impl<'a> Binder<'a> {
             self.inner_query(query)?
         };
         let name = format!("query_{}", self.catalog.environment.push_queries + 1);
-        Ok(Statement::Push { view: self.view_entry(name, output, Properties::default())?.into(), limit })
+        Ok(Statement::Push { view: self.query_view(name, output)?, limit })
+    }
+
+    /// It has this name, unless it goes on from a stored view.
+    fn query_view(&self, name: String, output: Output) -> Result<Arc<Entry>> {
+        match self.options.name {
+            Some(stored) => Ok(self.linked(self.view_entry(stored.to_owned(), output, Properties::default())?)),
+            None => self.view_entry(name, output, Properties::default()).map(Arc::new),
+        }
     }
 
     pub(super) fn pull_query(&mut self, tree: &'a ast::Query) -> Result<Query> {
@@ -62,9 +70,9 @@ impl<'a> Binder<'a> {
         };
         let name = format!("select_{}", self.catalog.environment.next_id);
         let width = plan.width();
-        let view = self.view_entry(name, Output::new(plan, width), Properties::default())?;
+        let view = self.query_view(name, Output::new(plan, width))?;
         query.plan = Plan::get(&view.relation);
-        query.history = Some(Arc::new(view));
+        query.history = Some(view);
         Ok(())
     }
 }

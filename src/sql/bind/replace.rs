@@ -1,18 +1,16 @@
-//! `DROP`, `CREATE OR REPLACE` and `ALTER`, and what they do to the views downstream.
+//! `DROP` and `CREATE OR REPLACE`, and the views downstream that go with them.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::read::reads_stream;
 use super::{Binder, bind};
 use crate::error::{Error, ErrorKind, Result};
-use crate::plan::{Definition, JoinTiming, Node, Relation, RelationKind};
-use crate::sql::syntax::Span;
-use crate::sql::syntax::ast::{self, Name};
-use crate::sql::syntax::parse_expanded;
+use crate::plan::{Relation, RelationKind};
+use crate::sql::syntax::ast::Name;
+use crate::sql::syntax::{Span, parse_expanded};
 use crate::sql::{BindOptions, Catalog, Entry, Statement};
 
-impl<'a> Binder<'a> {
+impl Binder<'_> {
     pub(super) fn drop(
         &self,
         names: &[Name],
@@ -22,7 +20,8 @@ impl<'a> Binder<'a> {
     ) -> Result<Statement> {
         let mut named = BTreeSet::new();
         for name in names {
-            if if_exists && self.catalog.get(&name.text).is_none() {
+            let is_spared = self.options.spared.contains(&name.text.to_lowercase());
+            if is_spared || (if_exists && self.catalog.get(&name.text).is_none()) {
                 continue;
             }
             let entry = self.entry(name)?;
@@ -66,102 +65,56 @@ impl<'a> Binder<'a> {
         Ok(Statement::Define { dropped, created: Vec::new() })
     }
 
-    pub(super) fn add_columns(
-        &mut self,
-        name: &Name,
-        kind: RelationKind,
-        added: &'a [ast::ColumnDefinition],
-        checks: &'a [ast::Check],
-    ) -> Result<Statement> {
-        let old = self.entry(name)?;
-        self.check_kind(old, Some(kind), name.span)?;
-        if !old.is_source() {
-            return Err(self.invalid(name.span, format!("{name} is a view")).with_hint("use CREATE OR REPLACE"));
+    /// Creates a relation, in place of any `old` one. A view's part comes before it.
+    ///
+    /// All that is downstream of the old one is dropped with it, for a `DdlBatch` to bind again.
+    pub(super) fn define(&self, old: Option<&Arc<Entry>>, new: Vec<Entry>, span: Span) -> Result<Statement> {
+        let mut dropped = Vec::new();
+        if let Some(old) = old {
+            if !self.options.replaces {
+                self.check_kind(old, Some(new[0].relation.kind), span)?;
+            }
+            // If there is a part, it says all about the view.
+            let first = old.sorted_part.and_then(|part| self.catalog.by_id(part)).unwrap_or(old);
+            let is_whole = self.catalog.check_readable(&[old.relation.id]).is_ok();
+            if is_whole && is_same(first, &new[0]) && old.relation.columns == new[new.len() - 1].relation.columns {
+                return Ok(Statement::NO_CHANGE);
+            }
+            dropped = self.catalog.downstream([first.relation.id]);
+            if dropped.iter().any(|entry| new[0].reads.contains(&entry.relation.id)) {
+                return Err(self.invalid(span, format!("{} would read itself", old.relation.name)));
+            }
+            dropped.reverse();
         }
-        let mut columns = old.relation.visible_columns().to_vec();
-        let old_names = columns.iter().map(|column| (column.name.as_str(), name.span));
-        let new_names = added.iter().map(|column| (column.name.text.as_str(), column.name.span));
-        self.check_distinct_names(old_names.chain(new_names))?;
-        for column in added {
-            columns.push(self.declared_column(column, None)?);
-        }
-        let mut relation = Relation {
-            id: self.catalog.environment.next_id,
-            visible: columns.len(),
-            columns,
-            ..Relation::clone(&old.relation)
-        };
-        if let Definition::Source { constraints, .. } = &mut relation.definition {
-            self.add_constraints(constraints, name, &relation.columns, (added, checks))?;
-        }
-        let entry = Entry { read_only: old.read_only, ..self.source_entry(relation, old.properties.clone()) };
-        self.replace(old, vec![entry], name.span)
+        Ok(Statement::Define { dropped, created: new.into_iter().map(|entry| self.linked(entry)).collect() })
     }
 
-    /// Swaps one relation for another, and binds the views downstream of it again. A view's part comes before it.
-    pub(super) fn replace(&self, old: &Arc<Entry>, new: Vec<Entry>, span: Span) -> Result<Statement> {
-        self.check_kind(old, Some(new[0].relation.kind), span)?;
-        // If there is a part, it says all about the view.
-        let first = old.sorted_part.and_then(|part| self.catalog.by_id(part)).unwrap_or(old);
-        if is_same(first, &new[0]) && old.relation.columns == new[new.len() - 1].relation.columns {
-            return Ok(Statement::Define { dropped: Vec::new(), created: Vec::new() });
+    /// With what it inherits from the installed relation of its name.
+    pub(super) fn linked(&self, mut entry: Entry) -> Arc<Entry> {
+        if let Some(predecessors) = self.options.predecessors {
+            predecessors.link(&mut entry);
         }
-
-        let affected = self.catalog.downstream([first.relation.id]);
-        if affected.iter().any(|entry| new[0].reads.contains(&entry.relation.id)) {
-            return Err(self.invalid(span, format!("{} would read itself", old.relation.name)));
-        }
-        // A view that is itself replaced starts like a new one.
-        let is_replaced = |entry: &Arc<Entry>| Arc::ptr_eq(entry, old) || Arc::ptr_eq(entry, first);
-        let loses_rows = |entry: &&Arc<Entry>| holds_history(entry) && (entry.is_source() || !is_replaced(entry));
-        if self.options.started
-            && let Some(loser) = affected.iter().find(loses_rows)
-        {
-            let error = self.invalid(span, format!("this would lose what {} has gathered", loser.relation.name));
-            return Err(error.with_hint("if that is what you want, use DROP … CASCADE and create them again"));
-        }
-
-        let mut catalog = self.catalog.clone();
-        let dropped: Vec<_> = affected.iter().rev().cloned().collect();
-        let mut created = new.into_iter().map(Arc::new).collect::<Vec<_>>();
-        catalog.apply(&Statement::Define { dropped: dropped.clone(), created: created.clone() });
-        for reader in affected.iter().filter(|entry| !is_replaced(entry) && !entry.is_part) {
-            let rebound = self.bind_again(reader, &mut catalog).map_err(|cause| {
-                self.invalid(span, format!("{} would no longer be valid: {}", reader.relation.name, cause.message()))
-            })?;
-            created.extend(rebound);
-        }
-        Ok(Statement::Define { dropped, created })
+        Arc::new(entry)
     }
+}
 
-    fn bind_again(&self, view: &Entry, catalog: &mut Catalog) -> Result<Vec<Arc<Entry>>> {
-        let mut entries = Vec::new();
-        let options = BindOptions { dialect: Some(view.dialect), ..self.options };
-        for parsed in parse_expanded(&view.text)? {
-            let statement = bind(&parsed, catalog, options)?.statement;
-            catalog.apply(&statement);
-            let Statement::Define { created, .. } = statement else {
-                return Err(Error::new(ErrorKind::Invalid, "it would no longer read a stream"));
-            };
-            entries.extend(created);
-        }
-        Ok(entries)
-    }
+/// Binds a view from its own statement again, now that something which it reads has been replaced.
+pub(in crate::sql) fn bind_again(view: &Entry, catalog: &Catalog, options: BindOptions<'_>) -> Result<Statement> {
+    let name = &view.relation.name;
+    let bound = parse_expanded(&view.text).and_then(|parsed| bind(&parsed[0], catalog, options));
+    let cause = match bound.map(|bound| bound.statement) {
+        Ok(statement @ Statement::Define { .. }) => return Ok(statement),
+        Ok(_) => "it would no longer read a stream".to_owned(),
+        Err(error) => error.message().to_owned(),
+    };
+    Err(Error::new(ErrorKind::Invalid, format!("{name} would no longer be valid: {cause}")))
 }
 
 fn is_same(old: &Entry, new: &Entry) -> bool {
-    let same_id = Relation { id: old.relation.id, ..Relation::clone(&new.relation) };
-    same_id == *old.relation
+    let Relation { id, lineage, origin, .. } = *old.relation;
+    Relation { id, lineage, origin, ..Relation::clone(&new.relation) } == *old.relation
         && new.properties == old.properties
         && new.read_only == old.read_only
         && new.order == old.order
-}
-
-/// Whether it holds anything that cannot be computed again from the tables that it reads.
-fn holds_history(entry: &Entry) -> bool {
-    let Definition::View(plan) = &entry.relation.definition else { return !entry.relation.is_stream() };
-    plan.descendants().any(|plan| match &*plan.node {
-        Node::Join(join) if plan.is_stream() => join.timing != JoinTiming::Lookup,
-        _ => !plan.is_stream() && reads_stream(plan),
-    })
+        && new.feeds == old.feeds
 }

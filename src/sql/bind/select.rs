@@ -1,6 +1,5 @@
 //! One `SELECT`: first every clause is bound over the columns of `FROM`, and then the plan is built up.
 
-use super::Binder;
 use super::equality::distinct_by_value;
 use super::grouping::Grouping;
 use super::input::{Input, Marks};
@@ -9,6 +8,7 @@ use super::projection::Item;
 use super::scope::QueryFrame;
 use super::slot::{Slot, Spanned, WINDOW_END, WINDOW_START};
 use super::stage::{Place, Stage};
+use super::{Binder, Purpose};
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::plan::{Node, Plan, TopN};
@@ -173,7 +173,7 @@ impl<'a> Binder<'a> {
     /// Builds the plan of the innermost query, and leaves its frame.
     fn build(&mut self, input: Plan, mut clauses: Box<Clauses>, mut marks: Marks) -> Result<Output> {
         let from_stream = input.is_stream();
-        let mut stage = Stage::new(input);
+        let mut stage = Stage::new(if self.has_temporal_filter(&clauses) { input.collect() } else { input });
         self.add_filter(&mut stage, clauses.filter.take(), "WHERE")?;
         if let Some(grouping) = &clauses.grouping {
             marks = self.add_grouping(&mut stage, grouping)?;
@@ -198,6 +198,14 @@ impl<'a> Binder<'a> {
         }
         self.frames.pop();
         Ok(output)
+    }
+
+    /// Whether events leave the result as the clock moves. Where they must stay events, the filter is asked once.
+    fn has_temporal_filter(&self, clauses: &Clauses) -> bool {
+        let may_be_table =
+            self.purpose == Purpose::View || (self.purpose == Purpose::Push && clauses.grouping.is_some());
+        let needs_events = self.frame().is_windowed || clauses.key.is_some() || self.options.is_format_1;
+        may_be_table && !needs_events && clauses.filter.as_ref().is_some_and(|(predicate, _)| predicate.reads_clock())
     }
 
     fn add_filter(&mut self, stage: &mut Stage, condition: Option<Spanned>, clause: &'static str) -> Result<()> {

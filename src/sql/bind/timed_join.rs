@@ -11,6 +11,7 @@ use crate::plan::{Interval, Join, JoinKey, JoinKind, JoinTiming, Node, Plan, ROW
 use crate::runtime::StreamTime;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Constraint};
+use crate::value::Dialect;
 use crate::value::SortOrder;
 
 const AS_OF_FORM: &str = "write ON a.key = b.key AND a.time >= b.time";
@@ -29,14 +30,21 @@ impl<'a> Binder<'a> {
             right_time: on_right(&right.time(), pair.left.plan.width()),
             before: within.before,
             after: within.after,
-            grace: self.grace(within.grace, pair.kind != JoinKind::Inner),
+            grace: self.grace(within.grace, pair.kind != JoinKind::Inner)?,
             stream_time: StreamTime::default(),
         }))
     }
 
     /// What holds rows back until the input ends would hold them for ever if it has no end.
-    pub(super) fn grace(&self, given: Option<i64>, holds_back: bool) -> Option<i64> {
-        if given.is_none() && holds_back && self.options.endless { Some(0) } else { given }
+    pub(super) fn grace(&self, given: Option<i64>, holds_back: bool) -> Result<Option<i64>> {
+        if given.is_some() || !holds_back || !self.options.endless {
+            return Ok(given);
+        }
+        if self.options.is_stored || self.functions.dialect() == Dialect::Ksqldb {
+            return Ok(Some(0));
+        }
+        let message = "EMIT FINAL and an outer join WITHIN need a GRACE PERIOD where the input has no end";
+        Err(self.invalid(self.span, message).with_hint("say how late a record may be, as in GRACE PERIOD 1 MINUTE"))
     }
 
     pub(super) fn as_of_join(&mut self, mut pair: Pair, join: &'a ast::Join) -> Result<Input> {

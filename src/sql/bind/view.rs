@@ -58,7 +58,7 @@ impl<'a> Binder<'a> {
         view.order = order;
         if let Some(part) = entries.first() {
             view.sorted_part = Some(part.relation.id);
-            Arc::make_mut(&mut view.relation).id += 1;
+            Arc::make_mut(&mut view.relation).renumber(part.relation.id + 1);
         }
         entries.push(view);
         Ok(entries)
@@ -99,8 +99,15 @@ impl<'a> Binder<'a> {
 
         let reads = plan.relations_read();
         properties.resolve_formats(self.first_read.map(|entry| &entry.properties));
+        // A view that format 1 stored keeps the plans of those that read it.
+        let may_repeat =
+            |key: &Vec<usize>| self.catalog.check_has(&reads).is_ok() && plan.may_repeat(key, self.catalog);
+        let id = self.catalog.environment.next_id;
         let relation = Relation {
-            id: self.catalog.environment.next_id,
+            id,
+            lineage: id,
+            origin: id,
+            key_may_repeat: !plan.is_stream() && !self.options.is_format_1 && key.as_ref().is_some_and(may_repeat),
             name,
             kind: plan.kind,
             columns,
@@ -119,12 +126,9 @@ impl<'a> Binder<'a> {
 
     /// A row of a table is computed again when it is retracted, and must come out the same.
     fn check_repeatable(&self, plan: &Plan) -> Result<()> {
-        let runs_once = |plan: &&Plan| {
-            plan.is_stream() || (matches!(*plan.node, Node::Aggregate(_)) && plan.inputs()[0].is_stream())
-        };
-        let mut repeated = plan.descendants().filter(|plan| !runs_once(plan)).flat_map(|plan| plan.node.expressions());
-        if repeated.any(Expr::is_volatile) {
-            let error = self.unsupported(self.span, "a clock or random function in a view over a table");
+        let mut repeated = plan.descendants().filter(|plan| !plan.runs_once()).flat_map(|plan| plan.node.expressions());
+        if repeated.any(Expr::is_random) {
+            let error = self.unsupported(self.span, "a random function in a view over a table");
             return Err(error.with_hint("call it on a stream, or in a pull query on the view"));
         }
         Ok(())
@@ -154,7 +158,8 @@ impl<'a> Binder<'a> {
     /// The sources whose records can change a plan's rows.
     fn sources_of(&self, plan: &Plan) -> Vec<RelationId> {
         let reached: BTreeSet<RelationId> = self.catalog.upstream(plan.relations_read());
-        reached.into_iter().filter(|&id| self.catalog.by_id(id).is_some_and(|entry| entry.is_source())).collect()
+        let entries = reached.into_iter().filter_map(|id| self.catalog.by_id(id));
+        entries.filter(|entry| entry.is_source()).map(|source| source.relation.origin).collect()
     }
 
     /// Takes a stream's `ROWTIME` from one of its columns.

@@ -34,12 +34,7 @@ pub(crate) enum Statement {
         definition: Type,
         if_not_exists: bool,
     },
-    AddColumns {
-        name: Name,
-        kind: RelationKind,
-        columns: Vec<ColumnDefinition>,
-        checks: Vec<Check>,
-    },
+    Alter(Alter),
     /// A `VIEW` has no kind.
     Drop {
         names: Vec<Name>,
@@ -482,4 +477,13 @@ impl Expr {
             _ => vec![self],
         }
     }
+}
+
+#[derive(Debug)]
+pub(crate) struct Alter {
+    pub(crate) name: Name,
+    pub(crate) kind: RelationKind,
+    pub(crate) added: Vec<ColumnDefinition>,
+    pub(crate) checks: Vec<Check>,
+    pub(crate) retyped: Vec<(Name, Type)>,
 }

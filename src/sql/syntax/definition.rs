@@ -1,6 +1,6 @@
 //! `CREATE`, `ALTER` and `DROP`.
 
-use super::ast::{Create, Property, Statement};
+use super::ast::{Alter, Create, Property, Statement};
 use super::constraint::Elements;
 use super::lexer::TokenKind;
 use super::parser::Parser;
@@ -94,9 +94,19 @@ impl Parser<'_> {
         let kind = self.relation_kind("ALTER")?.ok_or_else(|| self.unsupported("ALTER VIEW"))?;
         let name = self.relation_name()?;
         let mut elements = Elements::default();
+        let mut retyped = Vec::new();
         self.list(|parser| {
+            if parser.eat("ALTER") {
+                parser.eat("COLUMN");
+                let column = parser.name()?;
+                if !parser.eat_any(&["TYPE", "SET DATA TYPE"]) {
+                    return Err(parser.unsupported("ALTER COLUMN with anything but TYPE"));
+                }
+                retyped.push((column, parser.data_type()?));
+                return Ok(());
+            }
             if !parser.eat("ADD") {
-                return Err(parser.unsupported("ALTER with anything but ADD"));
+                return Err(parser.unsupported("ALTER with anything but ADD or ALTER COLUMN"));
             }
             parser.eat("COLUMN");
             parser.element(Some(kind), &mut elements)
@@ -105,7 +115,7 @@ impl Parser<'_> {
         if !key.is_empty() {
             return Err(self.unsupported("adding to a key"));
         }
-        Ok(Statement::AddColumns { name, kind, columns, checks })
+        Ok(Statement::Alter(Alter { name, kind, added: columns, checks, retyped }))
     }
 
     pub(super) fn drop(&mut self) -> Result<Statement> {

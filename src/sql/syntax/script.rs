@@ -7,7 +7,7 @@ use super::parser::Parser;
 use super::{ConnectionCommand, Source, Span, ast};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::with_stack_for;
-use crate::value::MAX_RECORD_BYTES;
+use crate::value::{MAX_RECORD_BYTES, same_name};
 
 /// The first words of every statement but a query.
 #[rustfmt::skip]
@@ -67,6 +67,13 @@ pub(in crate::sql) struct Expanded {
     pub(in crate::sql) tree: Arc<Tree>,
     pub(in crate::sql) source: Arc<Source>,
     pub(in crate::sql) span: Span,
+}
+
+impl Expanded {
+    /// See [`Parsed::canonical`].
+    pub(in crate::sql) fn canonical(&self) -> String {
+        Parsed { source: self.source.clone(), span: self.span, tree: None, is_among_topics: false }.canonical()
+    }
 }
 
 /// Splits a script into statements and parses them. `origin` names it in errors.
@@ -137,6 +144,11 @@ impl Parsed {
     /// The statement without regard to spacing, comments or the case of its words.
     pub(crate) fn canonical(&self) -> String {
         self.words().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Whether this name, in any case, stands in it.
+    pub(crate) fn mentions(&self, name: &str) -> bool {
+        self.tokens().any(|token| same_name(self.source.slice(token.span).trim_matches(['"', '`']), name))
     }
 
     fn tokens(&self) -> impl Iterator<Item = Token> {

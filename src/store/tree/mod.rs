@@ -51,6 +51,19 @@ impl Tree {
         matches!(&self.0, Node::Leaf(leaf) if leaf.size() == 0)
     }
 
+    /// The memory that it takes. It visits every node.
+    pub(super) fn bytes(&self) -> usize {
+        fn of(node: &Node) -> usize {
+            match node {
+                Node::Leaf(leaf) => leaf.size(),
+                Node::Branch(children) => {
+                    children.iter().map(|child| size_of_val(child) + child.start.heap_bytes() + of(&child.node)).sum()
+                }
+            }
+        }
+        of(&self.0)
+    }
+
     /// The entries that start with `prefix`, in order.
     pub(super) fn with_prefix(&self, prefix: Row) -> impl Iterator<Item = Entry<'_>> + Send {
         let (leaf, mut next) = self.leaf_for(&prefix);

@@ -49,8 +49,9 @@ fn transfers_from_several_sessions_sum_to_zero_at_every_commit() {
                      COMMIT;"
                 );
                 for _ in 0..25 {
-                    session.execute(&transfer).unwrap();
-                    session.commit().unwrap();
+                    while let Err(error) = session.execute(&transfer) {
+                        assert_eq!(error.kind(), millpond::ErrorKind::Conflict);
+                    }
                 }
             });
         }

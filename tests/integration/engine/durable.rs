@@ -127,7 +127,7 @@ fn what_cannot_be_resumed_is_refused_and_nothing_is_changed() {
         (|folder| fs::remove_file(folder.path("state/checkpoint")).unwrap(), script.clone(), "missing"),
         (|folder| folder.edit("state/checkpoint", |file| file[8] = 3), script.clone(), "format version 3"),
         (|folder| folder.edit("s.csv", |file| file[2] = b'7'), script.clone(), "changed"),
-        (|_| {}, script.replace("SUM", "MAX"), "definition has changed"),
+        (|_| {}, script.replace("SUM", "MAX"), "would lose the history"),
         (|_| {}, script.replace("(5)", "(6)"), "already run"),
     ];
     for (harm, next_script, reason) in cases {

@@ -1,8 +1,8 @@
 -- Every kind of stateful operator, over three sources.
 CREATE STREAM clicks (id BIGINT, person INT, page VARCHAR, cost DECIMAL(6, 2), ts BIGINT)
-  WITH (PATH='clicks.csv', TIMESTAMP='ts');
+  WITH (PATH='clicks.csv', TIMESTAMP='ts', SORT=false);
 CREATE TABLE people (person INT PRIMARY KEY, town VARCHAR, score DOUBLE, ts BIGINT)
-  WITH (PATH='people.csv', TIMESTAMP='ts', VERSION='ts');
+  WITH (PATH='people.csv', TIMESTAMP='ts', VERSION='ts', SORT=false);
 CREATE TABLE links (a INT, b INT, ts BIGINT) WITH (PATH='links.csv', TIMESTAMP='ts', SORT=true);
 
 CREATE STREAM located AS SELECT c.id, c.page, p.town FROM clicks c LEFT JOIN people p ON c.person = p.person;

@@ -91,10 +91,10 @@ fn every_saved_time_becomes_microseconds() {
 #[test]
 fn a_run_that_is_refused_stays_in_format_1() {
     let run = Stopped::new("operators");
-    run.folder.edit("script.sql", |script| script.extend(b"CREATE TABLE people (person INT);"));
+    run.folder.edit("script.sql", |script| script.extend(b"ALTER TABLE people ALTER person TYPE BOOLEAN;"));
     let before: Vec<_> = files(&run.folder.path("state")).map(|file| (fs::read(&file).unwrap(), file)).collect();
     let outcome = run.command("").output().unwrap();
-    assert!(String::from_utf8_lossy(&outcome.stderr).contains("definition has changed"));
+    assert!(String::from_utf8_lossy(&outcome.stderr).contains("cannot hold every"));
     for (bytes, file) in before {
         assert_eq!(fs::read(file).unwrap(), bytes);
     }

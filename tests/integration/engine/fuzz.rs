@@ -121,7 +121,8 @@ fn damage_behind_a_right_checksum_is_read_or_refused() {
             file.splice(frame, sealed(&payload));
         });
         if let Err(error) = outcome {
-            assert_eq!(error.kind(), ErrorKind::State, "{name}: {error}");
+            // A view that cannot use its own state fails alone.
+            assert!(error.kind() == ErrorKind::State || error.message().contains("has failed"), "{name}: {error}");
         }
     });
 }

@@ -2,9 +2,12 @@
 
 mod bank;
 mod changelogs;
+mod clock;
 #[cfg(all(unix, feature = "cli"))]
 mod crashes;
 mod durable;
+mod edits;
+mod failures;
 mod following;
 #[cfg(feature = "cli")]
 mod format1;
@@ -13,6 +16,7 @@ mod ordering;
 mod outputs;
 mod statements;
 mod stored_plans;
+mod transactions;
 mod workload;
 
 use std::fs;
@@ -20,7 +24,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use millpond::{Engine, Event, Replay, Rows, Value};
+use millpond::{Engine, EngineBuilder, Event, Replay, Rows, Subscription, Value};
 
 fn engine(script: &str) -> Engine {
     let mut engine = Engine::builder().workers(2).build().unwrap();
@@ -38,6 +42,18 @@ fn lines(rows: &Rows) -> Vec<String> {
 
 fn select(engine: &mut Engine, sql: &str) -> Vec<String> {
     lines(&engine.query(sql, ()).unwrap())
+}
+
+fn subscription(engine: &mut Engine, query: &str) -> Subscription {
+    let millpond::Outcome::Subscription(subscription) = engine.execute(query).unwrap().remove(0) else {
+        panic!("{query}")
+    };
+    subscription
+}
+
+/// The next commit's rows, each with its diff.
+fn next_changes(subscription: &mut Subscription) -> Vec<String> {
+    subscription.next().unwrap().unwrap().iter().map(|(row, diff)| format!("{} {diff:+}", line(&row))).collect()
 }
 
 /// A scratch folder, which the paths in its scripts are relative to.
@@ -70,6 +86,16 @@ impl Folder {
 
     fn replay(&self, script: &str) -> Replay {
         Replay::new(script).origin(self.path("script.sql")).engine(Engine::builder().workers(2))
+    }
+
+    /// An engine whose state is in the folder.
+    fn stored(&self) -> EngineBuilder {
+        Engine::builder().workers(2).state(self.path("state"))
+    }
+
+    /// A replay that goes on from the last.
+    fn resumed(&self, script: &str) -> Replay {
+        self.replay(script).engine(self.stored())
     }
 }
 

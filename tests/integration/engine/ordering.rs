@@ -31,18 +31,39 @@ fn sources_are_ordered_by_whether_they_have_times() {
 }
 
 #[test]
-fn a_lookup_over_an_unsorted_file_warns_and_sorting_cures_it() {
+fn a_lookup_over_an_unsorted_file_stops_and_sorting_cures_it() {
     let folder = Folder::with(&[
         ("orders.csv", "id,item,ts\n1,tea,25\n2,tea,12\n3,tea,15\n"),
         ("prices.csv", "item,cents,ts\ntea,100,10\ntea,200,20\n"),
     ]);
-    let report = folder.replay(&shop(", TIMESTAMP='ts'", ", TIMESTAMP='ts'")).run().unwrap();
+    let unsorted = shop(", TIMESTAMP='ts'", ", TIMESTAMP='ts'");
+    let error = folder.replay(&unsorted).run().unwrap_err().to_string();
+    assert!(
+        ["orders.csv:3", "SORT=true", "ASOF JOIN", "SORT=false"].iter().all(|word| error.contains(word)),
+        "{error}"
+    );
+    let accepted = shop(", TIMESTAMP='ts', SORT=false", ", TIMESTAMP='ts'");
+    assert_eq!(printed(folder.replay(&accepted)), ["priced: 1,200", "priced: 2,200", "priced: 3,200"]);
+
+    let report = folder.replay(&unsorted).keep_open(true).run().unwrap();
     let [warning] = &report.warnings[..] else { panic!("{:?}", report.warnings) };
     assert!(["orders", "2 records", "SORT", "ASOF JOIN"].iter().all(|word| warning.contains(word)), "{warning}");
 
     let sorted = shop(", TIMESTAMP='ts', SORT=true", ", TIMESTAMP='ts'");
     assert_eq!(printed(folder.replay(&sorted)), ["priced: 2,100", "priced: 3,100", "priced: 1,200"]);
     assert_eq!(folder.replay(&sorted).run().unwrap().warnings, [""; 0]);
+}
+
+#[test]
+fn disorder_that_cannot_change_a_lookup_is_let_be() {
+    let folder = Folder::with(&[
+        ("orders.csv", "id,item,ts\n1,tea,45\n2,tea,32\n"),
+        ("prices.csv", "item,cents,ts\ntea,200,20\njam,100,10\n"),
+    ]);
+    let script = shop(", TIMESTAMP='ts'", ", TIMESTAMP='ts'");
+    assert_eq!(printed(folder.replay(&script)), ["priced: 1,200", "priced: 2,200"]);
+    folder.append("prices.csv", "tea,150,15\n");
+    assert!(folder.replay(&script).run().unwrap_err().to_string().contains("prices.csv:4"));
 }
 
 /// Gives its records a few at a time, with pauses.
@@ -121,7 +142,7 @@ fn inputs_come_before_the_first_read_and_end_after_the_last_write() {
     let script = "CREATE STREAM s (ts BIGINT) WITH (PATH='s.csv', TIMESTAMP='ts');
         INSERT INTO s VALUES (2000);
         SELECT * FROM s;
-        CREATE TABLE closed AS SELECT COUNT(*) AS n FROM s WINDOW TUMBLING (SIZE 1 HOUR) EMIT FINAL;
+        CREATE TABLE closed AS SELECT COUNT(*) AS n FROM s WINDOW TUMBLING (SIZE 1 HOUR, GRACE PERIOD 0 SECONDS) EMIT FINAL;
         SELECT COUNT(*) FROM closed;
         INSERT INTO s VALUES (3000);
         SELECT n FROM closed;";
@@ -133,7 +154,7 @@ fn inputs_come_before_the_first_read_and_end_after_the_last_write() {
 fn a_window_over_a_file_with_no_time_names_the_fix() {
     let folder = Folder::with(&[("s.csv", "n\n1\n")]);
     let script = "CREATE STREAM s (n INT) WITH (PATH='s.csv');
-        CREATE TABLE hourly AS SELECT COUNT(*) FROM s WINDOW TUMBLING (SIZE 1 HOUR);";
+        CREATE TABLE hourly AS SELECT COUNT(*) FROM s WINDOW TUMBLING (SIZE 1 HOUR, GRACE PERIOD 0 SECONDS);";
     let error = folder.replay(script).run().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Invalid);
     assert!(error.hint().unwrap().contains("TIMESTAMP"), "{error}");

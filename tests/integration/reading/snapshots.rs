@@ -67,8 +67,10 @@ fn readers_never_see_money_in_transit() {
             for _ in 0..40 {
                 let [from, to, cents] = [rng.i32(0..4), rng.i32(0..4), rng.i32(1..1000)];
                 let update = |id, cents| format!("UPDATE accounts SET cents = cents + {cents} WHERE id = {id};");
-                session.execute(&format!("BEGIN; {} {} COMMIT;", update(from, -cents), update(to, cents))).unwrap();
-                session.commit().unwrap();
+                let transfer = format!("BEGIN; {} {} COMMIT;", update(from, -cents), update(to, cents));
+                while let Err(error) = session.execute(&transfer) {
+                    assert_eq!(error.kind(), millpond::ErrorKind::Conflict);
+                }
             }
         }
     };

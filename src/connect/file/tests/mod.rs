@@ -34,7 +34,7 @@ fn declare(declaration: &str) -> (Relation, Options) {
 
 fn schema(declaration: &str) -> SourceSchema {
     let (relation, options) = declare(declaration);
-    SourceSchema::new(&relation, options).unwrap()
+    SourceSchema::new(&relation, options, &crate::Functions::default()).unwrap()
 }
 
 fn piped(name: &str, bytes: impl AsRef<[u8]>) -> FileInput {

@@ -9,8 +9,8 @@ use crate::expr::{AggregateCall, Expr, ExprKind, Functions};
 use crate::plan::optimize::Context;
 use crate::plan::optimize::predicates::{filtered, terms_of};
 use crate::plan::scalar::{
-    all_of, as_equality, coalesce, columns_in, contains, equal, has_lambda, needs_guard, renumbered, size, substituted,
-    without_widening,
+    all_of, as_equality, coalesce, columns_in, contains, equal, has_lambda, has_outer, needs_guard, renumbered, size,
+    substituted, without_widening,
 };
 use crate::plan::{Aggregate, JoinKind, JoinTiming, Node, Over, Plan, TopN};
 use crate::value::{RowWriter, Value};
@@ -129,11 +129,15 @@ impl<'a> Lifter<'a> {
             return Ok(Lifted::plain(plan));
         }
         Ok(match *plan.node {
-            Node::Filter { input, predicate } => {
+            Node::Filter { mut input, predicate } => {
+                // A temporal filter cannot become part of a join.
+                let stays = |term: &Expr| term.reads_clock() && !has_outer(term) && !self.is_correlated(&input);
+                let (timed, terms): (Vec<Expr>, Vec<Expr>) = terms_of(predicate).into_iter().partition(stays);
+                input = filtered(input, timed);
                 // Inputs that are related only through the outer row would otherwise make a cross product.
                 let needs_domain = !self.is_for_stream && self.is_product(&input);
                 let input = self.lift_for_inlining(input, needs_domain)?;
-                input.filter(terms_of(predicate))
+                input.filter(terms)
             }
             Node::Project { input, expressions } => {
                 let input = self.lift_for_inlining(input, false)?;

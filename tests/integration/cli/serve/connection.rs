@@ -2,7 +2,7 @@
 
 use postgres::{Client, SimpleQueryMessage};
 
-use super::{ACCOUNTS, Server, code, receive_until, send};
+use super::{ACCOUNTS, Server, code, receive_until, send, total};
 
 /// The first column of every row that a query string gives.
 fn answers(client: &mut Client, text: &str) -> Vec<String> {
@@ -51,13 +51,15 @@ fn a_setting_takes_values_with_and_without_quotes() {
 #[test]
 fn the_modes_of_a_transaction_hold_despite_comments() {
     let server = Server::start(ACCOUNTS);
-    let cases = [
-        ("BEGIN /* careful */ READ ONLY", "25006"),
-        ("START TRANSACTION READ WRITE, -- one snapshot\n ISOLATION LEVEL SERIALIZABLE", "0A000"),
-    ];
-    for (begin, expected) in cases {
-        assert_eq!(code(server.connect().simple_query(&format!("{begin}; DELETE FROM accounts"))), expected);
-    }
+    assert_eq!(code(server.connect().simple_query("BEGIN /* careful */ READ ONLY; DELETE FROM accounts")), "25006");
+    let mut client = server.connect();
+    client
+        .batch_execute(
+            "START TRANSACTION READ WRITE, -- one snapshot\n ISOLATION LEVEL SERIALIZABLE; SELECT * FROM total",
+        )
+        .unwrap();
+    server.connect().batch_execute("DELETE FROM accounts").unwrap();
+    assert_eq!(total(&mut client), 30);
 }
 
 #[test]

@@ -61,10 +61,10 @@ fn a_transaction_sees_its_own_writes_and_hides_them_until_it_commits() {
     let mut transaction = writer.transaction().unwrap();
     assert_eq!(transaction.execute("UPDATE accounts SET cents = cents + $1", &[&1_i64]).unwrap(), 2);
     assert_eq!(transaction.query_one("SELECT cents FROM accounts WHERE id = 1", &[]).unwrap().get::<_, i64>(0), 11);
-    other.execute("UPDATE accounts SET cents = cents + 100 WHERE id = 1", &[]).unwrap();
-    assert_eq!(total(&mut other), 130);
+    assert_eq!(transaction.query_one("SELECT cents FROM total", &[]).unwrap().get::<_, i64>(0), 32);
+    assert_eq!(total(&mut other), 30);
     transaction.commit().unwrap();
-    assert_eq!(total(&mut other), 132);
+    assert_eq!(total(&mut other), 32);
 }
 
 #[test]
@@ -88,7 +88,30 @@ fn repeatable_read_pins_one_commit() {
     assert_eq!(transaction.query("SELECT * FROM accounts", &[]).unwrap().len(), 2);
     writer.execute("DELETE FROM accounts", &[]).unwrap();
     assert_eq!(transaction.query_one("SELECT * FROM total", &[]).unwrap().get::<_, i64>(0), 30);
-    assert_eq!(code(transaction.execute("DELETE FROM accounts", &[])), "0A000");
+    assert_eq!(transaction.execute("DELETE FROM accounts", &[]).unwrap(), 2);
+    assert_eq!(code(transaction.commit()), "40001");
+}
+
+#[test]
+fn one_query_string_is_one_transaction() {
+    let server = Server::start(ACCOUNTS);
+    let mut client = server.connect();
+    let half = "CREATE TABLE more (n INT); INSERT INTO accounts VALUES (3, 5); SELECT * FROM total; INSERT INTO more VALUES (1 / 0)";
+    assert_eq!(code(client.batch_execute(half)), "22012");
+    assert_eq!((total(&mut client), code(client.batch_execute("SELECT * FROM more"))), (30, "42P01".to_owned()));
+    assert_eq!(code(client.execute("UPDATE accounts SET id = 2 WHERE id = 1", &[])), "23505");
+
+    // A view over a stream shows only what has been committed.
+    client.batch_execute("CREATE STREAM e (n INT); CREATE TABLE seen AS SELECT COUNT(*) AS n FROM e").unwrap();
+    let replies = client.simple_query("INSERT INTO e VALUES (1); SELECT * FROM seen").unwrap();
+    assert!(
+        replies.iter().any(|reply| matches!(reply, postgres::SimpleQueryMessage::Row(row) if row.get(0) == Some("1")))
+    );
+    assert_eq!(
+        code(client.batch_execute("INSERT INTO e VALUES (2); SELECT * FROM seen; INSERT INTO e VALUES (3)")),
+        "0A000"
+    );
+    assert_eq!(client.query_one("SELECT * FROM seen", &[]).unwrap().get::<_, i64>(0), 1);
 }
 
 #[test]

@@ -6,13 +6,13 @@ use std::thread;
 use super::{Scratch, Server, code, receive_until, send, total};
 
 #[test]
-fn readers_of_a_bank_never_see_a_total_other_than_zero() {
+fn transfers_from_eight_clients_lose_nothing_and_never_show_in_transit() {
     let server = Server::start(
         "CREATE TABLE accounts (id INT PRIMARY KEY, cents BIGINT);
          CREATE TABLE credit AS SELECT COALESCE(SUM(cents), 0) AS cents FROM accounts WHERE cents > 0;
          CREATE TABLE debt AS SELECT COALESCE(SUM(cents), 0) AS cents FROM accounts WHERE cents < 0;
          CREATE TABLE total AS SELECT credit.cents + debt.cents AS cents FROM credit, debt;
-         INSERT INTO accounts VALUES (0, 0), (1, 0), (2, 0), (3, 0);",
+         INSERT INTO accounts SELECT n, 0 FROM UNNEST(GENERATE_SERIES(0, 8)) u(n);",
     );
     let is_done = AtomicBool::new(false);
     let audit = || {
@@ -25,23 +25,31 @@ fn readers_of_a_bank_never_see_a_total_other_than_zero() {
     let pay_into_zero = |payer: i32| {
         let mut client = server.connect();
         for cents in 1..=20_i64 {
-            let mut transfer = client.transaction().unwrap();
-            for (id, cents) in [(payer, -cents), (0, cents)] {
-                transfer.execute("UPDATE accounts SET cents = cents + $1 WHERE id = $2", &[&cents, &id]).unwrap();
+            loop {
+                let mut transfer = client.transaction().unwrap();
+                for (id, cents) in [(payer, -cents), (0, cents)] {
+                    transfer.execute("UPDATE accounts SET cents = cents + $1 WHERE id = $2", &[&cents, &id]).unwrap();
+                }
+                match transfer.commit() {
+                    Ok(()) => break,
+                    refused => assert_eq!(code(refused), "40001"),
+                }
             }
-            transfer.commit().unwrap();
+            // A statement alone never conflicts.
+            client.execute("UPDATE accounts SET cents = cents + 0 WHERE id = $1", &[&0]).unwrap();
         }
     };
     thread::scope(|scope| {
         scope.spawn(audit);
         scope.spawn(audit);
-        let payers = [1, 2, 3].map(|payer| scope.spawn(move || pay_into_zero(payer))).map(|payer| payer.join());
+        let payers =
+            [1, 2, 3, 4, 5, 6, 7, 8].map(|payer| scope.spawn(move || pay_into_zero(payer))).map(|payer| payer.join());
         is_done.store(true, Ordering::Relaxed);
         for payer in payers {
             payer.unwrap();
         }
     });
-    assert_eq!(server.connect().query_one("SELECT * FROM credit", &[]).unwrap().get::<_, i64>(0), 3 * 210);
+    assert_eq!(server.connect().query_one("SELECT * FROM credit", &[]).unwrap().get::<_, i64>(0), 8 * 210);
 }
 
 /// The most memory that a process has had, in MiB.

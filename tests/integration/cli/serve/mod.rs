@@ -4,6 +4,8 @@ mod connection;
 mod driver;
 mod guards;
 mod load;
+#[cfg(all(unix, feature = "sqlite"))]
+mod model;
 mod programs;
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -34,18 +36,30 @@ impl Server {
     }
 
     fn start_in(scratch: Scratch, flags: &str) -> Self {
+        let (child, address, metrics, stderr) = Self::spawn(&scratch, flags);
+        Self { child, address, metrics, scratch, _stderr: stderr }
+    }
+
+    /// Kills it, and starts another in its place.
+    #[cfg(all(unix, feature = "sqlite"))]
+    fn restart(&mut self, flags: &str) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+        (self.child, self.address, self.metrics, self._stderr) = Self::spawn(&self.scratch, flags);
+    }
+
+    fn spawn(scratch: &Scratch, flags: &str) -> (Child, SocketAddr, SocketAddr, BufReader<ChildStderr>) {
         let mut child =
             scratch.spawn(&format!("serve script.sql --workers 2 --listen 127.0.0.1:0 --metrics 127.0.0.1:0 {flags}"));
         let mut stderr = BufReader::new(child.stderr.take().unwrap());
         let mut address_after = |prefix: &str| {
-            let mut line = String::new();
-            stderr.read_line(&mut line).unwrap();
+            let line = (&mut stderr).lines().map(Result::unwrap).find(|line| !line.starts_with("warning")).unwrap();
             let address = line.strip_prefix(prefix).unwrap_or_else(|| panic!("{line}"));
-            address.trim_end().trim_end_matches("/metrics").parse().unwrap()
+            address.trim_end_matches("/metrics").parse().unwrap()
         };
         let metrics = address_after("metrics on http://");
         let address = address_after("listening on ");
-        Self { child, address, metrics, scratch, _stderr: stderr }
+        (child, address, metrics, stderr)
     }
 
     fn config(&self) -> Config {

@@ -244,10 +244,10 @@ CREATE VIEW v AS SELECT COUNT(*) FROM clicks WINDOW TUMBLING (SIZE 1 DAY, TIMEZO
 -->   CREATE VIEW v AS SELECT COUNT(*) FROM clicks WINDOW TUMBLING (SIZE 1 DAY, TIMEZONE 'Mars/Olympus');
 -->                                                ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
 CREATE VIEW v AS SELECT id, NOW() AS seen FROM orders;
---> Unsupported error: a clock or random function in a view over a table is not supported
+--> Unsupported error: this use of the clock in a view over a table is not supported
 -->   CREATE VIEW v AS SELECT id, NOW() AS seen FROM orders;
 -->   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
---> hint: call it on a stream, or in a pull query on the view
+--> hint: compare a column with it in WHERE, as in at > NOW() - INTERVAL '1 hour', or read it once for each event in a CREATE STREAM
 INSERT INTO orders SELECT id, page, 1 FROM clicks;
 --> Invalid error: an INSERT that reads a stream is a standing query, from a stream to a stream
 -->   INSERT INTO orders SELECT id, page, 1 FROM clicks;

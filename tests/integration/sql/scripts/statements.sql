@@ -34,16 +34,16 @@ SELECT * FROM richest;
 CREATE OR REPLACE VIEW totals AS SELECT bank FROM accounts;
 --> Invalid error: richest would no longer be valid: there is no column called total
 -->   CREATE OR REPLACE VIEW totals AS SELECT bank FROM accounts;
--->                          ^^^^^^
+-->   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
 CREATE OR REPLACE VIEW totals AS SELECT most AS total FROM richest;
 --> Invalid error: totals would read itself
 -->   CREATE OR REPLACE VIEW totals AS SELECT most AS total FROM richest;
 -->                          ^^^^^^
 CREATE OR REPLACE TABLE accounts (bank VARCHAR, cents BIGINT);
---> Invalid error: this would lose what accounts has gathered
+--> Invalid error: the new definition of accounts would lose its rows
 -->   CREATE OR REPLACE TABLE accounts (bank VARCHAR, cents BIGINT);
--->                           ^^^^^^^^
---> hint: if that is what you want, use DROP … CASCADE and create them again
+-->   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+--> hint: to accept the loss, use DROP … CASCADE and create them again, or edit the script and give --rebuild accounts
 DROP TABLE accounts;
 --> Invalid error: totals depends on this
 -->   DROP TABLE accounts;
@@ -51,7 +51,7 @@ DROP TABLE accounts;
 --> hint: drop totals first, or add CASCADE
 DROP TABLE IF EXISTS nothing, accounts CASCADE;
 SHOW TABLES;
---> name | kind | origin | topic | key_format | value_format
+--> name | kind | origin | topic | key_format | value_format | failure
 
 -- Variables, formats and changes of a stream's columns.
 DEFINE topic = 'readings';
@@ -59,9 +59,9 @@ CREATE STREAM ${topic} (id INT KEY, value DOUBLE) WITH (KAFKA_TOPIC='raw-${topic
 CREATE STREAM doubled WITH (VALUE_FORMAT='DELIMITED') AS SELECT *, value * 2 FROM readings;
 ALTER STREAM readings ADD COLUMN unit VARCHAR;
 SHOW STREAMS;
---> name | kind | origin | topic | key_format | value_format
---> readings | stream | source | raw-readings | JSON | JSON
---> doubled | stream | view | NULL | JSON | DELIMITED
+--> name | kind | origin | topic | key_format | value_format | failure
+--> readings | stream | source | raw-readings | JSON | JSON | NULL
+--> doubled | stream | view | NULL | JSON | DELIMITED | NULL
 DESCRIBE doubled;
 --> column | type | key
 --> id | INT | KEY

@@ -1,0 +1,173 @@
+//! One session's state, and how it carries out each kind of statement.
+
+mod definitions;
+mod queries;
+mod writes;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::records::RecordMaker;
+use super::shared::Shared;
+use super::statement::Outcome;
+use super::transaction::Transaction;
+use super::write::Write;
+use super::writer::Mark;
+use crate::plan::{RelationId, RelationKind};
+use crate::sql::{self, BindOptions, Bound, Catalog, Parsed, Properties, Setting, Statement};
+use crate::store::Guard;
+use crate::value::{DataType, Dialect, Value};
+use crate::{Error, ErrorKind, Result};
+
+pub(super) struct Session {
+    pub(super) shared: Arc<Shared>,
+    /// Bounds the queries that it runs once.
+    pub(super) guard: Guard,
+    /// Whether its SQL may name no file, nor a topic that a restart would connect to.
+    pub(super) is_restricted: bool,
+    /// Whether it runs a script, whose statements have no rivals and whose commits are counted in steps.
+    pub(super) is_script: bool,
+    /// What `SET dialect` has chosen, and what `RESET dialect` goes back to. `None` is the engine's.
+    pub(super) dialect: Option<Dialect>,
+    first_dialect: Option<Dialect>,
+    pub(super) transaction: Option<Transaction>,
+    /// The commits that hold writes of this session, until `commit` has reported their problems.
+    unreported: Option<RangeInclusive<u64>>,
+    makers: HashMap<RelationId, Arc<RecordMaker>>,
+}
+
+impl Session {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            guard: Guard::default(),
+            is_restricted: false,
+            is_script: false,
+            dialect: None,
+            first_dialect: None,
+            transaction: None,
+            unreported: None,
+            makers: HashMap::default(),
+        }
+    }
+
+    /// Another session with the same limits and dialect.
+    pub(super) fn sibling(&self) -> Self {
+        let sibling = Self::new(self.shared.clone()).starting_in(self.dialect);
+        Self { is_restricted: self.is_restricted, guard: self.guard.clone(), ..sibling }
+    }
+
+    pub(super) fn starting_in(self, dialect: Option<Dialect>) -> Self {
+        Self { dialect, first_dialect: dialect, ..self }
+    }
+
+    pub(super) fn set_dialect(&mut self, dialect: Option<Dialect>) {
+        self.dialect = dialect.or(self.first_dialect);
+    }
+
+    /// As its transaction sees it, or else as readers do. A definition is visible by the time that it has committed.
+    pub(super) fn catalog(&self) -> Catalog {
+        match self.transaction.as_ref().and_then(Transaction::catalog) {
+            Some(catalog) => catalog.clone(),
+            None => self.shared.store.snapshot().catalog().clone(),
+        }
+    }
+
+    pub(super) fn bind(&self, parsed: &Parsed, parameters: &[DataType]) -> Result<Bound> {
+        let infer = |_: &str, _: RelationKind, properties: &Properties| self.infer(properties);
+        let options = BindOptions {
+            endless: true,
+            infer: Some(&infer),
+            parameters,
+            dialect: self.dialect,
+            ..BindOptions::default()
+        };
+        sql::bind(parsed, &self.catalog(), options)
+    }
+
+    /// Carries out a bound statement. If that makes a step, the `bookmark` is durable exactly if the step is.
+    pub(super) fn execute(
+        &mut self,
+        parsed: &Parsed,
+        statement: Statement,
+        parameters: Vec<Value>,
+        bookmark: Option<Mark>,
+    ) -> Result<Outcome> {
+        self.dispatch(parsed, statement, parameters, bookmark).map_err(|error| {
+            // The failure of the whole engine is not this statement's.
+            if self.shared.progress.check().is_err() { error } else { parsed.locate(error) }
+        })
+    }
+
+    fn dispatch(
+        &mut self,
+        parsed: &Parsed,
+        statement: Statement,
+        parameters: Vec<Value>,
+        bookmark: Option<Mark>,
+    ) -> Result<Outcome> {
+        let done = |notices| Outcome::Done { tag: parsed.command(), rows: None, notices };
+        let wrote = |rows| Outcome::Done { tag: parsed.command(), rows: Some(rows), notices: Vec::new() };
+        Ok(match statement {
+            Statement::Set(Setting::Nothing) => done(Vec::new()),
+            Statement::Set(Setting::Dialect(dialect)) => {
+                self.set_dialect(dialect);
+                done(Vec::new())
+            }
+            // Properties are the whole engine's, and every driver sets some of its own when it connects.
+            Statement::Set(Setting::Property(..)) if self.is_restricted => done(Vec::new()),
+            Statement::Define { .. } | Statement::Set(_) => done(self.define(parsed)?),
+
+            Statement::Insert { target, rows } => {
+                let write = self.constant_rows(&target, &rows, &parameters)?;
+                wrote(self.write(write, bookmark)?)
+            }
+            Statement::InsertQuery { target, query } => {
+                let write = Write::Query { maker: self.maker(&target)?, query: Box::new(query), parameters };
+                wrote(self.write(write, bookmark)?)
+            }
+            Statement::Update { target, rows } => {
+                let write = Write::Update { maker: self.maker(&target)?, rows, parameters };
+                wrote(self.write(write, bookmark)?)
+            }
+            Statement::Delete { target, rows } => {
+                let write = Write::Delete { maker: self.maker(&target)?, rows, parameters };
+                wrote(self.write(write, bookmark)?)
+            }
+
+            Statement::Begin { .. } if self.in_transaction() => {
+                done(vec!["there is already a transaction in progress".to_owned()])
+            }
+            Statement::Commit | Statement::Rollback if !self.in_transaction() => {
+                done(vec!["there is no transaction in progress".to_owned()])
+            }
+            Statement::Begin { read_only, repeatable_read } => {
+                self.begin(read_only, repeatable_read);
+                done(Vec::new())
+            }
+            Statement::Commit => done(self.commit_transaction(bookmark)?),
+            Statement::Rollback => {
+                self.rollback();
+                done(Vec::new())
+            }
+
+            Statement::Select(query) => Outcome::Rows(self.select(query, parameters)?),
+            Statement::Push { view, limit } => self.push(&view, limit, &parameters)?,
+            Statement::Explain { views, catalog, analyze } => Outcome::Rows(self.explain(&views, &catalog, analyze)?),
+            Statement::Assert { .. } => {
+                let error = Error::new(ErrorKind::Unsupported, "a running engine keeps no past changes to ASSERT on");
+                return Err(error.with_hint("run the script with `millpond test`, or with Replay"));
+            }
+            Statement::CopyIn { target, columns, options } => {
+                let columns = columns.iter().map(|&column| target.relation.columns[column].clone()).collect();
+                Outcome::CopyIn { table: target.relation.name.clone(), columns, options: options.into() }
+            }
+            Statement::CopyOut { query, options } => Outcome::CopyOut {
+                of: Box::new(self.dispatch(parsed, *query, parameters, None)?),
+                options: options.into(),
+            },
+        })
+    }
+}

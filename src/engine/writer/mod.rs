@@ -1,0 +1,252 @@
+//! The one place where steps enter. It keeps the sequencer, the log and the workers in step with one another.
+
+mod clock;
+mod definitions;
+mod durability;
+mod subscriptions;
+
+use std::collections::BTreeSet;
+
+pub(super) use definitions::Asker;
+
+use super::delivery::Listener;
+use super::mailbox::Purpose;
+use super::overlay::Overlay;
+use super::pipeline::Pipeline;
+use super::quiet::Quiet;
+use super::records::for_successor;
+use super::views::Views;
+use crate::durable::Journal;
+use crate::plan::RelationId;
+use crate::sequence::{Filled, Merge, Sequencer, Written, too_far_ahead};
+use crate::store::Store;
+use crate::{Error, ErrorKind, Result};
+
+/// A name and a value, which become durable with a step.
+pub(super) type Mark = (String, String);
+
+pub(super) struct Writer {
+    sequencer: Sequencer,
+    views: Views,
+    pipeline: Pipeline,
+    /// `None` if there is no durable state.
+    journal: Option<Journal>,
+    /// Asked how far the outputs have come.
+    listener: Option<Listener>,
+    store: Store,
+    /// The source tables as they will be once every step has settled, if a statement has needed that.
+    overlay: Option<Overlay>,
+    /// The sources whose `PATH` is still to be read, which is left until something needs their rows.
+    unread_files: BTreeSet<RelationId>,
+    quiet: Quiet,
+}
+
+impl Writer {
+    pub(super) fn new(
+        sequencer: Sequencer,
+        views: Views,
+        pipeline: Pipeline,
+        store: Store,
+        listener: Option<Listener>,
+    ) -> Self {
+        Self {
+            sequencer,
+            views,
+            pipeline,
+            journal: None,
+            listener,
+            store,
+            overlay: None,
+            unread_files: BTreeSet::new(),
+            quiet: Quiet::default(),
+        }
+    }
+
+    pub(super) fn sequencer(&self) -> &Sequencer {
+        &self.sequencer
+    }
+
+    pub(super) fn views(&self) -> &Views {
+        &self.views
+    }
+
+    pub(super) fn commit_every(&mut self, steps: u64) {
+        self.sequencer.commit_every(steps);
+    }
+
+    /// Takes what the inputs have ready, up to the end of a round, or with `one_commit` of a commit.
+    pub(super) fn fill(&mut self, merge: &mut Merge, one_commit: bool) -> Result<Filled> {
+        let (room, records) = (self.pipeline.progress().check_room(), self.sequencer.records());
+        // A checkpoint can be taken only where a round ends with a commit.
+        let awaits_checkpoint = self.journal.as_ref().is_some_and(Journal::is_checkpoint_due);
+        let filled = merge.fill(&mut self.sequencer, one_commit || awaits_checkpoint);
+        if let Some(journal) = &mut self.journal {
+            for (input, position) in merge.positions() {
+                journal.mark(input, position);
+            }
+        }
+        self.pipeline.progress().set_unread_bytes(merge.unread_bytes());
+
+        let filled = filled?;
+        if self.sequencer.records() > records {
+            room?;
+        }
+        self.quiet.is_behind = matches!(filled, Filled::Full | Filled::Pending);
+        if filled == Filled::Full {
+            self.submit()?;
+        }
+        Ok(filled)
+    }
+
+    /// Takes a step, and gives the number of its commit. `overlay` has the tables after it, if they were worked out.
+    ///
+    /// The `bookmark` is durable exactly if the step is.
+    pub(super) fn write(
+        &mut self,
+        writes: Vec<Written>,
+        overlay: Option<Overlay>,
+        bookmark: Option<Mark>,
+    ) -> Result<u64> {
+        let writes = writes
+            .into_iter()
+            .map(|written| for_successor(written, self.views.catalog()))
+            .collect::<Result<Vec<_>>>()?;
+        self.check_writes(&writes)?;
+        self.take_step(writes, overlay, bookmark)
+    }
+
+    /// Refuses new rows while state is past its limit, and events that would make all later ones late.
+    fn check_writes(&mut self, writes: &[Written]) -> Result<()> {
+        let adds_rows = |written: &Written| written.rows.iter().any(|row| row.diff > 0);
+        if writes.iter().any(adds_rows) && self.pipeline.progress().check_room().is_err() {
+            // Deletions that are on their way may have made room.
+            self.settle()?;
+            self.pipeline.progress().check_room()?;
+        }
+        for Written { relation, rows } in writes {
+            let limit = |sequencer: &Sequencer| sequencer.times().limit(relation.origin);
+            if rows.iter().any(|row| row.time > limit(&self.sequencer)) {
+                self.sequencer.read_clock();
+            }
+            if let Some(row) = rows.iter().find(|row| row.time > limit(&self.sequencer)) {
+                return Err(Error::new(ErrorKind::Data, too_far_ahead(relation, row.time)));
+            }
+        }
+        Ok(())
+    }
+
+    fn take_step(&mut self, writes: Vec<Written>, overlay: Option<Overlay>, bookmark: Option<Mark>) -> Result<u64> {
+        let overlay = overlay.or_else(|| self.overlay_with(&writes));
+        self.overlay = overlay.and_then(|overlay| overlay.after_step(&writes));
+
+        let commit = self.sequencer.open_commit();
+        self.sequencer.write(writes);
+        if let (Some(journal), Some((name, value))) = (&mut self.journal, bookmark) {
+            journal.mark(name, value);
+        }
+        if self.sequencer.room() == 0 {
+            self.submit()?;
+        }
+        Ok(commit)
+    }
+
+    /// Adds the step that ends the input, unless an earlier process has ended it at the same record.
+    pub(super) fn close_input(&mut self, has_windows: bool) {
+        let records = self.sequencer.records();
+        if self.journal.as_mut().is_none_or(|journal| journal.mark_closed(records, has_windows)) {
+            self.sequencer.close();
+        }
+    }
+
+    /// Sends the steps so far to the workers. It blocks only while too many rounds are in flight.
+    pub(super) fn submit(&mut self) -> Result<()> {
+        if self.sequencer.has_round() { self.submit_round() } else { Ok(()) }
+    }
+
+    /// Sends the steps so far to the workers, and waits for them. The open commit stays open.
+    pub(super) fn drain(&mut self) -> Result<()> {
+        self.submit()?;
+        self.pipeline.drain()?;
+        self.reap()
+    }
+
+    /// Ends the open commit, and sends it off.
+    pub(super) fn end_commit(&mut self) -> Result<()> {
+        self.sequencer.end_commit();
+        self.submit()?;
+        self.drop_unheard()
+    }
+
+    /// Ends the open commit, and waits until it is visible.
+    pub(super) fn settle(&mut self) -> Result<()> {
+        self.end_commit()?;
+        self.drain()
+    }
+
+    /// Whether every step is visible.
+    pub(super) fn is_settled(&self) -> bool {
+        !self.sequencer.has_open_steps() && !self.sequencer.has_round() && self.pipeline.is_drained()
+    }
+
+    /// The tables after every step so far, for a statement that reads these. Where the writer knows them already, no
+    /// commit has to end, and so updates from many sessions share one.
+    pub(super) fn current_tables(&mut self, reads: &[RelationId]) -> Result<Overlay> {
+        let steps = self.sequencer.steps_taken();
+        if !self.is_settled() {
+            match &self.overlay {
+                Some(overlay) if overlay.steps() == steps && self.views.catalog().are_sources(reads) => {
+                    return Ok(overlay.clone());
+                }
+                _ => self.settle()?,
+            }
+        }
+        Ok(Overlay::new(self.store.snapshot(), steps))
+    }
+
+    /// Has the operators look for their largest groups, which they do in a round.
+    pub(super) fn find_largest_groups(&mut self) -> Result<()> {
+        self.settle()?;
+        self.pipeline.compute().find_largest_groups()?;
+        self.submit_round()?;
+        self.pipeline.drain()
+    }
+
+    /// The writer's own overlay with these writes too, if it is still current and still of use.
+    fn overlay_with(&mut self, writes: &[Written]) -> Option<Overlay> {
+        let mut overlay = self.overlay.take()?;
+        if overlay.steps() != self.sequencer.steps_taken() || self.is_settled() {
+            return None;
+        }
+        for written in writes {
+            overlay.apply(written);
+        }
+        Some(overlay)
+    }
+
+    fn submit_round(&mut self) -> Result<()> {
+        self.reap()?;
+        let mut round = self.sequencer.finish_round();
+        self.views.prune_times(&mut round.feeds);
+        let receipt = self.journal.as_mut().map(|journal| journal.append(round.clone(), self.sequencer.resumption()));
+        self.pipeline.send(round, Purpose::New(receipt))?;
+        self.checkpoint_if_due()
+    }
+
+    /// Takes the views that have failed off the workers.
+    pub(super) fn reap(&mut self) -> Result<()> {
+        if !self.pipeline.progress().has_new_failures(self.views.catalog().failures()) {
+            return Ok(());
+        }
+        self.pipeline.drain()?;
+        if let Some(failures) = self.pipeline.progress().take_failures() {
+            self.views.reap(failures, self.pipeline.compute())?;
+            self.note_failures();
+        }
+        Ok(())
+    }
+
+    /// Gives up, when the workers or the state directory are no longer in step with the sequencer.
+    fn fail(&self, error: Error) -> Error {
+        self.pipeline.progress().fail(error)
+    }
+}
