@@ -164,6 +164,7 @@ impl DataType {
     }
 
     /// The same structure, with each scalar type replaced.
+    #[cfg(feature = "kafka")]
     pub(crate) fn map_scalars(&self, replace: &dyn Fn(&Self) -> Self) -> Self {
         match self {
             Self::Array(element) => Self::array(element.map_scalars(replace)),

@@ -8,12 +8,8 @@ CREATE TABLE sessions AS SELECT who, WINDOWEND - WINDOWSTART AS length, WINDOWST
   FROM clicks WINDOW SESSION (1 SECOND) GROUP BY who;
 CREATE STREAM closed AS SELECT who, COUNT(*) AS n FROM clicks WINDOW TUMBLING (SIZE 2 SECONDS, GRACE PERIOD 1 SECOND) GROUP BY who EMIT FINAL;
 CREATE TABLE closings AS SELECT ROWTIME AS instant, n FROM closed;
-CREATE TABLE unanswered AS SELECT c.page, ROWTIME AS instant FROM clicks c LEFT JOIN buys b WITHIN (0 SECONDS, 1 SECOND) ON c.who = b.who
+CREATE TABLE unanswered AS SELECT c.page, ROWTIME AS instant FROM clicks c LEFT JOIN buys b WITHIN (0 SECONDS, 1 SECOND) GRACE PERIOD 0 SECONDS ON c.who = b.who
   WHERE b.who IS NULL;
---> Invalid error: EMIT FINAL and an outer join WITHIN need a GRACE PERIOD where the input has no end
--->   CREATE TABLE unanswered AS SELECT c.page, ROWTIME AS instant FROM clicks c LEFT …
--->   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
---> hint: say how late a record may be, as in GRACE PERIOD 1 MINUTE
 CREATE TABLE above_average AS SELECT page FROM clicks WHERE at > (SELECT AVG(at) FROM clicks);
 
 -- Events keep their order: by record, and then by position in the array.
@@ -26,6 +22,7 @@ INSERT INTO buys VALUES ('ann', ARRAY['tea', 'jam'], 2500), ('ann', ARRAY['bun']
 INSERT INTO clicks VALUES ('ann', 'help', 5000);
 INSERT INTO clicks VALUES ('ann', 'late', 1500);
 --> Late problem: the event of 1970-01-01T00:00:01.500 came after its window had closed
+--> Late problem: the event of 1970-01-01T00:00:01.500 came after its WITHIN interval had expired
 
 SELECT * FROM tumbling;
 --> who | n | windowstart | windowend
@@ -54,9 +51,8 @@ SELECT * FROM closings;
 --> instant | n
 --> 1999 | 2
 SELECT * FROM unanswered;
---> UnknownRelation error: there is no stream or table called unanswered
--->   SELECT * FROM unanswered;
--->                 ^^^^^^^^^^
+--> page | instant
+--> home | 1000
 SELECT * FROM above_average;
 --> page
 --> help
