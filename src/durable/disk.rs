@@ -54,7 +54,12 @@ pub(super) fn create_private_directory(path: &Path) -> io::Result<()> {
 
         let is_own = |path: &std::path::PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            ["lock", "checkpoint", "log-", "spool-", "events-"].iter().any(|own| name.starts_with(own))
+            match name.split_once('-') {
+                Some((kind, number)) => {
+                    ["log", "spool", "events"].contains(&kind) && u64::from_str_radix(number, 16).is_ok()
+                }
+                None => ["lock", "checkpoint", "checkpoint.new"].contains(&&*name),
+            }
         };
         let files = fs::read_dir(path)?.map(|file| Ok(file?.path())).collect::<io::Result<Vec<_>>>()?;
         let directory = files.iter().all(is_own).then(|| path.to_owned());

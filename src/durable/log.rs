@@ -112,7 +112,7 @@ pub(super) struct Entry<'a> {
     change: &'a [u8],
     round: &'a [u8],
     path: &'a Path,
-    /// Its offset in the file.
+    /// The offset in the file at which it ends.
     end: u64,
 }
 

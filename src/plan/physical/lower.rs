@@ -1,8 +1,8 @@
 //! From an optimised logical plan to a physical one.
 //!
 //! A durable plan saves only what cannot be recomputed, which in a view is what it keeps of streams. An aggregate, a
-//! `DISTINCT`, a top-N, a temporal filter and an interval join save their own state. Any other operator that keeps events gets a `History`
-//! in front of it, and is rebuilt from that.
+//! `DISTINCT`, a top-N, a temporal filter and an interval join save their own state. Any other operator that keeps
+//! events gets a `History` in front of it, and is rebuilt from that.
 
 use std::collections::HashMap;
 

@@ -99,7 +99,6 @@ impl<'a> Binder<'a> {
 
         let reads = plan.relations_read();
         properties.resolve_formats(self.first_read.map(|entry| &entry.properties));
-        // A view that format 1 stored keeps the plans of those that read it.
         let may_repeat =
             |key: &Vec<usize>| self.catalog.check_has(&reads).is_ok() && plan.may_repeat(key, self.catalog);
         let id = self.catalog.environment.next_id;
@@ -107,6 +106,7 @@ impl<'a> Binder<'a> {
             id,
             lineage: id,
             origin: id,
+            // A view that format 1 stored keeps the plans of those that read it.
             key_may_repeat: !plan.is_stream() && !self.options.is_format_1 && key.as_ref().is_some_and(may_repeat),
             name,
             kind: plan.kind,

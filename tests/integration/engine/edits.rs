@@ -227,3 +227,17 @@ fn state_is_its_owners_alone_and_an_output_is_like_any_new_file() {
     );
     assert_eq!(mode(folder.path("v.csv")), mode(folder.path("e.csv")));
 }
+
+#[cfg(unix)]
+#[test]
+fn other_files_in_a_state_directory_keep_their_permissions() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = shop();
+    let other = folder.path("state/events-2025.csv");
+    fs::create_dir(folder.path("state")).unwrap();
+    fs::write(&other, "n\n").unwrap();
+    fs::set_permissions(&other, PermissionsExt::from_mode(0o644)).unwrap();
+    drop(folder.stored().build().unwrap());
+    assert_eq!(fs::metadata(&other).unwrap().permissions().mode() & 0o777, 0o644);
+}
