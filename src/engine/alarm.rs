@@ -36,7 +36,8 @@ impl Alarm {
     pub(super) fn wait(&self, is_clock_running: bool, look: Option<Instant>) -> Option<bool> {
         let mut state = self.lock();
         while !state.is_stopped {
-            let micros = state.due.filter(|_| is_clock_running).map(|due| due - Timestamp::now().as_microsecond());
+            let due = if is_clock_running { state.due } else { None };
+            let micros = due.map(|due| due - Timestamp::now().as_microsecond());
             let to_ring = micros.map(|micros| Duration::from_micros(micros.max(0) as u64).min(LONGEST_SLEEP));
             let to_look = look.map(|look| look.saturating_duration_since(Instant::now()));
             match to_ring.into_iter().chain(to_look).min() {

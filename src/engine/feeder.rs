@@ -151,7 +151,10 @@ impl Feeder {
 
     /// How much longer the open commit may stay open, if there is a limit.
     fn time_to_commit(&self, now: Instant) -> Option<Duration> {
-        let (_, since) = self.open_since.filter(|_| !self.holds_commit)?;
+        if self.holds_commit {
+            return None;
+        }
+        let (_, since) = self.open_since?;
         Some(self.commit_interval?.saturating_sub(now - since))
     }
 

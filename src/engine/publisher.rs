@@ -114,7 +114,8 @@ impl Publisher {
         }
 
         let Settled { round, commits, .. } = settled;
-        let (steps, first_commit) = (round.start..round.end, sent.first_commit);
+        let steps = round.start..round.end;
+        let first_commit = sent.first_commit;
         let mut delivery = Delivery { failed: failed.clone(), steps, first_commit, is_new, ..Delivery::default() };
         self.show(commits, sent.unreadable, &mut delivery);
         self.progress.queries.forward(&round, first_commit, &tapped);
@@ -149,10 +150,13 @@ impl Publisher {
             let created = self.roster.publish(&self.store.snapshot(), &mut changes);
             let catalog = &self.roster.catalog;
 
-            let (mut for_readers, mut for_outputs) = (Vec::new(), Vec::new());
+            let mut for_readers = Vec::new();
+            let mut for_outputs = Vec::new();
             for (id, rows) in changes {
                 let Some(relation) = catalog.by_id(id).map(|entry| &entry.relation) else { continue };
-                if let Some(limit) = self.limit.as_mut().filter(|_| self.demand.stores(relation)) {
+                if let Some(limit) = &mut self.limit
+                    && self.demand.stores(relation)
+                {
                     limit.note(id, &rows);
                 }
                 match (self.demand.has_sessions || self.demand.stores(relation), self.demand.watches(relation)) {
@@ -174,7 +178,9 @@ impl Publisher {
             if self.demand.has_sessions || new_tables.is_some() || !for_readers.is_empty() {
                 self.store.publish(number, new_tables, for_readers);
             }
-            if let Some(limit) = self.limit.as_mut().filter(|_| created.is_some()) {
+            if let Some(limit) = &mut self.limit
+                && created.is_some()
+            {
                 limit.count_again(catalog, &self.store.snapshot());
             }
             let redefined = created.map(|created| (catalog.clone(), created));
@@ -277,7 +283,8 @@ impl Publisher {
 
     fn leave_out_failed(&mut self, settled: &mut Settled) {
         for view in self.roster.catalog.failures().keys().filter_map(|&id| self.roster.catalog.by_id(id)) {
-            let (id, location) = (view.relation.id, location_of(&view.relation.name));
+            let id = view.relation.id;
+            let location = location_of(&view.relation.name);
             self.outcomes.open.discard(id, &location);
             for commit in &mut settled.commits {
                 commit.changes.retain(|(own, _)| *own != id);
@@ -289,7 +296,8 @@ impl Publisher {
     fn excess_in(&mut self, catalog: &Catalog, fresh: Vec<RelationId>) -> Result<Option<Excess>> {
         let Some(limit) = &mut self.limit else { return Ok(None) };
         let outputs = self.listener.as_ref().map(|listener| lock(listener)?.held_bytes()).transpose()?;
-        let (tables, queries) = (self.store.snapshot(), self.progress.queries.held());
+        let tables = self.store.snapshot();
+        let queries = self.progress.queries.held();
         let outputs = outputs.unwrap_or_default();
         Ok(limit.excess(&Holdings { catalog, outcomes: &self.outcomes, tables, fresh, outputs, queries }))
     }

@@ -89,7 +89,10 @@ impl Roster {
         }
 
         while let Some((id, error)) = pending.pop() {
-            let Some(view) = self.catalog.by_id(id).filter(|_| !failures.contains_key(&id)) else { continue };
+            if failures.contains_key(&id) {
+                continue;
+            }
+            let Some(view) = self.catalog.by_id(id) else { continue };
             let spoiled = BTreeSet::from_iter(view.feeds.into_iter().chain([id]));
             let readers = self.catalog.entries().filter(|reader| reader.reads_any(&spoiled));
             pending.extend(readers.map(|reader| (reader.relation.id, error.clone())));

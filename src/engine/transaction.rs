@@ -9,7 +9,7 @@ use super::draft::Draft;
 use super::records::converted;
 use super::write::Write;
 use crate::expr::Ambient;
-use crate::plan::RelationId;
+use crate::plan::{Relation, RelationId};
 use crate::sequence::Written;
 use crate::sql::{Catalog, DdlBatch, Entry, Parsed, Query};
 use crate::store::{Prepared, Rows, Snapshot};
@@ -154,14 +154,9 @@ impl Transaction {
             Action::Read { read, .. } => read.tables(),
             Action::Write { written, statement } => {
                 let mut tables = statement.as_ref().and_then(|(write, _)| write.reads()).unwrap_or_default();
-                tables.extend(
-                    written
-                        .relation
-                        .key
-                        .as_ref()
-                        .filter(|_| !written.relation.is_stream())
-                        .map(|_| written.relation.id),
-                );
+                if replaced_key(&written.relation).is_some() {
+                    tables.push(written.relation.id);
+                }
                 tables
             }
             Action::Define { .. } => Vec::new(),
@@ -249,7 +244,7 @@ impl Action {
                     }
                 }
                 let table = &written.relation;
-                let Some(key) = table.key.as_ref().filter(|_| !table.is_stream()) else { return Ok(true) };
+                let Some(key) = replaced_key(table) else { return Ok(true) };
                 let mut keys =
                     written.rows.iter().map(|row| Row::from_values(key.iter().map(|&column| &row.values[column])));
                 Ok(keys.all(|key| then.rows(table.id, key.clone()).eq(now.rows(table.id, key))))
@@ -257,6 +252,11 @@ impl Action {
             Self::Define { .. } => Ok(true),
         }
     }
+}
+
+/// The key by which a write replaces rows. A stream's key replaces nothing.
+fn replaced_key(source: &Relation) -> Option<&[usize]> {
+    if source.is_stream() { None } else { source.key.as_deref() }
 }
 
 pub(super) fn conflict(what: &str) -> Error {

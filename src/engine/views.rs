@@ -85,8 +85,14 @@ impl Views {
             None => planned.plan.clone(),
         };
         let fuse = (!planned.entry.is_source()).then(|| Fuse::from(self.budget.clone()));
-        let (name, visible, feeds) = (relation.name.clone(), relation.visible, planned.entry.feeds);
-        compute.install(Installation { id, name, visible, plan, feeds, fuse: fuse.clone() })?;
+        compute.install(Installation {
+            id,
+            name: relation.name.clone(),
+            visible: relation.visible,
+            plan,
+            feeds: planned.entry.feeds,
+            fuse: fuse.clone(),
+        })?;
 
         let is_watched = self.demand.watches(relation);
         if is_watched && planned.query.is_some() {

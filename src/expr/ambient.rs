@@ -73,6 +73,10 @@ pub(super) fn drawn(bytes: [u8; 16], data_type: &DataType) -> Value {
     Value::Double(fraction as f64 / (1_u64 << f64::MANTISSA_DIGITS) as f64)
 }
 
+pub(super) fn is_random_function(name: &str) -> bool {
+    name == "RANDOM" || name == "UUID"
+}
+
 impl Expr {
     pub(crate) fn reads_clock(&self) -> bool {
         self.contains(Self::is_clock)
@@ -89,7 +93,7 @@ impl Expr {
     /// If this is a call of a random function, the columns that the planner has kept for it.
     pub(crate) fn random_arguments(&self) -> Option<&[Expr]> {
         match &self.kind {
-            ExprKind::Call { function: Function::Named(name), arguments } if name == "RANDOM" || name == "UUID" => {
+            ExprKind::Call { function: Function::Named(name), arguments } if is_random_function(name) => {
                 Some(arguments)
             }
             _ => None,

@@ -1,5 +1,6 @@
 //! Expressions as SQL text, for `explain` and for messages.
 
+use super::ambient::is_random_function;
 use super::{Expr, ExprKind, Function};
 use crate::value::{DataType, Dialect, Field, Value};
 use crate::wording::quote_text;
@@ -132,7 +133,7 @@ impl Printer<'_> {
                 format!("STRUCT({})", assignments(fields))
             }
             // The arguments of a random function only keep columns in the plan.
-            (Function::Named(name), _) if name == "RANDOM" || name == "UUID" => format!("{name}()"),
+            (Function::Named(name), _) if is_random_function(name) => format!("{name}()"),
             (Function::Named(name), _) => format!("{name}({})", list(0)),
             (Function::Fail, _) => format!("ERROR({})", list(0)),
             _ => format!("COALESCE({})", list(0)),

@@ -57,8 +57,10 @@ impl Temporal {
     }
 
     fn truth(&self, value: &Row, least_high: Option<&Row>) -> Option<bool> {
-        let least_high = least_high.filter(|_| *value != Row::EMPTY)?;
-        Some((value >= least_high) == self.cut.holds_above)
+        if *value == Row::EMPTY {
+            return None;
+        }
+        Some((value >= least_high?) == self.cut.holds_above)
     }
 
     fn give(&self, row: &Row, truth: Option<bool>, step: Step, diff: Diff, output: &mut Emitter<(Row, Option<bool>)>) {

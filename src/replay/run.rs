@@ -208,7 +208,9 @@ impl Run {
         let mut warnings = input_warnings(self.feeder.merge(), &self.script.catalog);
         warnings.extend(lock(&self.outputs)?.summary());
         // A live engine's sessions have been told, and it was theirs to act on.
-        if let Some(failed) = self.driver.failures().into_iter().next().filter(|_| !self.options.is_live) {
+        if !self.options.is_live
+            && let Some(failed) = self.driver.failures().into_iter().next()
+        {
             self.options.observer.warn(&warnings)?;
             return Err(failed.error);
         }

@@ -158,7 +158,10 @@ fn converted_round(old: &[u8], before: &Resumption, after: &Resumption, types: &
     if !old.is_empty() {
         let types_of = |id| types.of(id);
         let mut rest = Cursor(old);
-        let mut round = read_steps_and_feeds(&mut rest, before, after, &types_of).filter(|_| rest.is_empty())?;
+        let mut round = read_steps_and_feeds(&mut rest, before, after, &types_of)?;
+        if !rest.is_empty() {
+            return None;
+        }
         round.round.seed = fresh_seed();
         micros::convert_round(&mut round, &types_of);
         put_round(&mut bytes, &round);

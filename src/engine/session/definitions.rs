@@ -54,7 +54,8 @@ impl Session {
         self.begin_writing()?;
         let mut writer = self.shared.writer()?;
         writer.reap()?;
-        let (latest, planner) = (writer.views().catalog().clone(), writer.views().planner());
+        let latest = writer.views().catalog().clone();
+        let planner = writer.views().planner();
         drop(writer);
         let earlier = self.transaction.as_mut().and_then(|transaction| transaction.definitions.take());
         let mut own = earlier

@@ -76,7 +76,8 @@ impl Writer {
 
     /// Takes what the inputs have ready, up to the end of a round, or with `one_commit` of a commit.
     pub(super) fn fill(&mut self, merge: &mut Merge, one_commit: bool) -> Result<Filled> {
-        let (room, records) = (self.pipeline.progress().check_room(), self.sequencer.records());
+        let room = self.pipeline.progress().check_room();
+        let records = self.sequencer.records();
         // A checkpoint can be taken only where a round ends with a commit.
         let awaits_checkpoint = self.journal.as_ref().is_some_and(Journal::is_checkpoint_due);
         let filled = merge.fill(&mut self.sequencer, one_commit || awaits_checkpoint);

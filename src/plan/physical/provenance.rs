@@ -125,7 +125,8 @@ impl Provenance {
         let mut columns = Vec::new();
         for (at, field) in relation.columns.iter().enumerate() {
             let timing = if at == relation.visible { timing } else { "" };
-            let (name, data_type) = (field.name.to_lowercase(), widest(&field.data_type));
+            let name = field.name.to_lowercase();
+            let data_type = widest(&field.data_type);
             columns.push(self.number(format!("{rows} {name:?} {data_type} {timing}")));
         }
         Meaning { rows, columns }

@@ -81,7 +81,8 @@ pub(in crate::replay) fn open_outputs(
         pool.spawn(outputs)?;
     }
     pool.spawn(shown)?;
-    let (problems, limits) = (opener.problems()?, opener.limits(requests));
+    let problems = opener.problems()?;
+    let limits = opener.limits(requests);
     let watched = requests.watched().into_iter().filter_map(|id| script.entry(id));
     let names = watched.map(|entry| entry.relation.name.to_lowercase()).collect();
     Ok(Outputs::new(pool, problems, Assertions::of(script), limits, (names, opener.held.into_inner())))
