@@ -103,6 +103,10 @@ impl Grain {
 pub(crate) struct Ended(Rc<Cell<bool>>);
 
 impl Ended {
+    pub(crate) fn at_once() -> Self {
+        Self(Rc::new(Cell::new(true)))
+    }
+
     pub(crate) fn get(&self) -> bool {
         self.0.get()
     }

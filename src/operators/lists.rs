@@ -34,6 +34,36 @@ pub(crate) fn consolidate_runs<D: Ord>(changes: &mut Vec<(D, Diff)>) {
     sum_neighbours(changes);
 }
 
+/// Changes that come in sorted runs. They are consolidated each time that they have doubled, which bounds both the
+/// memory and the work.
+pub(crate) struct Accumulated<D> {
+    pub(crate) changes: Vec<(D, Diff)>,
+    consolidated_len: usize,
+}
+
+impl<D> Default for Accumulated<D> {
+    fn default() -> Self {
+        Self { changes: Vec::new(), consolidated_len: 0 }
+    }
+}
+
+impl<D: Ord> Accumulated<D> {
+    /// Gives whether it has consolidated them.
+    pub(crate) fn extend(&mut self, changes: impl Iterator<Item = (D, Diff)>) -> bool {
+        self.changes.extend(changes);
+        let has_doubled = self.changes.len() > 2 * self.consolidated_len;
+        if has_doubled {
+            self.consolidate();
+        }
+        has_doubled
+    }
+
+    pub(crate) fn consolidate(&mut self) {
+        consolidate_runs(&mut self.changes);
+        self.consolidated_len = self.changes.len();
+    }
+}
+
 fn sum_neighbours<D: Eq>(changes: &mut Vec<(D, Diff)>) {
     changes.dedup_by(|later, first| {
         let is_same = later.0 == first.0;

@@ -67,6 +67,20 @@ impl Moment<'_> {
         if self.by_step { step } else { self.round.commit_steps(step).end - 1 }
     }
 
+    /// The same for many steps, of which neighbours are mostly in one commit.
+    pub(crate) fn move_all(&self, steps: &mut [Step]) {
+        if self.by_step {
+            return;
+        }
+        let mut commit = 0..0;
+        for step in steps {
+            if !commit.contains(step) {
+                commit = self.round.commit_steps(*step);
+            }
+            *step = commit.end - 1;
+        }
+    }
+
     /// The same round, for a machine whose output has another grain than its input.
     pub(crate) fn at_grain(self, grain: &Grain) -> Self {
         Self { by_step: grain.is_steps(), ..self }

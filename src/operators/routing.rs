@@ -13,7 +13,7 @@ use super::Update;
 use super::state::spread_hash;
 
 /// Any number would do, as long as all workers have the same.
-const ROUTE_SEED: u64 = 0x6d69_6c6c;
+pub(crate) const ROUTE_SEED: u64 = 0x6d69_6c6c;
 
 /// Splits each container into one for each worker. Timely's own exchange would send a message every few kilobytes.
 pub(super) struct Router<F>(pub(super) F);

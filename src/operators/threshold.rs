@@ -46,25 +46,18 @@ impl<D: Data> Counts<D> {
     }
 }
 
-/// Counts each row's copies, and shows them up to a limit.
-pub(crate) struct Threshold<D> {
+/// One copy of each row that has any.
+pub(crate) struct Distinct<D> {
     counts: Counts<D>,
-    most: Diff,
 }
 
-impl<D> Threshold<D> {
-    /// One copy of each row that has any.
-    pub(crate) fn distinct() -> Self {
-        Self { counts: Counts::default(), most: 1 }
-    }
-
-    /// Passes its input on, and keeps it for checkpoints: the past events that a table is made of.
-    pub(crate) fn remember() -> Self {
-        Self { counts: Counts::default(), most: Diff::MAX }
+impl<D> Default for Distinct<D> {
+    fn default() -> Self {
+        Self { counts: Counts::default() }
     }
 }
 
-impl<D: Data> Machine for Threshold<D> {
+impl<D: Data> Machine for Distinct<D> {
     type Input = D;
     type Output = D;
 
@@ -73,7 +66,7 @@ impl<D: Data> Machine for Threshold<D> {
         for (index, (row, step, diff)) in updates.enumerate() {
             let hash = self.counts.0.fetch(&hashes, index);
             let before = self.counts.update(hash, &row, diff);
-            let change = (before + diff).clamp(0, self.most) - before.clamp(0, self.most);
+            let change = (before + diff).clamp(0, 1) - before.clamp(0, 1);
             if change != 0 {
                 output.emit(row, step, change);
             }
@@ -82,12 +75,6 @@ impl<D: Data> Machine for Threshold<D> {
 
     fn size(&self) -> Size {
         self.counts.size()
-    }
-}
-
-impl<D: Data> Save for Threshold<D> {
-    fn save(&self, save: &mut dyn FnMut(D, Diff)) {
-        self.counts.save(save);
     }
 }
 

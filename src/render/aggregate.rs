@@ -5,14 +5,15 @@ use differential_dataflow::collection::concatenate;
 
 use super::aggregator::{CallAggregator, Payload};
 use super::builder::{Builder, Setup};
-use super::chunk::{Chunk, Chunks, map_chunks, pack_with, unpacker};
+use super::chunk::{Chunk, Chunks, map_chunks, pack_with};
 use super::combine::{Combiner, row_packer};
+use super::counts::Counts;
 use super::scalars::{call_inputs, sort_key_bytes};
 use super::windows::{lifetime, with_times};
 use crate::expr::{AggregateCall, Strategy};
 use crate::operators::group::{Extreme, Reduce};
 use crate::operators::window::{FixedWindows, Lifetime, Sessions, Span};
-use crate::operators::{Collection, Threshold, Update, by_key, by_value};
+use crate::operators::{Collection, Update, by_key, by_value};
 use crate::plan::Windowing;
 use crate::plan::physical::{Aggregate, AggregateMachine, DirectStage, Operator, SpreadMachine, SpreadStage};
 use crate::value::{Batch, Column, DataType, PackedRows, Row, RowWriter, SortOrder, Values};
@@ -152,13 +153,10 @@ impl<'scope> Stages<'_, 'scope, '_> {
         for (input, order) in call.inputs() {
             types.push(if order.is_some() { DataType::Bytes } else { input.data_type });
         }
-        let mut unpack = unpacker(types);
         let mut combiner = self.combiner(part, std::slice::from_ref(plain));
-        let combine = move |rows| unpack(rows).iter().flat_map(|chunk| combiner.combine(chunk)).collect();
-
-        let rows = pack_with(self.filtered_inputs(call), Chunk::pack);
+        let rows = self.filtered_inputs(call);
         let setup = self.spread_setup("distinct values", stage);
-        self.builder.run_saved(setup, rows, by_value, Threshold::distinct(), combine).as_collection()
+        Counts::distinct(types).render(self.builder, setup, rows, move |chunk| combiner.combine(&chunk)).as_collection()
     }
 
     fn live_values(&mut self, stage: &SpreadStage, part: usize, order: SortOrder) -> Contributions<'scope> {

@@ -52,6 +52,7 @@ pub(super) struct Handles {
     pub(super) ends: Vec<(OperatorId, Ended)>,
     /// A keyed table's own machine.
     pub(super) table: Option<SharedTable>,
+    restores: Vec<(StateId, Inlet<Update<(Row, Row)>>)>,
     constants: Vec<Constant>,
     alarms: Vec<Alarm>,
 }
@@ -77,7 +78,6 @@ pub(super) struct OperatorHandle {
 /// A machine whose state goes into checkpoints.
 pub(super) struct SavedHandle {
     pub(super) id: StateId,
-    pub(super) restore: Inlet<Update<(Row, Row)>>,
     pub(super) save: Box<dyn Fn() -> SavedRows>,
 }
 
@@ -116,8 +116,8 @@ impl Handles {
             }
             inlet.advance(round.end);
         }
-        for saved in &self.saved {
-            saved.restore.advance(round.end);
+        for (_, restore) in &self.restores {
+            restore.advance(round.end);
         }
         if let Some((inlet, _)) = &self.previous {
             inlet.advance(round.end);
@@ -125,8 +125,9 @@ impl Handles {
     }
 
     pub(super) fn restore(&self, step: Step, id: StateId, entries: SavedRows) {
-        let saved = self.saved.iter().find(|saved| saved.id == id).expect("state is checked against the plans");
-        saved.restore.send(step, entries.into_iter().map(|(entry, diff)| (entry, step, diff)).collect());
+        let (_, restore) =
+            self.restores.iter().find(|(own, _)| *own == id).expect("state is checked against the plans");
+        restore.send(step, entries.into_iter().map(|(entry, diff)| (entry, step, diff)).collect());
     }
 
     /// When the clock next changes the dataflow's rows.
@@ -277,24 +278,41 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
         machine: M,
         finish: impl FnMut(Vec<Update<M::Output>>) -> Vec<T> + 'static,
     ) -> Stream<'scope, Step, Vec<T>> {
-        let mut restore = None;
-        if let Some(id) = setup.saved {
-            let (inlet, entries) = Inlet::new(self.scope, self.context.rounds.end());
+        if let Some(entries) = self.restored(&setup) {
             let load = |((key, value), step, diff)| (M::Input::load(key, value), step, diff);
             let restored = map_containers(entries, "Restore", move |entries| entries.into_iter().map(load).collect());
             input = input.concat(restored.as_collection());
-            restore = Some((id, inlet));
         }
+        let save = |machine: &M| {
+            let mut entries = Vec::new();
+            machine.save(&mut |input, diff| entries.push((input.store(), diff)));
+            entries
+        };
+        self.run_saving(setup, input, route, machine, save, finish)
+    }
 
+    /// The entries that a machine has saved, as a restart sends them back, if the plan says that it saves any.
+    pub(super) fn restored(&mut self, setup: &Setup) -> Option<Stream<'scope, Step, Vec<Update<(Row, Row)>>>> {
+        let id = setup.saved?;
+        let (inlet, entries) = Inlet::new(self.scope, self.context.rounds.end());
+        self.handles.restores.push((id, inlet));
+        Some(entries)
+    }
+
+    /// Runs a machine whose input has what is [restored](Self::restored) among it.
+    pub(super) fn run_saving<M: Machine, T: 'static>(
+        &mut self,
+        setup: Setup,
+        input: Collection<'scope, M::Input>,
+        route: impl Fn(&M::Input) -> u64 + 'static,
+        machine: M,
+        save: fn(&M) -> SavedRows,
+        finish: impl FnMut(Vec<Update<M::Output>>) -> Vec<T> + 'static,
+    ) -> Stream<'scope, Step, Vec<T>> {
         let running = setup.context.run(setup.name, input, route, machine, finish);
-        if let Some((id, restore)) = restore {
+        if let Some(id) = setup.saved {
             let machine = Rc::clone(&running.machine);
-            let save = move || {
-                let mut entries = Vec::new();
-                machine.borrow().save(&mut |input, diff| entries.push((input.store(), diff)));
-                entries
-            };
-            self.handles.saved.push(SavedHandle { id, restore, save: Box::new(save) });
+            self.handles.saved.push(SavedHandle { id, save: Box::new(move || save(&machine.borrow())) });
         }
         self.list(setup, running)
     }

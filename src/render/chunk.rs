@@ -1,12 +1,13 @@
 //! Updates as columns, which is how they travel between operators.
 
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use differential_dataflow::AsCollection;
+use serde::{Deserialize, Serialize};
 use timely::dataflow::Stream;
 
-use crate::operators::{Collection, Update, concatenated, map_containers};
+use crate::operators::{Collection, Emitter, Update, concatenated, map_containers};
 use crate::runtime::{Diff, Step};
 use crate::value::{Batch, Column, DataType, PackedRows, Row, RowWriter, Values};
 
@@ -14,11 +15,11 @@ use crate::value::{Batch, Column, DataType, PackedRows, Row, RowWriter, Values};
 pub(super) const CHUNK_ROWS: usize = 8192;
 
 /// Updates of one round, as columns. Clones share everything.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Chunk {
     pub(super) batch: Batch,
-    pub(super) steps: Rc<Vec<Step>>,
-    pub(super) diffs: Rc<Vec<Diff>>,
+    pub(super) steps: Arc<Vec<Step>>,
+    pub(super) diffs: Arc<Vec<Diff>>,
 }
 
 pub(super) type Chunks<'scope> = Stream<'scope, Step, Vec<Chunk>>;
@@ -27,9 +28,13 @@ pub(super) type Chunks<'scope> = Stream<'scope, Step, Vec<Chunk>>;
 pub(super) type Transform = Box<dyn FnMut(Chunk) -> Vec<Chunk>>;
 
 impl Chunk {
+    pub(super) fn new(batch: Batch, steps: Vec<Step>, diffs: Vec<Diff>) -> Self {
+        Self { batch, steps: Arc::new(steps), diffs: Arc::new(diffs) }
+    }
+
     /// Rows that all come at one step.
     pub(super) fn at(step: Step, batch: Batch, diffs: Vec<Diff>) -> Self {
-        Self { steps: Rc::new(vec![step; batch.len()]), batch, diffs: Rc::new(diffs) }
+        Self::new(batch, vec![step; diffs.len()], diffs)
     }
 
     /// A table's rows, all at one step. Each row has at least the `types`.
@@ -45,7 +50,7 @@ impl Chunk {
     pub(super) fn of_updates<D>(batch: Batch, updates: &[Update<D>]) -> Self {
         let steps = updates.iter().map(|(_, step, _)| *step).collect();
         let diffs = updates.iter().map(|(_, _, diff)| *diff).collect();
-        Self { batch, steps: Rc::new(steps), diffs: Rc::new(diffs) }
+        Self::new(batch, steps, diffs)
     }
 
     pub(super) fn unpack(types: &[DataType], updates: &[Update<Row>]) -> Self {
@@ -70,19 +75,34 @@ impl Chunk {
     pub(super) fn take(&self, rows: &[u32]) -> Self {
         let steps = rows.iter().map(|&row| self.steps[row as usize]).collect();
         let diffs = rows.iter().map(|&row| self.diffs[row as usize]).collect();
-        Self { batch: self.batch.take(rows), steps: Rc::new(steps), diffs: Rc::new(diffs) }
+        Self::new(self.batch.take(rows), steps, diffs)
+    }
+
+    /// One after another, as [`Batch::concat`] has it.
+    pub(super) fn concat(chunks: &[&Self]) -> Self {
+        if let [only] = chunks {
+            return Self::clone(only);
+        }
+        let batch = Batch::concat(&chunks.iter().map(|chunk| &chunk.batch).collect::<Vec<_>>());
+        let steps = chunks.iter().map(|chunk| chunk.steps.as_slice()).collect::<Vec<_>>().concat();
+        let diffs = chunks.iter().map(|chunk| chunk.diffs.as_slice()).collect::<Vec<_>>().concat();
+        Self::new(batch, steps, diffs)
+    }
+
+    /// Rows of one step keep their order.
+    pub(super) fn in_step_order(self) -> Self {
+        if self.steps.is_sorted() {
+            return self;
+        }
+        let mut rows: Vec<u32> = (0..self.len() as u32).collect();
+        rows.sort_by_key(|&row| self.steps[row as usize]);
+        self.take(&rows)
     }
 
     /// The rows that pass `keep`.
     pub(super) fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
-        let mut rows = vec![0; self.len()];
-        let mut kept = 0;
-        // Without a branch, since a filter's outcome is often hard to predict.
-        for row in 0..self.len() {
-            rows[kept] = row as u32;
-            kept += usize::from(keep(row));
-        }
-        if kept == self.len() { self.clone() } else { self.take(&rows[..kept]) }
+        let rows = rows_where(self.len(), keep);
+        if rows.len() == self.len() { self.clone() } else { self.take(&rows) }
     }
 
     /// The rows for which a condition is true, and neither false nor NULL.
@@ -120,6 +140,32 @@ impl Chunk {
     pub(super) fn pack(&self) -> Vec<Update<Row>> {
         let mut rows = PackedRows::new(self.batch.columns());
         self.updates(|_, row| rows.get(row))
+    }
+}
+
+/// The numbers of those of `len` rows that pass `keep`.
+#[inline]
+pub(super) fn rows_where(len: usize, keep: impl Fn(usize) -> bool) -> Vec<u32> {
+    let mut rows = vec![0; len];
+    let mut kept = 0;
+    // Without a branch, since the outcome is often hard to predict.
+    for row in 0..len {
+        rows[kept] = row as u32;
+        kept += usize::from(keep(row));
+    }
+    rows.truncate(kept);
+    rows
+}
+
+/// For a machine whose output is chunks already.
+pub(super) fn as_chunks(updates: Vec<Update<Chunk>>) -> Vec<Chunk> {
+    updates.into_iter().map(|(chunk, ..)| chunk).collect()
+}
+
+/// Emits a chunk, unless it is empty.
+pub(super) fn emit(chunk: Chunk, output: &mut Emitter<Chunk>) {
+    if let Some(&step) = chunk.steps.first() {
+        output.emit_alone(chunk, step);
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::hash::Hash;
 use std::ops::Range;
-use std::rc::Rc;
 
 use super::aggregator::Payload;
 use super::chunk::Chunk;
@@ -231,7 +230,7 @@ fn group_by_offset(keys: &[i64], rows: Range<usize>) -> Option<Grouping> {
 fn passing(inputs: Batch, groups: &[u32], diffs: &[Diff], verdicts: &Column) -> (Vec<u32>, Chunk) {
     // The groups ride along in the place of steps.
     let steps = groups.iter().map(|&group| Step::from(group)).collect();
-    let all = Chunk { batch: inputs, steps: Rc::new(steps), diffs: Rc::new(diffs.to_vec()) };
+    let all = Chunk::new(inputs, steps, diffs.to_vec());
     let passed = all.where_true(verdicts);
     (passed.steps.iter().map(|&group| group as u32).collect(), passed)
 }

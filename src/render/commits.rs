@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use super::protocol::{Order, SortedChanges};
-use crate::operators::{Update, concatenated, consolidate, consolidate_runs};
+use crate::operators::{Accumulated, Update, concatenated, consolidate_runs};
 use crate::plan::RelationId;
 use crate::runtime::{Diff, Problem, ProblemKind, Round, Step, net_problems};
 use crate::value::Row;
@@ -34,7 +34,7 @@ pub(crate) struct OpenCommit {
 
 impl OpenCommit {
     pub(crate) fn changes(&self) -> impl Iterator<Item = (RelationId, &[(Row, Diff)])> {
-        self.changes.iter().map(|(id, open)| (*id, open.changes.as_slice()))
+        self.changes.iter().map(|(id, open)| (*id, open.rows.changes.as_slice()))
     }
 
     /// Whether anything but a late record has gone wrong in it, which a later step may still undo.
@@ -70,7 +70,7 @@ impl OpenCommit {
             }
         }
         open.add(order, rest);
-        if !open.changes.is_empty() {
+        if !open.rows.changes.is_empty() {
             self.changes.insert(relation, open);
         }
     }
@@ -93,10 +93,9 @@ impl OpenCommit {
 /// A relation's changes in the commit that is still open.
 #[derive(Default)]
 struct OpenChanges {
-    changes: Vec<(Row, Diff)>,
+    rows: Accumulated<Row>,
     /// Whether they are of several rounds, and so may still cancel.
     is_mixed: bool,
-    consolidated_len: usize,
 }
 
 impl OpenChanges {
@@ -105,24 +104,19 @@ impl OpenChanges {
         match order {
             Order::Events => {
                 for ((_, event), copies) in sorted {
-                    self.changes.extend(std::iter::repeat_n((take(event), 1), copies.unsigned_abs() as usize));
+                    self.rows.changes.extend(std::iter::repeat_n((take(event), 1), copies.unsigned_abs() as usize));
                 }
             }
-            Order::ByCommit if !self.changes.is_empty() => {
+            Order::ByCommit if !self.rows.changes.is_empty() => {
                 self.is_mixed = true;
-                self.changes.extend(sorted.iter_mut().map(|((_, row), diff)| (take(row), *diff)));
-                // Each time that they have doubled, which bounds both the memory and the work.
-                if self.changes.len() > 2 * self.consolidated_len {
-                    consolidate(&mut self.changes);
-                    self.consolidated_len = self.changes.len();
-                }
+                self.rows.extend(sorted.iter_mut().map(|((_, row), diff)| (take(row), *diff)));
             }
             Order::ByStep | Order::ByCommit => {
-                self.changes.reserve(sorted.len());
+                self.rows.changes.reserve(sorted.len());
                 for of_step in sorted.chunk_by_mut(|((a, _), _), ((b, _), _)| a == b) {
                     for wants_insertions in [false, true] {
                         let wanted = of_step.iter_mut().filter(|(_, diff)| (*diff > 0) == wants_insertions);
-                        self.changes.extend(wanted.map(|((_, row), diff)| (take(row), *diff)));
+                        self.rows.changes.extend(wanted.map(|((_, row), diff)| (take(row), *diff)));
                     }
                 }
             }
@@ -131,10 +125,10 @@ impl OpenChanges {
 
     fn close(mut self) -> Vec<(Row, Diff)> {
         if self.is_mixed {
-            consolidate(&mut self.changes);
-            self.changes.sort_by_key(|(_, diff)| *diff > 0);
+            self.rows.consolidate();
+            self.rows.changes.sort_by_key(|(_, diff)| *diff > 0);
         }
-        self.changes
+        self.rows.changes
     }
 }
 

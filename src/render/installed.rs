@@ -156,8 +156,11 @@ impl Dataflow {
         if let Some(failure) = self.installation.fuse.as_ref().and_then(|fuse| fuse.failure_before(round.end)) {
             reply.failures.push((relation, failure.clone()));
         }
-        if let Some(table) = &self.handles.table {
-            table.settle(round);
+        // A table's machine is its last operator.
+        if let Some(table) = &self.handles.table
+            && let Some(OperatorHandle { meter: Some(meter), .. }) = self.handles.operators.last()
+        {
+            meter.set(table.settle(round));
         }
         reply.alarm = reply.alarm.into_iter().chain(self.handles.alarm()).min();
 

@@ -2,19 +2,17 @@
 
 use super::builder::{Builder, Setup};
 use super::chunk::{Chunk, Chunks, pack_with};
-use super::join_side::{Hand, Layout, Packer, SpanPacker};
-use super::keyed::index_join::IndexJoin;
-use super::keyed::table::SharedTable;
+use super::equijoin;
+use super::join_side::{Hand, Layout, Packer, SpanPacker, strict_keys};
 use super::scalars::Scalars;
 use super::windows::with_times;
 use crate::expr::Expr;
 use crate::operators::join::{
-    AsOfJoin, Both, Bounds, Condition, ConditionalJoin, Event, ExtremeJoin, HashJoin, IntervalJoin, Joined, Lookup,
-    Side, Wanted,
+    AsOfJoin, Both, Bounds, Condition, ConditionalJoin, Event, ExtremeJoin, IntervalJoin, Joined, Lookup, Side, Wanted,
 };
 use crate::operators::state::{Bag, Spans, with_span};
 use crate::operators::{Collection, Update, by_key};
-use crate::plan::physical::{Join, JoinMachine, Operator, OperatorKind};
+use crate::plan::physical::{Join, JoinMachine, Operator};
 use crate::plan::{Interval, JoinKind};
 use crate::runtime::{Diff, Step};
 use crate::value::{Batch, Column, DataType, Row, RowWriter, SortOrder, Values};
@@ -30,30 +28,15 @@ pub(super) fn render<'scope>(
     join: &Join,
     [left, right]: [Chunks<'scope>; 2],
 ) -> Chunks<'scope> {
+    if join.is_on_equal_keys() {
+        return equijoin::render(builder, operator, join, [left, right]);
+    }
+
     let ends = Both { left: builder.end_of(operator, 0), right: builder.end_of(operator, 1) };
     let parts = JoinParts { builder, operator, join };
     let wanted = parts.wanted();
     let unpack = parts.result_unpacker();
-    if let Some((side, table, columns)) = parts.shared_table() {
-        let is_table_left = side == Hand::Left;
-        let (hand, rows, changes, ended) =
-            if is_table_left { (Hand::Right, right, left, ends.left) } else { (Hand::Left, left, right, ends.right) };
-        let is_lookup = join.machine == JoinMachine::Lookup;
-        if is_lookup {
-            ended.set();
-        }
-        let packer = parts.packer(hand);
-        let rows = pack_with(rows, move |chunk| packer.pack(chunk, &[], |value, _, _| value));
-        // It takes the table's changes from the table itself, but must wait until they are there.
-        let rows = rows.concat(pack_with(changes, |_| Vec::new()));
-        let machine = IndexJoin::new(table, &columns, is_table_left, wanted, ended);
-        return builder.run(parts.setup(if is_lookup { "lookup" } else { "join" }), rows, by_key, machine, unpack);
-    }
     match &join.machine {
-        JoinMachine::Hash => {
-            let rows = parts.both_sides(left, right);
-            builder.run(parts.setup("join"), rows, by_key, HashJoin::new(wanted, ends), unpack)
-        }
         JoinMachine::Conditional if join.bounds.is_empty() => {
             let rows = parts.both_sides(left, right);
             let machine = ConditionalJoin::<Bag<Row, Diff>>::new(wanted, parts.pair_condition(), ends);
@@ -92,6 +75,7 @@ pub(super) fn render<'scope>(
             let machine = AsOfJoin::new(*strict, wanted.left_alone);
             builder.run(parts.setup("as-of join"), left.concat(right), by_key, machine, unpack)
         }
+        JoinMachine::Hash => unreachable!("that is on equal keys"),
         JoinMachine::Iterated => unreachable!("that is built with its recursion"),
     }
 }
@@ -127,7 +111,7 @@ impl<'scope> JoinParts<'_, 'scope, '_> {
             hand,
             layout: self.layout(hand),
             keys: self.builder.scalars(self.input(hand), keys.iter().map(|key| hand.key(key))),
-            strict_keys: (0..keys.len()).filter(|&key| !keys[key].nulls_match).collect(),
+            strict_keys: strict_keys(keys),
             keeps_unmatched: match hand {
                 Hand::Left => self.wanted().left_alone,
                 Hand::Right => self.wanted().right_alone,
@@ -142,46 +126,40 @@ impl<'scope> JoinParts<'_, 'scope, '_> {
             right: self.wanted().pairs.then(|| self.layout(Hand::Right)),
             marks: self.join.kind == JoinKind::Mark,
         };
+        let finisher = self.finisher();
+        move |results| finisher(unpacker.unpack(&results)).into_iter().collect()
+    }
+
+    /// Does what is left to do to some results. `None` if that leaves none.
+    pub(super) fn finisher(&self) -> impl Fn(Chunk) -> Option<Chunk> + use<> {
         let filter = self.join.filter.as_ref().map(|filter| self.over_pairs(filter));
         let adds_step = matches!(self.join.machine, JoinMachine::Interval(_));
         let is_stream = self.operator.is_stream;
         let rounds = self.builder.context.rounds.clone();
-        move |mut results| {
+        move |mut chunk| {
             // Restored histories meet again, but their pairs are no new events.
-            if is_stream
-                && let Some((_, step, _)) = results.first()
-                && let Some(silent) = rounds.at(*step).and_then(|round| round.silent)
-            {
-                results.retain(|(_, step, _)| *step != silent);
+            if is_stream && let Some(silent) = rounds.at(*chunk.steps.first()?).and_then(|round| round.silent) {
+                chunk = chunk.filter(|row| chunk.steps[row] != silent);
             }
-
-            let mut chunk = unpacker.unpack(&results);
             if let Some(filter) = &filter {
                 chunk = filter.filter(&chunk);
             }
             if adds_step {
                 chunk.batch.push_column(chunk.step_numbers());
             }
-            if chunk.len() > 0 { vec![chunk] } else { Vec::new() }
+            (chunk.len() > 0).then_some(chunk)
         }
     }
 
-    fn setup(&self, name: &'static str) -> Setup {
+    pub(super) fn setup(&self, name: &'static str) -> Setup {
         self.builder.setup(name, self.operator).keyed_by(self.join.keys.iter().map(|key| &key.left))
     }
 
-    /// The side whose rows are looked up in their table, with the table and the columns that are read of it.
-    fn shared_table(&self) -> Option<(Hand, SharedTable, Vec<usize>)> {
-        let hand = Hand::BOTH[self.join.indexed?];
-        let OperatorKind::Read { relation, columns } = &self.input(hand).kind else { return None };
-        Some((hand, self.builder.tables.get(relation)?.clone(), columns.clone()))
-    }
-
-    fn input(&self, hand: Hand) -> &Operator {
+    pub(super) fn input(&self, hand: Hand) -> &Operator {
         self.builder.plan.input(self.operator, hand as usize)
     }
 
-    fn layout(&self, hand: Hand) -> Layout {
+    pub(super) fn layout(&self, hand: Hand) -> Layout {
         Layout::new(self.input(hand), &self.join.keys, hand)
     }
 

@@ -19,6 +19,10 @@ pub(super) enum Hand {
 impl Hand {
     pub(super) const BOTH: [Self; 2] = [Self::Left, Self::Right];
 
+    pub(super) fn other(self) -> Self {
+        Self::BOTH[1 - self as usize]
+    }
+
     pub(super) fn key(self, key: &JoinKey) -> &Expr {
         match self {
             Self::Left => &key.left,
@@ -47,7 +51,7 @@ pub(super) struct Layout {
     /// For each column, the key that it is.
     keys: Vec<Option<usize>>,
     key_types: Vec<DataType>,
-    value_types: Vec<DataType>,
+    pub(super) value_types: Vec<DataType>,
     /// Stands for a row that is absent.
     nulls: Row,
 }
@@ -79,13 +83,20 @@ impl Layout {
         rows: impl Iterator<Item = Option<&'a Row>> + Clone,
     ) -> Vec<Column> {
         let values = Batch::unpack(&self.value_types, rows.clone().map(|row| row.unwrap_or(&self.nulls)));
-        let absent: Vec<bool> = rows.map(|row| row.is_none()).collect();
-        let mut values = values.columns().iter().cloned();
-        let column = |key: &Option<usize>| match key {
-            Some(key) => Some(keys.column(*key).without(&absent)),
-            None => values.next(),
-        };
-        self.keys.iter().filter_map(column).collect()
+        self.assemble(keys, &values, &rows.map(|row| row.is_none()).collect::<Vec<_>>())
+    }
+
+    /// The same from its keys and its values, which may be anything where its row is absent.
+    pub(super) fn assemble(&self, keys: &Batch, values: &Batch, absent: &[bool]) -> Vec<Column> {
+        let mut values = values.columns().iter();
+        let column = |key: &Option<usize>| key.map(|key| keys.column(key)).or_else(|| values.next());
+        self.keys.iter().filter_map(column).map(|column| column.without(absent)).collect()
+    }
+
+    /// Those of the side's columns that are no keys.
+    pub(super) fn values_of(&self, rows: &Batch) -> Vec<Column> {
+        let held = rows.columns().iter().zip(&self.keys).filter(|(_, key)| key.is_none());
+        held.map(|(column, _)| column.clone()).collect()
     }
 
     /// One row's values.
@@ -106,7 +117,29 @@ pub(super) struct Packer {
     pub(super) keeps_unmatched: bool,
 }
 
+/// The keys in which NULL matches nothing.
+pub(super) fn strict_keys(keys: &[JoinKey]) -> Vec<usize> {
+    (0..keys.len()).filter(|&key| !keys[key].nulls_match).collect()
+}
+
+/// True for each row that has a NULL in any of these columns, or empty if none has.
+pub(super) fn matchless<'a>(needed: impl Iterator<Item = &'a Column>) -> Vec<bool> {
+    let mut matchless = Vec::new();
+    for column in needed.filter(|column| column.has_nulls()) {
+        matchless.resize(column.len(), false);
+        for (row, is_matchless) in matchless.iter_mut().enumerate() {
+            *is_matchless |= column.is_null(row);
+        }
+    }
+    matchless
+}
+
 impl Packer {
+    /// Which rows can match nothing, as [`matchless`] has it.
+    pub(super) fn matchless(&self, keys: &[Column], also_needed: &[Column]) -> Vec<bool> {
+        matchless(self.strict_keys.iter().map(|&key| &keys[key]).chain(also_needed))
+    }
+
     /// `make` gets the packed value and the number of its row. A row with a NULL in `also_needed` matches nothing.
     #[inline]
     pub(super) fn pack<D>(
@@ -116,17 +149,15 @@ impl Packer {
         mut make: impl FnMut(Row, &mut RowWriter, usize) -> D,
     ) -> Vec<Update<(Row, D)>> {
         let keys = self.keys.eval(chunk);
-        let needed = self.strict_keys.iter().map(|&key| &keys[key]).chain(also_needed);
-        let nullable: Vec<_> = needed.filter(|column| column.has_nulls()).collect();
-        let held = chunk.batch.columns().iter().zip(&self.layout.keys).filter(|(_, key)| key.is_none());
-        let values: Vec<_> = held.map(|(column, _)| column.clone()).collect();
+        let matchless = self.matchless(&keys, also_needed);
+        let values = self.layout.values_of(&chunk.batch);
 
         let mut packed_keys = PackedRows::new(&keys);
         let mut packed_values = PackedRows::new(&values);
         let mut writer = RowWriter::default();
         let mut updates = Vec::with_capacity(chunk.len());
         for row in 0..chunk.len() {
-            let is_matchless = nullable.iter().any(|column| column.is_null(row));
+            let is_matchless = matchless.get(row) == Some(&true);
             if is_matchless && !self.keeps_unmatched {
                 continue;
             }

@@ -1,8 +1,9 @@
 //! Physical plans to running operators, one for one. Rendering decides nothing.
 //!
-//! Each named relation is one timely dataflow on every worker. Between operators rows travel as a chunk of columns;
-//! they are packed before a stateful operator and unpacked after it. A view takes in other relations through inlets,
-//! so it can be attached to a running engine between two commits.
+//! Each named relation is one timely dataflow on every worker. Between operators rows travel as a chunk of columns.
+//! Keyed tables, joins on equal keys and `DISTINCT` keep them so. The other machines have them packed on the way in and
+//! unpacked on the way out. A view takes in other relations through inlets, so it can be attached to a running engine
+//! between two commits.
 //!
 //! For `SELECT k, SUM(v) FROM orders GROUP BY k`, a round goes like this:
 //!
@@ -20,8 +21,11 @@ mod chunk;
 mod combine;
 mod commits;
 mod compute;
+mod counts;
 mod dataflow;
+mod equijoin;
 mod evaluate;
+mod exchange;
 mod groups;
 mod installed;
 mod join;

@@ -1,7 +1,6 @@
 //! Decoded records as the first chunks of a dataflow.
 
 use std::ops::Range;
-use std::rc::Rc;
 
 use super::chunk::Chunk;
 use super::protocol::{Installation, Numbering};
@@ -58,7 +57,7 @@ impl RecordLayout {
             batch.push_column(origins(records, rows, origin, |row| !unchanged[row].is_empty()));
             batch.push_column(Column::from_values(&DataType::array(DataType::BigInt), unchanged.iter().map(list)));
         }
-        Chunk { batch, steps: Rc::new(steps), diffs: Rc::new(diffs) }
+        Chunk::new(batch, steps, diffs)
     }
 }
 

@@ -1,9 +1,10 @@
 //! The operators that count whole rows: `DISTINCT`, `INTERSECT`, `EXCEPT`, and a stream's history.
 
 use super::builder::Builder;
-use super::chunk::{Chunk, Chunks, pack_with, unpacker};
+use super::chunk::{Chunks, pack_with, unpacker};
+use super::counts::Counts;
 use crate::expr::Strategy;
-use crate::operators::{Collection, SetOperation, Threshold, by_key, by_value};
+use crate::operators::{Collection, SetOperation, by_key};
 use crate::plan::SetOperator;
 use crate::plan::physical::Operator;
 use crate::runtime::Diff;
@@ -15,8 +16,7 @@ pub(super) fn distinct<'scope>(
     input: Chunks<'scope>,
 ) -> Chunks<'scope> {
     let setup = builder.setup("distinct", operator).with_strategy(Strategy::Multiset);
-    let rows = pack_with(input, Chunk::pack);
-    builder.run_saved(setup, rows, by_value, Threshold::distinct(), unpacker(operator.types()))
+    Counts::distinct(operator.types()).render(builder, setup, input, |chunk| vec![chunk])
 }
 
 pub(super) fn history<'scope>(
@@ -25,8 +25,7 @@ pub(super) fn history<'scope>(
     events: Chunks<'scope>,
 ) -> Chunks<'scope> {
     let setup = builder.setup("history", operator);
-    let rows = pack_with(events, Chunk::pack);
-    builder.run_saved(setup, rows, by_value, Threshold::remember(), unpacker(operator.types()))
+    Counts::history(operator.types()).render(builder, setup, events, |chunk| vec![chunk])
 }
 
 pub(super) fn set_operation<'scope>(

@@ -1,7 +1,7 @@
 //! The operators that look at one row at a time.
 
 use std::fmt::Write;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::builder::Builder;
 use super::chunk::{Chunk, Transform};
@@ -42,7 +42,7 @@ fn sifted(wanted: &Column, records: Chunk) -> Chunk {
     let is_wanted =
         |row: usize| matches!(wanted.values(), Values::Boolean(truths) if truths[row] & !wanted.is_null(row));
     let sifted = |(row, &diff): (usize, &Diff)| if is_wanted(row) { diff } else { diff.min(TOMBSTONE) };
-    Chunk { diffs: Rc::new(records.diffs.iter().enumerate().map(sifted).collect()), ..records }
+    Chunk { diffs: Arc::new(records.diffs.iter().enumerate().map(sifted).collect()), ..records }
 }
 
 /// A row of the input, and a position in its arrays.

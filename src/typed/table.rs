@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::event::Origin;
 use super::graph::NodeId;
 use super::{Data, Graph, Grouped, Stream, View};
-use crate::operators::{Changelog, Threshold, by_value};
+use crate::operators::{Changelog, Distinct, by_value};
 
 type TimeOf<K, V> = dyn Fn(&K, &V) -> i64 + Send + Sync;
 
@@ -75,7 +75,7 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
     pub fn distinct(self) -> Self {
         let input = self.node;
         let node = self.graph.add(&[input], false, move |site| {
-            site.run_routed(site.read(input, |row: (K, V), _| row), by_value, Threshold::distinct(), |row, _| Some(row))
+            site.run_routed(site.read(input, |row: (K, V), _| row), by_value, Distinct::default(), |row, _| Some(row))
         });
         Self::new(self.graph, node)
     }

@@ -25,6 +25,15 @@ impl Batch {
         Self::new(columns, rows.len())
     }
 
+    /// One after another, as [`Column::concat`] has it.
+    pub(crate) fn concat(batches: &[&Self]) -> Self {
+        if let [only] = batches {
+            return Self::clone(only);
+        }
+        let column = |index| Column::concat(&batches.iter().map(|batch| batch.column(index)).collect::<Vec<_>>());
+        Self::new((0..batches[0].columns.len()).map(column).collect(), batches.iter().map(|batch| batch.len).sum())
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.len
     }

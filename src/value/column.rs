@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DataType, Decimal, Value, stored_as_int, stored_as_text};
+use super::{DataType, Decimal, Texts, Value, stored_as_int, stored_as_text};
 
 /// An immutable column. Clones share the values.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,68 +26,6 @@ pub(crate) enum Values {
     Text(Texts),
     /// `BYTES`, `INTERVAL`, `UUID`, `ARRAY`, `MAP` and `STRUCT`.
     Boxed(Vec<Value>),
-}
-
-/// Strings laid end to end.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Texts {
-    text: String,
-    ends: Vec<usize>,
-}
-
-impl Texts {
-    /// `ends` must rise, and fall on character boundaries of `text`.
-    pub(crate) fn from_parts(text: String, ends: Vec<usize>) -> Self {
-        Self { text, ends }
-    }
-
-    #[inline]
-    pub(crate) fn push(&mut self, text: &str) {
-        self.text.push_str(text);
-        self.ends.push(self.text.len());
-    }
-
-    #[inline]
-    pub(crate) fn get(&self, row: usize) -> &str {
-        &self.text[self.start(row)..self.ends[row]]
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.ends.len()
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
-        (0..self.len()).map(|row| self.get(row))
-    }
-
-    /// The bytes from the start of a string to the end of all, and the string's length.
-    #[inline]
-    pub(super) fn bytes_from(&self, row: usize) -> (&[u8], usize) {
-        (&self.text.as_bytes()[self.start(row)..], self.ends[row] - self.start(row))
-    }
-
-    #[inline]
-    fn start(&self, row: usize) -> usize {
-        if row == 0 { 0 } else { self.ends[row - 1] }
-    }
-
-    fn extend_from(&mut self, other: &Self, rows: Range<usize>) {
-        let from = other.start(rows.start);
-        let base = self.text.len();
-        self.text.push_str(&other.text[from..other.start(rows.end)]);
-        self.ends.extend(other.ends[rows].iter().map(|end| end - from + base));
-    }
-}
-
-impl<S: AsRef<str>> FromIterator<S> for Texts {
-    fn from_iter<I: IntoIterator<Item = S>>(items: I) -> Self {
-        let items = items.into_iter();
-        let mut texts = Self { text: String::new(), ends: Vec::with_capacity(items.size_hint().0) };
-        for item in items {
-            texts.push(item.as_ref());
-        }
-        texts
-    }
 }
 
 impl Values {
@@ -191,7 +129,7 @@ impl Column {
             Values::Int(values) => size_of_val(values.as_slice()),
             Values::Double(values) => size_of_val(values.as_slice()),
             Values::Decimal(values) => size_of_val(values.as_slice()),
-            Values::Text(texts) => texts.text.len() + size_of_val(texts.ends.as_slice()),
+            Values::Text(texts) => texts.parts().0.len() + size_of_val(texts.parts().1),
             Values::Boxed(values) => size_of_val(values.as_slice()),
         }
     }
@@ -238,7 +176,7 @@ impl Column {
             Values::Int(values) => Values::Int(gather(values, rows)),
             Values::Double(values) => Values::Double(gather(values, rows)),
             Values::Decimal(values) => Values::Decimal(gather(values, rows)),
-            Values::Text(values) => Values::Text(rows.iter().map(|&row| values.get(row as usize)).collect()),
+            Values::Text(values) => Values::Text(values.take(rows)),
             Values::Boxed(values) => Values::Boxed(gather(values, rows)),
         };
         let nulls = if self.nulls().is_empty() { Vec::new() } else { gather(self.nulls(), rows) };
@@ -252,6 +190,23 @@ impl Column {
         }
         let nulls = absent.iter().enumerate().map(|(row, absent)| *absent || self.is_null(row)).collect();
         Self::new(self.data_type().clone(), self.values().clone(), nulls)
+    }
+
+    /// One after another. There must be at least one, and the first must have the kind of values that all have.
+    pub(crate) fn concat(columns: &[&Self]) -> Self {
+        let len = columns.iter().map(|column| column.len()).sum();
+        let mut builder = ColumnBuilder::new(columns[0].data_type());
+        match &mut builder.values {
+            Values::Int(values) => values.reserve_exact(len),
+            Values::Double(values) => values.reserve_exact(len),
+            Values::Decimal(values) => values.reserve_exact(len),
+            Values::Text(texts) => texts.reserve_for(columns.iter().map(|column| column.bytes()), len),
+            Values::Null(_) | Values::Boolean(_) | Values::Boxed(_) => {}
+        }
+        for column in columns {
+            builder.extend_from(column, 0..column.len());
+        }
+        builder.finish()
     }
 
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {

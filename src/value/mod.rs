@@ -1,7 +1,7 @@
 //! Types, values, the two shapes that rows travel in, and every conversion of a value.
 //!
-//! Decoders and expressions work on a [`Batch`] of columns. Stateful operators hold packed [`Row`]s, whose bytes
-//! sort as their values do.
+//! Decoders, expressions, tables and most joins work on a [`Batch`] of columns. Operators that need an order hold packed
+//! [`Row`]s, whose bytes sort as their values do.
 //!
 //! Each conversion has one implementation, which takes a [`Notation`] where conventions really differ:
 //!
@@ -20,6 +20,7 @@ pub(crate) mod arrow;
 mod batch;
 mod cast;
 mod column;
+mod comparing;
 mod conform;
 mod decimal;
 mod deserialize;
@@ -43,6 +44,7 @@ mod rust_time;
 mod scalar;
 mod serialize;
 mod swar;
+mod texts;
 pub(crate) mod time;
 mod types;
 mod unpacking;
@@ -50,7 +52,8 @@ pub(crate) mod write;
 
 pub(crate) use batch::Batch;
 pub(crate) use cast::{cast_failure, truncate_double};
-pub(crate) use column::{Column, ColumnBuilder, Texts, Values};
+pub(crate) use column::{Column, ColumnBuilder, Values};
+pub(crate) use comparing::GOLDEN_RATIO;
 pub(crate) use conform::{conform, fit_untyped, to_values};
 pub use decimal::Decimal;
 pub(crate) use deserialize::RowDeserializer;
@@ -68,8 +71,9 @@ pub(crate) use quoting::{excerpt, quoted, quoted_text};
 pub(crate) use read::{Spelling, TimeFormat, decimal_of_double, parse_decimal};
 pub(crate) use row::Row;
 pub use scalar::Value;
-pub(crate) use scalar::compare_doubles;
+pub(crate) use scalar::{compare_doubles, double_of_rank, double_rank};
 pub(crate) use serialize::to_untyped;
+pub(crate) use texts::{Pieces, Texts};
 pub use types::{DataType, Field};
 pub(crate) use types::{UNTYPED, stored_as_int, stored_as_text};
 pub(crate) use unpacking::RowReader;

@@ -137,21 +137,28 @@ impl Batch {
         let mut rows = PackedRows::new(self.columns());
         (0..self.len()).map(|row| rows.get(row)).collect()
     }
+
+    /// Rows that pass on as they came and are later retracted from state must be the same both times.
+    pub(crate) fn as_if_packed(&self, types: &[DataType]) -> Self {
+        let columns = self.columns().iter().zip(types).map(|(column, data_type)| column.as_if_packed(data_type));
+        Self::new(columns.collect(), self.len())
+    }
 }
 
 impl Column {
+    pub(crate) fn pack(&self) -> Vec<Row> {
+        Batch::new(vec![self.clone()], self.len()).pack()
+    }
+
     /// A column of this type as it would be read back from packed rows, which have only one zero and one NaN.
-    pub(crate) fn as_if_packed(&self, data_type: &DataType) -> Self {
+    fn as_if_packed(&self, data_type: &DataType) -> Self {
         match self.values() {
             Values::Null(len) => Self::repeat(data_type, &Value::Null, *len),
             Values::Double(values) => {
                 let values = values.iter().map(|&x| double_of_rank(double_rank(x))).collect();
                 Self::new(DataType::Double, Values::Double(values), self.nulls().to_vec())
             }
-            Values::Boxed(_) => {
-                let rows = Batch::new(vec![self.clone()], self.len()).pack();
-                Batch::unpack(std::slice::from_ref(data_type), &rows).column(0).clone()
-            }
+            Values::Boxed(_) => Batch::unpack(std::slice::from_ref(data_type), &self.pack()).column(0).clone(),
             _ => self.clone(),
         }
     }

@@ -36,6 +36,9 @@ pub(super) const NULL: u8 = 0xff;
 /// Flipping this bit makes a signed integer sort as a UUID's bytes do.
 pub(super) const UUID_SIGN: i128 = i128::MIN;
 
+/// The bytes of a text that one instruction packs.
+const TEXT_BLOCK: usize = 16;
+
 /// The direction of one sort key. The default is that of rows: ascending, with NULLs last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct SortOrder {
@@ -164,8 +167,22 @@ impl RowWriter {
 
     #[inline]
     pub(crate) fn text(&mut self, text: &str) {
+        let text = text.as_bytes();
+        self.0.reserve(text.len() + 2);
         self.0.push(TEXT);
-        self.0.extend(text.as_bytes().iter().map(|byte| byte + 1));
+
+        // A block at a time. The last overlaps the one before it, so that no byte is left over.
+        let shifted = |block: &[u8; TEXT_BLOCK]| block.map(|byte| byte.wrapping_add(1));
+        if let Some(last) = text.last_chunk() {
+            let last_start = self.0.len() + text.len() - TEXT_BLOCK;
+            for block in text.as_chunks().0 {
+                self.0.extend_from_slice(&shifted(block));
+            }
+            self.0.truncate(last_start);
+            self.0.extend_from_slice(&shifted(last));
+        } else {
+            self.0.extend(text.iter().map(|byte| byte + 1));
+        }
         self.0.push(END);
     }
 

@@ -1,6 +1,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -16,7 +17,8 @@ pub(crate) struct Row(Storage);
 #[derive(Clone, PartialEq, Eq)]
 enum Storage {
     Inline(Inline),
-    Heap(Box<[u8]>),
+    /// Clones share it.
+    Heap(Arc<[u8]>),
 }
 
 /// Three aligned words, which are copied, compared and hashed whole. The bytes past `len` are zero.

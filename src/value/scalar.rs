@@ -166,7 +166,7 @@ const SIGN_BIT: u64 = 1 << 63;
 
 /// An integer that sorts as `x` does among doubles, and is the same for both zeros and for all NaNs.
 #[inline]
-pub(super) fn double_rank(x: f64) -> u64 {
+pub(crate) fn double_rank(x: f64) -> u64 {
     // Adding zero drops the sign of `-0.0`.
     let bits = if x.is_nan() { f64::NAN.to_bits() & !SIGN_BIT } else { (x + 0.0).to_bits() };
     // The bits of negative numbers sort backwards, and must come first.
@@ -174,7 +174,7 @@ pub(super) fn double_rank(x: f64) -> u64 {
 }
 
 #[inline]
-pub(super) fn double_of_rank(rank: u64) -> f64 {
+pub(crate) fn double_of_rank(rank: u64) -> f64 {
     f64::from_bits(if rank & SIGN_BIT != 0 { rank & !SIGN_BIT } else { !rank })
 }
 

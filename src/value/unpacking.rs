@@ -5,7 +5,7 @@ use super::packing::{
 };
 use super::scalar::double_of_rank;
 use super::swar::{bytes_equal, first_marked_byte};
-use super::{Batch, Column, DataType, Decimal, Interval, Row, Texts, Value, Values, stored_as_int, stored_as_text};
+use super::{Batch, Column, DataType, Decimal, Interval, Pieces, Row, Value, Values, stored_as_int, stored_as_text};
 
 /// Reads a row's values from the left. The caller knows how many there are, and their types.
 #[derive(Clone, Copy)]
@@ -260,7 +260,7 @@ impl Batch {
     }
 }
 
-fn unpack_column(data_type: &DataType, readers: &mut [RowReader<'_>]) -> Column {
+fn unpack_column<'a>(data_type: &DataType, readers: &mut [RowReader<'a>]) -> Column {
     // Unlike `any`, a fold has no branch for each row.
     let has_nulls = readers.iter().fold(false, |any, reader| any | reader.is_null());
     let nulls = if has_nulls { readers.iter().map(RowReader::is_null).collect() } else { Vec::new() };
@@ -272,13 +272,15 @@ fn unpack_column(data_type: &DataType, readers: &mut [RowReader<'_>]) -> Column 
         DataType::Double => Values::Double(each.map(|reader| reader.double().unwrap_or_default()).collect()),
         DataType::Decimal { .. } => Values::Decimal(each.map(|reader| reader.decimal().unwrap_or_default()).collect()),
         stored_as_text!() => {
-            let mut text = Vec::new();
-            let ends = each.map(|reader| {
-                text.extend(text_bytes(reader.terminated().unwrap_or_default()));
-                text.len()
-            });
-            let ends = ends.collect();
-            Values::Text(Texts::from_parts(utf8(text), ends))
+            let piece = |reader: &mut RowReader<'a>| {
+                let rest = &reader.rest()[1..];
+                (rest, reader.terminated().map_or(0, <[u8]>::len))
+            };
+            let mut pieces = Pieces::of(&each.map(piece).collect::<Vec<_>>());
+            for byte in &mut pieces.bytes {
+                *byte -= 1;
+            }
+            Values::Text(pieces.into_texts())
         }
         DataType::Bytes
         | DataType::Interval

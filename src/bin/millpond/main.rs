@@ -25,12 +25,11 @@ use crate::arguments::{Arguments, Command};
 /// The exit code for a mistake in the flags.
 const WRONG_FLAGS: u8 = 2;
 
-/// Once glibc has freed a block of this size, it keeps twice as much free memory at hand. Until then it gives the
-/// buffers of every round back to the system, and faulting them in again costs a sixth of a light job's time.
-const LARGE_BLOCK: usize = 2 << 20;
+/// Rounds' buffers and long rows are freed by other threads than made them, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(LARGE_BLOCK)));
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(refusal) => return report_flags(&refusal),

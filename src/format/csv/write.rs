@@ -4,8 +4,9 @@
 #[inline]
 pub(crate) fn write_field(text: &[u8], delimiter: u8, out: &mut Vec<u8>) {
     let has_odd_edge = matches!(text, [] | [b' ', ..] | [.., b' '] | [0xef, 0xbb, 0xbf, ..]);
-    let is_structure = |&byte: &u8| byte == delimiter || matches!(byte, b'"' | b'\n' | b'\r');
-    if has_odd_edge || text.iter().any(is_structure) {
+    let is_structure = |byte: u8| (byte == delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
+    // Unlike `any`, a fold looks at many bytes at once.
+    if has_odd_edge || text.iter().fold(false, |any, &byte| any | is_structure(byte)) {
         write_quoted(text, out);
     } else {
         out.extend_from_slice(text);

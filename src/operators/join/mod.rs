@@ -109,7 +109,7 @@ impl Wanted {
 
 /// The copies of a pair, from those of its rows. It aborts the dataflow if they overflow.
 #[inline(always)]
-fn pair_copies(left: Diff, right: Diff) -> Diff {
+pub(crate) fn pair_copies(left: Diff, right: Diff) -> Diff {
     #[cold]
     fn overflow() -> ! {
         abort(Error::new(ErrorKind::Limit, format!("a join gives more than {} copies of one row", Diff::MAX)))

@@ -53,7 +53,7 @@ impl<K: Hash + Eq + 'static, V> KeyMap<K, V> {
     /// Everything but what the keys and values own.
     #[inline]
     pub(super) fn table_bytes(&self) -> usize {
-        self.slots.bytes() + self.entries.capacity() * size_of::<(K, V)>()
+        self.slots.bytes() + self.entries.bytes()
     }
 
     /// Takes every entry out. Hashes that were computed before stay valid.

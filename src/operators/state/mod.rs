@@ -1,33 +1,40 @@
 //! The containers that machines keep their state in. Each knows its size in bytes without a scan.
 
-mod arena;
 mod bag;
+mod chains;
 mod deadlines;
 mod extremes;
 mod key_map;
+mod key_set;
 mod paged;
-mod row_map;
+mod row_store;
 mod slots;
 mod sorted_map;
 mod spans;
+mod strings;
+mod words;
 
 use std::any::Any;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 pub(crate) use bag::Bag;
+pub(crate) use chains::Chains;
 pub(crate) use deadlines::Deadlines;
 pub(crate) use extremes::Extremes;
 pub(crate) use key_map::KeyMap;
-pub(crate) use row_map::RowMap;
+pub(crate) use key_set::{KeyNumber, KeySet};
+pub(crate) use paged::Paged;
+pub(crate) use row_store::{Address, NONE, RowStore};
 pub(crate) use sorted_map::SortedMap;
 pub(crate) use spans::{Spans, with_span};
+pub(crate) use words::Words;
 
-use crate::value::Row;
+use crate::value::{GOLDEN_RATIO, Row};
 
 const CACHE_LINE: usize = 64;
 
-/// Two to the 64th over the golden ratio. Multiplying by it carries every bit into the upper ones.
-const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+/// How many rows ahead of its use the state of a key is fetched, where the keys' numbers are known.
+pub(crate) const ROWS_AHEAD: usize = 16;
 
 /// The bytes that a key or value owns beyond its own size. A user's own type counts as owning none.
 #[inline]

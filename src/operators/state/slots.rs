@@ -87,6 +87,16 @@ impl Slots {
         self.likely(near)
     }
 
+    /// Starts to load only the slot of a hash well after `index`.
+    #[inline(always)]
+    pub(super) fn fetch_slot_ahead(&self, hashes: &[u32], index: usize) {
+        if self.is_beyond_cache()
+            && let Some(&hash) = hashes.get(index + LOOKAHEAD)
+        {
+            self.fetch(hash);
+        }
+    }
+
     /// The entry of a hash soon after `index`, which has been loaded.
     #[inline(always)]
     pub(super) fn upcoming(&self, hashes: &[u32], index: usize) -> Option<usize> {

@@ -89,5 +89,14 @@ fn join_of(join: &plan::Join, bounds: Vec<Inequality>, is_iterated: bool) -> Joi
             forward: *forward,
         },
     };
-    Join { kind: join.kind, keys: join.keys.clone(), machine, pair_condition, filter, bounds, indexed: None }
+    Join {
+        kind: join.kind,
+        keys: join.keys.clone(),
+        machine,
+        pair_condition,
+        filter,
+        bounds,
+        indexed: None,
+        broadcast: None,
+    }
 }

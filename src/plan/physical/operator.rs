@@ -127,6 +127,9 @@ pub(crate) struct Join {
     /// the join, its rows are looked up there and not kept again.
     #[serde(default)]
     pub(crate) indexed: Option<usize>,
+    /// The input, if any, that every worker gets all of. The other is then spread evenly, however hot its keys.
+    #[serde(default)]
+    pub(crate) broadcast: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -224,6 +227,12 @@ impl Operator {
 }
 
 impl Join {
+    /// Whether equal keys decide which rows stand alone, and with any bounds which pairs reach its filter.
+    pub(crate) fn is_on_equal_keys(&self) -> bool {
+        let is_plain = self.pair_condition.is_none() && (self.bounds.is_empty() || self.kind == JoinKind::Inner);
+        is_plain && matches!(self.machine, JoinMachine::Hash | JoinMachine::Conditional | JoinMachine::Lookup)
+    }
+
     /// What a pair must satisfy besides its keys, wherever that is tested.
     pub(crate) fn condition(&self) -> Option<&Expr> {
         self.pair_condition.as_ref().or(self.filter.as_ref())

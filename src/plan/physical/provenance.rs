@@ -278,6 +278,7 @@ fn make_join_plain(join: &mut Join, inputs: &[&Meaning], passed: &[Number]) {
     // They only repeat the condition.
     join.bounds.clear();
     join.indexed = None;
+    join.broadcast = None;
     let side = |(at, number): (usize, &Number)| 2 * number + usize::from(at >= inputs[0].columns.len());
     let by_side: Vec<Number> = passed.iter().enumerate().map(side).collect();
     for condition in join.pair_condition.iter_mut().chain(&mut join.filter) {

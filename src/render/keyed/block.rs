@@ -2,25 +2,26 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::operators::{by_value, route_to, worker_of};
+use crate::operators::Update;
 use crate::plan::physical::TableLayout;
-use crate::render::chunk::Chunk;
-use crate::runtime::{Diff, Step, TRUNCATE};
-use crate::value::{Batch, Column, DataType, PackedRows, Row, Value};
+use crate::render::chunk::{Chunk, rows_where};
+use crate::render::exchange::Dealer;
+use crate::render::saved::StoredRow;
+use crate::runtime::{Diff, TOMBSTONE, TRUNCATE, gather};
+use crate::value::{Batch, DataType, Row, RowReader, Value};
 
-/// Some records for one worker, in order. Their keys are packed, and their rows are still columns.
-#[derive(Clone, Default, Serialize, Deserialize)]
+/// Some records for one worker, in order.
+#[derive(Clone, Serialize, Deserialize)]
 pub(in crate::render) struct Block {
     pub(super) route: u64,
-    pub(super) keys: Vec<Row>,
-    pub(super) steps: Vec<Step>,
-    pub(super) diffs: Vec<Diff>,
-    /// Empty unless the table has versions.
-    pub(super) versions: Vec<Option<Row>>,
+    /// Their keys, steps and diffs.
+    pub(super) records: Chunk,
+    /// The values of those that delete nothing.
+    pub(super) values: Batch,
+    /// Empty unless the table has versions. A record with none has an empty row.
+    pub(super) versions: Vec<Row>,
     /// Empty unless some record has any.
     pub(super) gaps: Vec<Option<Gaps>>,
-    /// All the table's columns, for the records that delete nothing.
-    pub(super) rows: Batch,
 }
 
 /// The values that a record leaves as they are.
@@ -32,75 +33,92 @@ pub(super) struct Gaps {
     pub(super) origin: String,
 }
 
-/// Splits chunks of records into a block for each worker.
+impl Block {
+    /// One block in which each step's records with negative diffs come before its others, if any has such a diff.
+    pub(super) fn with_removals_first(blocks: Vec<Self>) -> Vec<Self> {
+        let is_removal = |diff: Diff| diff < 0 && diff != TRUNCATE;
+        if !blocks.iter().flat_map(|block| block.records.diffs.iter()).any(|&diff| is_removal(diff)) {
+            return blocks;
+        }
+
+        let records = Chunk::concat(&blocks.iter().map(|block| &block.records).collect::<Vec<_>>());
+        let values = Batch::concat(&blocks.iter().map(|block| &block.values).collect::<Vec<_>>());
+        let mut versions = Vec::new();
+        let mut gaps = Vec::new();
+        for mut block in blocks {
+            versions.append(&mut block.versions);
+            block.gaps.resize(block.records.len(), None);
+            gaps.append(&mut block.gaps);
+        }
+
+        // The records that have values keep their order.
+        let mut order: Vec<u32> = (0..records.len() as u32).collect();
+        order.sort_by_key(|&record| (records.steps[record as usize], !is_removal(records.diffs[record as usize])));
+        let records = records.take(&order);
+        vec![Self { route: 0, records, values, versions: gather(&versions, &order), gaps: gather(&gaps, &order) }]
+    }
+}
+
+/// Splits records into a block for each worker.
+#[derive(Clone)]
 pub(super) struct Splitter {
     pub(super) layout: TableLayout,
     pub(super) version: Option<usize>,
     pub(super) types: Vec<DataType>,
-    pub(super) workers: usize,
+    pub(super) dealer: Dealer,
 }
 
 impl Splitter {
-    pub(super) fn split(&self, chunk: &Chunk) -> Vec<Block> {
-        let mut shares = self.deal(chunk);
-        shares.retain(|(block, _)| !block.keys.is_empty());
-        let rows = self.kept_columns(chunk);
-        let has_gaps = chunk.batch.columns().len() > self.types.len();
-
-        let fill = |(block, mut records): (Block, Vec<u32>)| {
-            let steps = records.iter().map(|&record| chunk.steps[record as usize]).collect();
-            let diffs = records.iter().map(|&record| chunk.diffs[record as usize]).collect();
-            let versions = self.version.map(|column| packed_versions(&chunk.batch.column(column).take(&records)));
-            let gaps = has_gaps.then(|| records.iter().map(|&record| self.gaps(chunk, record as usize)).collect());
-            records.retain(|&record| chunk.diffs[record as usize] > 0);
-            let rows = if records.len() == rows.len() { rows.clone() } else { rows.take(&records) };
-            Block {
-                steps,
-                diffs,
-                versions: versions.unwrap_or_default(),
-                gaps: gaps.unwrap_or_default(),
-                rows,
-                ..block
-            }
-        };
-        shares.into_iter().map(fill).collect()
+    pub(super) fn split(&self, chunk: &Chunk) -> Vec<Update<Block>> {
+        let columns =
+            |columns: &[usize]| chunk.batch.select(columns.iter().copied()).as_if_packed(&self.types_of(columns));
+        let mut versions = Vec::new();
+        if let Some(column) = self.version.map(|column| chunk.batch.column(column)) {
+            let present = |(row, version)| if column.is_null(row) { Row::EMPTY } else { version };
+            versions.extend(column.pack().into_iter().enumerate().map(present));
+        }
+        let mut gaps = Vec::new();
+        if chunk.batch.columns().len() > self.types.len() {
+            gaps.extend((0..chunk.len()).map(|record| self.gaps(chunk, record)));
+        }
+        self.deal(&chunk.with(columns(&self.layout.key)), &columns(&self.layout.value), &versions, &gaps)
     }
 
-    /// For each worker, a block that has only its keys yet, and the numbers of its records.
-    fn deal(&self, chunk: &Chunk) -> Vec<(Block, Vec<u32>)> {
-        // An eighth to spare, so that an uneven split seldom makes a share grow.
-        let room = chunk.len() / self.workers * 9 / 8;
-        let share = |worker| {
-            let route = route_to(worker, self.workers as u32);
-            (Block { route, keys: Vec::with_capacity(room), ..Block::default() }, Vec::with_capacity(room))
-        };
-        let mut shares: Vec<_> = (0..self.workers as u32).map(share).collect();
+    /// From a checkpoint's keys, each with its [`StoredRow`].
+    pub(super) fn split_saved(&self, entries: &[Update<(Row, Row)>]) -> Vec<Update<Block>> {
+        let has_versions = self.version.is_some();
+        let stored: Vec<_> = entries.iter().map(|((_, row), ..)| StoredRow::read(row.bytes(), has_versions)).collect();
+        let keys = Batch::unpack(&self.types_of(&self.layout.key), entries.iter().map(|((key, _), ..)| key));
+        let steps = entries.iter().map(|(_, step, _)| *step).collect();
+        let diffs = stored.iter().map(|row| if row.value.is_some() { 1 } else { TOMBSTONE }).collect();
 
-        let keys = chunk.batch.select(self.layout.key.iter().copied());
-        let mut keys = PackedRows::new(keys.columns());
-        for (record, &diff) in chunk.diffs.iter().enumerate() {
-            if diff == TRUNCATE {
-                for (block, records) in &mut shares {
-                    block.keys.push(Row::EMPTY);
-                    records.push(record as u32);
-                }
-                continue;
-            }
-            let key = keys.get(record);
-            let (block, records) = &mut shares[worker_of(by_value(&key), self.workers)];
-            block.keys.push(key);
-            records.push(record as u32);
+        let nulls = Row::from_values(self.layout.value.iter().map(|_| &Value::Null));
+        let readers = stored.iter().map(|row| RowReader::new(row.value.unwrap_or(nulls.bytes())));
+        let values = Batch::read(&self.types_of(&self.layout.value), readers.collect());
+        let mut versions = Vec::new();
+        if has_versions {
+            versions.extend(stored.iter().map(|row| Row::from_bytes(row.version.unwrap_or_default())));
         }
-        shares
+        self.deal(&Chunk::new(keys, steps, diffs), &values, &versions, &[])
     }
 
-    /// A row passes on as it came, and is retracted from its packed form, so the two must be the same.
-    fn kept_columns(&self, chunk: &Chunk) -> Batch {
-        let mut columns = vec![Column::unread(chunk.len()); self.types.len()];
-        for &column in self.layout.key.iter().chain(&self.layout.value) {
-            columns[column] = chunk.batch.column(column).as_if_packed(&self.types[column]);
-        }
-        Batch::new(columns, chunk.len())
+    pub(super) fn types_of(&self, columns: &[usize]) -> Vec<DataType> {
+        columns.iter().map(|&column| self.types[column].clone()).collect()
+    }
+
+    /// Here every record has `values`.
+    fn deal(&self, records: &Chunk, values: &Batch, versions: &[Row], gaps: &[Option<Gaps>]) -> Vec<Update<Block>> {
+        let block = |(route, own): (u64, Vec<u32>)| {
+            let versions = gather(versions, &own);
+            let gaps = gather(gaps, &own);
+            let records = if own.len() == records.len() { records.clone() } else { records.take(&own) };
+            let own = gather(&own, &rows_where(own.len(), |position| records.diffs[position] > 0));
+            let values = if own.len() == values.len() { values.clone() } else { values.take(&own) };
+            let step = *records.steps.first()?;
+            Some((Block { route, records, values, versions, gaps }, step, 1))
+        };
+        let shares = self.dealer.shares(&records.batch, |record| records.diffs[record] == TRUNCATE);
+        shares.into_iter().filter_map(block).collect()
     }
 
     /// What a record leaves unchanged of the values that the table holds, from the two columns that follow its own.
@@ -111,9 +129,4 @@ impl Splitter {
         let positions: Vec<usize> = (0..self.layout.value.len()).filter(is_unchanged).collect();
         if positions.is_empty() { None } else { Some(Gaps { positions, origin: origins.get(record).to_string() }) }
     }
-}
-
-fn packed_versions(versions: &Column) -> Vec<Option<Row>> {
-    let mut packed = PackedRows::new(std::slice::from_ref(versions));
-    (0..versions.len()).map(|row| (!versions.is_null(row)).then(|| packed.get(row))).collect()
 }

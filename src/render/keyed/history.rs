@@ -7,11 +7,11 @@ use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use crate::operators::state::KeyMap;
+use crate::operators::state::{Address, KeyNumber};
 use crate::runtime::{Round, Step};
-use crate::value::Row;
 
 #[derive(Default)]
 pub(super) struct History {
@@ -23,11 +23,13 @@ pub(super) struct History {
     readers: Rc<()>,
 }
 
-pub(super) struct Change {
-    pub(super) key: Row,
-    pub(super) step: Step,
-    pub(super) old: Option<Row>,
-    pub(super) new: Option<Row>,
+/// Either row may be `NONE`.
+#[derive(Clone, Copy)]
+pub(in crate::render) struct Change {
+    pub(in crate::render) key: KeyNumber,
+    pub(in crate::render) step: Step,
+    pub(in crate::render) old: Address,
+    pub(in crate::render) new: Address,
 }
 
 struct RoundOfChanges {
@@ -35,7 +37,7 @@ struct RoundOfChanges {
     /// In order of steps.
     changes: Vec<Change>,
     /// The numbers of each key's changes, once a lookup has needed them.
-    by_key: OnceCell<KeyMap<Row, SmallVec<[u32; 2]>>>,
+    by_key: OnceCell<HashMap<KeyNumber, SmallVec<[u32; 2]>>>,
 }
 
 impl History {
@@ -44,18 +46,14 @@ impl History {
         self.readers.clone()
     }
 
-    #[inline]
     pub(super) fn has_readers(&self) -> bool {
         Rc::strong_count(&self.readers) > 1
     }
 
-    #[inline]
-    pub(super) fn note(&mut self, key: &[u8], step: Step, old: Option<&[u8]>, new: Option<&[u8]>) {
-        if !self.has_readers() {
-            return;
+    pub(super) fn note(&mut self, changes: &[Change]) {
+        if self.has_readers() {
+            self.open.extend_from_slice(changes);
         }
-        let [old, new] = [old, new].map(|value| value.map(Row::from_bytes));
-        self.open.push(Change { key: Row::from_bytes(key), step, old, new });
     }
 
     pub(super) fn end_round(&mut self, round: &Round) {
@@ -74,28 +72,37 @@ impl History {
         self.rounds.iter().find(|own| own.end == round.end).map_or(&[], |own| &own.changes)
     }
 
+    /// For renumbering their keys and rows, between rounds.
+    pub(super) fn changes_mut(&mut self) -> impl Iterator<Item = &mut Change> {
+        self.rounds.iter_mut().flat_map(|round| {
+            round.by_key.take();
+            &mut round.changes
+        })
+    }
+
     #[inline]
-    pub(super) fn first_change_after(&self, key: &Row, step: Step) -> Option<&Change> {
+    pub(super) fn first_change_after(&self, key: KeyNumber, step: Step) -> Option<&Change> {
         self.rounds.iter().find_map(|round| round.first_change_after(key, step))
     }
 }
 
 impl RoundOfChanges {
-    fn first_change_after(&self, key: &Row, step: Step) -> Option<&Change> {
+    #[inline]
+    fn first_change_after(&self, key: KeyNumber, step: Step) -> Option<&Change> {
         if self.changes.last()?.step <= step {
             return None;
         }
-        let by_key = self.by_key.get_or_init(|| {
-            let mut by_key = KeyMap::<Row, SmallVec<_>>::default();
-            by_key.clear_for(self.changes.len());
-            for (number, Change { key, .. }) in (0..).zip(&self.changes) {
-                let entry = by_key.find_or_insert(by_key.hash(key), key.clone(), SmallVec::new);
-                by_key[entry].push(number);
-            }
-            by_key
-        });
-        let numbers = &by_key[by_key.find(by_key.hash(key), key)?];
+        let numbers = self.by_key.get_or_init(|| self.index()).get(&key)?;
         let later = numbers.partition_point(|&number| self.changes[number as usize].step <= step);
         Some(&self.changes[*numbers.get(later)? as usize])
+    }
+
+    fn index(&self) -> HashMap<KeyNumber, SmallVec<[u32; 2]>> {
+        let mut by_key: HashMap<KeyNumber, SmallVec<_>> = HashMap::default();
+        by_key.reserve(self.changes.len());
+        for (number, change) in (0..).zip(&self.changes) {
+            by_key.entry(change.key).or_default().push(number);
+        }
+        by_key
     }
 }

@@ -1,71 +1,42 @@
 //! The machine of a keyed table.
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::cell::{RefCell, RefMut};
 use std::mem::take;
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-
 use super::block::{Block, Gaps};
-use super::changes::Changes;
-use super::history::History;
-use crate::operators::state::RowMap;
-use crate::operators::{Emitter, Ended, Machine, Moment, Save, Size, Updates, by_value};
-use crate::render::chunk::{CHUNK_ROWS, Chunk};
-use crate::render::saved::{SavedInput, StoredRow};
-use crate::runtime::{Diff, Round, Step, TRUNCATE};
-use crate::value::{Batch, PackedRows, Row, RowWriter};
+use super::history::Change;
+use super::rows::KeyedRows;
+use crate::operators::state::{Address, KeyNumber, NONE, Paged, ROWS_AHEAD};
+use crate::operators::{Emitter, Ended, Machine, Moment, Size, Updates};
+use crate::plan::physical::TableLayout;
+use crate::render::chunk::{CHUNK_ROWS, Chunk, emit};
+use crate::render::protocol::SavedRows;
+use crate::runtime::{Round, Step, TRUNCATE};
+use crate::value::{Batch, Column, Row};
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(in crate::render) enum Input {
-    Records(Box<Block>),
-    /// A key from a checkpoint, with its [`StoredRow`].
-    Saved(Row, Row),
-}
-
-impl Input {
-    pub(super) fn route(&self) -> u64 {
-        match self {
-            Self::Records(block) => block.route,
-            Self::Saved(key, _) => by_value(key),
-        }
-    }
-}
-
-impl SavedInput for Input {
-    fn store(self) -> (Row, Row) {
-        let Self::Saved(key, stored) = self else { unreachable!("only rows are saved") };
-        (key, stored)
-    }
-
-    fn load(key: Row, stored: Row) -> Self {
-        Self::Saved(key, stored)
-    }
-}
-
-/// Fills the gaps of a key's new value from its old one, at a step. It reports the lack of an old one, and gives `None`.
-pub(super) type GapFiller = Box<dyn Fn(&Row, &[u8], Option<&[u8]>, &Gaps, Step) -> Option<Row>>;
+/// Reports a record that has gaps and no row to fill them from, given its key and its step.
+pub(super) type GapReporter = Box<dyn Fn(&Batch, &Gaps, Step)>;
 
 /// The later record of a key wins, or with versions the highest and then the later. One with no version takes the
 /// key's current one. A deleted key's version is remembered, so that an older record cannot bring it back.
 ///
 /// A new row is emitted before the old one is retracted, so that an outer join downstream does not see a gap.
 pub(super) struct KeyedTable {
-    pub(super) rows: RowMap,
-    pub(super) value_columns: Vec<usize>,
-    pub(super) has_versions: bool,
-    pub(super) fill_gaps: GapFiller,
+    pub(super) rows: KeyedRows,
+    pub(super) layout: TableLayout,
+    /// How many columns the table has.
+    pub(super) width: usize,
+    pub(super) report_gaps: GapReporter,
     /// Set once no record can replace a row, unless the rows are to be saved.
     pub(super) is_done: Ended,
     /// Those of the round. A step may go on from one to the next.
     pub(super) blocks: Vec<Block>,
-    /// The rows that a step has deleted all at once. They are retracted only at its end, so that a table which is
-    /// emptied and filled again passes on just the difference.
-    pub(super) cleared: Option<(Step, RowMap)>,
-    pub(super) changes: Changes,
-    pub(super) history: History,
-    pub(super) writer: RowWriter,
+    /// Each key's row before a step deleted them all at once. They are retracted only at its end, so that a table which
+    /// is emptied and filled again passes on just the difference.
+    pub(super) cleared: Option<(Step, Paged<Address>)>,
+    /// Those that have been made and not yet emitted.
+    pub(super) changes: Vec<Change>,
 }
 
 /// The table's machine, whose rows joins on the same worker may read.
@@ -73,210 +44,232 @@ pub(super) struct KeyedTable {
 pub(in crate::render) struct SharedTable(pub(super) Rc<RefCell<KeyedTable>>);
 
 impl SharedTable {
-    /// No join needs the table as it was in a round that has settled.
-    pub(in crate::render) fn settle(&self, round: &Round) {
-        self.0.borrow_mut().history.forget(round);
+    pub(in crate::render) fn rows(&self) -> RefMut<'_, KeyedRows> {
+        RefMut::map(self.0.borrow_mut(), |table| &mut table.rows)
     }
-}
 
-struct Record<'a> {
-    key: &'a Row,
-    hash: u32,
-    step: Step,
-    new: StoredRow<'a>,
-    gaps: Option<&'a Gaps>,
-    /// Its number among the rows of the block in hand, if it is one.
-    row: Option<usize>,
-}
+    /// The table's changes are noted for as long as what it gives is held.
+    pub(in crate::render) fn add_reader(&self) -> Rc<()> {
+        self.rows().history.add_reader()
+    }
 
-/// A record with a negative diff that goes before the others of its step.
-struct Removal {
-    key: Row,
-    version: Option<Row>,
-    step: Step,
+    /// Where those of some columns that are not in the key stand among a row's values.
+    pub(in crate::render) fn positions_of(&self, columns: &[usize]) -> Vec<usize> {
+        let held = &self.0.borrow().layout.value;
+        columns.iter().filter_map(|column| held.iter().position(|own| own == column)).collect()
+    }
+
+    /// No join needs the table as it was in a round that has settled. Gives its size without that.
+    pub(in crate::render) fn settle(&self, round: &Round) -> Size {
+        let mut rows = self.rows();
+        rows.history.forget(round);
+        rows.compact();
+        rows.size()
+    }
+
+    pub(super) fn save(&self) -> SavedRows {
+        self.rows().save()
+    }
 }
 
 impl KeyedTable {
-    /// A key's value after a step of a round that the table has finished. `hash` is the key's in its rows.
-    #[inline]
-    pub(super) fn value_as_of(&self, hash: u32, key: &Row, step: Step) -> Option<&[u8]> {
-        match self.history.first_change_after(key, step) {
-            Some(change) => change.old.as_ref().map(Row::bytes),
-            None => StoredRow::read(self.rows.find(hash, key)?.1, self.has_versions).value,
-        }
-    }
+    fn apply_block(&mut self, block: &Block, output: &mut Emitter<Chunk>) {
+        let Chunk { batch: keys, steps, diffs } = &block.records;
+        let has_version = |record: usize| block.versions.get(record).is_some_and(|version| *version != Row::EMPTY);
+        let numbers = self.rows.number(keys, |record| (diffs[record] > 0) | has_version(record));
+        let first = self.rows.values.append(&block.values);
 
-    /// No join is older than its table, so none needs this as a change.
-    fn restore(&mut self, key: &Row, stored: &Row, step: Step) {
-        self.rows.index();
-        self.rows.set(self.rows.hash(key), key, None, Some(stored.bytes()));
-        if let Some(value) = StoredRow::read(stored.bytes(), self.has_versions).value {
-            self.changes.add_packed(key.bytes(), value, step, 1);
-        }
-    }
-
-    fn apply_block(&mut self, block: &Block, removals: &mut VecDeque<Removal>, output: &mut Emitter<Chunk>) {
-        let hashes = self.rows.admit(&block.keys);
-        let values = block.rows.select(self.value_columns.iter().copied());
-        let mut values = PackedRows::new(values.columns());
-        let mut rows = 0..;
-        for (index, ((key, &step), &diff)) in block.keys.iter().zip(&block.steps).zip(&block.diffs).enumerate() {
+        let mut next = first;
+        for (record, ((&key, &step), &diff)) in numbers.iter().zip(steps.iter()).zip(diffs.iter()).enumerate() {
             if self.cleared.as_ref().is_some_and(|(at, _)| *at != step || diff == TRUNCATE) {
-                self.retract_cleared(&block.rows, output);
+                self.retract_cleared();
             }
-            while let Some(removal) = removals.pop_front_if(|removal| removal.step == step) {
-                let new = StoredRow { version: removal.version.as_ref().map(Row::bytes), value: None };
-                self.write(Record {
-                    key: &removal.key,
-                    hash: self.rows.hash(&removal.key),
-                    step,
-                    new,
-                    gaps: None,
-                    row: None,
-                });
-            }
-            let hash = self.rows.fetch(&hashes, index);
-            match diff {
-                TRUNCATE => self.cleared = Some((step, self.rows.take_all())),
-                _ if diff < 0 => {}
-                _ => {
-                    let row = if diff > 0 { rows.next() } else { None };
-                    let version = block.versions.get(index).and_then(|version| Some(version.as_ref()?.bytes()));
-                    let new = StoredRow { version, value: row.map(|row| values.bytes(row)) };
-                    let gaps = block.gaps.get(index).and_then(Option::as_ref);
-                    self.write(Record { key, hash, step, new, gaps, row });
+            if diff == TRUNCATE {
+                self.clear(step);
+            } else if key != NONE {
+                if let Some(&ahead) = numbers.get(record + ROWS_AHEAD) {
+                    self.rows.current.fetch(ahead as usize);
                 }
+                self.write(block, record, Change { key, step, old: NONE, new: if diff > 0 { next } else { NONE } });
             }
+            next += Address::from(diff > 0);
         }
-        self.emit(&block.rows, output);
+
+        let is_as_it_came = |(change, new): (&Change, Address)| (change.old == NONE) & (change.new == new);
+        if self.changes.len() == block.values.len() && self.changes.iter().zip(first..).all(is_as_it_came) {
+            emit(self.insertions(block), output);
+            self.rows.note(&self.changes);
+            self.changes.clear();
+        }
+        self.emit_changes(output);
     }
 
+    /// Makes a record's change, whose old row is not known yet.
     #[inline(always)]
-    fn write(&mut self, Record { key, hash, step, mut new, gaps, mut row }: Record<'_>) {
-        let (found, stored) = self.rows.find(hash, key).unzip();
-        let revived = self.cleared.as_mut().and_then(|(_, cleared)| cleared.remove(key));
-        let old = match (stored, &revived) {
-            (Some(stored), _) => StoredRow::read(stored, self.has_versions),
-            (None, Some(stored)) => StoredRow { version: None, ..StoredRow::read(stored, self.has_versions) },
-            (None, None) => StoredRow::default(),
-        };
-        if new.version.is_some() && new.version < old.version {
+    fn write(&mut self, block: &Block, record: usize, mut change: Change) {
+        let key = change.key as usize;
+        change.old = self.rows.current[key];
+        if let Some((_, cleared)) = &self.cleared
+            && change.old == NONE
+            && key < cleared.len()
+        {
+            change.old = cleared[key];
+        }
+
+        let version = block.versions.get(record).filter(|version| **version != Row::EMPTY);
+        let is_older = version.zip(self.rows.versions.as_ref()).is_some_and(|(own, versions)| *own < versions[key]);
+        let gaps = if change.new == NONE { None } else { block.gaps.get(record).and_then(Option::as_ref) };
+        if is_older || gaps.is_some_and(|gaps| !self.fill_gaps(&mut change, gaps)) {
+            self.rows.discard(change.key, change.new, change.old == NONE);
             return;
         }
-        let filled;
-        if let Some((gaps, value)) = gaps.zip(new.value) {
-            let Some(value) = (self.fill_gaps)(key, value, old.value, gaps, step) else { return };
-            filled = value;
-            new.value = Some(filled.bytes());
-            row = None;
-        }
 
-        if new.value != old.value {
-            self.history.note(key.bytes(), step, old.value, new.value);
-            match (row, new.value) {
-                (Some(row), _) => self.changes.pass(row, step),
-                (None, Some(value)) => self.changes.add_packed(key.bytes(), value, step, 1),
-                (None, None) => {}
-            }
-            if let Some(value) = old.value {
-                self.changes.add_packed(key.bytes(), value, step, -1);
-            }
+        if let (Some(version), Some(versions)) = (version, &mut self.rows.versions) {
+            versions[key] = version.clone();
         }
-        if self.has_versions {
-            let stored = StoredRow { version: new.version.or(old.version), ..new }.with_version(&mut self.writer);
-            self.rows.set(hash, key, found, Some(stored));
-        } else {
-            self.rows.set(hash, key, found, new.value);
+        if let Some((_, cleared)) = &mut self.cleared
+            && key < cleared.len()
+        {
+            cleared[key] = NONE;
+        }
+        self.rows.current[key] = change.new;
+        if change.old != change.new {
+            self.changes.push(change);
+        }
+    }
+
+    /// Gives a change a new row that has the old one's values in its gaps. False if there is no old one.
+    #[cold]
+    fn fill_gaps(&mut self, change: &mut Change, gaps: &Gaps) -> bool {
+        if change.old == NONE {
+            (self.report_gaps)(&self.rows.keys().gather(&[change.key]), gaps, change.step);
+            return false;
+        }
+        let value = |position| {
+            let row = if gaps.positions.contains(&position) { change.old } else { change.new };
+            self.rows.values.gather_columns(&[row], [position]).column(0).clone()
+        };
+        let filled = Batch::new((0..self.layout.value.len()).map(value).collect(), 1);
+        self.rows.discard(change.key, change.new, false);
+        change.new = self.rows.values.append(&filled);
+        true
+    }
+
+    #[cold]
+    fn clear(&mut self, step: Step) {
+        let keys = self.rows.keys.len();
+        self.cleared = Some((step, take(&mut self.rows.current)));
+        self.rows.current.fill_to(keys, NONE);
+        if let Some(versions) = &mut self.rows.versions {
+            *versions = Paged::default();
+            versions.fill_to(keys, Row::EMPTY);
         }
     }
 
     #[cold]
-    fn retract_cleared(&mut self, block: &Batch, output: &mut Emitter<Chunk>) {
+    fn retract_cleared(&mut self) {
         let Some((step, cleared)) = self.cleared.take() else { return };
-        for (key, stored) in cleared.iter() {
-            if let Some(value) = StoredRow::read(stored, self.has_versions).value {
-                self.changes.add_packed(key, value, step, -1);
-                self.history.note(key, step, Some(value), None);
-            }
-            if self.changes.len() >= CHUNK_ROWS {
-                self.emit(block, output);
-            }
-        }
+        let held = (0..).zip(cleared.iter()).filter(|(_, old)| **old != NONE);
+        self.changes.extend(held.map(|(key, &old)| Change { key, step, old, new: NONE }));
     }
 
-    fn emit(&mut self, block: &Batch, output: &mut Emitter<Chunk>) {
-        if self.changes.len() > 0 {
-            let chunk = self.changes.take(block);
-            let step = chunk.steps[0];
-            output.emit_alone(chunk, step);
+    /// The changes, which are just the rows of this block. They pass on in its columns.
+    fn insertions(&self, block: &Block) -> Chunk {
+        if block.records.len() == block.values.len() {
+            return block.records.with(self.whole_rows(&block.records.batch, &block.values));
         }
+        let records = block.records.filter(|record| block.records.diffs[record] > 0);
+        records.with(self.whole_rows(&records.batch, &block.values))
     }
-}
 
-fn removals_of(block: &Block) -> impl Iterator<Item = Removal> {
-    let indexes = (0..block.diffs.len()).filter(|&index| block.diffs[index] < 0 && block.diffs[index] != TRUNCATE);
-    indexes.map(|index| Removal {
-        key: block.keys[index].clone(),
-        version: block.versions.get(index).cloned().flatten(),
-        step: block.steps[index],
-    })
+    fn emit_changes(&mut self, output: &mut Emitter<Chunk>) {
+        for changes in self.changes.chunks(CHUNK_ROWS) {
+            emit(self.updates_of(changes), output);
+        }
+        self.rows.note(&self.changes);
+        self.changes.clear();
+        self.changes.shrink_to(CHUNK_ROWS);
+    }
+
+    fn updates_of(&self, changes: &[Change]) -> Chunk {
+        let mut keys: Vec<KeyNumber> = vec![0; 2 * changes.len()];
+        let mut rows = vec![0; keys.len()];
+        let mut steps = vec![0; keys.len()];
+        let mut diffs = vec![0; keys.len()];
+        let mut len = 0;
+        // Without a branch, since which changes have which rows is hard to predict.
+        for change in changes {
+            for (row, diff) in [(change.new, 1), (change.old, -1)] {
+                keys[len] = change.key;
+                rows[len] = row;
+                steps[len] = change.step;
+                diffs[len] = diff;
+                len += usize::from(row != NONE);
+            }
+        }
+        steps.truncate(len);
+        diffs.truncate(len);
+
+        let values = self.rows.values.gather(&rows[..len]);
+        let chunk = Chunk::new(self.whole_rows(&self.rows.keys().gather(&keys[..len]), &values), steps, diffs);
+
+        // A row that is replaced by its equal is no change.
+        let orders = values.compare_neighbours();
+        let is_undone = |row: usize| {
+            row + 1 < len
+                && orders[row].is_eq()
+                && keys[row] == keys[row + 1]
+                && chunk.steps[row] == chunk.steps[row + 1]
+                && chunk.diffs[row] > chunk.diffs[row + 1]
+        };
+        if !(0..len).any(is_undone) {
+            return chunk;
+        }
+        chunk.filter(|row| !is_undone(row) && (row == 0 || !is_undone(row - 1)))
+    }
+
+    /// With all the table's columns.
+    fn whole_rows(&self, keys: &Batch, values: &Batch) -> Batch {
+        let mut columns = vec![Column::unread(keys.len()); self.width];
+        let held = self.layout.key.iter().chain(&self.layout.value);
+        for (&index, column) in held.zip(keys.columns().iter().chain(values.columns())) {
+            columns[index] = column.clone();
+        }
+        Batch::new(columns, keys.len())
+    }
 }
 
 impl Machine for SharedTable {
-    type Input = Input;
+    type Input = Block;
     type Output = Chunk;
 
-    fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Input>, output: &mut Emitter<Chunk>) {
-        let table = &mut *self.0.borrow_mut();
-        for (input, step, _) in updates {
-            match input {
-                Input::Records(block) => table.blocks.push(*block),
-                Input::Saved(key, stored) => table.restore(&key, &stored, step),
-            }
-            if table.changes.len() >= CHUNK_ROWS {
-                table.emit(&Batch::default(), output);
-            }
-        }
-        table.emit(&Batch::default(), output);
+    fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Block>, _: &mut Emitter<Chunk>) {
+        self.0.borrow_mut().blocks.extend(updates.map(|(block, ..)| block));
     }
 
     fn end_round(&mut self, moment: Moment<'_>, output: &mut Emitter<Chunk>) {
         let table = &mut *self.0.borrow_mut();
-        let blocks = take(&mut table.blocks);
-        let mut removals: VecDeque<Removal> = blocks.iter().flat_map(removals_of).collect();
-        if !removals.is_empty() {
-            table.rows.index();
+        for block in Block::with_removals_first(take(&mut table.blocks)) {
+            table.apply_block(&block, output);
         }
-        for block in blocks {
-            table.apply_block(&block, &mut removals, output);
-        }
-        table.retract_cleared(&Batch::default(), output);
-        table.emit(&Batch::default(), output);
-        table.history.end_round(moment.round);
+        table.retract_cleared();
+        table.emit_changes(output);
+        table.rows.history.end_round(moment.round);
 
-        if table.is_done.get() && !table.history.has_readers() {
-            table.rows = RowMap::default();
+        if table.is_done.get() && !table.rows.history.has_readers() {
+            table.rows.clear();
         }
-        table.rows.compact();
     }
 
     fn size(&self) -> Size {
-        self.0.borrow().rows.size()
+        self.rows().size()
     }
 
-    fn rows_in(input: &Input) -> usize {
-        if let Input::Records(block) = input { block.keys.len() } else { 1 }
+    fn rows_in(block: &Block) -> usize {
+        block.records.len()
     }
 
     fn rows_out(chunk: &Chunk) -> usize {
         chunk.len()
-    }
-}
-
-impl Save for SharedTable {
-    fn save(&self, save: &mut dyn FnMut(Input, Diff)) {
-        for (key, stored) in self.0.borrow().rows.iter() {
-            save(Input::Saved(Row::from_bytes(key), Row::from_bytes(stored)), 1);
-        }
     }
 }

@@ -1,10 +1,7 @@
 //! Outputs that stand for the whole answer, and so are written at the end.
 
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-
-use foldhash::HashMap;
 
 use super::destination::Output;
 use super::file::ChangeFile;
@@ -12,6 +9,7 @@ use super::layout::{Span, key_of, spans};
 use crate::Result;
 use crate::durable::Spool;
 use crate::engine::Committed;
+use crate::operators::Accumulated;
 use crate::plan::Relation;
 use crate::runtime::Diff;
 use crate::value::{Row, RowWriter};
@@ -22,39 +20,37 @@ const WRITTEN_ROWS: usize = 1 << 18;
 /// A table's current rows.
 #[derive(Default)]
 pub(super) struct Contents {
-    rows: HashMap<Row, Diff>,
-    heap_bytes: usize,
+    rows: Accumulated<Row>,
+    held_bytes: usize,
     /// Its size, for other threads.
     pub(super) bytes: Arc<AtomicU64>,
 }
 
 impl Contents {
     pub(super) fn apply(&mut self, relation: &Arc<Relation>, commits: &[Committed]) {
-        for (row, diff) in spans(relation, commits).flat_map(|span| span.changes) {
-            match self.rows.entry(row.clone()) {
-                Entry::Occupied(held) if *held.get() == -diff => self.heap_bytes -= held.remove_entry().0.heap_bytes(),
-                Entry::Occupied(mut held) => *held.get_mut() += diff,
-                Entry::Vacant(free) => {
-                    self.heap_bytes += row.heap_bytes();
-                    free.insert(*diff);
-                }
+        for Span { changes, .. } in spans(relation, commits) {
+            self.held_bytes += bytes_of(changes);
+            if self.rows.extend(changes.iter().cloned()) {
+                self.held_bytes = bytes_of(&self.rows.changes);
             }
         }
-        self.bytes.store((self.rows.len() * size_of::<(Row, Diff)>() + self.heap_bytes) as u64, Ordering::Relaxed);
+        self.bytes.store(self.held_bytes as u64, Ordering::Relaxed);
     }
 
     /// By key, and then by column.
-    pub(super) fn into_sorted(self, relation: &Relation) -> Vec<(Row, Diff)> {
-        let mut rows: Vec<(Row, Diff)> = self.rows.into_iter().collect();
-        match &relation.key {
-            Some(key) if !key.iter().copied().eq(0..key.len()) => {
-                let mut writer = RowWriter::default();
-                rows.sort_by_cached_key(|(row, _)| key_of(row, key, &mut writer));
-            }
-            _ => rows.sort_unstable(),
+    pub(super) fn into_sorted(mut self, relation: &Relation) -> Vec<(Row, Diff)> {
+        self.rows.consolidate();
+        let mut rows = self.rows.changes;
+        if let Some(key) = relation.key.as_ref().filter(|key| !key.iter().copied().eq(0..key.len())) {
+            let mut writer = RowWriter::default();
+            rows.sort_by_cached_key(|(row, _)| key_of(row, key, &mut writer));
         }
         rows
     }
+}
+
+fn bytes_of(changes: &[(Row, Diff)]) -> usize {
+    size_of_val(changes) + changes.iter().map(|(row, _)| row.heap_bytes()).sum::<usize>()
 }
 
 pub(super) struct TableFile {

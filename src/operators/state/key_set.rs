@@ -1,0 +1,217 @@
+//! Numbers for keys, so that what is known of each key can be kept in plain vectors.
+
+use std::cmp::Ordering;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+
+use super::row_store::{NONE, RowStore};
+use super::slots::Slots;
+use super::words::PAGE;
+use crate::value::{Batch, DataType};
+
+/// Keys are numbered from zero, in order of arrival.
+pub(crate) type KeyNumber = u32;
+
+/// A set of keys that is searched a batch at a time.
+///
+/// Exports and generated ids come in the order of their keys. While keys do not fall, each is the last one or a new
+/// one, so the index is built only when one does.
+pub(crate) struct KeySet {
+    keys: RowStore,
+    slots: Option<Slots>,
+    seed: u64,
+}
+
+impl KeySet {
+    pub(crate) fn new(types: &[DataType]) -> Self {
+        Self { keys: RowStore::new(types), slots: None, seed: RandomState::default().hash_one(()) }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.keys.bytes() + self.slots.as_ref().map_or(0, Slots::bytes)
+    }
+
+    /// The keys, each at its number.
+    pub(crate) fn keys(&self) -> &RowStore {
+        &self.keys
+    }
+
+    /// The number of each key, or [`NONE`].
+    pub(crate) fn find(&mut self, keys: &Batch) -> Vec<KeyNumber> {
+        if self.len() == 0 { vec![NONE; keys.len()] } else { self.number(keys, |_| false) }
+    }
+
+    /// The same, but the key of a row that `adds` is given a number if it has none.
+    pub(crate) fn number(&mut self, keys: &Batch, adds: impl Fn(usize) -> bool) -> Vec<KeyNumber> {
+        if keys.is_empty() {
+            return Vec::new();
+        }
+        if self.slots.is_none()
+            && let Some(numbers) = self.number_rising(keys, &adds)
+        {
+            return numbers;
+        }
+
+        // A key is first taken for any that has its hash. The few for which that is wrong are then looked up again.
+        let hashes = keys.hashes(self.seed);
+        let slots = self.slots.get_or_insert_with(|| index(&self.keys, self.seed));
+        let mut numbers = vec![NONE; keys.len()];
+        let mut added = Vec::with_capacity(keys.len());
+        let mut found = Vec::with_capacity(keys.len());
+        for (row, (&hash, number)) in hashes.iter().zip(&mut numbers).enumerate() {
+            slots.fetch_slot_ahead(&hashes, row);
+            if let Some(likely) = slots.find(hash, |_| true) {
+                *number = likely as KeyNumber;
+                found.push(row as u32);
+            } else if adds(row) {
+                let next = self.keys.len() + added.len();
+                slots.insert(hash, next, next);
+                *number = next as KeyNumber;
+                added.push(row as u32);
+            }
+        }
+        self.keys.append(&some_of(keys, &added));
+
+        for row in self.mistaken(keys, &found, &numbers) {
+            numbers[row] = self.number_one(&keys.slice(row..row + 1), hashes[row], adds(row));
+        }
+        numbers
+    }
+
+    /// `None` if some key is less than the one before it.
+    fn number_rising(&mut self, keys: &Batch, adds: impl Fn(usize) -> bool) -> Option<Vec<KeyNumber>> {
+        let last = (self.len() as KeyNumber).checked_sub(1);
+        let first_order = last.map_or(Ordering::Less, |last| self.keys.gather(&[last]).compare(0..1, keys, 0)[0]);
+        let orders = keys.compare_neighbours();
+        if first_order.is_gt() || orders.contains(&Ordering::Greater) {
+            return None;
+        }
+
+        let mut numbers = vec![NONE; keys.len()];
+        let mut added = vec![0; keys.len()];
+        let mut count = 0;
+        let mut current = last.unwrap_or(NONE);
+        // Without a branch, since which rows add a key may be hard to predict.
+        for (row, number) in numbers.iter_mut().enumerate() {
+            let order = if row == 0 { first_order } else { orders[row - 1] };
+            current = if order.is_eq() { current } else { NONE };
+            let is_new = (current == NONE) & adds(row);
+            current = if is_new { (self.len() + count) as KeyNumber } else { current };
+            added[count] = row as u32;
+            count += usize::from(is_new);
+            *number = current;
+        }
+        self.keys.append(&some_of(keys, &added[..count]));
+        Some(numbers)
+    }
+
+    /// Those of some rows whose numbers stand for other keys.
+    fn mistaken(&self, keys: &Batch, rows: &[u32], numbers: &[KeyNumber]) -> Vec<usize> {
+        let likely: Vec<KeyNumber> = rows.iter().map(|&row| numbers[row as usize]).collect();
+        let orders = self.keys.gather(&likely).compare(0..rows.len(), &some_of(keys, rows), 0);
+        rows.iter().zip(orders).filter(|(_, order)| order.is_ne()).map(|(&row, _)| row as usize).collect()
+    }
+
+    #[cold]
+    fn number_one(&mut self, key: &Batch, hash: u32, adds: bool) -> KeyNumber {
+        let Some(slots) = &mut self.slots else { return NONE };
+        let is_key = |number: usize| self.keys.gather(&[number as KeyNumber]).compare(0..1, key, 0)[0].is_eq();
+        match slots.find(hash, is_key) {
+            Some(number) => number as KeyNumber,
+            None if adds => {
+                slots.insert(hash, self.keys.len(), self.keys.len());
+                self.keys.append(key)
+            }
+            None => NONE,
+        }
+    }
+
+    /// Keeps only these keys, whose numbers must rise. Each gets its position among them as its number.
+    pub(crate) fn retain(&mut self, numbers: &[KeyNumber]) {
+        if numbers.len() == self.len() {
+            return;
+        }
+        let had_index = self.slots.take().is_some();
+        self.keys.retain(numbers);
+        if had_index && !numbers.is_empty() {
+            self.slots = Some(index(&self.keys, self.seed));
+        }
+    }
+}
+
+fn index(keys: &RowStore, seed: u64) -> Slots {
+    let mut slots = Slots::with_room_for(keys.len());
+    for start in (0..keys.len()).step_by(PAGE) {
+        let numbers: Vec<KeyNumber> = (start as KeyNumber..keys.len().min(start + PAGE) as KeyNumber).collect();
+        let hashes = keys.gather(&numbers).hashes(seed);
+        for (offset, &hash) in hashes.iter().enumerate() {
+            slots.fetch_slot_ahead(&hashes, offset);
+            slots.insert(hash, start + offset, 0);
+        }
+    }
+    slots
+}
+
+/// For rows that rise.
+fn some_of(batch: &Batch, rows: &[u32]) -> Batch {
+    if rows.len() == batch.len() { batch.clone() } else { batch.take(rows) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+    use crate::value::{Column, Value};
+
+    #[test]
+    fn agrees_with_the_standard_map_whether_or_not_keys_rise() {
+        let types = [DataType::BigInt, DataType::Varchar];
+        let key = |n: i64| vec![Value::Int(n / 3), if n % 3 == 2 { Value::Null } else { (n % 3).to_string().into() }];
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut set = KeySet::new(&types);
+        let mut expected = HashMap::new();
+        for batch in 0..40 {
+            let is_rising = batch < 10;
+            let chosen = (0..100).map(|at| if is_rising { (batch * 100 + at + 1) / 2 } else { random.i64(0..2000) });
+            let rows: Vec<_> = chosen.map(key).collect();
+            let adds: Vec<bool> = rows.iter().map(|_| random.bool()).collect();
+            let numbers = set.number(&Batch::from_values(&types, &rows), |row| adds[row]);
+            assert_eq!(set.slots.is_none(), is_rising);
+
+            for ((row, adds), number) in rows.into_iter().zip(adds).zip(numbers) {
+                if adds {
+                    let next = expected.len() as KeyNumber;
+                    expected.entry(row.clone()).or_insert(next);
+                }
+                assert_eq!(number, expected.get(&row).copied().unwrap_or(NONE));
+            }
+            if batch % 7 == 6 {
+                set.retain(&(0..set.len() as KeyNumber).step_by(2).collect::<Vec<_>>());
+                expected.retain(|_, number| *number % 2 == 0);
+                expected.values_mut().for_each(|number| *number /= 2);
+            }
+        }
+    }
+
+    #[test]
+    fn keys_with_one_hash_get_their_own_numbers() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let batch = |keys: Vec<i64>| Batch::new(vec![Column::big_ints(keys.clone())], keys.len());
+        let mut set = KeySet::new(&[DataType::BigInt]);
+        set.seed = 1;
+        let keys: Vec<i64> = (0..200_000).map(|_| random.i64(..)).collect();
+        let mut hashed: Vec<_> = batch(keys.clone()).hashes(set.seed).into_iter().zip(keys).collect();
+        hashed.sort_unstable();
+        let twins = hashed.windows(2).find(|pair| pair[0].0 == pair[1].0).unwrap();
+        let [low, high] = [twins[0].1, twins[1].1];
+
+        assert_eq!(set.number(&batch(vec![high, low, low, high, low]), |row| row != 1), [0, NONE, 1, 0, 1]);
+        assert_eq!(set.find(&batch(vec![low, high])), [1, 0]);
+    }
+}

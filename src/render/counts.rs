@@ -1,0 +1,141 @@
+//! The machine that counts the copies of each row: for `DISTINCT`, and for a stream's history.
+
+use std::sync::Arc;
+
+use timely::dataflow::Stream;
+use timely::dataflow::operators::Concat;
+
+use super::builder::{Builder, Setup};
+use super::chunk::{CHUNK_ROWS, Chunk, Chunks, as_chunks, emit, pack_with, rows_where};
+use super::exchange::{Arrived, Dealer, Parcel};
+use super::protocol::SavedRows;
+use crate::operators::state::{KeyNumber, KeySet, ROWS_AHEAD, Words};
+use crate::operators::{Emitter, Machine, Moment, Size, Update, Updates, add_copies, map_containers};
+use crate::runtime::{Diff, Step};
+use crate::value::{Batch, DataType, Row};
+
+/// Shows each row's copies, up to a limit.
+pub(super) struct Counts {
+    types: Vec<DataType>,
+    most: Diff,
+    rows: KeySet,
+    copies: Words,
+    /// How many rows have copies, and the weight of the others.
+    len: usize,
+    waste: usize,
+    arrived: Arrived,
+}
+
+impl Counts {
+    /// One copy of each row that has any.
+    pub(super) fn distinct(types: Vec<DataType>) -> Self {
+        let rows = KeySet::new(&types);
+        Self { types, most: 1, rows, copies: Words::default(), len: 0, waste: 0, arrived: Arrived::default() }
+    }
+
+    /// Passes its input on, and keeps it for checkpoints: the past events that a table is made of.
+    pub(super) fn history(types: Vec<DataType>) -> Self {
+        Self { most: Diff::MAX, ..Self::distinct(types) }
+    }
+
+    /// `finish` takes each chunk of changes.
+    pub(super) fn render<'scope, T: 'static>(
+        self,
+        builder: &mut Builder<'scope, '_>,
+        setup: Setup,
+        mut input: Chunks<'scope>,
+        mut finish: impl FnMut(Chunk) -> Vec<T> + 'static,
+    ) -> Stream<'scope, Step, Vec<T>> {
+        if let Some(entries) = builder.restored(&setup) {
+            let types = self.types.clone();
+            input = input.concat(map_containers(entries, "Restore", move |entries| {
+                vec![Chunk::of_updates(Batch::unpack(&types, entries.iter().map(|((row, _), ..)| row)), &entries)]
+            }));
+        }
+
+        let dealer = Dealer::new(builder.scope, 0);
+        let types = self.types.clone();
+        let parcels = pack_with(input, move |chunk| {
+            let chunk = chunk.with(chunk.batch.as_if_packed(&types));
+            dealer.by_keys(&chunk, &chunk.batch)
+        });
+        let finish = move |changes: Vec<Update<Chunk>>| as_chunks(changes).into_iter().flat_map(&mut finish).collect();
+        builder.run_saving(setup, parcels, Parcel::route, self, Self::save, finish)
+    }
+
+    /// The change in the copies that are shown of a row.
+    #[inline]
+    fn update(&mut self, row: KeyNumber, diff: Diff) -> Diff {
+        let before = self.copies.get(row as usize);
+        let after = add_copies(before, diff);
+        self.copies.set(row as usize, after);
+        self.len = self.len + usize::from(after != 0) - usize::from(before != 0);
+        if after == 0 {
+            self.waste += self.rows.keys().weight_of(row);
+        }
+        after.clamp(0, self.most) - before.clamp(0, self.most)
+    }
+
+    fn held(&self) -> Vec<KeyNumber> {
+        rows_where(self.rows.len(), |row| self.copies.get(row) != 0)
+    }
+
+    fn compact(&mut self) {
+        let held = self.held();
+        let mut copies = Words::default();
+        for rows in held.chunks(CHUNK_ROWS) {
+            copies.extend(&rows.iter().map(|&row| self.copies.get(row as usize)).collect::<Vec<_>>());
+        }
+        self.copies = copies;
+        self.rows.retain(&held);
+        self.waste = 0;
+    }
+
+    fn save(&self) -> SavedRows {
+        let mut saved = Vec::with_capacity(self.len);
+        for rows in self.held().chunks(CHUNK_ROWS) {
+            let entry = |(row, &number): (Row, &KeyNumber)| ((row, Row::EMPTY), self.copies.get(number as usize));
+            saved.extend(self.rows.keys().gather(rows).pack().into_iter().zip(rows).map(entry));
+        }
+        saved
+    }
+}
+
+impl Machine for Counts {
+    type Input = Parcel;
+    type Output = Chunk;
+
+    fn apply(&mut self, _: Moment<'_>, parcels: &mut Updates<Parcel>, _: &mut Emitter<Chunk>) {
+        parcels.for_each(|(parcel, ..)| self.arrived.push(parcel.chunk));
+    }
+
+    fn end_round(&mut self, moment: Moment<'_>, output: &mut Emitter<Chunk>) {
+        let Some(mut chunk) = self.arrived.take(moment) else { return };
+        let numbers = self.rows.number(&chunk.batch, |_| true);
+        self.copies.fill_to(self.rows.len());
+        for (row, diff) in Arc::make_mut(&mut chunk.diffs).iter_mut().enumerate() {
+            if let Some(&ahead) = numbers.get(row + ROWS_AHEAD) {
+                self.copies.fetch(ahead as usize);
+            }
+            *diff = self.update(numbers[row], *diff);
+        }
+        for rows in rows_where(chunk.len(), |row| chunk.diffs[row] != 0).chunks(CHUNK_ROWS) {
+            emit(chunk.take(rows), output);
+        }
+        if 2 * self.waste > self.rows.keys().weight() {
+            self.compact();
+        }
+    }
+
+    fn size(&self) -> Size {
+        Size { rows: self.len, bytes: self.rows.bytes() + self.copies.bytes() }
+    }
+
+    fn rows_in(parcel: &Parcel) -> usize {
+        parcel.chunk.len()
+    }
+
+    fn rows_out(chunk: &Chunk) -> usize {
+        chunk.len()
+    }
+}
