@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::demand::Demand;
 use crate::operators::{Budget, Fuse};
-use crate::plan::{PhysicalPlan, Planner, Relation, RelationId};
+use crate::plan::{KnownSize, PhysicalPlan, Planner, Relation, RelationId};
 use crate::render::{Compute, Feed, Installation, Watch};
 use crate::runtime::Records;
 use crate::sequence::Merge;
@@ -76,8 +76,17 @@ impl Views {
     pub(super) fn plan_of(&self, entry: &Arc<Entry>, catalog: &Catalog) -> Result<Planned> {
         match self.installed.get(&entry.relation.id) {
             Some(planned) if Arc::ptr_eq(&planned.entry.relation, &entry.relation) => Ok(planned.clone()),
-            _ => Planned::new(entry.clone(), catalog, self.planner),
+            _ => {
+                let catalog = catalog.sized_for([entry].into_iter(), &|table| self.size_of(table));
+                Planned::new(entry.clone(), &catalog, self.planner)
+            }
         }
+    }
+
+    /// An empty table tells nothing, since it has yet to be filled.
+    pub(super) fn size_of(&self, table: &Entry) -> Option<KnownSize> {
+        let rows = self.store.snapshot().table_len(table.relation.id) as u64;
+        (rows > 0).then_some(KnownSize { rows, is_final: false })
     }
 
     /// Has the workers run a new relation, and gives a view's fuse. It is not among the relations until it is adopted.

@@ -23,11 +23,15 @@ impl Planner {
         relations: &dyn Relations,
         functions: &Functions,
     ) -> Result<PhysicalPlan> {
-        let options = Options { force_multiset, rewrites: self.rewrites };
+        // What a view has saved of its events must fit its next definition, whatever the sizes are by then.
+        let use_sizes = self.rewrites.use_sizes && (!self.is_durable || bound.is_over_tables());
+        let rewrites = Rewrites { use_sizes, ..self.rewrites };
+
+        let options = Options { force_multiset, rewrites };
         let optimized = optimize(bound.clone(), relations, functions, options)?;
         with_stack_for(optimized.depth(), || {
             check_clock(&optimized)?;
-            let mut lowered = Lowering::of_view(&optimized, self.is_durable, relations, self.rewrites);
+            let mut lowered = Lowering::of_view(&optimized, self.is_durable, relations, rewrites);
             physical::describe_inputs(&mut lowered, &optimized, relations);
             Ok(lowered.plan)
         })?

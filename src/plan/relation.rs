@@ -62,6 +62,15 @@ pub(crate) enum Definition {
     View(Plan),
 }
 
+/// What is known of a relation's rows before a view reads them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct KnownSize {
+    /// A rough count.
+    pub(crate) rows: u64,
+    /// Whether it will grow no larger, because its input is a file that is read once.
+    pub(crate) is_final: bool,
+}
+
 /// The relations that plans refer to.
 pub(crate) trait Relations: Sync {
     /// A relation that some plan reads, and that therefore exists.
@@ -69,6 +78,8 @@ pub(crate) trait Relations: Sync {
 
     /// The views whose events a standing `INSERT INTO` adds to this stream.
     fn feeders(&self, stream: RelationId) -> Vec<RelationId>;
+
+    fn size(&self, id: RelationId) -> Option<KnownSize>;
 }
 
 impl Relation {

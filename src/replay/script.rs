@@ -8,7 +8,7 @@ use super::options::Options;
 use crate::connect::file::infer_columns;
 use crate::durable::Recovery;
 use crate::engine::{Settings, Succession};
-use crate::plan::{RelationId, RelationKind};
+use crate::plan::{KnownSize, RelationId, RelationKind};
 use crate::sql::{
     self, BindOptions, Catalog, CatalogChange, Entry, Planned, Properties, ScriptBinder, Setting, Statement,
 };
@@ -55,7 +55,7 @@ impl Script {
 
         let places = binder.places();
         let batch = binder.finish();
-        let change = batch.plan(options.engine.planner(options.is_live))?;
+        let change = batch.plan(options.engine.planner(options.is_live), &|source| size_of_file(options, source))?;
         if let Some(change) = &change {
             // The engine would refuse it too, but only once the state has been loaded and the outputs opened.
             let begun = recovery.map_or(&[][..], |recovery| &recovery.sequence().begun);
@@ -156,4 +156,13 @@ fn infer(options: &Options, source: &str, properties: &Properties) -> Result<Opt
         return super::kafka::infer(kafka, properties);
     }
     Ok(None)
+}
+
+fn size_of_file(options: &Options, source: &Entry) -> Option<KnownSize> {
+    if !source.is_source() {
+        return None;
+    }
+    let file = options.file_of(&source.relation.name, &source.properties)?;
+    let is_final = !options.is_endless() && options.engine.state.is_none();
+    Some(KnownSize { rows: file.estimated_rows(source.relation.visible)?, is_final })
 }

@@ -10,7 +10,7 @@ use super::syntax::Expanded;
 use super::{Entry, Parsed, Setting, Statement};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Functions;
-use crate::plan::{Relation, RelationId, Relations};
+use crate::plan::{KnownSize, Relation, RelationId, Relations};
 use crate::value::DataType;
 
 /// Relations, types, variables and functions. Names ignore case. Cheap to clone.
@@ -22,6 +22,8 @@ pub(crate) struct Catalog {
     feeds: Arc<BTreeSet<(RelationId, RelationId)>>,
     /// Why each view that has failed did so. It is not stored, since a restart tries them again.
     failures: Arc<BTreeMap<RelationId, Error>>,
+    /// What the planner is told of sizes. It is not stored either.
+    sizes: Arc<BTreeMap<RelationId, KnownSize>>,
     pub(super) functions: Functions,
     pub(super) environment: Environment,
 }
@@ -106,6 +108,17 @@ impl Catalog {
 
     pub(crate) fn set_failures(&mut self, failures: BTreeMap<RelationId, Error>) {
         self.failures = Arc::new(failures);
+    }
+
+    /// The same catalog for planning, with what is known of the sizes of the relations that these views read.
+    pub(crate) fn sized_for<'a>(
+        &self,
+        views: impl Iterator<Item = &'a Arc<Entry>>,
+        size: &dyn Fn(&Entry) -> Option<KnownSize>,
+    ) -> Self {
+        let read: BTreeSet<RelationId> = views.flat_map(|view| &view.reads).copied().collect();
+        let sizes = read.into_iter().filter_map(|id| Some((id, size(self.by_id(id)?)?)));
+        Self { sizes: Arc::new(sizes.collect()), ..self.clone() }
     }
 
     /// Gives the error of the first of these that has failed.
@@ -215,6 +228,10 @@ impl Relations for Catalog {
 
     fn feeders(&self, stream: RelationId) -> Vec<RelationId> {
         self.feeds.range((stream, 0)..=(stream, RelationId::MAX)).map(|(_, insert)| *insert).collect()
+    }
+
+    fn size(&self, id: RelationId) -> Option<KnownSize> {
+        self.sizes.get(&id).copied()
     }
 }
 

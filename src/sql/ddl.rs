@@ -9,7 +9,7 @@ use super::history::{Act, Digest, History, Issuer, StandingInsert};
 use super::predecessors::Predecessors;
 use super::syntax::Expanded;
 use super::{BindOptions, Bound, Catalog, CatalogChange, Entry, Parsed, Planned, Statement, bind};
-use crate::plan::{Planner, RelationId};
+use crate::plan::{KnownSize, Planner, RelationId};
 use crate::value::same_name;
 use crate::{Error, ErrorKind, Result};
 
@@ -93,11 +93,16 @@ impl DdlBatch {
     }
 
     /// Plans what was created, against the catalog as it is at the end. `None` if no statement changed anything.
-    pub(crate) fn plan(&self, planner: Planner) -> Result<Option<CatalogChange>> {
+    pub(crate) fn plan(
+        &self,
+        planner: Planner,
+        size: &dyn Fn(&Entry) -> Option<KnownSize>,
+    ) -> Result<Option<CatalogChange>> {
         self.check_none_stranded()?;
+        let catalog = self.catalog.sized_for(self.created(), size);
         let mut created = Vec::with_capacity(self.created.len());
         for (entry, query) in &self.created {
-            created.push(Planned { query: query.clone(), ..Planned::new(entry.clone(), &self.catalog, planner)? });
+            created.push(Planned { query: query.clone(), ..Planned::new(entry.clone(), &catalog, planner)? });
         }
         let environment = self.catalog.environment.clone();
         let change = CatalogChange { dropped: self.dropped.clone(), created, environment };

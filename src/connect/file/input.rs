@@ -15,6 +15,9 @@ use super::stamp::Stamp;
 use crate::format::Format;
 use crate::{Error, ErrorKind, Result};
 
+/// What a value takes in a text file, with its punctuation.
+const USUAL_VALUE_BYTES: u64 = 8;
+
 #[derive(Clone)]
 pub(crate) struct FileInput {
     pub(super) origin: Origin,
@@ -78,6 +81,20 @@ impl FileInput {
         let Some(age) = stamps.iter().map(Stamp::age).min() else { return Ok(None) };
         let digest = Sha256::digest(serde_json::json!(stamps).to_string());
         Ok(Some((BASE64_STANDARD.encode(digest), age)))
+    }
+
+    /// About how many records of so many columns it has. `None` for a pipe, and if it has nothing yet.
+    pub(crate) fn estimated_rows(&self, columns: usize) -> Option<u64> {
+        let paths = self.paths().ok()?;
+        let lens: Vec<u64> = paths.iter().map(|path| path.metadata().map_or(0, |metadata| metadata.len())).collect();
+        let bytes: u64 = lens.iter().sum();
+
+        // The first of many Parquet files stands for them all.
+        #[cfg(feature = "parquet")]
+        if let Some(rows) = std::fs::File::open(paths.first()?).ok().and_then(crate::format::parquet::parquet_rows) {
+            return Some((rows as f64 * bytes as f64 / lens[0] as f64) as u64);
+        }
+        (bytes > 0).then(|| bytes.div_ceil(USUAL_VALUE_BYTES * columns.max(1) as u64))
     }
 
     pub(crate) fn is_pipe(&self) -> bool {

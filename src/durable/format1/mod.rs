@@ -42,6 +42,9 @@ const PLANNER: Planner = Planner {
         identify_events: false,
         narrow_joins: false,
         share_indexes: false,
+        use_sizes: false,
+        spread_joins: false,
+        aggregate_early: false,
     },
 };
 
@@ -209,5 +212,5 @@ fn bind_again(declarations: &[Declaration], catalog: &mut Catalog) -> Result<Cat
         batch.bind(&parsed, options)?;
     }
     *catalog = batch.catalog().clone();
-    Ok(batch.plan(PLANNER)?.unwrap_or_default())
+    Ok(batch.plan(PLANNER, &|_| None)?.unwrap_or_default())
 }

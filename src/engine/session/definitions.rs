@@ -101,7 +101,7 @@ impl Session {
         writes: Vec<Written>,
         writer: &mut Writer,
     ) -> Result<Vec<String>> {
-        let (notices, commit) = match batch.plan(writer.views().planner())? {
+        let (notices, commit) = match batch.plan(writer.views().planner(), &|table| writer.views().size_of(table))? {
             Some(change) => writer.define(&change, Asker::Session(&self.guard, writes))?,
             None if writes.is_empty() => return Ok(Vec::new()),
             None => (Vec::new(), writer.write(writes, None, None)?),

@@ -15,6 +15,9 @@ const NO_REWRITES: Rewrites = Rewrites {
     identify_events: false,
     narrow_joins: false,
     share_indexes: false,
+    use_sizes: false,
+    spread_joins: false,
+    aggregate_early: false,
 };
 
 const SOURCES: &str = "

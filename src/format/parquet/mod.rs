@@ -9,7 +9,7 @@ mod writer;
 
 use std::fmt::Display;
 
-pub(crate) use self::reader::{ParquetReader, parquet_columns};
+pub(crate) use self::reader::{ParquetReader, parquet_columns, parquet_rows};
 pub(crate) use self::writer::ParquetWriter;
 use crate::{Error, ErrorKind};
 

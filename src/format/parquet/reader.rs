@@ -26,6 +26,12 @@ pub(crate) fn parquet_columns(file: File) -> Result<Vec<Field>> {
     Ok(without_reserved(layout.fields()))
 }
 
+/// `None` unless it is a Parquet file that can be read.
+pub(crate) fn parquet_rows(file: File) -> Option<u64> {
+    let layout = Layout::read(&SharedFile::new(file).ok()?, |_| false).ok()?;
+    layout.metadata.metadata().file_metadata().num_rows().try_into().ok()
+}
+
 /// Any thread may decode any row group.
 pub(crate) struct ParquetReader {
     file: SharedFile,

@@ -152,6 +152,10 @@ fn join_notes(plan: &PhysicalPlan, operator: &Operator, join: &Join) -> Vec<Stri
         notes.push("filters the pairs by its condition afterwards".to_owned());
     }
 
+    if let Some(small) = join.broadcast {
+        let [small, large] = if small == 0 { ["left", "right"] } else { ["right", "left"] };
+        notes.push(format!("every worker gets all of the {small} input, and an even share of the {large}"));
+    }
     if operator.input_properties.is_quadratic {
         notes.push(
             "QUADRATIC: no equality or inequality narrows it, so each row meets all of the other side".to_owned(),

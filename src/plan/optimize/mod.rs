@@ -13,7 +13,7 @@ mod pushdown;
 mod subqueries;
 mod support;
 
-use joins::{alternatives, inequalities};
+use joins::{alternatives, conditions, inequalities, pairs, reduction};
 pub(super) use support::check_clock;
 
 use super::limits::with_stack_for;
@@ -62,16 +62,12 @@ fn rewrite(mut plan: Plan, context: Context<'_>, options: Options) -> Result<Pla
     if options.rewrites.identify_events {
         identify_events(&mut plan);
     }
-    let narrows_joins = options.rewrites.narrow_joins && joins > 0;
-    if narrows_joins {
+    if options.rewrites.narrow_joins && joins > 0 {
         plan = inequalities::absorb(plan);
     }
     plan = projections::fuse(prune::prune(plan, context.relations));
-    if narrows_joins {
-        if inequalities::spare_pairs(&mut plan, context.relations) {
-            plan = projections::fuse(prune::prune(plan, context.relations));
-        }
-        plan = alternatives::split(plan);
+    if joins > 0 {
+        plan = reshape_joins(plan, context);
     }
     fold_constants(&mut plan, context.functions);
     support::check(&plan)?;
@@ -80,6 +76,18 @@ fn rewrite(mut plan: Plan, context: Context<'_>, options: Options) -> Result<Pla
     plan.columns = columns;
     plan.check_size()?;
     Ok(plan)
+}
+
+/// The rewrites that go by which columns are read, and so need a pruned plan.
+fn reshape_joins(mut plan: Plan, context: Context<'_>) -> Plan {
+    let mut has_changed = pairs::spare(&mut plan, context);
+    if context.rewrites.use_sizes {
+        has_changed |= reduction::reduce(&mut plan, context.relations);
+    }
+    if has_changed {
+        plan = projections::fuse(prune::prune(plan, context.relations));
+    }
+    if context.rewrites.narrow_joins { alternatives::split(conditions::separate(plan)) } else { plan }
 }
 
 /// Two events that were alike once their columns are pruned could get one random value on two workers.

@@ -1,16 +1,24 @@
 //! Chooses a join's machine, and what it keeps.
 
 use super::{Join, JoinMachine};
-use crate::plan::{self, Definition, Inequality, JoinKey, JoinKind, JoinTiming, Node, Plan, Relations, Rewrites};
+use crate::plan::{
+    self, Definition, Inequality, JoinKey, JoinKind, JoinTiming, KnownSize, Node, Plan, Relations, Rewrites,
+};
+
+/// A side is copied to every worker only if it has at most this many rows, and the other this many times more.
+const MOST_BROADCAST_ROWS: u64 = 250_000;
+const LEAST_BROADCAST_RATIO: u64 = 8;
 
 impl Join {
     /// `relations` are those that a view reads, and `None` for a plan that runs once.
     pub(super) fn new(logical: &plan::Join, relations: Option<&dyn Relations>, rewrites: Rewrites) -> Self {
         let bounds = if rewrites.narrow_joins { bounds_of(logical, relations) } else { Vec::new() };
         let mut join = join_of(logical, bounds, false);
-        if rewrites.share_indexes
-            && let Some(relations) = relations
-        {
+        let Some(relations) = relations else { return join };
+        if rewrites.spread_joins && join.is_on_equal_keys() {
+            join.broadcast = small_side(logical, relations, rewrites);
+        }
+        if rewrites.share_indexes && join.broadcast.is_none() {
             join.use_index(logical, relations);
         }
         join
@@ -37,6 +45,20 @@ impl Join {
             self.indexed = Some(0);
         }
     }
+}
+
+/// The side that every worker can hold. None of its rows may be wanted alone, which each worker would decide for itself.
+fn small_side(join: &plan::Join, relations: &dyn Relations, rewrites: Rewrites) -> Option<usize> {
+    let sides = [&join.left, &join.right];
+    let may_be = [join.kind == JoinKind::Inner && join.timing == JoinTiming::Always, !join.kind.preserves_right()];
+    let is_small = |side: usize| match (sides[side].most_rows(relations), sides[1 - side].most_rows(relations)) {
+        (Some(KnownSize { rows: ..=1, is_final: true }), _) => true,
+        (Some(KnownSize { rows: rows @ ..=MOST_BROADCAST_ROWS, is_final: true }), Some(other)) => {
+            rewrites.use_sizes && other.rows >= LEAST_BROADCAST_RATIO * rows
+        }
+        _ => false,
+    };
+    [1, 0].into_iter().find(|&side| may_be[side] && is_small(side))
 }
 
 /// The keys in the order of a source table's own, if `side` only reads such a table, and they are just that key.

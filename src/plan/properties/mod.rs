@@ -4,6 +4,7 @@ mod dependencies;
 mod growth;
 mod key;
 mod retraction;
+mod size;
 mod stream_time;
 
 use std::collections::{HashMap, HashSet};

@@ -25,14 +25,14 @@ fn is_keyless(join: &Join) -> bool {
         && matches!(join.timing, JoinTiming::Always | JoinTiming::Lookup)
 }
 
-fn can_be_copied(plan: &Plan) -> bool {
+pub(super) fn can_be_copied(plan: &Plan) -> bool {
     let is_repeatable = |plan: &Plan| {
         !matches!(*plan.node, Node::RecursiveRows { .. }) && !plan.node.expressions().into_iter().any(Expr::is_random)
     };
     plan.descendants().nth(MAX_COPIED_NODES / MAX_ALTERNATIVES).is_none() && plan.descendants().all(is_repeatable)
 }
 
-fn union_for(join: &Join) -> Option<Plan> {
+pub(super) fn union_for(join: &Join) -> Option<Plan> {
     let terms = join.condition.as_ref()?.conjuncts();
     terms.iter().find_map(|&term| {
         let alternatives =

@@ -1,4 +1,4 @@
-//! Guesses at sizes. Views are planned before their data exists, so only keys and filters can guide them.
+//! Guesses at sizes. Views are planned before they see their data, so keys and filters must guide them.
 
 use crate::expr::{Expr, ExprKind, Function};
 use crate::plan::scalar::{Columns, without_widening};

@@ -1,8 +1,11 @@
 //! Gives joins on inequalities the shapes in which a change costs only the rows that it changes.
 
+use super::pairs::Pairs;
 use crate::expr::{AggregateCall, AggregateFunction, Expr, Function, Strategy};
 use crate::plan::optimize::in_place_of;
-use crate::plan::scalar::{all_of, columns_in, needs_guard, null_of, renumber, renumbered, substituted, test, truth};
+use crate::plan::scalar::{
+    all_of, columns_in, has_lambda, needs_guard, null_of, renumbered, size, substituted, test, truth,
+};
 use crate::plan::{
     Aggregate, Frame, Inequality, Join, JoinKey, JoinKind, JoinTiming, Node, Over, OverCall, Plan, Relations,
 };
@@ -11,88 +14,44 @@ use crate::value::{DataType, SortOrder};
 /// The aggregates that pass over NULLs, and do not mind the order of their rows.
 const RUNNING_AGGREGATES: [&str; 5] = ["AVG", "COUNT", "MAX", "MIN", "SUM"];
 
+/// The largest expression that takes in the definitions of its columns, and the largest of those.
+const MAX_ABSORBED_SIZE: usize = 32;
+
 /// Moves an inequality that can overflow, such as `a.t < b.t + 5`, from above an inner join into it.
 pub(in crate::plan::optimize) fn absorb(plan: Plan) -> Plan {
     in_place_of(plan.map_inputs(absorb), |mut plan| {
         let Node::Filter { input, predicate } = &mut *plan.node else { return plan };
-        let Node::Join(join) = &mut *input.node else { return plan };
-        let is_inequality = |term| Inequality::of(term, join.left.width()).is_some();
-        let is_plain = join.kind == JoinKind::Inner && matches!(join.timing, JoinTiming::Always | JoinTiming::Lookup);
-        if !is_plain || !predicate.conjuncts().into_iter().all(is_inequality) {
-            return plan;
-        }
-        let terms = join.condition.iter().chain([&*predicate]).flat_map(Expr::conjuncts);
-        join.condition = all_of(terms.cloned().collect());
-        input.take()
+        if absorb_into(input, predicate) { input.take() } else { plan }
     })
 }
 
-/// Rewrites each projection or aggregate over an inner join on one inequality, where it needs less than the pairs.
-/// The plan must have been pruned. Gives whether anything was rewritten.
-pub(in crate::plan::optimize) fn spare_pairs(plan: &mut Plan, relations: &dyn Relations) -> bool {
-    let mut has_changed = false;
-    plan.for_each_mut(|plan| {
-        let Some(pairs) = Pairs::below(plan) else { return };
-        let rewrite = |pairs: &Pairs| pairs.as_filter(relations).or_else(|| pairs.as_running_aggregate(relations));
-        if let Some(rewritten) = rewrite(&pairs).or_else(|| rewrite(&pairs.swapped())) {
-            *plan = in_place_of(plan.take(), |_| rewritten);
-            has_changed = true;
+/// False if the plan is no such join, perhaps under projections, or the predicate is no such inequality.
+fn absorb_into(plan: &mut Plan, predicate: &Expr) -> bool {
+    match &mut *plan.node {
+        Node::Project { input, expressions } => {
+            let is_small = |expr: &Expr| size(expr) <= MAX_ABSORBED_SIZE && !has_lambda(expr);
+            is_small(predicate)
+                && columns_in([predicate]).iter().all(|&column| is_small(&expressions[column]))
+                && absorb_into(input, &substituted(predicate.clone(), expressions))
         }
-    });
-    has_changed
-}
-
-/// An inner join on one inequality, and the node that reads it.
-struct Pairs {
-    join: Join,
-    /// Its input has been taken out.
-    reader: Node,
+        Node::Join(join) => {
+            let is_inequality = |term| Inequality::of(term, join.left.width()).is_some();
+            let is_plain =
+                join.kind == JoinKind::Inner && matches!(join.timing, JoinTiming::Always | JoinTiming::Lookup);
+            if !is_plain || !predicate.conjuncts().into_iter().all(is_inequality) {
+                return false;
+            }
+            let terms = join.condition.iter().chain([predicate]).flat_map(Expr::conjuncts);
+            join.condition = all_of(terms.cloned().collect());
+            true
+        }
+        _ => false,
+    }
 }
 
 impl Pairs {
-    fn below(plan: &Plan) -> Option<Self> {
-        let (Node::Project { input, .. } | Node::Aggregate(Aggregate { input, windowing: None, .. })) = &*plan.node
-        else {
-            return None;
-        };
-        let (joined, selected) = match &*input.node {
-            Node::Project { input, expressions } if expressions.iter().all(|expr| expr.as_column().is_some()) => {
-                (input, Some(expressions))
-            }
-            _ => (input, None),
-        };
-        let Node::Join(join) = &*joined.node else { return None };
-        join.only_inequality()?;
-        let is_iterated = joined.descendants().any(|below| matches!(*below.node, Node::RecursiveRows { .. }));
-        if join.kind != JoinKind::Inner || join.timing != JoinTiming::Always || joined.is_stream() || is_iterated {
-            return None;
-        }
-
-        let mut reader = Node::clone(&plan.node);
-        reader.inputs_mut()[0].take();
-        if let Some(selected) = selected {
-            for expr in reader.expressions_mut() {
-                *expr = substituted(expr.clone(), selected);
-            }
-        }
-        Some(Self { join: join.clone(), reader })
-    }
-
-    fn swapped(mut self) -> Self {
-        let Join { left, right, keys, condition, .. } = &mut self.join;
-        let position = |column: usize| column.checked_sub(left.width()).unwrap_or(column + right.width());
-        for expr in self.reader.expressions_mut().into_iter().chain(condition) {
-            renumber(expr, position);
-        }
-        for key in keys {
-            std::mem::swap(&mut key.left, &mut key.right);
-        }
-        std::mem::swap(left, right);
-        self
-    }
-
     /// A side that has one row for each key and is not read only filters, as in `v > (SELECT AVG(v) …)`.
-    fn as_filter(&self, relations: &dyn Relations) -> Option<Plan> {
+    pub(super) fn as_filter(&self, relations: &dyn Relations) -> Option<Plan> {
         let reads_right = columns_in(self.reader.expressions()).last() >= Some(&self.join.left.width());
         if reads_right || !self.join.unique_sides(relations)[1] {
             return None;
@@ -103,7 +62,7 @@ impl Pairs {
     }
 
     /// For each left row, aggregates of all the right rows on one side of it.
-    fn as_running_aggregate(&self, relations: &dyn Relations) -> Option<Plan> {
+    pub(super) fn as_running_aggregate(&self, relations: &dyn Relations) -> Option<Plan> {
         let Node::Aggregate(Aggregate { group, calls, .. }) = &self.reader else { return None };
         let width = self.join.left.width();
         let bound = self.join.only_inequality()?;

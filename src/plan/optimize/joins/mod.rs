@@ -1,10 +1,14 @@
 //! Plans joins: which terms filter an input, which are keys, and in what order inner joins are made.
 
 pub(super) mod alternatives;
+pub(super) mod conditions;
+mod early;
 mod estimate;
 pub(super) mod inequalities;
 mod keys;
 mod order;
+pub(super) mod pairs;
+pub(super) mod reduction;
 mod region;
 mod semi;
 

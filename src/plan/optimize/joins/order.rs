@@ -13,7 +13,7 @@ use crate::expr::Expr;
 use crate::plan::optimize::Context;
 use crate::plan::optimize::predicates::filtered;
 use crate::plan::scalar::{Columns, all_of, as_equality, is_free, needs_guard, renumbered, without_widening};
-use crate::plan::{Join, JoinKind, JoinTiming, Node, Plan, Relations};
+use crate::plan::{Join, JoinKind, JoinTiming, Node, Plan};
 
 /// The longest chain of references between tables that makes a difference to their sizes.
 const MAX_REFERENCE_CHAIN: usize = 6;
@@ -30,7 +30,7 @@ pub(super) fn join_all(mut region: Region, context: Context<'_>) -> (Plan, HashM
         pending,
         is_lookup: region.is_lookup,
     };
-    let estimates = order.estimates(&region, context.relations);
+    let estimates = order.estimates(&region, context);
     let inputs = region.inputs.into_iter().zip(region.columns).zip(estimates);
     for (input, ((plan, columns), estimate)) in inputs.enumerate() {
         let is_aggregate = |plan: &Plan| matches!(*plan.node, Node::Aggregate(_));
@@ -119,12 +119,26 @@ struct Order {
 }
 
 impl Order {
-    /// A table that refers to another's key is taken to be the larger.
-    fn estimates(&self, region: &Region, relations: &dyn Relations) -> Vec<Estimate> {
+    fn estimates(&self, region: &Region, context: Context<'_>) -> Vec<Estimate> {
         let key = |(plan, columns): (&Plan, &std::ops::Range<usize>)| -> Option<Columns> {
-            Some(estimate::likely_key(plan, relations)?.into_iter().map(|column| column + columns.start).collect())
+            let key = estimate::likely_key(plan, context.relations)?;
+            Some(key.into_iter().map(|column| column + columns.start).collect())
         };
         let keys: Vec<Option<Columns>> = region.inputs.iter().zip(&region.columns).map(key).collect();
+
+        let size = |input: &Plan| Some(input.most_rows(context.relations)?.rows.max(1) as f64);
+        let known = if context.rewrites.use_sizes { region.inputs.iter().map(size).collect() } else { None };
+        let sizes: Vec<f64> = known.unwrap_or_else(|| self.guessed_sizes(&keys));
+
+        let estimate = |((plan, key), size): ((&Plan, &Option<Columns>), f64)| Estimate {
+            rows: size * estimate::share_kept(plan),
+            keys: key.iter().map(|key| (key.clone(), size)).collect(),
+        };
+        region.inputs.iter().zip(&keys).zip(sizes).map(estimate).collect()
+    }
+
+    /// A table that refers to another's key is taken to be the larger.
+    fn guessed_sizes(&self, keys: &[Option<Columns>]) -> Vec<f64> {
         let is_key = |input: usize, columns: &Columns| keys[input].as_ref().is_some_and(|key| key.is_subset(columns));
         let has_one_row = |input: usize| is_key(input, &Columns::new());
         let mut sizes: Vec<f64> =
@@ -141,12 +155,7 @@ impl Order {
                 }
             }
         }
-
-        let estimate = |((plan, key), size): ((&Plan, &Option<Columns>), f64)| Estimate {
-            rows: size * estimate::share_kept(plan),
-            keys: key.iter().map(|key| (key.clone(), size)).collect(),
-        };
-        region.inputs.iter().zip(&keys).zip(sizes).map(estimate).collect()
+        sizes
     }
 
     /// The one part that holds all these inputs.
