@@ -3,7 +3,8 @@
 //!     cargo bench --bench tpch [-- [replay] QUERY...]
 //!
 //! Each query runs in a process of its own, on the tables and columns that it names. A commit deletes 0.01% of the
-//! orders with their line items, and the next puts them back. It is timed from its first write until it is visible.
+//! orders with their line items, and the next puts them back. Commits follow one another with no pause, and each is
+//! timed from the end of the last, so that what the engine puts off is counted too.
 //! DuckDB (`pip install duckdb`) recomputes the query from tables in memory, on as many threads.
 //!
 //! With `replay`, `replay.py` runs the command on Parquet files instead.
@@ -169,22 +170,29 @@ fn maintain(number: usize, folder: &Path) -> Result<()> {
 
 fn time_commits(engine: &mut Engine, tables: &[&Table], view: &str, folder: &Path) -> Result<f64> {
     let batches: Vec<Vec<Vec<String>>> = tables.iter().map(|table| batches_of(table, folder)).collect::<Result<_>>()?;
-    let mut millis = Vec::new();
-    for commit in 0..COMMITS {
-        // An even commit deletes a batch, and the next puts it back.
-        let mut writes = Vec::new();
-        for (table, batches) in tables.iter().zip(&batches) {
+    // An even commit deletes a batch, and the next puts it back.
+    let writes_of = |commit: usize| -> Vec<_> {
+        let write = |(table, batches): (&&Table, &Vec<Vec<String>>)| {
             let rows = &batches[commit / 2];
-            let write =
-                if commit % 2 == 0 { table.deletion(rows) } else { table.insertion(&table.columns_for(view), rows) };
-            writes.push(write);
-        }
-        let started = Instant::now();
+            if commit.is_multiple_of(2) {
+                table.deletion(rows)
+            } else {
+                table.insertion(&table.columns_for(view), rows)
+            }
+        };
+        tables.iter().zip(&batches).map(write).collect()
+    };
+    let commits: Vec<_> = (0..COMMITS).map(writes_of).collect();
+
+    let mut millis = Vec::new();
+    let mut last_end = Instant::now();
+    for writes in commits {
         for write in writes {
             write(engine)?;
         }
         engine.commit()?;
-        millis.push(started.elapsed().as_secs_f64() * 1e3);
+        millis.push(last_end.elapsed().as_secs_f64() * 1e3);
+        last_end = Instant::now();
     }
     millis.sort_by(f64::total_cmp);
     Ok(millis[COMMITS / 2])

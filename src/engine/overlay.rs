@@ -1,6 +1,7 @@
 //! The source tables as they will be once some steps have settled, worked out without waiting for the workers.
 
-use crate::plan::{Definition, Relation};
+use crate::Result;
+use crate::plan::{Definition, Relation, duplicate_key};
 use crate::runtime::TOMBSTONE;
 use crate::sequence::{Written, WrittenRow};
 use crate::store::{Guard, Snapshot};
@@ -8,6 +9,20 @@ use crate::value::Row;
 
 /// An overlay shares less and less with the store, so it is begun afresh after this many rows.
 const MAX_OVERLAID_ROWS: usize = 65_536;
+
+/// Fails if rows that have been written to these tables break a `UNIQUE` constraint there.
+pub(super) fn check_unique(tables: &Snapshot, Written { relation, rows }: &Written) -> Result<()> {
+    for unique in &relation.constraints().unique {
+        for WrittenRow { values, .. } in rows.iter().filter(|row| row.diff > 0) {
+            let holders =
+                unique.key_of(values).and_then(|key| tables.count_in_index(relation.id, &unique.columns, key));
+            if holders > Some(1) {
+                return Err(duplicate_key(&relation.name, &relation.columns, &unique.columns, values));
+            }
+        }
+    }
+    Ok(())
+}
 
 /// A snapshot, with later writes applied to its source tables.
 #[derive(Clone)]

@@ -1,11 +1,11 @@
 //! What new definitions take over from those that they replace, and the refusal to lose what they cannot.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::views::reads_row_times;
 use crate::expr::Functions;
 use crate::plan::physical::{Carried, Meanings, Provenance};
-use crate::plan::{RelationId, Reshape};
+use crate::plan::{RelationId, Reshape, duplicate_key};
 use crate::render::{self, Feed, SavedState, Start, convert_table};
 use crate::runtime::{Diff, Round, SourceId};
 use crate::sql::{CatalogChange, Planned};
@@ -94,9 +94,10 @@ impl Succession {
         let mut feeds = Vec::new();
         for heir in &self.0 {
             let state = by_relation.remove(&heir.old.id()).unwrap_or_default();
+            let mut taken = HashSet::default();
             for piece in &state {
                 if has_same_records(&heir.old, &heir.new) {
-                    feeds.push(Feed::Restore(heir.converted_table(piece, functions)?));
+                    feeds.push(Feed::Restore(heir.converted_table(piece, &mut taken, functions)?));
                 }
                 let fitting = heir.carried.iter().filter(|carried| carried.from == piece.id);
                 feeds.extend(fitting.map(|carried| Feed::Restore(heir.moved(piece, carried, functions))));
@@ -110,11 +111,26 @@ impl Succession {
 }
 
 impl Heir {
-    fn converted_table(&self, piece: &SavedState, functions: &Functions) -> Result<SavedState> {
+    /// `taken` has the keys of the earlier pieces, each with the number of its `UNIQUE` constraint.
+    fn converted_table(
+        &self,
+        piece: &SavedState,
+        taken: &mut HashSet<(usize, Row)>,
+        functions: &Functions,
+    ) -> Result<SavedState> {
         let (old, new) = (&self.old.entry.relation, &self.new.entry.relation);
         let reshape = Reshape::new(&old.columns, new, new.columns.len());
         let convert = |rows: &Batch| reshape.batch(rows, functions);
         let (entries, rows) = convert_table(&piece.entries, self.old.plan.output(), self.new.plan.output(), &convert);
+        for (number, unique) in new.constraints().unique.iter().enumerate() {
+            // A table with such a constraint has no versions, and so each entry is one of the rows.
+            for (row, (_, copies)) in entries.iter().enumerate() {
+                let values = rows.row_values(row);
+                if unique.key_of(&values).is_some_and(|key| *copies > 1 || !taken.insert((number, key))) {
+                    return Err(duplicate_key(&new.name, &new.columns, &unique.columns, &values));
+                }
+            }
+        }
         match new.constraints().enforcer(functions).breaches(&rows).into_iter().next() {
             Some((_, breach)) => Err(breach.of(format_args!("a row that {} holds does not fit", new.name))),
             None => Ok(SavedState { relation: new.id, id: piece.id, entries }),

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::draft::Draft;
+use super::overlay::check_unique;
 use super::records::converted;
 use super::write::Write;
 use crate::expr::Ambient;
@@ -139,6 +140,15 @@ impl Transaction {
         let (written, count) = write.evaluate(&tables.under(ambient))?;
         self.actions.push(Action::Write { written, statement: Some((write, ambient)) });
         Ok(count)
+    }
+
+    /// Has a duplicate fail the statement that writes it, and not only the commit.
+    pub(super) fn check_last_write(&mut self) -> Result<()> {
+        let written = match self.actions.last() {
+            Some(Action::Write { written, .. }) if written.relation.has_unique() => written.clone(),
+            _ => return Ok(()),
+        };
+        self.draft().map_or(Ok(()), |draft| check_unique(draft.tables(), &written))
     }
 
     pub(super) fn note_defined(&mut self, catalog: Catalog, created: Vec<Arc<Entry>>) {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::records::RecordMaker;
-use crate::plan::{Plan, Relation, RelationId};
+use crate::Result;
+use crate::plan::{Plan, Relation, RelationId, duplicate_key};
 use crate::runtime::Diff;
 use crate::sequence::{Written, WrittenRow};
 use crate::sql::Query;
 use crate::store::Snapshot;
 use crate::value::{Row, Value};
-use crate::{Error, ErrorKind, Result};
 
 /// One writing statement. Those that read are kept as plans, since a transaction checks them again when it commits.
 #[derive(Clone)]
@@ -79,10 +79,7 @@ fn check_keys(table: &Relation, matches: &Matches, tables: &Snapshot) -> Result<
     for (_, new, row) in &moves {
         let is_held = !freed.contains(new) && tables.rows(table.id, new.clone()).next().is_some();
         if is_held || !taken.insert(new) {
-            let part = |&column: &usize| format!("{} = {}", table.columns[column].name, row[table.visible + column]);
-            let parts: Vec<String> = key.iter().map(part).collect();
-            let message = format!("duplicate key: {} would have two rows with {}", table.name, parts.join(" and "));
-            return Err(Error::new(ErrorKind::Unique, message));
+            return Err(duplicate_key(&table.name, &table.columns, key, &row[table.visible..]));
         }
     }
     Ok(())

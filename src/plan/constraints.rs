@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::expr::{Evaluator, Expr, ExprKind, Function, Functions};
-use crate::value::{Batch, Column, DataType, Value, Values};
-use crate::{Error, Result};
+use crate::value::{Batch, Column, DataType, Field, Row, Value, Values};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Constraints {
@@ -14,6 +14,29 @@ pub(crate) struct Constraints {
     pub(crate) defaults: Vec<(usize, Expr)>,
     /// The columns in which no digit may be lost: a `NUMERIC` with no scale, and a time in the key or the version.
     pub(crate) exact: Vec<usize>,
+    #[serde(default)]
+    pub(crate) unique: Vec<Unique>,
+}
+
+/// Columns whose values no two rows of a table share, unless one of them is NULL.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Unique {
+    pub(crate) name: String,
+    pub(crate) columns: Vec<usize>,
+}
+
+impl Unique {
+    /// What a row must not share, packed, if anything.
+    pub(crate) fn key_of(&self, row: &[Value]) -> Option<Row> {
+        let values = self.columns.iter().map(|&column| &row[column]);
+        if values.clone().any(Value::is_null) { None } else { Some(Row::from_values(values)) }
+    }
+}
+
+/// The error for a row that has the same values as another in the `key`.
+pub(crate) fn duplicate_key(table: &str, columns: &[Field], key: &[usize], row: &[Value]) -> Error {
+    let parts: Vec<String> = key.iter().map(|&column| format!("{} = {}", columns[column].name, row[column])).collect();
+    Error::new(ErrorKind::Unique, format!("duplicate key: {table} would have two rows with {}", parts.join(" and ")))
 }
 
 /// A condition on the visible columns, which must not be false. It calls only built-in functions.
@@ -33,7 +56,8 @@ impl Rule {
 }
 
 impl Constraints {
-    pub(super) const NONE: Self = Self { rules: Vec::new(), defaults: Vec::new(), exact: Vec::new() };
+    pub(super) const NONE: Self =
+        Self { rules: Vec::new(), defaults: Vec::new(), exact: Vec::new(), unique: Vec::new() };
 
     pub(crate) fn default_of(&self, column: usize) -> Option<&Expr> {
         self.defaults.iter().find(|(own, _)| *own == column).map(|(_, default)| default)
@@ -43,9 +67,10 @@ impl Constraints {
         self.exact.contains(&column)
     }
 
-    /// The columns that the rules read, and that are therefore needed even if no view reads them.
+    /// The columns that are checked, and that are therefore needed even if no view reads them.
     pub(crate) fn checked_columns(&self) -> Vec<usize> {
-        self.rules.iter().flat_map(Rule::columns).collect()
+        let unique = self.unique.iter().flat_map(|unique| &unique.columns).copied();
+        self.rules.iter().flat_map(Rule::columns).chain(unique).collect()
     }
 
     /// Makes them hold for a column that has been given a wider type.

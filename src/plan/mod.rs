@@ -24,7 +24,7 @@ mod temporal;
 mod text;
 mod walk;
 
-pub(crate) use constraints::{Constraints, Enforcer, Rule};
+pub(crate) use constraints::{Constraints, Enforcer, Rule, Unique, duplicate_key};
 pub(crate) use explain::{explain, explain_dot};
 pub(crate) use inequality::Inequality;
 pub(crate) use limits::{with_deep_stack, with_stack_for};

@@ -104,6 +104,10 @@ impl Relation {
     }
 
     /// What a source demands of its rows. A view demands nothing.
+    pub(crate) fn has_unique(&self) -> bool {
+        !self.constraints().unique.is_empty()
+    }
+
     pub(crate) fn constraints(&self) -> &Constraints {
         static NONE: Constraints = Constraints::NONE;
         if let Definition::Source { constraints, .. } = &self.definition { constraints } else { &NONE }

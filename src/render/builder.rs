@@ -125,9 +125,11 @@ impl Handles {
     }
 
     pub(super) fn restore(&self, step: Step, id: StateId, entries: SavedRows) {
-        let (_, restore) =
-            self.restores.iter().find(|(own, _)| *own == id).expect("state is checked against the plans");
-        restore.send(step, entries.into_iter().map(|(entry, diff)| (entry, step, diff)).collect());
+        let updates: Vec<_> = entries.into_iter().map(|(entry, diff)| (entry, step, diff)).collect();
+        let mut restores = self.restores.iter().filter(|(own, _)| *own == id).map(|(_, restore)| restore);
+        let last = restores.next_back().expect("state is checked against the plans");
+        restores.for_each(|restore| restore.send(step, updates.clone()));
+        last.send(step, updates);
     }
 
     /// When the clock next changes the dataflow's rows.

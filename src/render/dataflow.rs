@@ -4,7 +4,9 @@ use timely::dataflow::operators::Concatenate;
 
 use super::builder::Builder;
 use super::chunk::{Chunks, map_chunks};
-use super::{aggregate, changelog, join, keyed, multiset, over, recursion, set, stateless, temporal, top, windows};
+use super::{
+    aggregate, changelog, join, keyed, multiset, over, recursion, set, stateless, temporal, top, unique, windows,
+};
 use crate::plan::physical::{Operator, OperatorKind};
 use crate::value::Batch;
 
@@ -34,6 +36,7 @@ fn render_operator<'scope>(
     match &operator.kind {
         OperatorKind::Upsert { layout, version } => keyed::render(builder, operator, layout, *version, input(0)),
         OperatorKind::CountCopies { layout } => multiset::render(builder, operator, layout, input(0)),
+        OperatorKind::Unique { constraints } => unique::render(builder, operator, constraints, input(0)),
         OperatorKind::Read { relation, columns } => {
             let columns = columns.clone();
             let all = builder.import(*relation, operator.by_step);

@@ -71,6 +71,10 @@ impl Dealer {
         self.parcel(self.route(self.worker), chunk.clone()).into_iter().collect()
     }
 
+    pub(super) fn to_first(self, chunk: &Chunk) -> Vec<Update<Parcel>> {
+        self.parcel(self.route(0), chunk.clone()).into_iter().collect()
+    }
+
     fn route(self, worker: usize) -> u64 {
         route_to(worker as u32, self.workers as u32)
     }

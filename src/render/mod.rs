@@ -29,6 +29,7 @@ mod exchange;
 mod groups;
 mod installed;
 mod join;
+mod join_parts;
 mod join_side;
 mod keyed;
 mod multiset;
@@ -47,6 +48,7 @@ mod standalone;
 mod stateless;
 mod temporal;
 mod top;
+mod unique;
 mod windows;
 mod worker;
 

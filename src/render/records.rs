@@ -61,6 +61,14 @@ impl RecordLayout {
     }
 }
 
+/// The columns that a record leaves unchanged, with its file and line, from those after the table's `width`.
+pub(super) fn unchanged_of(chunk: &Chunk, width: usize, record: usize) -> Option<(Vec<usize>, String)> {
+    let [origins, unchanged] = &chunk.batch.columns()[width..] else { return None };
+    let Value::Array(unchanged) = unchanged.get(record) else { return None };
+    let columns = unchanged.iter().filter_map(Value::as_i64).map(|column| column as usize).collect();
+    Some((columns, origins.get(record).to_string()))
+}
+
 fn event_times(times: Option<&[i64]>, len: usize) -> Column {
     let times = times.map_or_else(|| vec![NO_TIME; len], <[i64]>::to_vec);
     let nulls = times.iter().map(|time| *time == NO_TIME).collect();

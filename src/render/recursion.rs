@@ -6,7 +6,7 @@ use timely::order::Product;
 
 use super::builder::Builder;
 use super::chunk::{Chunk, Chunks, pack_with, unpacker};
-use super::join::JoinParts;
+use super::join_parts::JoinParts;
 use super::join_side::Hand;
 use super::stateless;
 use crate::operators::join::Joined;

@@ -197,7 +197,7 @@ pub(crate) fn convert_table(
 }
 
 /// With the column of its version.
-fn layout_of(table: &Operator) -> Option<(&TableLayout, Option<usize>)> {
+pub(super) fn layout_of(table: &Operator) -> Option<(&TableLayout, Option<usize>)> {
     match &table.kind {
         OperatorKind::Upsert { layout, version } => Some((layout, *version)),
         OperatorKind::CountCopies { layout } => Some((layout, None)),

@@ -91,6 +91,7 @@ fn has_whole_records(source: &Entry) -> bool {
     !table.is_stream()
         && table.key.is_some()
         && table.version().is_none()
+        && !table.has_unique()
         && source.properties.text("ENVELOPE").is_none()
 }
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
+use super::index::PlainIndex;
 use super::syntax::Expanded;
 use super::{Entry, Parsed, Setting, Statement};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Functions;
 use crate::plan::{KnownSize, Relation, RelationId, Relations};
-use crate::value::DataType;
+use crate::value::{DataType, same_name};
 
 /// Relations, types, variables and functions. Names ignore case. Cheap to clone.
 #[derive(Clone, Default)]
@@ -34,6 +35,8 @@ pub(crate) struct Environment {
     pub(super) types: Arc<BTreeMap<String, DataType>>,
     pub(super) variables: Arc<BTreeMap<String, String>>,
     pub(super) settings: Arc<BTreeMap<String, String>>,
+    #[serde(default)]
+    pub(super) indexes: Arc<BTreeMap<String, PlainIndex>>,
     pub(super) history: Arc<History>,
     /// No id is used twice.
     pub(super) next_id: RelationId,
@@ -179,6 +182,10 @@ impl Catalog {
         let environment = &mut self.environment;
         match statement {
             Statement::Define { dropped, created } => {
+                if created.is_empty() {
+                    let is_dropped = |name: &str| dropped.iter().any(|entry| same_name(&entry.relation.name, name));
+                    Arc::make_mut(&mut environment.indexes).retain(|_, index| !is_dropped(&index.table));
+                }
                 for entry in dropped {
                     self.remove(entry.relation.id);
                 }
@@ -187,6 +194,7 @@ impl Catalog {
                 }
             }
             Statement::Set(Setting::Type(name, value)) => assign(&mut environment.types, name, value),
+            Statement::Set(Setting::Index(name, value)) => assign(&mut environment.indexes, name, value),
             Statement::Set(Setting::Variable(name, value)) => assign(&mut environment.variables, name, value),
             Statement::Set(Setting::Property(name, value)) => assign(&mut environment.settings, name, value),
             Statement::Select(query) if query.history.is_some() => environment.next_id += 1,

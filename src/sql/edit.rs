@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::history::{Act, Digest, History, Issuer, StandingInsert, Subject};
 use super::outline::Outline;
-use super::{BindOptions, Catalog, CatalogChange, DdlBatch, Entry, Parsed, Planned, Properties, Setting, Statement};
+use super::{
+    BindOptions, Catalog, CatalogChange, DdlBatch, Entry, Parsed, Planned, Properties, Setting, Statement, parse,
+};
 use crate::Result;
 use crate::expr::Functions;
 use crate::plan::RelationKind;
@@ -148,6 +150,11 @@ impl ScriptBinder {
                 self.edited_types.push(name.clone());
                 self.batch.bind(parsed, options)
             }
+            Subject::Index(name) if is_first && is_own && self.stored.index(name).is_some() => {
+                let quoted = name.replace('"', "\"\"");
+                self.batch.bind(&parse(&format!("DROP INDEX IF EXISTS \"{quoted}\""), None)?[0], options)?;
+                self.batch.bind(parsed, options)
+            }
             Subject::Relation(name) if is_first && is_own => match self.batch.predecessors.catalog.get(name).cloned() {
                 Some(old) => self.edit(parsed, &old, options),
                 None => self.batch.bind(parsed, options),
@@ -175,8 +182,8 @@ impl ScriptBinder {
 
     fn drop(&mut self, parsed: &Parsed, subjects: &[(Subject, usize)], options: BindOptions<'_>) -> Result<Statement> {
         let mut spared = Vec::new();
-        for (subject @ (Subject::Relation(name) | Subject::Type(name)), at) in subjects {
-            if self.is_done[subject][*at] || self.batch.abandon(name) {
+        for (subject @ (Subject::Relation(name) | Subject::Type(name) | Subject::Index(name)), at) in subjects {
+            if self.is_done[subject][*at] || (matches!(subject, Subject::Relation(_)) && self.batch.abandon(name)) {
                 spared.push(name.clone());
             }
         }
@@ -256,9 +263,14 @@ impl ScriptBinder {
         }
     }
 
-    /// Whether a stored relation has gone with another that this run has dropped or replaced.
+    /// Whether what was stored has gone with a relation that this run has dropped or replaced.
     fn has_lost(&self, subject: &Subject) -> bool {
-        matches!(subject, Subject::Relation(name) if self.stored.get(name).is_some() && self.catalog().get(name).is_none())
+        let is_in = |catalog: &Catalog| match subject {
+            Subject::Relation(name) => catalog.get(name).is_some(),
+            Subject::Index(name) => catalog.index(name).is_some(),
+            Subject::Type(_) => true,
+        };
+        is_in(&self.stored) && !is_in(self.catalog())
     }
 
     fn uses_edited_type(&self, parsed: &Parsed) -> bool {

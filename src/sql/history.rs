@@ -33,6 +33,7 @@ pub(crate) enum Issuer {
 pub(super) enum Subject {
     Relation(String),
     Type(String),
+    Index(String),
 }
 
 /// What a statement does to its subject.
@@ -57,6 +58,10 @@ impl Act {
             Tree::Terminate(name) => vec![(relation(name), Self::Drop)],
             Tree::CreateType { name, .. } => vec![(named_type(name), Self::Create(Digest::of(statement)))],
             Tree::DropType { name, .. } => vec![(named_type(name), Self::Drop)],
+            Tree::CreateIndex(ast::CreateIndex { table, key, .. }) => {
+                vec![(Subject::Index(key.name_on(&table.text).to_lowercase()), Self::Create(Digest::of(statement)))]
+            }
+            Tree::DropIndex { name, .. } => vec![(Subject::Index(name.text.to_lowercase()), Self::Drop)],
             _ => Vec::new(),
         }
     }

@@ -16,6 +16,7 @@ mod ddl;
 mod edit;
 mod entry;
 mod history;
+mod index;
 mod outline;
 mod predecessors;
 mod properties;

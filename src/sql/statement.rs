@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::index::PlainIndex;
 use super::predecessors::Predecessors;
 use super::{Catalog, Entry, Properties};
 use crate::expr::Expr;
@@ -120,6 +121,8 @@ impl Statement {
 pub(crate) enum Setting {
     /// `CREATE TYPE`, or `DROP TYPE`.
     Type(String, Option<DataType>),
+    /// `CREATE INDEX`, or `DROP INDEX`, unless it is `UNIQUE`.
+    Index(String, Option<PlainIndex>),
     /// `DEFINE`, or `UNDEFINE`.
     Variable(String, Option<String>),
     /// `SET`, or `UNSET`. The name is in lower case.

@@ -57,7 +57,7 @@ impl Execution {
         let reads_clock = plan.descendants().flat_map(|plan| plan.node.expressions()).any(Expr::reads_clock);
         let mut scans = Vec::new();
         let depth = plan.depth();
-        with_stack_for(depth, || extract_scans(&mut plan, catalog, &mut scans))?;
+        with_stack_for(depth, || extract_scans(&mut plan, schema, &mut scans))?;
         if scans.iter().any(Scan::reads_hidden_column) {
             let message = "a view that reads the ROWTIME of a table cannot show what the transaction has changed";
             return Err(Error::new(ErrorKind::Unsupported, message).with_hint("COMMIT first"));
@@ -158,13 +158,17 @@ fn scan_number(plan: &Plan) -> Option<usize> {
 }
 
 /// Turns each `Get` into a scan, which takes over what it can of the filters and projections above it.
-fn extract_scans(plan: &mut Plan, catalog: &Catalog, scans: &mut Vec<Scan>) {
+fn extract_scans(plan: &mut Plan, schema: &Schema, scans: &mut Vec<Scan>) {
     for input in plan.inputs_mut() {
-        extract_scans(input, catalog, scans);
+        extract_scans(input, schema, scans);
     }
     let number = match &mut *plan.node {
         Node::Get { relation, columns } => {
-            scans.push(Scan::new(catalog.relation(*relation), std::mem::take(columns)));
+            scans.push(Scan::new(
+                schema.catalog.relation(*relation),
+                schema.indexed_keys(*relation),
+                std::mem::take(columns),
+            ));
             scans.len() - 1
         }
         Node::Filter { input, predicate } => {

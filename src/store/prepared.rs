@@ -109,6 +109,12 @@ impl Schema {
         Self { inlined, ..self }
     }
 
+    /// The columns of each index of a table.
+    pub(super) fn indexed_keys(&self, table: RelationId) -> Vec<Vec<usize>> {
+        let indexes = self.catalog.by_id(table).into_iter().flat_map(|table| self.catalog.indexes_of(table));
+        indexes.map(|index| index.columns).collect()
+    }
+
     pub(super) fn prepare(&self, text: &str, declared: &[DataType], dialect: Option<Dialect>) -> Result<Prepared> {
         if let Some(prepared) = self.cached(text, declared, dialect) {
             return Ok(prepared);

@@ -93,16 +93,16 @@ impl Store {
                 version.tables.remove(table.id);
             }
             subscribers.end_failed(&catalog);
-            version.schema = Arc::new(Schema::new(catalog));
+            version.set_schema(Schema::new(catalog));
         });
     }
 
-    /// Shows a catalog's types, variables and settings, which need no commit.
+    /// Shows a catalog's types, indexes, variables and settings, which need no commit.
     pub(crate) fn show_environment(&self, of: &Catalog) {
         self.update(|version, _| {
             let mut catalog = version.schema.catalog.clone();
             catalog.take_environment_of(of);
-            version.schema = Arc::new(Schema::new(catalog));
+            version.set_schema(Schema::new(catalog));
         });
     }
 
@@ -181,7 +181,7 @@ impl Store {
 }
 
 fn replace_catalog(version: &mut Version, subscribers: &mut Subscribers, catalog: Catalog, tables: &[Arc<Relation>]) {
-    let old = std::mem::replace(&mut version.schema, Arc::new(Schema::new(catalog.clone())));
+    let old = version.schema.clone();
     for table in tables {
         let inherited = old.catalog.of_lineage(table).and_then(|old| version.tables.get(old.relation.id));
         version.tables.insert(table.id, inherited.cloned().unwrap_or_else(|| Table::new(table)));
@@ -193,6 +193,7 @@ fn replace_catalog(version: &mut Version, subscribers: &mut Subscribers, catalog
         }
     }
     subscribers.end_failed(&catalog);
+    version.set_schema(Schema::new(catalog));
 }
 
 impl Subscribers {

@@ -1,4 +1,4 @@
-//! One read of one table, narrowed by what a query says about its key.
+//! One read of one table, narrowed by what a query says about its key or an index's.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -27,8 +27,11 @@ pub(super) struct Scan {
     width: usize,
     /// Whether the scan gives all of them, in order.
     is_whole_row: bool,
-    /// The table's order: its key, or else all its columns.
+    /// The order that it reads in: an index's columns, or the table's key, or else all its columns.
     key: Vec<usize>,
+    is_of_index: bool,
+    /// The columns of each index of the table.
+    indexes: Vec<Vec<usize>>,
     /// What is asked of each of the first key columns.
     prefix: Vec<Wanted>,
     /// On the key column after those.
@@ -38,7 +41,7 @@ pub(super) struct Scan {
 }
 
 impl Scan {
-    pub(super) fn new(relation: &Relation, columns: Vec<usize>) -> Self {
+    pub(super) fn new(relation: &Relation, indexes: Vec<Vec<usize>>, columns: Vec<usize>) -> Self {
         let key = relation.key.clone().unwrap_or_else(|| (0..relation.visible).collect());
         let is_whole_row = columns.iter().copied().eq(0..relation.visible);
         Self {
@@ -47,6 +50,8 @@ impl Scan {
             width: relation.visible,
             is_whole_row,
             key,
+            is_of_index: false,
+            indexes,
             prefix: Vec::new(),
             bounds: Vec::new(),
             key_may_repeat: relation.key_may_repeat,
@@ -56,6 +61,29 @@ impl Scan {
 
     /// Reads only the keys that the conditions allow. It takes over those that fix a prefix, and leaves the others.
     pub(super) fn narrow(&mut self, conditions: &mut Vec<Expr>) {
+        if self.prefix.is_empty() && self.bounds.is_empty() {
+            self.choose_key(conditions);
+        }
+        self.narrow_by_key(conditions);
+    }
+
+    /// Turns to the index that the conditions say most about, unless they say as much about the table's own key.
+    fn choose_key(&mut self, conditions: &[Expr]) {
+        let merit = |key: &[usize]| {
+            let mut trial = Self { key: key.to_vec(), ..self.clone() };
+            trial.narrow_by_key(&mut conditions.to_vec());
+            (trial.prefix.len(), !trial.bounds.is_empty())
+        };
+        let Some(best) = self.indexes.iter().max_by_key(|index| merit(index)) else { return };
+        let own = merit(&self.key);
+        if own.0 < self.key.len() && merit(best) > own {
+            self.key = best.clone();
+            self.is_of_index = true;
+            self.key_may_repeat = true;
+        }
+    }
+
+    fn narrow_by_key(&mut self, conditions: &mut Vec<Expr>) {
         while let Some(&key_column) = self.key.get(self.prefix.len()) {
             let is_column = |column: usize| self.columns[column] == key_column;
             // Of the conditions on this column, the one with the fewest values.
@@ -132,6 +160,7 @@ impl Scan {
         parameters: &[Value],
         functions: &Functions,
     ) -> Result<Reading<'a>> {
+        let table = if self.is_of_index { table.index(&self.key).expect("it comes with the schema") } else { table };
         let mut reading = Reading {
             scan: self,
             table,

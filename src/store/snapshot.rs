@@ -28,6 +28,22 @@ pub(super) struct Version {
     pub(super) tables: Tables,
 }
 
+impl Version {
+    /// Also gives the tables the indexes that its queries will use.
+    pub(super) fn set_schema(&mut self, schema: Schema) {
+        for entry in schema.catalog.entries() {
+            let id = entry.relation.id;
+            let keys = schema.indexed_keys(id);
+            if self.tables.get(id).is_some_and(|table| !table.has_indexes(&keys))
+                && let Some(table) = self.tables.get_mut(id)
+            {
+                table.set_indexes(&keys);
+            }
+        }
+        self.schema = Arc::new(schema);
+    }
+}
+
 /// Reads an engine's tables from any thread, while the engine goes on writing.
 ///
 /// A commit is visible here by the time that `commit` returns. A reader that outlives its engine goes on showing the
@@ -86,7 +102,7 @@ impl Snapshot {
     /// Runs a pull query. `parameters` gives the values of `$1`, `$2` and so on: a tuple, a slice, or `()` for none.
     ///
     /// Plans are cached by their text. A query that fixes a table's key or the first columns of it, that bounds the
-    /// next, or that joins few rows to it by that key, reads only the rows that match.
+    /// next, or that joins few rows to it by that key, reads only the rows that match. An index serves as another key.
     pub fn query(&self, sql: &str, parameters: impl Serialize) -> Result<Rows> {
         self.run(&self.prepare(sql)?, parameters)
     }
@@ -137,6 +153,15 @@ impl Snapshot {
         rows.into_iter().flatten().map(|(row, copies)| (Row::from_bytes(row), copies))
     }
 
+    /// How many rows of a table have this key in the index on these columns. `None` if that is not kept.
+    pub(crate) fn count_in_index(&self, table: RelationId, columns: &[usize], key: Row) -> Option<Diff> {
+        Some(self.version.tables.get(table)?.index(columns)?.with_prefix(key).map(|(_, copies)| copies).sum())
+    }
+
+    pub(crate) fn has_table(&self, table: RelationId) -> bool {
+        self.version.tables.get(table).is_some()
+    }
+
     /// The same commit, for queries that run under this guard.
     pub(crate) fn guarded(self, guard: &Guard) -> Self {
         Self { guard: guard.clone(), ..self }
@@ -160,7 +185,7 @@ impl Snapshot {
 
     /// Gives this snapshot alone another catalog, and has its queries work these views out from their tables.
     pub(crate) fn redefine(&mut self, catalog: Catalog, inlined: BTreeSet<RelationId>) {
-        Arc::make_mut(&mut self.version).schema = Arc::new(Schema::new(catalog).inlining(inlined));
+        Arc::make_mut(&mut self.version).set_schema(Schema::new(catalog).inlining(inlined));
     }
 
     /// Adds an empty table to this snapshot alone.

@@ -21,14 +21,38 @@ pub(super) struct Table {
     /// The columns that are repeated in front of each row. There are none if the row starts with its key anyway.
     sorted_by: Arc<[usize]>,
     len: usize,
+    /// The same rows in other orders.
+    indexes: Vec<Table>,
 }
 
 impl Table {
     pub(super) fn new(relation: &Relation) -> Self {
         let key = relation.key.as_deref().unwrap_or_default();
         let starts_with_key = key.iter().copied().eq(0..key.len());
-        let sorted_by = if starts_with_key { &[] } else { key };
-        Self { rows: Tree::default(), recent: Tree::default(), sorted_by: sorted_by.into(), len: 0 }
+        Self::sorted_by(if starts_with_key { &[] } else { key })
+    }
+
+    fn sorted_by(columns: &[usize]) -> Self {
+        Self { rows: Tree::default(), recent: Tree::default(), sorted_by: columns.into(), len: 0, indexes: Vec::new() }
+    }
+
+    /// The rows with these columns for their key.
+    pub(super) fn index(&self, columns: &[usize]) -> Option<&Self> {
+        self.indexes.iter().find(|index| *index.sorted_by == *columns)
+    }
+
+    pub(super) fn has_indexes(&self, keys: &[Vec<usize>]) -> bool {
+        self.indexes.iter().map(|index| &*index.sorted_by).eq(keys.iter().map(Vec::as_slice))
+    }
+
+    /// Builds those that it lacks, and drops any others.
+    pub(super) fn set_indexes(&mut self, keys: &[Vec<usize>]) {
+        let build = |columns: &[usize]| {
+            let mut index = Self::sorted_by(columns);
+            index.apply(&self.iter().map(|(row, copies)| (Row::from_bytes(row), copies)).collect::<Vec<_>>());
+            index
+        };
+        self.indexes = keys.iter().map(|key| self.index(key).cloned().unwrap_or_else(|| build(key))).collect();
     }
 
     /// How many rows there are, counting copies.
@@ -37,11 +61,12 @@ impl Table {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.rows.bytes() + self.recent.bytes()
+        self.rows.bytes() + self.recent.bytes() + self.indexes.iter().map(Self::bytes).sum::<usize>()
     }
 
     /// Applies changes, in which a row that is replaced is also retracted.
     pub(super) fn apply(&mut self, changes: &[(Row, Diff)]) {
+        self.indexes.iter_mut().for_each(|index| index.apply(changes));
         for (_, diff) in changes {
             self.len = self.len.saturating_add_signed(*diff as isize);
         }
@@ -67,11 +92,12 @@ impl Table {
     }
 
     pub(super) fn has_recent(&self) -> bool {
-        !self.recent.is_empty()
+        !self.recent.is_empty() || self.indexes.iter().any(Self::has_recent)
     }
 
     /// Moves the recent changes into the rows, which changes nothing that can be seen.
     pub(super) fn absorb_recent(&mut self) {
+        self.indexes.iter_mut().for_each(Self::absorb_recent);
         let recent = std::mem::take(&mut self.recent);
         self.rows.apply(&recent.with_prefix(Row::EMPTY).collect::<Vec<_>>());
     }
@@ -107,6 +133,7 @@ impl Table {
     }
 
     pub(super) fn into_rows(mut self) -> impl Iterator<Item = (Row, Diff)> + Send + Sync {
+        self.indexes.clear();
         self.absorb_recent();
         let repeated = self.sorted_by.len();
         self.rows

@@ -85,14 +85,15 @@ impl FileInput {
 
     /// About how many records of so many columns it has. `None` for a pipe, and if it has nothing yet.
     pub(crate) fn estimated_rows(&self, columns: usize) -> Option<u64> {
-        let paths = self.paths().ok()?;
-        let lens: Vec<u64> = paths.iter().map(|path| path.metadata().map_or(0, |metadata| metadata.len())).collect();
-        let bytes: u64 = lens.iter().sum();
+        let len = |path: &PathBuf| path.metadata().map_or(0, |metadata| metadata.len());
+        // A named pipe has no length, and must not be opened twice.
+        let paths: Vec<PathBuf> = self.paths().ok()?.into_iter().filter(|path| len(path) > 0).collect();
+        let bytes: u64 = paths.iter().map(len).sum();
 
         // The first of many Parquet files stands for them all.
         #[cfg(feature = "parquet")]
         if let Some(rows) = std::fs::File::open(paths.first()?).ok().and_then(crate::format::parquet::parquet_rows) {
-            return Some((rows as f64 * bytes as f64 / lens[0] as f64) as u64);
+            return Some((rows as f64 * bytes as f64 / len(&paths[0]) as f64) as u64);
         }
         (bytes > 0).then(|| bytes.div_ceil(USUAL_VALUE_BYTES * columns.max(1) as u64))
     }

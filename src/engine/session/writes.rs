@@ -157,15 +157,17 @@ impl Session {
         self.begin_writing()?;
         let tables = write.reads().map(|reads| self.tables(&reads)).transpose()?;
         let Some(transaction) = &mut self.transaction else { return Ok(0) };
-        match (write, tables) {
+        let count = match (write, tables) {
             (Write::Rows(written), _) => {
                 let count = written.rows.len() as u64;
                 transaction.add_rows(written);
-                Ok(count)
+                count
             }
-            (write, Some(tables)) => transaction.write(write, &tables),
+            (write, Some(tables)) => transaction.write(write, &tables)?,
             (_, None) => unreachable!("any other write reads"),
-        }
+        };
+        transaction.check_last_write()?;
+        Ok(count)
     }
 
     pub(super) fn constant_rows(&mut self, target: &Entry, rows: &[Vec<Expr>], parameters: &[Value]) -> Result<Write> {

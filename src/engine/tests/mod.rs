@@ -3,6 +3,7 @@
 mod faults;
 mod replanning;
 mod rewrites;
+mod sizes;
 
 use crate::Engine;
 

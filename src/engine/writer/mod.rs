@@ -11,7 +11,7 @@ pub(super) use definitions::Asker;
 
 use super::delivery::Listener;
 use super::mailbox::Purpose;
-use super::overlay::Overlay;
+use super::overlay::{Overlay, check_unique};
 use super::pipeline::Pipeline;
 use super::quiet::Quiet;
 use super::records::for_successor;
@@ -116,7 +116,29 @@ impl Writer {
             .map(|written| for_successor(written, self.views.catalog()))
             .collect::<Result<Vec<_>>>()?;
         self.check_writes(&writes)?;
+        let overlay = self.checked_for_duplicates(&writes, overlay)?;
         self.take_step(writes, overlay, bookmark)
+    }
+
+    /// Gives the tables after the writes, if they had to be worked out. Those that readers do not keep are left to the
+    /// workers, which check all records.
+    fn checked_for_duplicates(&mut self, writes: &[Written], overlay: Option<Overlay>) -> Result<Option<Overlay>> {
+        let constrained = writes.iter().map(|written| &written.relation).filter(|table| table.has_unique());
+        let kept: Vec<_> =
+            constrained.map(|table| table.id).filter(|&id| self.store.snapshot().has_table(id)).collect();
+        if kept.is_empty() {
+            return Ok(overlay);
+        }
+        let overlay = match overlay {
+            Some(overlay) => overlay,
+            None => {
+                let mut overlay = self.current_tables(&kept)?;
+                writes.iter().for_each(|written| overlay.apply(written));
+                overlay
+            }
+        };
+        writes.iter().try_for_each(|written| check_unique(overlay.tables(), written))?;
+        Ok(Some(overlay))
     }
 
     /// Refuses new rows while state is past its limit, and events that would make all later ones late.

@@ -28,6 +28,7 @@ pub(super) fn notes(plan: &PhysicalPlan, operator: &Operator, columns: &Columns)
         OperatorKind::Clock(_) => keeps("every row, in order", plan.input(operator, 0).is_stream),
         OperatorKind::Upsert { .. } => keeps("each key's row", false),
         OperatorKind::CountCopies { .. } => keeps("a count for each distinct row", false),
+        OperatorKind::Unique { .. } => keeps("those values of each row, on one worker", false),
         OperatorKind::History => keeps("every event, for a restart or a new definition", true),
         _ => return Vec::new(),
     };

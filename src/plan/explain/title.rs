@@ -42,6 +42,11 @@ fn action(operator: &Operator, inputs: &Inputs<'_>, definitions: &[String]) -> S
             format!("Upsert by ({}){version}", names(input, &layout.key))
         }
         OperatorKind::Sift { predicate } => format!("Keep only the rows where {}", predicate.display(input)),
+        OperatorKind::Unique { constraints } => {
+            let keys: Vec<_> =
+                constraints.iter().map(|unique| format!("({})", names(input, &unique.columns))).collect();
+            format!("Refuse duplicates of {}", keys.join(", "))
+        }
         OperatorKind::CountCopies { .. } => "Count copies".to_owned(),
         OperatorKind::Read { columns, .. } => {
             let kind = if operator.is_stream { "stream" } else { "table" };

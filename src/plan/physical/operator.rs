@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::Aggregate;
 use crate::expr::{Expr, Strategy, TableCall};
 use crate::plan::{
-    ChangeTime, ClockTest, Inequality, Interval, JoinKey, JoinKind, OverCall, Ranking, RelationId, SetOperator, Window,
+    ChangeTime, ClockTest, Inequality, Interval, JoinKey, JoinKind, OverCall, Ranking, RelationId, SetOperator, Unique,
+    Window,
 };
 use crate::runtime::StreamTime;
-use crate::value::{DataType, Field, SortOrder, Value};
+use crate::value::{Batch, Column, DataType, Field, SortOrder, Value};
 
 /// An operator's position in its plan.
 pub(crate) type OperatorId = usize;
@@ -51,6 +52,10 @@ pub(crate) enum OperatorKind {
     /// The copies of each row in a table with no key. It refuses to remove more than there are.
     CountCopies {
         layout: TableLayout,
+    },
+    /// Keeps from a source table the steps that would break these.
+    Unique {
+        constraints: Vec<Unique>,
     },
     /// These columns of another relation, counting hidden ones.
     Read {
@@ -109,6 +114,18 @@ pub(crate) struct TableLayout {
     pub(crate) value: Vec<usize>,
     /// Those that anything reads.
     pub(crate) kept: Vec<usize>,
+}
+
+impl TableLayout {
+    /// Puts what it holds in its places among the table's columns, of which there are `width`.
+    pub(crate) fn whole_rows(&self, keys: &Batch, values: &Batch, width: usize) -> Batch {
+        let mut columns = vec![Column::unread(keys.len()); width];
+        let held = self.key.iter().chain(&self.value);
+        for (&index, column) in held.zip(keys.columns().iter().chain(values.columns())) {
+            columns[index] = column.clone();
+        }
+        Batch::new(columns, keys.len())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,11 +14,16 @@ const MAX_FILTERS: usize = 8;
 pub(in crate::plan) fn source_plan(source: &Relation, kept: Vec<usize>, is_durable: bool) -> PhysicalPlan {
     let mut plan = PhysicalPlan::default();
     let records = OperatorKind::Records { kept: kept.clone() };
-    let records = plan.push(Operator::new(records, Vec::new(), source.columns.as_slice().into(), true));
+    let mut records = plan.push(Operator::new(records, Vec::new(), source.columns.as_slice().into(), true));
     if source.is_stream() {
         return plan;
     }
 
+    if source.has_unique() {
+        let kind = OperatorKind::Unique { constraints: source.constraints().unique.clone() };
+        let guard = Operator::new(kind, vec![records], source.columns.as_slice().into(), true);
+        records = plan.push(Operator { by_step: true, ..guard });
+    }
     let kind = match &source.key {
         Some(key) => {
             let value = kept.iter().copied().filter(|column| !key.contains(column)).collect();

@@ -16,7 +16,7 @@ use self::side::Side;
 use super::builder::Builder;
 use super::chunk::{Chunk, Chunks, as_chunks, pack_with};
 use super::exchange::{Dealer, Parcel};
-use super::join::JoinParts;
+use super::join_parts::JoinParts;
 use super::join_side::Hand;
 use super::keyed::table::SharedTable;
 use crate::operators::{Collection, Ended, Update};

@@ -6,6 +6,7 @@ use crate::operators::Update;
 use crate::plan::physical::TableLayout;
 use crate::render::chunk::{Chunk, rows_where};
 use crate::render::exchange::Dealer;
+use crate::render::records::unchanged_of;
 use crate::render::saved::StoredRow;
 use crate::runtime::{Diff, TOMBSTONE, TRUNCATE, gather};
 use crate::value::{Batch, DataType, Row, RowReader, Value};
@@ -123,10 +124,9 @@ impl Splitter {
 
     /// What a record leaves unchanged of the values that the table holds, from the two columns that follow its own.
     fn gaps(&self, chunk: &Chunk, record: usize) -> Option<Gaps> {
-        let [origins, unchanged] = &chunk.batch.columns()[self.types.len()..] else { return None };
-        let Value::Array(unchanged) = unchanged.get(record) else { return None };
-        let is_unchanged = |&position: &usize| unchanged.contains(&Value::Int(self.layout.value[position] as i64));
+        let (unchanged, origin) = unchanged_of(chunk, self.types.len(), record)?;
+        let is_unchanged = |&position: &usize| unchanged.contains(&self.layout.value[position]);
         let positions: Vec<usize> = (0..self.layout.value.len()).filter(is_unchanged).collect();
-        if positions.is_empty() { None } else { Some(Gaps { positions, origin: origins.get(record).to_string() }) }
+        if positions.is_empty() { None } else { Some(Gaps { positions, origin }) }
     }
 }

@@ -13,7 +13,7 @@ use crate::plan::physical::TableLayout;
 use crate::render::chunk::{CHUNK_ROWS, Chunk, emit};
 use crate::render::protocol::SavedRows;
 use crate::runtime::{Round, Step, TRUNCATE};
-use crate::value::{Batch, Column, Row};
+use crate::value::{Batch, Row};
 
 /// Reports a record that has gaps and no row to fill them from, given its key and its step.
 pub(super) type GapReporter = Box<dyn Fn(&Batch, &Gaps, Step)>;
@@ -228,14 +228,8 @@ impl KeyedTable {
         chunk.filter(|row| !is_undone(row) && (row == 0 || !is_undone(row - 1)))
     }
 
-    /// With all the table's columns.
     fn whole_rows(&self, keys: &Batch, values: &Batch) -> Batch {
-        let mut columns = vec![Column::unread(keys.len()); self.width];
-        let held = self.layout.key.iter().chain(&self.layout.value);
-        for (&index, column) in held.zip(keys.columns().iter().chain(values.columns())) {
-            columns[index] = column.clone();
-        }
-        Batch::new(columns, keys.len())
+        self.layout.whole_rows(keys, values, self.width)
     }
 }
 

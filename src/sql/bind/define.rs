@@ -27,14 +27,14 @@ impl<'a> Binder<'a> {
             Some(query) => self.view(create, query)?,
             None => vec![self.declared_source(create)?],
         };
-        self.define(existing, entries, name.span)
+        self.define(existing.map(|entry| &**entry), entries, name.span)
     }
 
     fn declared_source(&mut self, create: &'a ast::Create) -> Result<Entry> {
         let kind = create.kind.unwrap_or(RelationKind::Table);
         let properties = self.source_properties(&create.options)?;
         let (columns, inferred) = self.source_columns(create, kind, &properties)?;
-        let key = self.declared_key(&create.key, &columns)?;
+        let key = Some(self.columns_called(&create.key, &columns)?).filter(|key| !key.is_empty());
 
         // Only to check it: whoever reads the source finds the column through its properties.
         self.time_column(&properties, &create.options, &columns, &[])?;
@@ -61,7 +61,7 @@ impl<'a> Binder<'a> {
         self.add_constraints(&mut constraints, &create.name, &columns, (&create.columns, &create.checks))?;
 
         let id = self.catalog.environment.next_id;
-        let relation = Relation {
+        let mut relation = Relation {
             id,
             lineage: id,
             origin: id,
@@ -73,6 +73,7 @@ impl<'a> Binder<'a> {
             key_may_repeat: false,
             definition: Definition::Source { version, constraints },
         };
+        self.add_unique(&mut relation, &create.unique)?;
         let takes_all_columns = inferred && declares_only_key(create);
         Ok(Entry {
             inferred,
@@ -93,13 +94,9 @@ impl<'a> Binder<'a> {
         Ok(properties)
     }
 
-    fn declared_key(&self, names: &[Name], columns: &[Field]) -> Result<Option<Vec<usize>>> {
-        if names.is_empty() {
-            return Ok(None);
-        }
+    pub(super) fn columns_called(&self, names: &[Name], columns: &[Field]) -> Result<Vec<usize>> {
         self.check_distinct(names)?;
-        let key = names.iter().map(|name| self.column_called(&name.text, name.span, columns, &[]));
-        key.collect::<Result<_>>().map(Some)
+        names.iter().map(|name| self.column_called(&name.text, name.span, columns, &[])).collect()
     }
 
     /// Adds the hidden columns to a relation that has only its visible ones.

@@ -134,7 +134,7 @@ impl<'a> Binder<'a> {
             return Err(self.error(ErrorKind::AlreadyExists, self.span, format!("{name} exists already")));
         }
         let view = self.view_entry(name, Output::new(plan, target.relation.visible), properties)?;
-        self.define(old, vec![Entry { feeds: Some(target.relation.id), ..view }], self.span)
+        self.define(old.map(|entry| &**entry), vec![Entry { feeds: Some(target.relation.id), ..view }], self.span)
     }
 
     /// A stream with the target's columns, and with the event time that the target would give it.

@@ -7,6 +7,7 @@ use super::read::known_count;
 use super::{Binder, bind_again};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Node, Plan, Relation, TopN};
+use crate::sql::index::Index;
 use crate::sql::syntax::ast::{self, Explained, Listing, Name};
 use crate::sql::{Entry, Properties, Query, Statement};
 use crate::value::{DataType, Field, SortOrder, Value};
@@ -27,6 +28,15 @@ impl<'a> Binder<'a> {
                 let views = catalog.entries().filter(|entry| !entry.is_source() && !entry.is_part);
                 let row = |view: &Arc<Entry>| [view.relation.name.as_str().into(), (&*view.text).into(), failure(view)];
                 table(["name", "query", "failure"], views.map(row))
+            }
+            Listing::Indexes => {
+                let row = |index: Index<'_>| {
+                    let table = &index.table.relation;
+                    let columns: Vec<&str> = index.columns.iter().map(|&at| table.columns[at].name.as_str()).collect();
+                    let kind = if index.is_unique { "UNIQUE" } else { "INDEX" };
+                    [index.name, &table.name, &columns.join(", "), kind].map(Value::from)
+                };
+                table(["name", "table", "columns", "kind"], catalog.indexes().map(row))
             }
             Listing::Topics => {
                 let row = |entry: &Arc<Entry>| Some(pair(entry.properties.text("KAFKA_TOPIC")?, &entry.relation.name));

@@ -16,6 +16,7 @@ mod equality;
 mod expression;
 mod from;
 mod grouping;
+mod index;
 mod input;
 mod insert;
 mod inspect;
@@ -164,6 +165,8 @@ impl<'a> Binder<'a> {
         match statement {
             Tree::Create(create) => self.create(create),
             Tree::CreateType { name, definition, if_not_exists } => self.create_type(name, definition, *if_not_exists),
+            Tree::CreateIndex(create) => self.create_index(create),
+            Tree::DropIndex { name, if_exists } => self.drop_index(name, *if_exists),
             Tree::Alter(alter) => self.alter(alter),
             Tree::Drop { names, kind, if_exists, cascade } => self.drop(names, *kind, *if_exists, *cascade),
             Tree::DropType { name, if_exists } => self.drop_type(name, *if_exists),

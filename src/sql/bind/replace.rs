@@ -68,14 +68,14 @@ impl Binder<'_> {
     /// Creates a relation, in place of any `old` one. A view's part comes before it.
     ///
     /// All that is downstream of the old one is dropped with it, for a `DdlBatch` to bind again.
-    pub(super) fn define(&self, old: Option<&Arc<Entry>>, new: Vec<Entry>, span: Span) -> Result<Statement> {
+    pub(super) fn define(&self, old: Option<&Entry>, new: Vec<Entry>, span: Span) -> Result<Statement> {
         let mut dropped = Vec::new();
         if let Some(old) = old {
             if !self.options.replaces {
                 self.check_kind(old, Some(new[0].relation.kind), span)?;
             }
             // If there is a part, it says all about the view.
-            let first = old.sorted_part.and_then(|part| self.catalog.by_id(part)).unwrap_or(old);
+            let first = old.sorted_part.and_then(|part| self.catalog.by_id(part)).map_or(old, Arc::as_ref);
             let is_whole = self.catalog.check_readable(&[old.relation.id]).is_ok();
             if is_whole && is_same(first, &new[0]) && old.relation.columns == new[new.len() - 1].relation.columns {
                 return Ok(Statement::NO_CHANGE);

@@ -22,8 +22,8 @@ impl<'a> Binder<'a> {
         if let Some(column) = typed.chain(&create.key).next() {
             return Err(self.invalid(column.span, "a view's types and key come from its query"));
         }
-        if !create.checks.is_empty() || create.columns.iter().any(|column| column.not_null || column.default.is_some())
-        {
+        let constrains_column = create.columns.iter().any(|column| column.not_null || column.default.is_some());
+        if constrains_column || !create.checks.is_empty() || !create.unique.is_empty() {
             return Err(self.unsupported(create.name.span, "a constraint on a view"));
         }
         self.purpose = if create.kind == Some(RelationKind::Stream) { Purpose::Stream } else { Purpose::View };

@@ -34,6 +34,7 @@ pub(crate) enum Statement {
         definition: Type,
         if_not_exists: bool,
     },
+    CreateIndex(CreateIndex),
     Alter(Alter),
     /// A `VIEW` has no kind.
     Drop {
@@ -43,6 +44,10 @@ pub(crate) enum Statement {
         cascade: bool,
     },
     DropType {
+        name: Name,
+        if_exists: bool,
+    },
+    DropIndex {
         name: Name,
         if_exists: bool,
     },
@@ -122,6 +127,7 @@ pub(crate) struct Create {
     pub(crate) columns: Vec<ColumnDefinition>,
     pub(crate) key: Vec<Name>,
     pub(crate) checks: Vec<Check>,
+    pub(crate) unique: Vec<IndexKey>,
     pub(crate) options: Vec<Property>,
     pub(crate) query: Option<Box<Query>>,
 }
@@ -141,6 +147,32 @@ pub(crate) struct Check {
     pub(crate) condition: Expr,
 }
 
+/// The columns of an index, or of a `UNIQUE` constraint.
+#[derive(Debug)]
+pub(crate) struct IndexKey {
+    pub(crate) name: Option<Name>,
+    pub(crate) columns: Vec<Name>,
+    pub(crate) is_unique: bool,
+}
+
+impl IndexKey {
+    /// Its own name, or else one after its table and its columns.
+    pub(crate) fn name_on(&self, table: &str) -> String {
+        if let Some(name) = &self.name {
+            return name.text.clone();
+        }
+        let columns: Vec<&str> = self.columns.iter().map(|column| column.text.as_str()).collect();
+        format!("{table}_{}_{}", columns.join("_"), if self.is_unique { "key" } else { "idx" })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct CreateIndex {
+    pub(crate) table: Name,
+    pub(crate) key: IndexKey,
+    pub(crate) if_not_exists: bool,
+}
+
 /// One option of a `WITH` clause.
 #[derive(Debug)]
 pub(crate) struct Property {
@@ -153,6 +185,7 @@ pub(crate) struct Property {
 pub(crate) enum Listing {
     Relations(Option<RelationKind>),
     Queries,
+    Indexes,
     Topics,
     Types,
     Functions,
@@ -485,5 +518,6 @@ pub(crate) struct Alter {
     pub(crate) kind: RelationKind,
     pub(crate) added: Vec<ColumnDefinition>,
     pub(crate) checks: Vec<Check>,
+    pub(crate) unique: Vec<IndexKey>,
     pub(crate) retyped: Vec<(Name, Type)>,
 }

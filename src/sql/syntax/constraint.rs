@@ -1,31 +1,36 @@
 //! The columns of a declaration, and their constraints.
 
-use super::ast::{Check, ColumnDefinition, Name};
+use super::ast::{Check, ColumnDefinition, IndexKey, Name};
 use super::parser::Parser;
 use crate::error::{ErrorKind, Result};
 use crate::plan::RelationKind;
 
-const UNSUPPORTED: &[&str] = &["UNIQUE", "REFERENCES", "GENERATED", "COLLATE", "HEADERS", "HEADER"];
+const UNSUPPORTED: &[&str] = &["REFERENCES", "GENERATED", "COLLATE", "HEADERS", "HEADER"];
 
 #[derive(Default)]
 pub(super) struct Elements {
     pub(super) columns: Vec<ColumnDefinition>,
     pub(super) key: Vec<Name>,
     pub(super) checks: Vec<Check>,
+    pub(super) unique: Vec<IndexKey>,
 }
 
 impl Parser<'_> {
-    /// A column, `PRIMARY KEY (…)` or `CHECK (…)`.
+    /// A column, `PRIMARY KEY (…)`, `UNIQUE (…)` or `CHECK (…)`.
     pub(super) fn element(&mut self, kind: Option<RelationKind>, elements: &mut Elements) -> Result<()> {
         let is_named = self.at("CONSTRAINT") && self.is_any(2, "PRIMARY CHECK UNIQUE FOREIGN");
         let name = if is_named { self.constraint_name()? } else { None };
         self.refuse(&["FOREIGN KEY"])?;
-        if self.at("WATERMARK FOR") || self.at("UNIQUE (") {
+        if self.at("WATERMARK FOR") {
             return Err(self.unsupported(&self.text(0).to_uppercase()));
         }
         if self.at("PRIMARY KEY") {
             self.key_marker(kind)?;
             elements.key.extend(self.parenthesized(Self::label)?);
+        } else if self.at("UNIQUE (") || self.at("UNIQUE NULLS") {
+            self.expect("UNIQUE")?;
+            self.distinct_nulls()?;
+            elements.unique.push(IndexKey { name, columns: self.parenthesized(Self::label)?, is_unique: true });
         } else if self.at("CHECK (") {
             elements.checks.push(self.check(name)?);
         } else {
@@ -36,7 +41,7 @@ impl Parser<'_> {
 
     fn column_definition(&mut self, kind: Option<RelationKind>, elements: &mut Elements) -> Result<()> {
         let name = self.label()?;
-        let has_no_type = self.is_any(0, ", ) KEY PRIMARY DEFAULT") || self.at("NOT NULL") || self.at("CHECK (");
+        let has_no_type = self.is_any(0, ", ) KEY PRIMARY UNIQUE DEFAULT") || self.at("NOT NULL") || self.at("CHECK (");
         let data_type = if has_no_type { None } else { Some(self.data_type()?) };
         let mut column = ColumnDefinition { name, data_type, not_null: false, default: None };
         loop {
@@ -48,6 +53,9 @@ impl Parser<'_> {
                 column.not_null = true;
             } else if column.default.is_none() && self.eat("DEFAULT") {
                 column.default = Some(self.operand()?);
+            } else if self.eat("UNIQUE") {
+                self.distinct_nulls()?;
+                elements.unique.push(IndexKey { name, columns: vec![column.name.clone()], is_unique: true });
             } else if self.at("CHECK") {
                 elements.checks.push(self.check(name)?);
             } else if !self.eat("NULL") {

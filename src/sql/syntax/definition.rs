@@ -9,6 +9,9 @@ use crate::plan::RelationKind;
 
 impl Parser<'_> {
     pub(super) fn create(&mut self) -> Result<Statement> {
+        if self.is_any(0, "INDEX UNIQUE") {
+            return self.create_index();
+        }
         let or_replace = self.eat("OR REPLACE");
         if self.eat("TYPE") {
             let if_not_exists = self.eat("IF NOT EXISTS");
@@ -29,8 +32,7 @@ impl Parser<'_> {
 
     /// `STREAM`, `TABLE`, or `VIEW`, which is either.
     fn relation_kind(&mut self, verb: &str) -> Result<Option<RelationKind>> {
-        const OTHERS: &str =
-            "CONNECTOR SINK INDEX UNIQUE SCHEMA DATABASE FUNCTION MACRO SEQUENCE TRIGGER TEMP TEMPORARY";
+        const OTHERS: &str = "CONNECTOR SINK INDEX SCHEMA DATABASE FUNCTION MACRO SEQUENCE TRIGGER TEMP TEMPORARY";
         let kinds = [
             ("STREAM", Some(RelationKind::Stream)),
             ("TABLE", Some(RelationKind::Table)),
@@ -40,7 +42,10 @@ impl Parser<'_> {
         match self.choose(&kinds) {
             Some(kind) => Ok(kind),
             None if self.is_any(0, OTHERS) => Err(self.unsupported(&format!("{verb} {}", self.text(0).to_uppercase()))),
-            None => Err(self.expected_among("STREAM, TABLE, VIEW or TYPE", "STREAM TABLE VIEW MATERIALIZED TYPE")),
+            None => {
+                Err(self
+                    .expected_among("STREAM, TABLE, VIEW, INDEX or TYPE", "STREAM TABLE VIEW MATERIALIZED INDEX TYPE"))
+            }
         }
     }
 
@@ -51,7 +56,7 @@ impl Parser<'_> {
         if self.at("(") {
             self.parenthesized(|parser| parser.element(kind, &mut elements))?;
         }
-        let Elements { columns, key, checks } = elements;
+        let Elements { columns, key, checks, unique } = elements;
         let options = self.options()?;
         Ok(Create {
             name,
@@ -62,6 +67,7 @@ impl Parser<'_> {
             columns,
             key,
             checks,
+            unique,
             options,
             query: None,
         })
@@ -111,14 +117,17 @@ impl Parser<'_> {
             parser.eat("COLUMN");
             parser.element(Some(kind), &mut elements)
         })?;
-        let Elements { columns, key, checks } = elements;
+        let Elements { columns, key, checks, unique } = elements;
         if !key.is_empty() {
             return Err(self.unsupported("adding to a key"));
         }
-        Ok(Statement::Alter(Alter { name, kind, added: columns, checks, retyped }))
+        Ok(Statement::Alter(Alter { name, kind, added: columns, checks, unique, retyped }))
     }
 
     pub(super) fn drop(&mut self) -> Result<Statement> {
+        if self.eat("INDEX") {
+            return self.drop_index();
+        }
         if self.eat("TYPE") {
             return Ok(Statement::DropType { if_exists: self.eat("IF EXISTS"), name: self.name()? });
         }

@@ -10,6 +10,7 @@ mod definition;
 mod expression;
 mod from;
 mod grouping;
+mod index;
 mod lexer;
 mod literal;
 mod parser;

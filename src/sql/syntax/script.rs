@@ -12,10 +12,10 @@ use crate::value::{MAX_RECORD_BYTES, same_name};
 /// The first words of every statement but a query.
 #[rustfmt::skip]
 const COMMANDS: &[&str] = &[
-    "CREATE STREAM", "CREATE TABLE", "CREATE VIEW", "CREATE TYPE", "DROP STREAM", "DROP TABLE", "DROP VIEW",
-    "DROP TYPE", "ALTER STREAM", "ALTER TABLE", "TERMINATE", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "BEGIN",
-    "COMMIT", "ROLLBACK", "SHOW", "DESCRIBE", "EXPLAIN", "DEFINE", "UNDEFINE", "SET", "UNSET", "RESET", "ASSERT",
-    "COPY", "DEALLOCATE", "DISCARD",
+    "CREATE STREAM", "CREATE TABLE", "CREATE VIEW", "CREATE INDEX", "CREATE TYPE", "DROP STREAM", "DROP TABLE",
+    "DROP VIEW", "DROP INDEX", "DROP TYPE", "ALTER STREAM", "ALTER TABLE", "TERMINATE", "INSERT", "UPDATE", "DELETE",
+    "TRUNCATE", "BEGIN", "COMMIT", "ROLLBACK", "SHOW", "DESCRIBE", "EXPLAIN", "DEFINE", "UNDEFINE", "SET", "UNSET",
+    "RESET", "ASSERT", "COPY", "DEALLOCATE", "DISCARD",
 ];
 
 /// One statement of a script.
@@ -165,7 +165,8 @@ impl Parsed {
 
     /// What kind of statement it is, such as `CREATE TABLE` or `INSERT`.
     pub(crate) fn command(&self) -> &'static str {
-        let is_modifier = |word: &String| matches!(word.as_str(), "OR" | "REPLACE" | "SOURCE" | "MATERIALIZED");
+        let is_modifier =
+            |word: &String| matches!(word.as_str(), "OR" | "REPLACE" | "SOURCE" | "MATERIALIZED" | "UNIQUE");
         let words: Vec<String> = self.words().filter(|word| !is_modifier(word)).take(2).collect();
         match words[0].as_str() {
             "START" => "BEGIN",

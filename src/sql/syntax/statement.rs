@@ -154,6 +154,7 @@ impl Parser<'_> {
             ("RELATIONS", Listing::Relations(None)),
             ("QUERIES", Listing::Queries),
             ("VIEWS", Listing::Queries),
+            ("INDEXES", Listing::Indexes),
             ("TOPICS", Listing::Topics),
             ("TYPES", Listing::Types),
             ("FUNCTIONS", Listing::Functions),

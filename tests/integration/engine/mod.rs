@@ -13,6 +13,7 @@ mod following;
 #[cfg(feature = "cli")]
 mod format1;
 mod fuzz;
+mod indexes;
 mod ordering;
 mod outputs;
 mod statements;
@@ -25,7 +26,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use millpond::{Engine, EngineBuilder, Event, Replay, Rows, Subscription, Value};
+use millpond::{Engine, EngineBuilder, ErrorKind, Event, Replay, Rows, Subscription, Value};
 
 fn engine(script: &str) -> Engine {
     let mut engine = Engine::builder().workers(2).build().unwrap();
@@ -43,6 +44,10 @@ fn lines(rows: &Rows) -> Vec<String> {
 
 fn select(engine: &mut Engine, sql: &str) -> Vec<String> {
     lines(&engine.query(sql, ()).unwrap())
+}
+
+fn failure(engine: &mut Engine, script: &str) -> ErrorKind {
+    engine.execute(script).unwrap_err().kind()
 }
 
 fn subscription(engine: &mut Engine, query: &str) -> Subscription {

@@ -1,17 +1,13 @@
 //! What a transaction sees, and when its `COMMIT` is refused.
 
-use millpond::{Engine, ErrorKind};
+use millpond::ErrorKind;
 
-use super::{Folder, engine, select};
+use super::{Folder, engine, failure, select};
 
 const BANK: &str = "
     CREATE TABLE accounts (id INT PRIMARY KEY, cents BIGINT);
     CREATE TABLE total AS SELECT SUM(cents) AS cents FROM accounts;
     INSERT INTO accounts VALUES (1, 100), (2, 0), (3, 0);";
-
-fn failure(engine: &mut Engine, script: &str) -> ErrorKind {
-    engine.execute(script).unwrap_err().kind()
-}
 
 #[test]
 fn a_commit_fails_exactly_if_another_has_changed_what_it_read_or_wrote() {

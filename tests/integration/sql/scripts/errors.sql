@@ -255,14 +255,12 @@ INSERT INTO orders SELECT id, page, 1 FROM clicks;
 --> hint: to keep a table current, use CREATE TABLE … AS
 
 -- What is not supported is refused by name.
-CREATE TABLE t (a INT UNIQUE);
---> Unsupported error: UNIQUE is not supported
--->   CREATE TABLE t (a INT UNIQUE);
--->                         ^^^^^^
-CREATE INDEX by_amount ON orders (amount);
---> Unsupported error: CREATE INDEX is not supported
--->   CREATE INDEX by_amount ON orders (amount);
--->          ^^^^^
+CREATE TABLE t (a INT REFERENCES orders);
+CREATE INDEX by_amount ON orders (ABS(amount));
+CREATE INDEX by_amount ON orders (amount) WHERE amount > 0;
+CREATE STREAM t (a INT UNIQUE);
+CREATE TABLE t (a INT PRIMARY KEY, b INT UNIQUE, v INT) WITH (VERSION='v');
+DROP INDEX by_amount;
 PRINT 'clicks';
 --> Unsupported error: PRINT is not supported
 -->   PRINT 'clicks';
