@@ -3,8 +3,8 @@
 //!     cargo bench --bench tpch [-- [replay] QUERY...]
 //!
 //! Each query runs in a process of its own, on the tables and columns that it names. A commit deletes 0.01% of the
-//! orders with their line items, and the next puts them back. Commits follow one another with no pause, and each is
-//! timed from the end of the last, so that what the engine puts off is counted too.
+//! orders with their line items, and the next puts them back. Commits follow one another with no pause, and are
+//! timed together, so that what the engine puts off is counted too.
 //! DuckDB (`pip install duckdb`) recomputes the query from tables in memory, on as many threads.
 //!
 //! With `replay`, `replay.py` runs the command on Parquet files instead.
@@ -143,7 +143,7 @@ fn duckdb_millis(numbers: &[usize], folder: &Path) -> Result<Vec<f64>> {
     numbers_from(python("recompute.py").arg(script).args(queries.iter().map(for_duckdb)))
 }
 
-/// Prints the seconds to load, the peak gigabytes, and the median milliseconds of a commit if orders matter.
+/// Prints the seconds to load, the peak gigabytes, and the mean milliseconds of a commit if orders matter.
 fn maintain(number: usize, folder: &Path) -> Result<()> {
     let view = Query::new(number, None).as_view("answer");
     let tables: Vec<&Table> = TABLES.iter().filter(|table| names(&view, table.name)).collect();
@@ -184,18 +184,15 @@ fn time_commits(engine: &mut Engine, tables: &[&Table], view: &str, folder: &Pat
     };
     let commits: Vec<_> = (0..COMMITS).map(writes_of).collect();
 
-    let mut millis = Vec::new();
-    let mut last_end = Instant::now();
+    let mut ends = Vec::new();
     for writes in commits {
         for write in writes {
             write(engine)?;
         }
         engine.commit()?;
-        millis.push(last_end.elapsed().as_secs_f64() * 1e3);
-        last_end = Instant::now();
+        ends.push(Instant::now());
     }
-    millis.sort_by(f64::total_cmp);
-    Ok(millis[COMMITS / 2])
+    Ok((ends[COMMITS - 1] - ends[0]).as_secs_f64() * 1e3 / (COMMITS - 1) as f64)
 }
 
 /// Separate sets of orders, or their line items, each spread over the whole table. Both files are in order of orders.

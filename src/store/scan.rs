@@ -29,7 +29,8 @@ pub(super) struct Scan {
     is_whole_row: bool,
     /// The order that it reads in: an index's columns, or the table's key, or else all its columns.
     key: Vec<usize>,
-    is_of_index: bool,
+    /// The table's own order, if that is another.
+    own_key: Option<Vec<usize>>,
     /// The columns of each index of the table.
     indexes: Vec<Vec<usize>>,
     /// What is asked of each of the first key columns.
@@ -50,7 +51,7 @@ impl Scan {
             width: relation.visible,
             is_whole_row,
             key,
-            is_of_index: false,
+            own_key: None,
             indexes,
             prefix: Vec::new(),
             bounds: Vec::new(),
@@ -61,7 +62,7 @@ impl Scan {
 
     /// Reads only the keys that the conditions allow. It takes over those that fix a prefix, and leaves the others.
     pub(super) fn narrow(&mut self, conditions: &mut Vec<Expr>) {
-        if self.prefix.is_empty() && self.bounds.is_empty() {
+        if self.prefix.is_empty() && self.bounds.is_empty() && self.own_key.is_none() {
             self.choose_key(conditions);
         }
         self.narrow_by_key(conditions);
@@ -77,9 +78,7 @@ impl Scan {
         let Some(best) = self.indexes.iter().max_by_key(|index| merit(index)) else { return };
         let own = merit(&self.key);
         if own.0 < self.key.len() && merit(best) > own {
-            self.key = best.clone();
-            self.is_of_index = true;
-            self.key_may_repeat = true;
+            self.own_key = Some(std::mem::replace(&mut self.key, best.clone()));
         }
     }
 
@@ -115,7 +114,7 @@ impl Scan {
         let order = order.iter().map(|&(column, order)| (column.map(|column| self.columns[column]), order));
         let (columns, orders): (Vec<_>, Vec<_>) =
             order.filter(|(column, _)| !fixed.contains(column)).take(free.len()).unzip();
-        if columns != free || self.key_may_repeat {
+        if columns != free || self.key_may_repeat || self.own_key.is_some() {
             return false;
         }
         self.is_backwards = match orders[..] {
@@ -160,7 +159,8 @@ impl Scan {
         parameters: &[Value],
         functions: &Functions,
     ) -> Result<Reading<'a>> {
-        let table = if self.is_of_index { table.index(&self.key).expect("it comes with the schema") } else { table };
+        let table =
+            if self.own_key.is_some() { table.index(&self.key).expect("it comes with the schema") } else { table };
         let mut reading = Reading {
             scan: self,
             table,
@@ -230,19 +230,25 @@ impl Reading<'_> {
             self.prefixes.reverse();
         }
         let Self { scan, table, prefixes, start, end } = self;
-        let rows = prefixes.into_iter().flat_map(move |prefix| {
+        let mut rows = prefixes.into_iter().flat_map(move |prefix| {
             let after_prefix = |rest: &Row| Row::from_bytes(&[prefix.bytes(), rest.bytes()].concat());
             let end = end.as_ref().map(after_prefix).or_else(|| after_all_with(&prefix));
             table.between(after_prefix(&start), end, scan.is_backwards)
         });
         let mut writer = RowWriter::default();
-        rows.map(move |(row, copies)| (scan.output(&mut writer, row), copies))
+        // An index changes no answer, not even the order of its rows.
+        let mut sorted = Vec::new();
+        if let Some(key) = &scan.own_key {
+            sorted.extend(&mut rows);
+            sorted.sort_by_cached_key(|&(row, _)| (select_columns(&mut writer, row, key), row));
+        }
+        sorted.into_iter().chain(rows).map(move |(row, copies)| (scan.output(&mut writer, row), copies))
     }
 
     /// The first `count` different rows. For one key, these loops take much less time than the iterators of
     /// [`Self::into_rows`] take to set up.
     pub(super) fn first(self, count: usize) -> Vec<(Row, Diff)> {
-        if !self.scan.bounds.is_empty() || self.scan.is_backwards {
+        if !self.scan.bounds.is_empty() || self.scan.is_backwards || self.scan.own_key.is_some() {
             return self.into_rows().take(count).collect();
         }
         let mut writer = RowWriter::default();

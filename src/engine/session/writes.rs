@@ -106,7 +106,8 @@ impl Session {
         let shared = self.shared.clone();
         let outcome = self.commit_with(transaction, &mut *shared.writer()?, bookmark);
         // After a conflict too, so that another try sees what it conflicted with.
-        if !self.is_script && outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Conflict) {
+        let is_conflict = |error: &Error| matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Unique);
+        if !self.is_script && outcome.as_ref().err().is_none_or(is_conflict) {
             shared.commit()?;
         }
         outcome

@@ -39,7 +39,7 @@ const SHAPES: [(&str, &str); 34] = [
     ("SELECT * FROM t JOIN r ON (t.v = r.lo AND t.id ? r.hi) OR t.g = r.g OR t.v = r.hi", "Union all"),
     ("SELECT s.v, r.hi FROM s LEFT JOIN r ON s.v ? r.lo AND s.v <= r.hi", "keeps the table in order"),
     ("SELECT s.v, r.hi FROM s JOIN r ON (s.v = r.lo OR s.g = r.g) AND s.v ? r.hi", "Union all"),
-    ("SELECT * FROM t LEFT JOIN r ON (t.v = r.lo AND t.id + r.hi ? 6) OR t.g = r.g", "Union all"),
+    ("SELECT * FROM t LEFT JOIN r ON (t.v = r.lo AND t.id ? r.hi) OR t.g = r.g", "Union all"),
     ("SELECT * FROM r WHERE EXISTS (SELECT 1 FROM t WHERE t.v = r.lo OR (t.id = r.hi AND t.g ? 0))", "Union all"),
     ("SELECT * FROM r WHERE NOT EXISTS (SELECT 1 FROM t WHERE t.g = r.g AND t.v + r.lo ? 7)", "Inner join"),
     ("SELECT lo, EXISTS (SELECT 1 FROM t WHERE t.g = r.g AND t.v <> r.lo AND t.id ? 3) AS found FROM r", "Inner join"),

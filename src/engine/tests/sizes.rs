@@ -29,7 +29,7 @@ const SHAPES: [(&str, &str); 6] = [
     (
         "SELECT SUM(n) FROM sales JOIN parts ON part = parts.id
          WHERE brand = 3 AND n < (SELECT AVG(n) FROM sales x WHERE x.part = parts.id)",
-        "Semi join",
+        "Semi join on sales#2",
     ),
 ];
 

@@ -8,7 +8,7 @@ use super::row_store::{Address, NONE, RowStore};
 use super::words::Words;
 use crate::operators::{Size, add_copies};
 use crate::runtime::Diff;
-use crate::value::{Batch, DataType, Row};
+use crate::value::{Batch, DataType};
 
 /// In a shorter chain, equal rows are not worth looking for.
 const LONG_CHAIN: usize = 8;
@@ -31,6 +31,8 @@ pub(crate) struct Chains {
     /// The weight of the rows that a compaction would drop.
     waste: usize,
     found: Vec<(Address, Diff)>,
+    /// Room for the hashes of those, each with its position.
+    hashes: Vec<(u64, usize)>,
 }
 
 impl Chains {
@@ -44,6 +46,7 @@ impl Chains {
             len: 0,
             waste: 0,
             found: Vec::new(),
+            hashes: Vec::new(),
         }
     }
 
@@ -136,6 +139,7 @@ impl Chains {
         let mut has_retractions = false;
         let mut address = self.heads[key as usize];
         while address != NONE {
+            self.rows.fetch(address);
             let copies = self.copies.get(address as usize);
             has_retractions |= copies < 0;
             self.found.push((address, copies));
@@ -156,10 +160,8 @@ impl Chains {
     /// Adds up the equal rows among those that were found, and makes what is left the key's chain.
     #[inline(never)]
     fn merge_found(&mut self, key: KeyNumber) {
-        let addresses: Vec<Address> = self.found.iter().map(|(address, _)| *address).collect();
-        let packed = self.rows.gather(&addresses).pack();
         self.len -= self.found.iter().map(|(_, copies)| copies.signum() as isize).sum::<isize>();
-        merge_equal(&mut self.found, &packed);
+        self.merge_equal();
 
         let mut head = NONE;
         for &(address, copies) in &self.found {
@@ -171,6 +173,24 @@ impl Chains {
         if let Some(merged_len) = self.merged_lens.get_mut(&key) {
             *merged_len = self.found.len();
         }
+    }
+
+    /// Gives the first of equal rows the copies of all, and drops those that are left with none.
+    fn merge_equal(&mut self) {
+        let Self { rows, found, hashes, merged_lens, .. } = self;
+        hashes.clear();
+        hashes.extend(found.iter().map(|&(address, _)| rows.hash_of(address, merged_lens.hasher())).zip(0..));
+        hashes.sort_unstable();
+        for alike in hashes.chunk_by(|(a, _), (b, _)| a == b) {
+            for (count, &(_, later)) in alike.iter().enumerate().skip(1) {
+                let is_equal = |&&(_, first): &&(u64, usize)| rows.are_equal(found[first].0, found[later].0);
+                if let Some(&(_, first)) = alike[..count].iter().find(is_equal) {
+                    let more = std::mem::take(&mut found[later].1);
+                    found[first].1 = add_copies(found[first].1, more);
+                }
+            }
+        }
+        found.retain(|(_, copies)| *copies != 0);
     }
 
     /// Drops the rows that cancel, and lays each key's rows side by side. Every address changes.
@@ -197,6 +217,7 @@ impl Chains {
         drop(copies);
         self.rows.retain(&kept);
         self.found = Vec::new();
+        self.hashes = Vec::new();
         self.waste = 0;
     }
 
@@ -212,17 +233,4 @@ impl Chains {
         let chain = std::iter::successors(present(self.heads[key as usize]), |&address| present(self.next[address]));
         chain.map(|address| self.copies.get(address).signum()).sum::<Diff>().max(0) as usize
     }
-}
-
-/// Gives the first of equal rows the copies of all, and drops those that are left with none.
-fn merge_equal(rows: &mut Vec<(Address, Diff)>, packed: &[Row]) {
-    let mut firsts: HashMap<&Row, usize> = HashMap::with_capacity_and_hasher(rows.len(), Default::default());
-    for (position, row) in packed.iter().enumerate() {
-        let first = *firsts.entry(row).or_insert(position);
-        if first != position {
-            let more = std::mem::take(&mut rows[position].1);
-            rows[first].1 = add_copies(rows[first].1, more);
-        }
-    }
-    rows.retain(|(_, copies)| *copies != 0);
 }

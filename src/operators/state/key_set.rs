@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
+use super::dense::Dense;
 use super::row_store::{NONE, RowStore};
 use super::slots::Slots;
 use super::words::PAGE;
@@ -19,13 +20,26 @@ pub(crate) type KeyNumber = u32;
 /// one, so the index is built only when one does.
 pub(crate) struct KeySet {
     keys: RowStore,
-    slots: Option<Slots>,
+    index: Index,
+    /// How many keys it had when it last chose the kind of its index.
+    len_at_choice: usize,
     seed: u64,
+}
+
+enum Index {
+    Unbuilt,
+    Dense(Dense),
+    Hashed(Slots),
 }
 
 impl KeySet {
     pub(crate) fn new(types: &[DataType]) -> Self {
-        Self { keys: RowStore::new(types), slots: None, seed: RandomState::default().hash_one(()) }
+        Self {
+            keys: RowStore::new(types),
+            index: Index::Unbuilt,
+            len_at_choice: 0,
+            seed: RandomState::default().hash_one(()),
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -33,7 +47,12 @@ impl KeySet {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.keys.bytes() + self.slots.as_ref().map_or(0, Slots::bytes)
+        let of_index = match &self.index {
+            Index::Unbuilt => 0,
+            Index::Dense(dense) => dense.bytes(),
+            Index::Hashed(slots) => slots.bytes(),
+        };
+        self.keys.bytes() + of_index
     }
 
     /// The keys, each at its number.
@@ -51,15 +70,39 @@ impl KeySet {
         if keys.is_empty() {
             return Vec::new();
         }
-        if self.slots.is_none()
-            && let Some(numbers) = self.number_rising(keys, &adds)
-        {
-            return numbers;
+        if matches!(self.index, Index::Unbuilt) {
+            if let Some(numbers) = self.number_rising(keys, &adds) {
+                return numbers;
+            }
+            self.choose_index();
+        } else if matches!(self.index, Index::Hashed(_)) && self.len() > 2 * self.len_at_choice {
+            self.choose_index();
         }
 
-        // A key is first taken for any that has its hash. The few for which that is wrong are then looked up again.
+        if let Index::Dense(dense) = &mut self.index {
+            if let Some((numbers, added)) = dense.number(keys, &adds, self.keys.len()) {
+                self.keys.append(&some_of(keys, &added));
+                return numbers;
+            }
+            self.len_at_choice = self.len();
+            self.index = Index::Hashed(hashed(&self.keys, self.seed));
+        }
+        self.number_hashed(keys, adds)
+    }
+
+    fn choose_index(&mut self) {
+        self.len_at_choice = self.len();
+        match Dense::of(&self.keys) {
+            Some(dense) => self.index = Index::Dense(dense),
+            None if matches!(self.index, Index::Hashed(_)) => {}
+            None => self.index = Index::Hashed(hashed(&self.keys, self.seed)),
+        }
+    }
+
+    /// A key is first taken for any that has its hash. The few for which that is wrong are then looked up again.
+    fn number_hashed(&mut self, keys: &Batch, adds: impl Fn(usize) -> bool) -> Vec<KeyNumber> {
+        let Index::Hashed(slots) = &mut self.index else { unreachable!("the index has been chosen") };
         let hashes = keys.hashes(self.seed);
-        let slots = self.slots.get_or_insert_with(|| index(&self.keys, self.seed));
         let mut numbers = vec![NONE; keys.len()];
         let mut added = Vec::with_capacity(keys.len());
         let mut found = Vec::with_capacity(keys.len());
@@ -119,7 +162,7 @@ impl KeySet {
 
     #[cold]
     fn number_one(&mut self, key: &Batch, hash: u32, adds: bool) -> KeyNumber {
-        let Some(slots) = &mut self.slots else { return NONE };
+        let Index::Hashed(slots) = &mut self.index else { return NONE };
         let is_key = |number: usize| self.keys.gather(&[number as KeyNumber]).compare(0..1, key, 0)[0].is_eq();
         match slots.find(hash, is_key) {
             Some(number) => number as KeyNumber,
@@ -136,19 +179,19 @@ impl KeySet {
         if numbers.len() == self.len() {
             return;
         }
-        let had_index = self.slots.take().is_some();
+        let had_index = !matches!(self.index, Index::Unbuilt);
+        self.index = Index::Unbuilt;
         self.keys.retain(numbers);
         if had_index && !numbers.is_empty() {
-            self.slots = Some(index(&self.keys, self.seed));
+            self.choose_index();
         }
     }
 }
 
-fn index(keys: &RowStore, seed: u64) -> Slots {
+fn hashed(keys: &RowStore, seed: u64) -> Slots {
     let mut slots = Slots::with_room_for(keys.len());
-    for start in (0..keys.len()).step_by(PAGE) {
-        let numbers: Vec<KeyNumber> = (start as KeyNumber..keys.len().min(start + PAGE) as KeyNumber).collect();
-        let hashes = keys.gather(&numbers).hashes(seed);
+    for (page, start) in keys.pages().zip((0..).step_by(PAGE)) {
+        let hashes = page.hashes(seed);
         for (offset, &hash) in hashes.iter().enumerate() {
             slots.fetch_slot_ahead(&hashes, offset);
             slots.insert(hash, start + offset, 0);
@@ -182,7 +225,7 @@ mod tests {
             let rows: Vec<_> = chosen.map(key).collect();
             let adds: Vec<bool> = rows.iter().map(|_| random.bool()).collect();
             let numbers = set.number(&Batch::from_values(&types, &rows), |row| adds[row]);
-            assert_eq!(set.slots.is_none(), is_rising);
+            assert_eq!(matches!(set.index, Index::Unbuilt), is_rising);
 
             for ((row, adds), number) in rows.into_iter().zip(adds).zip(numbers) {
                 if adds {
@@ -197,6 +240,31 @@ mod tests {
                 expected.values_mut().for_each(|number| *number /= 2);
             }
         }
+    }
+
+    #[test]
+    fn integers_keep_their_numbers_as_they_crowd_together_and_spread_out() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut set = KeySet::new(&[DataType::BigInt]);
+        let mut expected = HashMap::new();
+        let mut kinds = Vec::new();
+        for batch in 0..60 {
+            let mut rows: Vec<_> = (0..200).map(|_| [Value::Int(random.i64(-500..500 + 20 * batch))]).collect();
+            rows.extend([Value::Null, Value::Int(i64::MIN), Value::Int(i64::MAX)].map(|odd| [odd]));
+            let adds: Vec<bool> =
+                (0..rows.len()).map(|row| if row < 200 { random.bool() } else { batch == 50 }).collect();
+            let rows: Vec<_> = rows.into_iter().map(Vec::from).collect();
+            let numbers = set.number(&Batch::from_values(&[DataType::BigInt], &rows), |row| adds[row]);
+            for ((row, adds), number) in rows.into_iter().zip(adds).zip(numbers) {
+                if adds {
+                    let next = expected.len() as KeyNumber;
+                    expected.entry(row.clone()).or_insert(next);
+                }
+                assert_eq!(number, expected.get(&row).copied().unwrap_or(NONE));
+            }
+            kinds.push(matches!(set.index, Index::Dense(_)));
+        }
+        assert!(!kinds[0] && kinds[49] && !kinds[50], "{kinds:?}");
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod bag;
 mod chains;
 mod deadlines;
+mod dense;
 mod extremes;
 mod key_map;
 mod key_set;

@@ -1,5 +1,7 @@
 //! Rows held as narrow columns.
 
+use std::hash::{BuildHasher, Hash, Hasher};
+
 use super::strings::Strings;
 use super::words::{PAGE, Words};
 use crate::runtime::abort;
@@ -35,6 +37,14 @@ struct StoredColumn {
     high_words: Option<Words>,
     /// Text as it is, or boxed values packed.
     strings: Strings,
+}
+
+/// One value as it is stored.
+#[derive(PartialEq, Hash)]
+enum Cell<'a> {
+    Null,
+    Words(i64, i64),
+    Bytes(&'a [u8]),
 }
 
 impl RowStore {
@@ -80,6 +90,33 @@ impl RowStore {
 
     pub(crate) fn gather(&self, addresses: &[Address]) -> Batch {
         self.gather_columns(addresses, 0..self.width())
+    }
+
+    /// All the rows, in order.
+    pub(super) fn pages(&self) -> impl Iterator<Item = Batch> {
+        let addresses = |start: usize| (start as Address..self.len.min(start + PAGE) as Address).collect::<Vec<_>>();
+        (0..self.len).step_by(PAGE).map(move |start| self.gather(&addresses(start)))
+    }
+
+    /// Starts to load a row, but for its strings.
+    #[inline(always)]
+    pub(crate) fn fetch(&self, address: Address) {
+        for column in &self.columns {
+            column.words.fetch(address as usize);
+        }
+    }
+
+    /// Equal rows have equal hashes.
+    #[inline]
+    pub(super) fn hash_of(&self, address: Address, hasher: &impl BuildHasher) -> u64 {
+        let mut hasher = hasher.build_hasher();
+        self.columns.iter().for_each(|column| column.cell(address).hash(&mut hasher));
+        hasher.finish()
+    }
+
+    #[inline]
+    pub(super) fn are_equal(&self, a: Address, b: Address) -> bool {
+        self.columns.iter().all(|column| column.cell(a) == column.cell(b))
     }
 
     pub(crate) fn gather_columns(&self, addresses: &[Address], columns: impl IntoIterator<Item = usize>) -> Batch {
@@ -146,6 +183,20 @@ impl StoredColumn {
             }
         }
         extend_sparse(&mut self.nulls, &words_of(column.nulls(), i64::from), len..len + column.len());
+    }
+
+    #[inline(always)]
+    fn cell(&self, address: Address) -> Cell<'_> {
+        let word = |words: &Words| words.get(address as usize);
+        match self.blank.values() {
+            _ if self.nulls.as_ref().is_some_and(|nulls| word(nulls) != 0) => Cell::Null,
+            Values::Null(_) => Cell::Null,
+            Values::Text(_) | Values::Boxed(_) => {
+                let (bytes, len) = self.strings.get(address as usize);
+                Cell::Bytes(&bytes[..len])
+            }
+            _ => Cell::Words(word(&self.words), self.high_words.as_ref().map_or(0, word)),
+        }
     }
 
     fn gather(&self, addresses: &[Address]) -> Column {

@@ -41,6 +41,7 @@ pub(super) fn render<'scope>(
         blocks: Vec::new(),
         cleared: None,
         changes: Vec::new(),
+        causes: Vec::new(),
     };
     let table = SharedTable(Rc::new(RefCell::new(table)));
     builder.share(table.clone());

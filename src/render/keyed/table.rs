@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::block::{Block, Gaps};
 use super::history::Change;
 use super::rows::KeyedRows;
-use crate::operators::state::{Address, KeyNumber, NONE, Paged, ROWS_AHEAD};
+use crate::operators::state::{Address, NONE, Paged, ROWS_AHEAD};
 use crate::operators::{Emitter, Ended, Machine, Moment, Size, Updates};
 use crate::plan::physical::TableLayout;
 use crate::render::chunk::{CHUNK_ROWS, Chunk, emit};
@@ -37,6 +37,8 @@ pub(super) struct KeyedTable {
     pub(super) cleared: Option<(Step, Paged<Address>)>,
     /// Those that have been made and not yet emitted.
     pub(super) changes: Vec<Change>,
+    /// The record of each, in its block, unless some come of a clearing.
+    pub(super) causes: Vec<u32>,
 }
 
 /// The table's machine, whose rows joins on the same worker may read.
@@ -101,7 +103,7 @@ impl KeyedTable {
             self.rows.note(&self.changes);
             self.changes.clear();
         }
-        self.emit_changes(output);
+        self.emit_changes(Some(keys), output);
     }
 
     /// Makes a record's change, whose old row is not known yet.
@@ -134,7 +136,9 @@ impl KeyedTable {
         }
         self.rows.current[key] = change.new;
         if change.old != change.new {
+            self.rows.values.fetch(change.old);
             self.changes.push(change);
+            self.causes.push(record as u32);
         }
     }
 
@@ -182,25 +186,34 @@ impl KeyedTable {
         records.with(self.whole_rows(&records.batch, &block.values))
     }
 
-    fn emit_changes(&mut self, output: &mut Emitter<Chunk>) {
-        for changes in self.changes.chunks(CHUNK_ROWS) {
-            emit(self.updates_of(changes), output);
+    /// The keys of the `records` that caused them are nearer at hand than the stored ones.
+    fn emit_changes(&mut self, records: Option<&Batch>, output: &mut Emitter<Chunk>) {
+        for (changes, start) in self.changes.chunks(CHUNK_ROWS).zip((0..).step_by(CHUNK_ROWS)) {
+            let keys = match records {
+                Some(keys) if self.causes.len() == self.changes.len() => {
+                    keys.take(&self.causes[start..][..changes.len()])
+                }
+                _ => self.rows.keys().gather(&changes.iter().map(|change| change.key).collect::<Vec<_>>()),
+            };
+            emit(self.updates_of(changes, &keys), output);
         }
+        self.causes.clear();
         self.rows.note(&self.changes);
         self.changes.clear();
         self.changes.shrink_to(CHUNK_ROWS);
     }
 
-    fn updates_of(&self, changes: &[Change]) -> Chunk {
-        let mut keys: Vec<KeyNumber> = vec![0; 2 * changes.len()];
-        let mut rows = vec![0; keys.len()];
-        let mut steps = vec![0; keys.len()];
-        let mut diffs = vec![0; keys.len()];
+    /// `keys` has one for each change.
+    fn updates_of(&self, changes: &[Change], keys: &Batch) -> Chunk {
+        let mut owners = vec![0; 2 * changes.len()];
+        let mut rows = vec![0; owners.len()];
+        let mut steps = vec![0; owners.len()];
+        let mut diffs = vec![0; owners.len()];
         let mut len = 0;
         // Without a branch, since which changes have which rows is hard to predict.
-        for change in changes {
+        for (change, owner) in changes.iter().zip(0..) {
             for (row, diff) in [(change.new, 1), (change.old, -1)] {
-                keys[len] = change.key;
+                owners[len] = owner;
                 rows[len] = row;
                 steps[len] = change.step;
                 diffs[len] = diff;
@@ -211,14 +224,14 @@ impl KeyedTable {
         diffs.truncate(len);
 
         let values = self.rows.values.gather(&rows[..len]);
-        let chunk = Chunk::new(self.whole_rows(&self.rows.keys().gather(&keys[..len]), &values), steps, diffs);
+        let chunk = Chunk::new(self.whole_rows(&keys.take(&owners[..len]), &values), steps, diffs);
 
         // A row that is replaced by its equal is no change.
         let orders = values.compare_neighbours();
         let is_undone = |row: usize| {
             row + 1 < len
                 && orders[row].is_eq()
-                && keys[row] == keys[row + 1]
+                && changes[owners[row] as usize].key == changes[owners[row + 1] as usize].key
                 && chunk.steps[row] == chunk.steps[row + 1]
                 && chunk.diffs[row] > chunk.diffs[row + 1]
         };
@@ -247,7 +260,7 @@ impl Machine for SharedTable {
             table.apply_block(&block, output);
         }
         table.retract_cleared();
-        table.emit_changes(output);
+        table.emit_changes(None, output);
         table.rows.history.end_round(moment.round);
 
         if table.is_done.get() && !table.rows.history.has_readers() {

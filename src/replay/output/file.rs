@@ -1,5 +1,6 @@
 //! Files that take a relation's changes as they come, encoded on several threads.
 
+use std::mem::take;
 use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,10 +12,12 @@ use crate::connect::file::{FileWriter, WriteMode};
 use crate::engine::Committed;
 use crate::format::TextEncoder;
 use crate::plan::Relation;
+use crate::runtime::Diff;
+use crate::value::Row;
 use crate::{Result, Stats};
 
 /// Few enough rows to stay in the cache, and enough to be worth a thread.
-const PIECE_ROWS: usize = 8192;
+const PIECE_BYTES: usize = 256 << 10;
 const PIECES_PER_THREAD: usize = 4;
 
 pub(super) struct ChangeFile {
@@ -23,11 +26,13 @@ pub(super) struct ChangeFile {
     writer: FileWriter,
     encoder: Option<TextEncoder>,
     threads: usize,
+    /// Those that the threads last encoded into. They are used again, since fresh memory costs as much as filling it.
+    buffers: Vec<Vec<u8>>,
 }
 
 impl ChangeFile {
     pub(super) fn new(relation: Arc<Relation>, layout: Layout, writer: FileWriter, threads: usize) -> Self {
-        Self { relation, layout, encoder: writer.encoder(), writer, threads }
+        Self { relation, layout, encoder: writer.encoder(), writer, threads, buffers: Vec::new() }
     }
 
     pub(super) fn write_spans<'a>(&mut self, spans: impl Iterator<Item = Span<'a>>) -> Result<()> {
@@ -37,22 +42,25 @@ impl ChangeFile {
             // A binary format has state, so its pieces cannot be encoded apart.
             return pieces.iter().try_for_each(|piece| self.writer.write(&batch_of(piece)));
         };
-        let encode = |pieces: &[Vec<Span<'_>>]| {
-            let mut bytes = Vec::new();
+        let encode = |pieces: &[Vec<Span<'_>>], mut bytes: Vec<u8>| {
+            bytes.clear();
             for piece in pieces {
                 encoder.encode(&batch_of(piece), &mut bytes);
             }
             bytes
         };
-
         for pieces in pieces.chunks(self.threads * PIECES_PER_THREAD) {
-            let mut shares = pieces.chunks(pieces.len().div_ceil(self.threads));
-            let own_share = shares.next().unwrap_or_default();
+            let mut spare = take(&mut self.buffers);
+            let mut shares = pieces
+                .chunks(pieces.len().div_ceil(self.threads))
+                .map(|share| (share, spare.pop().unwrap_or_default()));
+            let (own_share, own_bytes) = shares.next().unwrap_or_default();
             thread::scope(|scope| {
-                let others: Vec<_> = shares.map(|share| scope.spawn(|| encode(share))).collect();
-                self.writer.write_encoded(&encode(own_share))?;
-                for other in others {
-                    self.writer.write_encoded(&other.join().unwrap_or_else(|panic| resume_unwind(panic)))?;
+                let others: Vec<_> = shares.map(|(share, bytes)| scope.spawn(move || encode(share, bytes))).collect();
+                let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+                for bytes in [encode(own_share, own_bytes)].into_iter().chain(joined) {
+                    self.writer.write_encoded(&bytes)?;
+                    self.buffers.push(bytes);
                 }
                 Result::<()>::Ok(())
             })?;
@@ -89,16 +97,19 @@ impl Output for ChangeFile {
 fn pieces<'a>(spans: impl Iterator<Item = Span<'a>>) -> Vec<Vec<Span<'a>>> {
     let mut pieces = Vec::new();
     let mut piece = Vec::new();
-    let mut room = PIECE_ROWS;
+    let mut bytes = 0;
     for Span { commit, mut changes } in spans {
         while !changes.is_empty() {
-            let (first, rest) = changes.split_at(changes.len().min(room));
+            let fills = |change: &(Row, Diff)| {
+                bytes += size_of_val(change) + change.0.heap_bytes();
+                bytes >= PIECE_BYTES
+            };
+            let (first, rest) = changes.split_at(changes.iter().position(fills).map_or(changes.len(), |last| last + 1));
             piece.push(Span { commit, changes: first });
             changes = rest;
-            room -= first.len();
-            if room == 0 {
-                pieces.push(std::mem::take(&mut piece));
-                room = PIECE_ROWS;
+            if bytes >= PIECE_BYTES {
+                pieces.push(take(&mut piece));
+                bytes = 0;
             }
         }
     }

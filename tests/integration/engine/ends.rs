@@ -69,7 +69,8 @@ fn a_join_keeps_no_rows_for_a_side_that_has_ended() {
         ],
         "",
     );
-    assert!((1..=200).contains(&rows_held(&stats, "v0", "join")));
+    // Each of the two workers has all of the small table.
+    assert!((1..=2 * 200).contains(&rows_held(&stats, "v0", "join")));
     assert_eq!(rows_held(&stats, "small", "upsert"), 0);
 }
 

@@ -47,8 +47,8 @@ fn engine_with_views(workers: usize) -> Engine {
 }
 
 #[test]
-fn tpch_plans_have_cross_products_only_with_single_values() {
+fn tpch_plans_have_no_cross_products() {
     let engine = engine_with_views(1);
     let has_product = |number: &usize| engine.explain(Some(&format!("q{number}"))).unwrap().contains("Cross join");
-    assert_eq!(QUERIES.filter(has_product).collect::<Vec<_>>(), [11]);
+    assert_eq!(QUERIES.clone().find(has_product), None);
 }

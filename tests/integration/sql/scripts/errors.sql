@@ -256,11 +256,31 @@ INSERT INTO orders SELECT id, page, 1 FROM clicks;
 
 -- What is not supported is refused by name.
 CREATE TABLE t (a INT REFERENCES orders);
+--> Unsupported error: REFERENCES is not supported
+-->   CREATE TABLE t (a INT REFERENCES orders);
+-->                         ^^^^^^^^^^
 CREATE INDEX by_amount ON orders (ABS(amount));
+--> Unsupported error: an index on an expression is not supported
+-->   CREATE INDEX by_amount ON orders (ABS(amount));
+-->                                     ^^^
+--> hint: index a view that selects it
 CREATE INDEX by_amount ON orders (amount) WHERE amount > 0;
+--> Unsupported error: a partial index is not supported
+-->   CREATE INDEX by_amount ON orders (amount) WHERE amount > 0;
+-->                                             ^^^^^
 CREATE STREAM t (a INT UNIQUE);
+--> Invalid error: t is a stream, which keeps no rows to index or to compare
+-->   CREATE STREAM t (a INT UNIQUE);
+-->                    ^
+--> hint: declare it as a TABLE
 CREATE TABLE t (a INT PRIMARY KEY, b INT UNIQUE, v INT) WITH (VERSION='v');
+--> Invalid error: a table with a VERSION takes records in any order, so it has no UNIQUE
+-->   CREATE TABLE t (a INT PRIMARY KEY, b INT UNIQUE, v INT) WITH (VERSION='v');
+-->                                      ^
 DROP INDEX by_amount;
+--> UnknownRelation error: there is no index called by_amount
+-->   DROP INDEX by_amount;
+-->              ^^^^^^^^^
 PRINT 'clicks';
 --> Unsupported error: PRINT is not supported
 -->   PRINT 'clicks';

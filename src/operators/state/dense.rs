@@ -1,0 +1,111 @@
+//! The numbers of integer keys that lie close together, such as generated ids.
+
+use super::ROWS_AHEAD;
+use super::paged::Paged;
+use super::row_store::{NONE, RowStore};
+use super::words::PAGE;
+use crate::value::{Batch, Values};
+
+/// With more places than this for each key, a hash table is smaller.
+const MOST_PLACES_PER_KEY: u64 = 5;
+
+/// A place for each integer in a range, so a key is found with no hash and no comparison.
+pub(super) struct Dense {
+    least: i64,
+    numbers: Paged<u32>,
+}
+
+impl Dense {
+    /// `None` unless the keys are such integers.
+    pub(super) fn of(keys: &RowStore) -> Option<Self> {
+        let mut least = i64::MAX;
+        let mut most = i64::MIN;
+        for page in keys.pages() {
+            let values = integers(&page)?;
+            if page.column(0).nulls().contains(&true) {
+                return None;
+            }
+            least = values.iter().copied().fold(least, i64::min);
+            most = values.iter().copied().fold(most, i64::max);
+        }
+
+        let mut dense = Self { least, numbers: Paged::default() };
+        if !dense.reach(most, keys.len()) {
+            return None;
+        }
+        for (page, first) in keys.pages().zip((0..).step_by(PAGE)) {
+            for (&key, number) in integers(&page)?.iter().zip(first..) {
+                let place = dense.place(key);
+                dense.numbers[place] = number;
+            }
+        }
+        Some(dense)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.numbers.bytes()
+    }
+
+    /// Each row's number, and the rows that gave keys the numbers from `count` on. `None` if one would not fit.
+    pub(super) fn number(
+        &mut self,
+        keys: &Batch,
+        adds: impl Fn(usize) -> bool,
+        count: usize,
+    ) -> Option<(Vec<u32>, Vec<u32>)> {
+        let values = integers(keys)?;
+        let nulls = keys.column(0).nulls();
+        let is_null = |row: usize| nulls.get(row) == Some(&true);
+        let mut most = self.least;
+        let mut fits = true;
+        for (row, &key) in values.iter().enumerate() {
+            most = most.max(if adds(row) { key } else { most });
+            fits &= !adds(row) | ((key >= self.least) & !is_null(row));
+        }
+        if !fits || !self.reach(most, count + values.len()) {
+            return None;
+        }
+
+        let mut numbers = vec![NONE; values.len()];
+        let mut added = vec![0; values.len() + 1];
+        let mut new = 0;
+        for (row, (&key, number)) in values.iter().zip(&mut numbers).enumerate() {
+            if let Some(&ahead) = values.get(row + ROWS_AHEAD) {
+                self.numbers.fetch(self.place(ahead));
+            }
+            let place = self.place(key);
+            if place < self.numbers.len() && !is_null(row) {
+                // Without a branch, since which rows add a key may be hard to predict.
+                let held = &mut self.numbers[place];
+                let is_new = (*held == NONE) & adds(row);
+                *held = if is_new { (count + new) as u32 } else { *held };
+                *number = *held;
+                added[new] = row as u32;
+                new += usize::from(is_new);
+            }
+        }
+        added.truncate(new);
+        Some((numbers, added))
+    }
+
+    /// Past the end for a key that is below the range.
+    #[inline(always)]
+    fn place(&self, key: i64) -> usize {
+        if key < self.least { usize::MAX } else { key.abs_diff(self.least) as usize }
+    }
+
+    /// Makes room up to a key, unless that is too much for so many keys.
+    fn reach(&mut self, most: i64, keys: usize) -> bool {
+        let last = self.place(most);
+        let fits = last < self.numbers.len() || (last as u64) < MOST_PLACES_PER_KEY * keys as u64;
+        if fits {
+            self.numbers.fill_to(last + 1, NONE);
+        }
+        fits
+    }
+}
+
+fn integers(keys: &Batch) -> Option<&[i64]> {
+    let [column] = keys.columns() else { return None };
+    if let Values::Int(values) = column.values() { Some(values) } else { None }
+}
