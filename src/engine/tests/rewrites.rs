@@ -48,12 +48,12 @@ const SHAPES: [(&str, &str); 34] = [
     ("SELECT s.v, x.n FROM s JOIN (SELECT COUNT(*) AS n FROM r WHERE lo ? 3) x ON s.v = x.n", "every worker gets all"),
     (
         "SELECT r.hi, SUM(v) AS total, MAX(v) AS most FROM t JOIN r ON t.g = r.g WHERE id ? 3 GROUP BY r.hi",
-        "Aggregate by (g)",
+        "Aggregate by t.g",
     ),
-    ("SELECT COUNT(lo) AS n, SUM(hi) FILTER (WHERE lo ? 3) AS total FROM t JOIN r ON t.g = r.g", "Aggregate by (g)"),
+    ("SELECT COUNT(lo) AS n, SUM(hi) FILTER (WHERE lo ? 3) AS total FROM t JOIN r ON t.g = r.g", "Aggregate by r.g"),
     (
         "SELECT t.v, MIN(lo) AS least, COUNT(*) AS n FROM t JOIN r ON t.g = r.g WHERE hi ? 4 GROUP BY t.v",
-        "Aggregate by (g)",
+        "Aggregate by r.g",
     ),
 ];
 

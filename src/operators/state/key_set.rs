@@ -250,9 +250,9 @@ mod tests {
         let mut kinds = Vec::new();
         for batch in 0..60 {
             let mut rows: Vec<_> = (0..200).map(|_| [Value::Int(random.i64(-500..500 + 20 * batch))]).collect();
-            rows.extend([Value::Null, Value::Int(i64::MIN), Value::Int(i64::MAX)].map(|odd| [odd]));
-            let adds: Vec<bool> =
-                (0..rows.len()).map(|row| if row < 200 { random.bool() } else { batch == 50 }).collect();
+            let mut adds: Vec<bool> = rows.iter().map(|_| random.bool()).collect();
+            rows.extend([Value::Int(-500), Value::Null, Value::Int(i64::MIN), Value::Int(i64::MAX)].map(|odd| [odd]));
+            adds.extend([true, batch == 50, batch == 50, batch == 50]);
             let rows: Vec<_> = rows.into_iter().map(Vec::from).collect();
             let numbers = set.number(&Batch::from_values(&[DataType::BigInt], &rows), |row| adds[row]);
             for ((row, adds), number) in rows.into_iter().zip(adds).zip(numbers) {
