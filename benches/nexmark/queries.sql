@@ -144,7 +144,7 @@ CREATE STREAM result AS SELECT b.auction, b.bidder, b.price, b.channel, b.url, b
 -- query 21: the channel's number, from its name or from the address
 CREATE STREAM result AS SELECT auction, bidder, price, channel,
     CASE LOWER(channel) WHEN 'apple' THEN '0' WHEN 'google' THEN '1' WHEN 'facebook' THEN '2' WHEN 'baidu' THEN '3'
-      ELSE REGEXP_EXTRACT('(&|^)channel_id=([^&]*)', url, 2) END AS channel_id
+      ELSE REGEXP_EXTRACT(url, '(&|^)channel_id=([^&]*)', 2) END AS channel_id
   FROM bid WHERE url LIKE '%&channel!_id=%' ESCAPE '!' OR LOWER(channel) IN ('apple', 'google', 'facebook', 'baidu');
 -- reference
 SELECT auction, bidder, price, channel,
