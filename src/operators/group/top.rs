@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::operators::state::{KeyMap, SortedMap, heap_bytes};
+use crate::operators::state::{KeyMap, Leaders, heap_bytes};
 use crate::operators::{Data, Emitter, Machine, Moment, Save, Size, Updates, consolidate};
 use crate::runtime::{Diff, Step};
 
@@ -37,7 +37,7 @@ pub(crate) struct Top<K, S, V> {
 type Ranked<V> = Vec<((V, u64), Diff)>;
 
 struct Group<S, V> {
-    rows: SortedMap<(S, V), Diff>,
+    rows: Leaders<S, V>,
     shown: Ranked<V>,
     /// If all ranks are taken, the last sort key that has one. Changes after it cannot matter.
     cutoff: Option<S>,
@@ -52,12 +52,22 @@ impl<S: Data, V: Data> Group<S, V> {
 
     /// The rows to show, and how many entries have a rank that is kept or skipped.
     fn rank(&mut self, ranks: Ranks) -> (Ranked<V>, usize) {
+        loop {
+            let ranked = self.rank_front(ranks);
+            if self.cutoff.is_some() || ranks.last == 0 || !self.rows.extend_front() {
+                return ranked;
+            }
+        }
+    }
+
+    /// Leaves no cutoff if the leading rows are too few to take all ranks.
+    fn rank_front(&mut self, ranks: Ranks) -> (Ranked<V>, usize) {
         let mut shown = Vec::new();
         let mut ranked = 0;
         let mut rows_seen = 0_u64;
         let mut rank = 0;
         let mut previous = None;
-        for ((sort_key, value), &copies) in self.rows.iter() {
+        for ((sort_key, value), &copies) in self.rows.front().iter() {
             let shares_rank = ranks.ties && previous == Some(sort_key);
             if !shares_rank {
                 rank = if ranks.dense { rank + 1 } else { rows_seen + 1 };
@@ -84,7 +94,7 @@ impl<S: Data, V: Data> Group<S, V> {
         }
 
         let ranks_taken = if ranks.dense { rank } else { rows_seen };
-        let is_full = ranked < self.rows.len() || ranks_taken >= ranks.last;
+        let is_full = ranked < self.rows.front().len() || ranks_taken >= ranks.last;
         self.cutoff = if is_full { previous.cloned() } else { None };
         shown.shrink_to_fit();
         (shown, ranked)
@@ -116,13 +126,13 @@ impl<K: Data, S: Data, V: Data> Top<K, S, V> {
 
             if self.append_only {
                 while group.rows.len() > ranked
-                    && let Some((row, _)) = group.rows.pop_last()
+                    && let Some(row) = group.rows.pop_leader()
                 {
                     self.held.bytes -= heap_bytes(&row);
                 }
             }
             group.is_touched = false;
-            if group.rows.is_empty() {
+            if group.rows.len() == 0 {
                 self.groups.remove(entry);
             } else {
                 self.held += group.size();
@@ -138,12 +148,14 @@ impl<K: Data, S: Data, V: Data> Machine for Top<K, S, V> {
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
         let hashes = self.groups.hashes(updates.as_slice().iter().map(|((key, _), ..)| key));
         let mut current = updates.as_slice().first().map_or(0, |update| update.1);
+        // Rows that will be forgotten are not worth setting aside.
+        let needed = if self.append_only { u64::MAX } else { self.ranks.last };
         for (index, ((key, row), step, diff)) in updates.enumerate() {
             if step != current {
                 self.show(current, output);
                 current = step;
             }
-            let create = || Group { rows: SortedMap::default(), shown: Vec::new(), cutoff: None, is_touched: false };
+            let create = || Group { rows: Leaders::default(), shown: Vec::new(), cutoff: None, is_touched: false };
             let hash = self.groups.fetch(&hashes, index);
             let entry = self.groups.find_or_insert(hash, key, create);
             let group = &mut self.groups[entry];
@@ -151,7 +163,7 @@ impl<K: Data, S: Data, V: Data> Machine for Top<K, S, V> {
             if matters || !self.append_only {
                 self.held -= group.size();
                 let row_bytes = heap_bytes(&row) as isize;
-                let added = group.rows.update(row, diff);
+                let added = group.rows.update(row, diff, needed);
                 self.held.bytes = self.held.bytes.saturating_add_signed(added * row_bytes);
                 self.held += group.size();
             }
@@ -178,7 +190,7 @@ impl<K: Data, S: Data, V: Data> Save for Top<K, S, V> {
     fn save(&self, save: &mut dyn FnMut(Self::Input, Diff)) {
         for (key, group) in self.groups.entries() {
             for (row, copies) in group.rows.iter() {
-                save((key.clone(), row.clone()), *copies);
+                save((key.clone(), row.clone()), copies);
             }
         }
     }

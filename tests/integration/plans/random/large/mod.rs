@@ -3,6 +3,7 @@
 mod folding;
 mod growth;
 mod pause;
+mod ranking;
 mod types;
 
 use std::collections::BTreeMap;
