@@ -8,15 +8,16 @@ use super::builder::{Builder, Setup};
 use super::chunk::{Chunk, Chunks, map_chunks, pack_with};
 use super::combine::{Combiner, row_packer};
 use super::counts::Counts;
+use super::live_values::LiveValues;
 use super::scalars::{call_inputs, sort_key_bytes};
 use super::windows::{lifetime, with_times};
 use crate::expr::{AggregateCall, Strategy};
-use crate::operators::group::{Extreme, Reduce};
+use crate::operators::group::Reduce;
 use crate::operators::window::{FixedWindows, Lifetime, Sessions, Span};
-use crate::operators::{Collection, Update, by_key, by_value};
+use crate::operators::{Collection, Update, by_key};
 use crate::plan::Windowing;
 use crate::plan::physical::{Aggregate, AggregateMachine, DirectStage, Operator, SpreadMachine, SpreadStage};
-use crate::value::{Batch, Column, DataType, PackedRows, Row, RowWriter, SortOrder, Values};
+use crate::value::{Batch, Column, DataType, Row, RowWriter, SortOrder, Values};
 
 /// The input of a `CallAggregator`: a group's key, and a payload.
 type Contributions<'scope> = Collection<'scope, (Row, Row)>;
@@ -160,31 +161,12 @@ impl<'scope> Stages<'_, 'scope, '_> {
     }
 
     fn live_values(&mut self, stage: &SpreadStage, part: usize, order: SortOrder) -> Contributions<'scope> {
-        let group_width = self.aggregate.group.len();
-        let values = pack_with(self.filtered_inputs(&self.aggregate.calls[stage.call]), move |chunk| {
-            let (keys, value) = chunk.batch.columns().split_at(group_width);
-            let mut keys = PackedRows::new(keys);
-            let mut values = PackedRows::new(value);
-            let is_own_sort_key = !order.descending && !value[0].has_nulls();
-            chunk.updates(|writer, row| {
-                if is_own_sort_key {
-                    return (keys.get(row), values.get(row));
-                }
-                writer.sort_key(&value[0], row, order);
-                (keys.get(row), writer.finish())
-            })
-        });
-        let as_inputs = move |mut lasts: Vec<Update<(Row, Row)>>| {
-            let mut writer = RowWriter::default();
-            for ((_, last), ..) in &mut lasts {
-                Payload::Inputs { part }.write(&mut writer);
-                writer.sorted_value(last.bytes(), order);
-                *last = writer.finish();
-            }
-            lasts
-        };
+        let call = &self.aggregate.calls[stage.call];
+        let (value, _) = &call.inputs()[0];
+        let rows = self.filtered_inputs(call);
         let setup = self.spread_setup("live values", stage);
-        self.builder.run_saved(setup, values, by_value, Reduce::new(Extreme::default()), as_inputs).as_collection()
+        let stage = LiveValues { part, group_width: self.aggregate.group.len(), order };
+        stage.render(self.builder, setup, &value.data_type, rows)
     }
 
     fn spread_setup(&self, name: &'static str, stage: &SpreadStage) -> Setup {

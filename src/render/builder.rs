@@ -40,6 +40,9 @@ pub(super) struct Builder<'scope, 'plan> {
     sites: Cell<usize>,
 }
 
+/// A key and a value from a checkpoint.
+type Restored = Update<(Row, Row)>;
+
 /// What the worker needs to drive and to inspect a dataflow.
 #[derive(Default)]
 pub(super) struct Handles {
@@ -52,7 +55,7 @@ pub(super) struct Handles {
     pub(super) ends: Vec<(OperatorId, Ended)>,
     /// A keyed table's own machine.
     pub(super) table: Option<SharedTable>,
-    restores: Vec<(StateId, Inlet<Update<(Row, Row)>>)>,
+    restores: Vec<(StateId, Inlet<Restored>)>,
     constants: Vec<Constant>,
     alarms: Vec<Alarm>,
 }
@@ -294,7 +297,7 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
     }
 
     /// The entries that a machine has saved, as a restart sends them back, if the plan says that it saves any.
-    pub(super) fn restored(&mut self, setup: &Setup) -> Option<Stream<'scope, Step, Vec<Update<(Row, Row)>>>> {
+    pub(super) fn restored(&mut self, setup: &Setup) -> Option<Stream<'scope, Step, Vec<Restored>>> {
         let id = setup.saved?;
         let (inlet, entries) = Inlet::new(self.scope, self.context.rounds.end());
         self.handles.restores.push((id, inlet));

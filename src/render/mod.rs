@@ -32,6 +32,7 @@ mod join;
 mod join_parts;
 mod join_side;
 mod keyed;
+mod live_values;
 mod multiset;
 mod outcomes;
 mod outlet;
