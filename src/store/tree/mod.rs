@@ -21,7 +21,7 @@ use crate::value::Row;
 
 /// Larger nodes make searches shorter, and changes dearer.
 const MAX_LEAF_BYTES: usize = 1024;
-const MAX_CHILDREN: usize = 20;
+const MAX_CHILDREN: usize = 8;
 
 /// A clone costs nothing, and does not see later changes.
 #[derive(Clone, Default)]

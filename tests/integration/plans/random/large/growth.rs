@@ -51,7 +51,7 @@ fn hash_tables_keep_their_entries_as_pages_come_and_go() {
 }
 
 /// A commit of more than 8,192 changes goes straight into a table's tree, and a smaller one into a second tree first.
-/// With leaves of a kilobyte and branches of 20, this many rows make three levels of branches.
+/// With leaves of a kilobyte and branches of 8, this many rows make three or more levels of branches.
 const TREE_ROWS: i64 = 9000;
 
 /// Reads a whole table whose key is `(k, id)`, and the rows of some prefixes and keys. All come in the key's order.
