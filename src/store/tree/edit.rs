@@ -111,7 +111,10 @@ impl Editor {
             (Node::Branch(first), Node::Branch(later)) => {
                 // A first child's start is not kept right, and this one is no longer the first.
                 let joint = Child { start: second.start, node: later[0].node.clone() };
-                Node::Branch(first.iter().cloned().chain([joint]).chain(later[1..].iter().cloned()).collect())
+                let mut children = first.to_vec();
+                self.push(&mut children, joint);
+                children.extend_from_slice(&later[1..]);
+                Node::Branch(children.into())
             }
             _ => unreachable!("all leaves are at one depth"),
         }
@@ -159,7 +162,7 @@ impl Node {
     }
 
     fn is_small(&self) -> bool {
-        self.fill() * SMALL_SHARE < self.capacity()
+        self.fill() * SMALL_SHARE <= self.capacity()
     }
 
     fn can_merge(&self, next: &Self) -> bool {
