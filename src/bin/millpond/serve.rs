@@ -23,6 +23,8 @@ pub fn serve(serve: &Serve) -> Result<()> {
     let replay = options.replay(script.as_deref())?.stop_when(stop.clone());
     let (engine, running) = replay.on_event(move |event: Event<'_>| printer.handle(event)).start()?;
 
+    // Loading frees about as much as it keeps.
+    mimalloc::collect(true);
     let server = listener.serve(&engine)?;
     if let Some(address) = server.metrics_address() {
         terminal::tell(format_args!("metrics on http://{address}/metrics"));
@@ -31,6 +33,8 @@ pub fn serve(serve: &Serve) -> Result<()> {
 
     while !stop.load(Ordering::Relaxed) && !running.is_finished() {
         std::thread::sleep(SIGNAL_CHECK_INTERVAL);
+        // The allocator gives memory back only when it is called, which an idle server would never do.
+        mimalloc::collect(false);
     }
     drop(server);
     print_warnings(&running.finish()?);
