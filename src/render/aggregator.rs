@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crate::expr::aggregate::Accumulators;
 use crate::expr::{AggregateCall, Functions};
 use crate::operators::group::{Aggregator, SaveAggregator};
+use crate::operators::state::prefetch;
 use crate::operators::{Size, add_copies};
 use crate::plan::physical::Aggregate;
 use crate::runtime::Diff;
@@ -126,6 +127,12 @@ impl Aggregator for CallAggregator {
         }
         self.rows.push([0; 2]);
         self.rows.len() as u32 - 1
+    }
+
+    #[inline]
+    fn fetch(&self, state: &u32) {
+        prefetch(&self.rows[*state as usize]);
+        self.calls.iter().for_each(|call| call.accumulators.fetch(*state as usize));
     }
 
     #[inline]

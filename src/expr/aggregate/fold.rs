@@ -2,6 +2,7 @@
 
 use crate::expr::Outcome;
 use crate::operators::Size;
+use crate::operators::state::prefetch_all;
 use crate::runtime::Diff;
 use crate::value::{Column, Row, RowReader, RowWriter};
 
@@ -61,6 +62,9 @@ pub(crate) trait Accumulators {
     /// Empties a group, so that its number can be used again.
     fn reset(&mut self, group: usize);
 
+    /// Starts to load a group's state.
+    fn fetch(&self, group: usize);
+
     fn add(&mut self, group: usize, inputs: &mut RowReader<'_>, diff: Diff);
 
     /// Replaces all groups by `count` new ones, made of these rows.
@@ -105,6 +109,10 @@ impl<F: Fold> Accumulators for States<F> {
 
     fn reset(&mut self, group: usize) {
         self.change(group, |_, state| *state = F::State::default());
+    }
+
+    fn fetch(&self, group: usize) {
+        prefetch_all(&self.states[group..=group]);
     }
 
     fn add(&mut self, group: usize, inputs: &mut RowReader<'_>, diff: Diff) {

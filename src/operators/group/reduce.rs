@@ -16,6 +16,9 @@ pub(crate) trait Aggregator: 'static {
 
     fn create(&mut self) -> Self::State;
 
+    /// Starts to load what a state stands for, which will soon be added to.
+    fn fetch(&self, _state: &Self::State) {}
+
     fn add(&mut self, state: &mut Self::State, input: Self::Input, diff: Diff);
 
     /// The group's result, or `None` if the group is empty.
@@ -167,6 +170,9 @@ impl<K: Data, A: Aggregator> Machine for Reduce<K, A> {
                 current = step;
             }
             let hash = self.groups.groups.fetch(&hashes, index);
+            if let Some(upcoming) = self.groups.groups.upcoming(&hashes, index) {
+                self.aggregator.fetch(&upcoming.state);
+            }
             self.groups.add_hashed(&mut self.aggregator, hash, update, diff);
         }
         self.groups.show(&mut self.aggregator, current, output);
