@@ -1,9 +1,9 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use triomphe::ThinArc;
 
 /// The longest row that needs no allocation.
 pub(super) const INLINE: usize = 23;
@@ -14,11 +14,20 @@ pub(super) const INLINE: usize = 23;
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Row(Storage);
 
+const _: () = assert!(size_of::<Option<Row>>() == INLINE + 1);
+
 #[derive(Clone, PartialEq, Eq)]
 enum Storage {
     Inline(Inline),
-    /// Clones share it.
-    Heap(Arc<[u8]>),
+    Heap(Heap),
+}
+
+/// Clones share the bytes. A thin pointer leaves room for a copy of the first, which settle most comparisons without
+/// a cache miss.
+#[derive(Clone, PartialEq, Eq)]
+struct Heap {
+    first_word: u64,
+    bytes: ThinArc<(), u8>,
 }
 
 /// Three aligned words, which are copied, compared and hashed whole. The bytes past `len` are zero.
@@ -67,8 +76,11 @@ impl Row {
     pub(crate) const EMPTY: Self = Self(Storage::Inline(Inline { bytes: [0; INLINE], len: Len::L0 }));
 
     pub(crate) fn from_bytes(packed: &[u8]) -> Self {
-        if packed.len() > INLINE {
-            return Self(Storage::Heap(packed.into()));
+        if let Some(first) = packed.first_chunk()
+            && packed.len() > INLINE
+        {
+            let bytes = ThinArc::from_header_and_slice((), packed);
+            return Self(Storage::Heap(Heap { first_word: u64::from_be_bytes(*first), bytes }));
         }
         let mut bytes = [0; INLINE];
         bytes[..packed.len()].copy_from_slice(packed);
@@ -84,7 +96,7 @@ impl Row {
     pub(crate) fn bytes(&self) -> &[u8] {
         match &self.0 {
             Storage::Inline(row) => &row.bytes[..row.len as usize],
-            Storage::Heap(bytes) => bytes,
+            Storage::Heap(row) => &row.bytes.slice,
         }
     }
 
@@ -93,7 +105,7 @@ impl Row {
     pub(super) fn padded(&self) -> &[u8] {
         match &self.0 {
             Storage::Inline(row) => &row.bytes,
-            Storage::Heap(bytes) => bytes,
+            Storage::Heap(row) => &row.bytes.slice,
         }
     }
 
@@ -105,7 +117,16 @@ impl Row {
     /// The bytes that the row owns beyond its own size.
     #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
-        if let Storage::Heap(bytes) = &self.0 { bytes.len() } else { 0 }
+        if let Storage::Heap(row) = &self.0 { row.bytes.slice.len() } else { 0 }
+    }
+
+    /// The first bytes and any padding, as a number that compares as they do.
+    #[inline(always)]
+    fn first_word(&self) -> u64 {
+        match &self.0 {
+            Storage::Inline(row) => row.words()[0].swap_bytes(),
+            Storage::Heap(row) => row.first_word,
+        }
     }
 }
 
@@ -119,7 +140,7 @@ impl Ord for Row {
     #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
         let (Storage::Inline(row), Storage::Inline(other_row)) = (&self.0, &other.0) else {
-            return self.bytes().cmp(other.bytes());
+            return self.first_word().cmp(&other.first_word()).then_with(|| self.bytes().cmp(other.bytes()));
         };
         // With the first byte highest, words compare as their bytes do. The length breaks a tie with the padding.
         let [a, b, c] = row.words().map(u64::swap_bytes);
@@ -144,7 +165,7 @@ impl Hash for Row {
                     state.write_u64(word);
                 }
             }
-            Storage::Heap(bytes) => state.write(bytes),
+            Storage::Heap(row) => state.write(&row.bytes.slice),
         }
     }
 }
