@@ -49,24 +49,34 @@ impl ChangeFile {
             }
             bytes
         };
-        for pieces in pieces.chunks(self.threads * PIECES_PER_THREAD) {
-            let mut spare = take(&mut self.buffers);
-            let mut shares = pieces
-                .chunks(pieces.len().div_ceil(self.threads))
-                .map(|share| (share, spare.pop().unwrap_or_default()));
-            let (own_share, own_bytes) = shares.next().unwrap_or_default();
-            thread::scope(|scope| {
-                let others: Vec<_> = shares.map(|(share, bytes)| scope.spawn(move || encode(share, bytes))).collect();
-                let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
-                for bytes in [encode(own_share, own_bytes)].into_iter().chain(joined) {
-                    self.writer.write_encoded(&bytes)?;
-                    self.buffers.push(bytes);
-                }
-                Result::<()>::Ok(())
+        if pieces.len() == 1 {
+            let bytes = encode(&pieces, self.buffers.pop().unwrap_or_default());
+            return write_all(&mut self.writer, vec![bytes], &mut self.buffers);
+        }
+
+        // This thread writes each lot while the others encode the next.
+        let mut encoded = Vec::new();
+        for lot in pieces.chunks(self.threads * PIECES_PER_THREAD) {
+            encoded = thread::scope(|scope| {
+                let start = |share| {
+                    let bytes = self.buffers.pop().unwrap_or_default();
+                    scope.spawn(move || encode(share, bytes))
+                };
+                let encoders: Vec<_> = lot.chunks(lot.len().div_ceil(self.threads)).map(start).collect();
+                let written = write_all(&mut self.writer, encoded, &mut self.buffers);
+                let joined = encoders.into_iter().map(|thread| thread.join().unwrap_or_else(|why| resume_unwind(why)));
+                written.map(|()| joined.collect())
             })?;
         }
-        Ok(())
+        write_all(&mut self.writer, encoded, &mut self.buffers)
     }
+}
+
+/// The buffers are `spare` afterwards.
+fn write_all(writer: &mut FileWriter, mut encoded: Vec<Vec<u8>>, spare: &mut Vec<Vec<u8>>) -> Result<()> {
+    encoded.iter().try_for_each(|bytes| writer.write_encoded(bytes))?;
+    spare.append(&mut encoded);
+    Ok(())
 }
 
 impl Output for ChangeFile {

@@ -1,5 +1,6 @@
 //! Outputs that stand for the whole answer, and so are written at the end.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,6 +11,7 @@ use crate::Result;
 use crate::durable::Spool;
 use crate::engine::Committed;
 use crate::operators::Accumulated;
+use crate::operators::state::{ROWS_AHEAD, prefetch_all};
 use crate::plan::Relation;
 use crate::runtime::Diff;
 use crate::value::{Row, RowWriter};
@@ -40,13 +42,24 @@ impl Contents {
     /// By key, and then by column.
     pub(super) fn into_sorted(mut self, relation: &Relation) -> Vec<(Row, Diff)> {
         self.rows.consolidate();
-        let mut rows = self.rows.changes;
-        if let Some(key) = relation.key.as_ref().filter(|key| !key.iter().copied().eq(0..key.len())) {
-            let mut writer = RowWriter::default();
-            rows.sort_by_cached_key(|(row, _)| key_of(row, key, &mut writer));
+        match relation.key.as_ref().filter(|key| !key.iter().copied().eq(0..key.len())) {
+            Some(key) => sorted_by_key(self.rows.changes, key),
+            None => self.rows.changes,
         }
-        rows
     }
+}
+
+fn sorted_by_key(mut rows: Vec<(Row, Diff)>, key: &[usize]) -> Vec<(Row, Diff)> {
+    let mut writer = RowWriter::default();
+    let mut keys = Vec::with_capacity(rows.len());
+    for rows in rows.chunks(ROWS_AHEAD) {
+        rows.iter().for_each(|(row, _)| prefetch_all(row.bytes()));
+        keys.extend(rows.iter().map(|(row, _)| key_of(row, key, &mut writer)));
+    }
+    let mut order: Vec<usize> = (0..rows.len()).collect();
+    order.sort_by_key(|&position| &keys[position]);
+    drop(keys);
+    order.into_iter().map(|position| take(&mut rows[position])).collect()
 }
 
 fn bytes_of(changes: &[(Row, Diff)]) -> usize {
