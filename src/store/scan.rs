@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::constant::evaluate;
 use super::key_terms::{Bound, Wanted};
-use super::table::{Table, select_columns};
+use super::table::Table;
 use crate::Result;
 use crate::expr::{Expr, Functions};
 use crate::plan::{Relation, RelationId};
@@ -185,7 +185,7 @@ impl Scan {
 
     /// The scan's columns of a row.
     fn output(&self, writer: &mut RowWriter, row: &[u8]) -> Row {
-        if self.is_whole_row { Row::from_bytes(row) } else { select_columns(writer, row, &self.columns) }
+        if self.is_whole_row { Row::from_bytes(row) } else { writer.select(row, &self.columns) }
     }
 
     /// Every combination of the wanted values, packed and in order.
@@ -240,7 +240,7 @@ impl Reading<'_> {
         let mut sorted = Vec::new();
         if let Some(key) = &scan.own_key {
             sorted.extend(&mut rows);
-            sorted.sort_by_cached_key(|&(row, _)| (select_columns(&mut writer, row, key), row));
+            sorted.sort_by_cached_key(|&(row, _)| (writer.select(row, key), row));
         }
         sorted.into_iter().chain(rows).map(move |(row, copies)| (scan.output(&mut writer, row), copies))
     }

@@ -6,7 +6,6 @@ use super::constant::evaluate;
 use super::execution::{Context, Execution};
 use super::prepared::Schema;
 use super::rows::Rows;
-use super::table::select_columns;
 use crate::expr::{Expr, Functions};
 use crate::runtime::Diff;
 use crate::sql::Query;
@@ -69,7 +68,7 @@ impl Select {
             let visible: Vec<usize> = (0..self.columns.len()).collect();
             let mut writer = RowWriter::default();
             for (row, _) in &mut rows {
-                *row = select_columns(&mut writer, row.bytes(), &visible);
+                *row = writer.select(row.bytes(), &visible);
             }
         }
         Ok(Rows::new(self.columns.clone(), rows))

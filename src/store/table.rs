@@ -150,9 +150,3 @@ fn is_there<R>((_, copies): &(R, Diff)) -> bool {
 fn after_values(bytes: &[u8], count: usize) -> &[u8] {
     &bytes[RowReader::new(bytes).packed_values(count).len()..]
 }
-
-/// Some columns of a packed row, without unpacking them.
-pub(super) fn select_columns(writer: &mut RowWriter, row: &[u8], columns: &[usize]) -> Row {
-    writer.selected(row, columns);
-    writer.finish()
-}

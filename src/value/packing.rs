@@ -136,6 +136,12 @@ impl RowWriter {
         }
     }
 
+    /// Those values as a row of their own.
+    pub(crate) fn select(&mut self, row: &[u8], columns: &[usize]) -> Row {
+        self.selected(row, columns);
+        self.finish()
+    }
+
     #[inline]
     pub(crate) fn null(&mut self) {
         self.0.push(NULL);

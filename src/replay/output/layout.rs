@@ -93,8 +93,8 @@ pub(in crate::replay) fn upserts(changes: &[(Row, Diff)], key: &[usize]) -> Vec<
         return changes;
     }
     let mut writer = RowWriter::default();
-    let rewritten: HashSet<Row> = added.iter().map(|(row, _)| key_of(row, key, &mut writer)).collect();
-    changes.retain(|(row, diff)| *diff > 0 || !rewritten.contains(&key_of(row, key, &mut writer)));
+    let rewritten: HashSet<Row> = added.iter().map(|(row, _)| writer.select(row.bytes(), key)).collect();
+    changes.retain(|(row, diff)| *diff > 0 || !rewritten.contains(&writer.select(row.bytes(), key)));
     changes
 }
 
@@ -106,13 +106,4 @@ fn has_both_signs(changes: &[(Row, Diff)]) -> bool {
         while added.next_if(|(other, _)| other < row).is_some() {}
         added.peek().is_some_and(|(other, _)| other == row)
     })
-}
-
-pub(super) fn key_of(row: &Row, key: &[usize], writer: &mut RowWriter) -> Row {
-    for &column in key {
-        let mut reader = row.reader();
-        reader.packed_values(column);
-        writer.packed(reader.packed());
-    }
-    writer.finish()
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::destination::Output;
 use super::file::ChangeFile;
-use super::layout::{Span, key_of, spans};
+use super::layout::{Span, spans};
 use crate::Result;
 use crate::durable::Spool;
 use crate::engine::Committed;
@@ -54,7 +54,7 @@ fn sorted_by_key(mut rows: Vec<(Row, Diff)>, key: &[usize]) -> Vec<(Row, Diff)> 
     let mut keys = Vec::with_capacity(rows.len());
     for rows in rows.chunks(ROWS_AHEAD) {
         rows.iter().for_each(|(row, _)| prefetch_all(row.bytes()));
-        keys.extend(rows.iter().map(|(row, _)| key_of(row, key, &mut writer)));
+        keys.extend(rows.iter().map(|(row, _)| writer.select(row.bytes(), key)));
     }
     let mut order: Vec<usize> = (0..rows.len()).collect();
     order.sort_by_key(|&position| &keys[position]);
