@@ -31,6 +31,7 @@ mod seeds;
 mod sequence;
 #[cfg(feature = "server")]
 pub mod server;
+mod spill;
 mod sql;
 mod store;
 pub mod typed;

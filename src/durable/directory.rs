@@ -5,8 +5,9 @@ use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::disk::{Disk, create_private_directory, private_file, sync_directory};
+use super::disk::{create_private_directory, private_file, sync_directory};
 use super::frame::{HEADER_BYTES, Header};
+use crate::spill::Disk;
 use crate::{Error, ErrorKind, Result};
 
 const CHECKPOINT: &str = "checkpoint";

@@ -24,7 +24,6 @@ mod saved;
 mod spool;
 
 pub(crate) use directory::new_run;
-pub(crate) use disk::{Disk, RealDisk};
 pub(crate) use journal::Journal;
 pub(crate) use log_writer::Receipt;
 pub(crate) use recovery::{Recovered, Recovery};

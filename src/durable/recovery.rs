@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use super::checkpoint::Checkpoint;
 use super::directory::{Directory, OpenFile, new_run, write_failure};
-use super::disk::Disk;
 use super::frame::{Frames, Header, damaged};
 use super::journal::{FAILED_VIEWS, History, Journal, WINDOWS_CLOSED};
 use super::log::{LogSummary, Note, for_each_entry};
@@ -23,6 +22,7 @@ use crate::plan::Planner;
 use crate::render::SavedState;
 use crate::runtime::Step;
 use crate::sequence::{Resumption, Sequenced};
+use crate::spill::Disk;
 use crate::sql::{Catalog, CatalogChange};
 
 /// A state directory that has been locked and checked, and in which nothing has been changed.

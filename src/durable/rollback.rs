@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::checkpoint::Checkpoint;
 use super::directory::{Directory, write_failure};
-use super::disk::RealDisk;
 use super::frame::Frames;
 use super::log::{LogSummary, Note, put_entry};
 use crate::Result;
 use crate::connect::Marks;
 use crate::runtime::Step;
+use crate::spill::RealDisk;
 
 /// The mark that holds all the marks as they were before the log was cut. It is empty once a run has gone past.
 pub(crate) const STOPPED: &str = "stopped";

@@ -5,9 +5,10 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use super::bytes::{decode_changes, encode_changes};
-use super::disk::{RealDisk, private_file, sync_directory};
+use super::disk::{private_file, sync_directory};
 use super::frame::checksum;
 use crate::runtime::Diff;
+use crate::spill::{Memory, RealDisk};
 use crate::value::Row;
 use crate::{Error, ErrorKind, Result};
 
@@ -19,8 +20,8 @@ pub(crate) struct Spool {
 }
 
 impl Spool {
-    pub(crate) fn temporary() -> Result<Self> {
-        let file = tempfile::tempfile().map_err(|cause| Error::io("make a temporary file", &cause))?;
+    pub(crate) fn temporary(memory: &Memory) -> Result<Self> {
+        let file = memory.temporary_file().map_err(|cause| memory.failure("make", &cause))?;
         Ok(Self { file, name: "a temporary file".to_owned(), length: 0 })
     }
 

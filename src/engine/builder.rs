@@ -80,8 +80,19 @@ impl EngineBuilder {
         self
     }
 
-    /// Limits all state to this many bytes: operators, tables and push queries. Past it, the largest view fails. If a
-    /// source is larger than any view, writes that add rows are refused.
+    /// Limits the process's memory to this many bytes, past which state spills to disk. The default is 80% of the
+    /// machine's or the container's.
+    pub fn memory_limit(self, bytes: u64) -> Self {
+        Self(Settings { memory_limit: Some(bytes), ..self.0 })
+    }
+
+    /// Sets where state spills to. The default is the state directory, or else the system's temporary one.
+    pub fn temp_dir(self, directory: impl Into<PathBuf>) -> Self {
+        Self(Settings { temp_dir: Some(directory.into()), ..self.0 })
+    }
+
+    /// Limits all state to this many bytes, in memory and on disk: operators, tables and push queries. Past it, the
+    /// largest view fails. If a source is larger than any view, writes that add rows are refused.
     pub fn max_state(self, bytes: u64) -> Self {
         Self(Settings { max_state: Some(bytes), ..self.0 })
     }

@@ -1,11 +1,13 @@
 //! Commits as a replay's outputs get them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::connect::Marks;
 use crate::plan::{Relation, RelationId};
+use crate::render::ChangeList;
 use crate::runtime::{Diff, Problem, Step};
 use crate::sql::{Catalog, Entry};
 use crate::value::{Row, same_name};
@@ -53,18 +55,21 @@ pub(crate) struct Failed {
 pub(crate) struct Committed {
     pub(crate) number: u64,
     /// In order of lineage.
-    pub(crate) changes: Vec<(RelationId, Vec<(Row, Diff)>)>,
+    pub(crate) changes: Vec<(RelationId, ChangeList)>,
     pub(crate) problems: Vec<Problem>,
     /// The catalog from this commit on, if it has changed, and what was created.
     pub(crate) redefined: Option<(Catalog, Vec<Arc<Entry>>)>,
 }
 
 impl Committed {
-    pub(crate) fn changes_of(&self, relation: &Relation) -> &[(Row, Diff)] {
-        match self.changes.binary_search_by_key(&relation.lineage, |(lineage, _)| *lineage) {
-            Ok(index) => &self.changes[index].1,
-            Err(_) => &[],
-        }
+    pub(crate) fn list_of(&self, relation: &Relation) -> Option<&ChangeList> {
+        let index = self.changes.binary_search_by_key(&relation.lineage, |(lineage, _)| *lineage).ok()?;
+        Some(&self.changes[index].1)
+    }
+
+    /// They are all in memory at once, however many they are.
+    pub(crate) fn changes_of(&self, relation: &Relation) -> Cow<'_, [(Row, Diff)]> {
+        self.list_of(relation).map(ChangeList::whole).unwrap_or_default()
     }
 
     /// The definition that this commit gives to a relation's name, if it gives it a new one that has not failed.

@@ -38,6 +38,12 @@ fn live_state(operator: &OperatorStats) -> String {
     let rows = count(operator.state_rows, "row");
     let [bytes, peak] = [operator.state_bytes, operator.peak_bytes].map(size_text);
     let mut text = format!("  now: {name} holds {rows} in {bytes}, and {peak} at its peak\n    {work}\n");
+    if operator.disk_bytes > 0 || operator.disk_reads > 0 {
+        let [memory, disk, read] =
+            [operator.memory_bytes, operator.disk_bytes, operator.disk_read_bytes].map(size_text);
+        let reads = count(operator.disk_reads, "read");
+        text += &format!("    has {memory} in memory and {disk} on disk, and has taken {read} back in {reads}\n");
+    }
 
     let groups: Vec<_> = operator.largest_groups.iter().map(|(key, rows)| format!("{key} has {rows}")).collect();
     if !groups.is_empty() {

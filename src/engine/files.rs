@@ -38,7 +38,8 @@ pub(super) fn read_unread(writer: &mut Writer, threads: usize) -> Result<()> {
     if sources.is_empty() {
         return Ok(());
     }
-    let opener = Opener { pool: DecodePool::new(threads), follow: false, marks: writer.marks() };
+    let opener =
+        Opener { pool: DecodePool::new(threads), follow: false, marks: writer.marks(), memory: writer.memory() };
     let mut inputs = Vec::new();
     for source in &sources {
         if let Some(file) = file_of(&source.properties) {

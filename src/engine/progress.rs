@@ -185,8 +185,15 @@ impl Progress {
     pub(super) fn stats(&self, operators: Vec<OperatorStats>) -> Stats {
         let snapshot = self.store.snapshot();
         let failed = snapshot.catalog().failures().keys().filter_map(|&id| snapshot.catalog().by_id(id));
+        let memory = snapshot.memory();
+        let traffic = memory.traffic();
         let state = self.lock();
         Stats {
+            memory_limit: memory.limit(),
+            memory_bytes: memory.held(),
+            disk_bytes: traffic.disk_bytes,
+            disk_reads: traffic.reads,
+            disk_read_bytes: traffic.read_bytes,
             failed_views: failed.filter(|view| !view.is_part).map(|view| view.relation.name.clone()).collect(),
             seconds: self.started.elapsed().as_secs_f64(),
             commit_latency_ms: state.latencies.summary(),

@@ -117,7 +117,7 @@ impl Publisher {
         let steps = round.start..round.end;
         let first_commit = sent.first_commit;
         let mut delivery = Delivery { failed: failed.clone(), steps, first_commit, is_new, ..Delivery::default() };
-        self.show(commits, sent.unreadable, &mut delivery);
+        self.show(commits, sent.unreadable, &mut delivery)?;
         self.progress.queries.forward(&round, first_commit, &tapped);
         let mut tally = Tally::of(&delivery, self.demand.has_sessions);
         let first_commit = first_commit + delivery.commits.len() as u64;
@@ -142,12 +142,18 @@ impl Publisher {
     }
 
     /// Numbers a round's commits and shows them to readers. The `delivery` gets them, with their unreadable records.
-    fn show(&mut self, commits: Vec<SettledCommit>, unreadable: Vec<(Step, Problem)>, delivery: &mut Delivery) {
+    fn show(
+        &mut self,
+        commits: Vec<SettledCommit>,
+        unreadable: Vec<(Step, Problem)>,
+        delivery: &mut Delivery,
+    ) -> Result<()> {
         let mut unreadable = unreadable.into_iter().peekable();
         for (SettledCommit { end, mut changes, problems }, number) in commits.into_iter().zip(delivery.first_commit..) {
             let earlier = std::iter::from_fn(|| unreadable.next_if(|(step, _)| *step < end));
             let problems = earlier.map(|(_, problem)| problem).chain(problems).collect();
             let created = self.roster.publish(&self.store.snapshot(), &mut changes);
+            self.store.snapshot().check()?;
             let catalog = &self.roster.catalog;
 
             let mut for_readers = Vec::new();
@@ -188,6 +194,7 @@ impl Publisher {
         }
         delivery.unreadable = unreadable.map(|(_, problem)| problem).collect();
         delivery.has_open_errors = self.outcomes.open.has_errors();
+        Ok(())
     }
 
     fn deliver(&self, delivery: Delivery) -> Result<()> {

@@ -49,6 +49,13 @@ struct Work {
     bytes: usize,
 }
 
+/// A query's first round, and the tables whose rows it starts from. It keeps every row that is replaced from now on.
+struct First {
+    round: Round,
+    tables: Vec<Arc<Relation>>,
+    snapshot: Snapshot,
+}
+
 /// Some updates of one relation.
 #[derive(Clone)]
 pub(super) struct Tapped {
@@ -77,9 +84,7 @@ impl PushQueries {
 
         link.subscriber.fall_behind(1);
         let run = move || {
-            let outcome = contain(|| {
-                link.serve(&query, Work::first(round, &tables, &snapshot), snapshot, &works, &guard, &alarm)
-            });
+            let outcome = contain(|| link.serve(&query, First { round, tables, snapshot }, &works, &guard, &alarm));
             if let Err(error) | Ok(Err(error)) = outcome {
                 link.subscriber.fail(error);
             }
@@ -166,18 +171,22 @@ impl PushQueries {
     }
 }
 
-impl Work {
-    fn first(round: Round, tables: &[Arc<Relation>], snapshot: &Snapshot) -> Self {
-        let rows_of = |table: &Arc<Relation>| {
-            let updates = snapshot.rows(table.id, Row::EMPTY).map(|(row, copies)| (row, round.start, copies)).collect();
-            (table.clone(), Tapped { updates: Arc::new(updates), has_all_columns: false })
-        };
-        Self {
-            inputs: tables.iter().map(rows_of).collect(),
-            round: Arc::new(round),
-            first_commit: snapshot.commit(),
-            bytes: 0,
+impl First {
+    /// Sends the rows, and gives the work that is left of the round.
+    fn send_to(self, dataflow: &mut Standalone, may_go_on: &dyn Fn() -> Result<()>) -> Result<Work> {
+        let round = Arc::new(self.round);
+        dataflow.begin(&round);
+        for table in &self.tables {
+            let mut updates =
+                self.snapshot.rows(table.id, Row::EMPTY).map(|(row, copies)| (row, round.start, copies)).peekable();
+            while updates.peek().is_some() {
+                let updates: Vec<_> = updates.by_ref().take(BATCH_ROWS).collect();
+                dataflow.send(&round, table.id, unpack(table, &updates, false), &updates);
+                may_go_on()?;
+            }
         }
+        self.snapshot.check()?;
+        Ok(Work { round, first_commit: self.snapshot.commit(), inputs: Vec::new(), bytes: 0 })
     }
 }
 
@@ -185,17 +194,16 @@ impl Link {
     fn serve(
         &self,
         query: &Planned,
-        first: Work,
-        snapshot: Snapshot,
+        first: First,
         works: &Receiver<Result<Work>>,
         guard: &Guard,
         alarm: &Alarm,
     ) -> Result<()> {
         let view = &query.entry.relation;
+        let First { round, snapshot, .. } = &first;
+        let functions = snapshot.catalog().functions();
         let mut dataflow =
-            Standalone::new(view, &query.plan, snapshot.catalog().functions(), self.fuse.clone(), first.round.start);
-        // It would keep every row that is replaced from now on.
-        drop(snapshot);
+            Standalone::new(view, &query.plan, functions, self.fuse.clone(), round.start, snapshot.memory());
         let may_go_on = || match self.subscriber.is_open() {
             true => guard.check(0),
             false => Err(Error::new(ErrorKind::Cancelled, "the subscription has ended")),
@@ -203,12 +211,14 @@ impl Link {
 
         let mut owes_rows = !view.is_stream();
         let mut now = first.round.now;
-        for work in std::iter::once(Ok(first)).chain(works) {
+        let first = first.send_to(&mut dataflow, &may_go_on);
+        for work in std::iter::once(first).chain(works) {
             let Work { mut round, first_commit, inputs, bytes } = work?;
             if round.now < now {
                 Arc::make_mut(&mut round).now = now;
             }
             now = round.now;
+            dataflow.begin(&round);
             for (relation, Tapped { updates, has_all_columns }) in inputs {
                 for updates in updates.chunks(BATCH_ROWS) {
                     dataflow.send(&round, relation.id, unpack(&relation, updates, has_all_columns), updates);
@@ -216,7 +226,7 @@ impl Link {
             }
 
             for (commit, number) in dataflow.run(&round, &may_go_on)?.into_iter().zip(first_commit..) {
-                let rows = commit.changes.into_iter().next().map(|(_, rows)| rows).unwrap_or_default();
+                let rows = commit.changes.into_iter().next().map(|(_, rows)| rows.into_whole()).unwrap_or_default();
                 if std::mem::take(&mut owes_rows) || !rows.is_empty() || !commit.problems.is_empty() {
                     self.subscriber.send_rows(number, rows, commit.problems);
                 }

@@ -8,15 +8,17 @@ use foldhash::HashMap;
 
 use super::delivery::Failed;
 use super::demand::Demand;
-use crate::operators::consolidate;
+use crate::operators::state::Sorter;
 use crate::plan::{Relation, RelationId};
+use crate::render::ChangeList;
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::sql::{Catalog, Entry, Planned};
 use crate::store::Snapshot;
 use crate::value::{Row, RowWriter, Value};
 use crate::{Error, ErrorKind, Result};
 
-pub(super) type Changes = Vec<(RelationId, Vec<(Row, Diff)>)>;
+pub(super) type Changes = Vec<(RelationId, ChangeList)>;
 
 /// A change to the catalog, which comes with the first round after it.
 pub(super) struct Redefinition {
@@ -109,7 +111,12 @@ impl Roster {
     }
 
     /// Finds what would be wrong with a table after a commit's changes to it, when it has `len` rows before them.
-    pub(super) fn check(&mut self, id: RelationId, changes: &[(Row, Diff)], len: &mut i128) -> Result<()> {
+    pub(super) fn check(&mut self, id: RelationId, changes: &ChangeList, len: &mut i128) -> Result<()> {
+        // Retractions come first, so what is too much after a part is too much after all.
+        changes.parts().try_for_each(|part| self.check_part(id, &part, len))
+    }
+
+    fn check_part(&mut self, id: RelationId, changes: &[(Row, Diff)], len: &mut i128) -> Result<()> {
         *len += changes.iter().map(|(_, diff)| i128::from(*diff)).sum::<i128>();
         if *len > i128::from(Diff::MAX) {
             return Err(Error::new(ErrorKind::Limit, "overflow: it has more than 2^63 rows"));
@@ -152,14 +159,14 @@ impl Roster {
                 continue;
             }
             let at = changes.binary_search_by_key(&table.id, |(id, _)| *id).unwrap_or_else(|at| {
-                changes.insert(at, (table.id, Vec::new()));
+                changes.insert(at, (table.id, ChangeList::default()));
                 at
             });
-            let mut difference = take(&mut changes[at].1);
+            let account = Account::open(shown.memory());
+            let mut difference = Sorter::new(&account);
+            take(&mut changes[at].1).parts().for_each(|part| difference.extend(part.iter().cloned()));
             difference.extend(old_rows);
-            consolidate(&mut difference);
-            difference.sort_by_key(|(_, diff)| *diff > 0);
-            changes[at].1 = difference;
+            changes[at].1 = ChangeList::of_sorted(difference.into_entries(), &account);
         }
         Some(created)
     }

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::durable::{Disk, RealDisk, Recovery};
+use crate::durable::Recovery;
 use crate::expr::Functions;
 use crate::plan::{Planner, Rewrites};
 use crate::render::{Compute, Outcomes};
 use crate::runtime::{Cluster, MAX_WORKERS, check_worker_count};
+use crate::spill::{Disk, Memory, RealDisk};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Default)]
@@ -18,6 +19,10 @@ pub(crate) struct Settings {
     pub(super) workers: Option<usize>,
     pub(crate) functions: Functions,
     pub(super) max_state: Option<u64>,
+    pub(super) memory_limit: Option<u64>,
+    pub(super) temp_dir: Option<PathBuf>,
+    /// It is made from those when it is first needed.
+    pub(super) memory: OnceLock<Memory>,
     pub(crate) state: Option<PathBuf>,
     pub(super) checkpoint_every: Option<u64>,
     pub(crate) cluster: Option<Cluster>,
@@ -35,6 +40,22 @@ impl Settings {
         check_worker_count(self.workers.unwrap_or_else(cores))
     }
 
+    pub(crate) fn memory(&self) -> &Memory {
+        let folder = || self.temp_dir.clone().or(if self.is_follower() { None } else { self.state.clone() });
+        self.memory.get_or_init(|| Memory::new(self.memory_limit, folder(), self.disk()))
+    }
+
+    fn disk(&self) -> Arc<dyn Disk> {
+        self.disk.clone().unwrap_or_else(|| Arc::new(RealDisk))
+    }
+
+    /// A folder that cannot be used is refused now, and not hours later when state first spills.
+    fn check_temp_dir(&self) -> Result<()> {
+        let Some(folder) = &self.temp_dir else { return Ok(()) };
+        let file = std::fs::create_dir_all(folder).and_then(|()| self.memory().temporary_file());
+        file.map(drop).map_err(|cause| Error::io(format_args!("use {} for temporary files", folder.display()), &cause))
+    }
+
     /// Sessions can replace a relation at any time, and its state must then be at hand.
     pub(crate) fn planner(&self, has_sessions: bool) -> Planner {
         Planner { is_durable: self.state.is_some() || has_sessions, rewrites: self.rewrites }
@@ -48,7 +69,8 @@ impl Settings {
     pub(crate) fn follow(&self) -> Result<()> {
         match &self.cluster {
             Some(cluster) if self.is_follower() => {
-                Compute::follow(cluster, self.worker_count()?, self.functions.clone())
+                self.check_temp_dir()?;
+                Compute::follow(cluster, self.worker_count()?, self.functions.clone(), self.memory())
             }
             _ => Err(Error::new(ErrorKind::Usage, "only a cluster's processes other than 0 can follow")),
         }
@@ -60,15 +82,15 @@ impl Settings {
         if self.is_follower() {
             return Err(Error::new(ErrorKind::Usage, "only process 0 of a cluster runs statements"));
         }
+        self.check_temp_dir()?;
         let Some(directory) = &self.state else { return Ok(None) };
-        let disk = self.disk.clone().unwrap_or_else(|| Arc::new(RealDisk));
-        Recovery::open(directory, disk, self.planner(false), &self.functions).map(Some)
+        Recovery::open(directory, self.disk(), self.planner(false), &self.functions).map(Some)
     }
 
     pub(super) fn start_workers(&self) -> Result<(Compute, Outcomes)> {
         match &self.cluster {
-            Some(cluster) => Compute::lead(cluster, self.worker_count()?, self.functions.clone()),
-            None => Compute::start(self.worker_count()?, self.functions.clone()),
+            Some(cluster) => Compute::lead(cluster, self.worker_count()?, self.functions.clone(), self.memory()),
+            None => Compute::start(self.worker_count()?, self.functions.clone(), self.memory()),
         }
     }
 }

@@ -55,7 +55,7 @@ impl Shared {
     ) -> Result<Arc<Self>> {
         let workers = settings.worker_count()?;
         let (compute, outcomes) = settings.start_workers()?;
-        let store = Store::new(settings.functions.clone());
+        let store = Store::new(settings.functions.clone(), settings.memory());
         let progress = Arc::new(Progress::new(store.clone()));
         let demand = Arc::new(demand);
         let alarm = Arc::new(Alarm::default());

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 
 use crate::operators::Budget;
 use crate::plan::RelationId;
-use crate::render::Outcomes;
-use crate::runtime::Diff;
+use crate::render::{ChangeList, Outcomes};
 use crate::sql::Catalog;
 use crate::store::Snapshot;
-use crate::value::Row;
 use crate::wording::size_text;
 use crate::{Error, ErrorKind};
 
 /// Within a round a view also holds the rows that are on their way, so it is stopped there only this far past the limit.
 const ALLOWANCE: u64 = 64 << 20;
+
+/// A row is stored behind a copy of its key at worst, and takes more room in a tree than it does on disk.
+const TABLE_TO_CHANGES: u64 = 4;
 
 const HINT: &str = "raise --max-state, or see with `explain` what grows";
 
@@ -58,9 +59,8 @@ impl StateLimit {
     }
 
     /// Notes changes to a table that readers have.
-    pub(super) fn note(&mut self, table: RelationId, changes: &[(Row, Diff)]) {
-        // A row is stored behind a copy of its key at worst.
-        *self.tables.entry(table).or_default() += 2 * bytes_of(changes);
+    pub(super) fn note(&mut self, table: RelationId, changes: &ChangeList) {
+        *self.tables.entry(table).or_default() += TABLE_TO_CHANGES * changes.bytes() as u64;
     }
 
     pub(super) fn count_again(&mut self, catalog: &Catalog, tables: &Snapshot) {
@@ -80,8 +80,8 @@ impl StateLimit {
     ) -> Option<Excess> {
         let mut rows = self.tables.clone();
         rows.retain(|id, _| !fresh.contains(id));
-        for (id, changes) in outcomes.open.changes() {
-            *rows.entry(id).or_default() += bytes_of(changes);
+        for (id, bytes) in outcomes.open.bytes() {
+            *rows.entry(id).or_default() += bytes as u64;
         }
         let mut held: BTreeMap<RelationId, u64> = BTreeMap::new();
         for relation in
@@ -125,8 +125,4 @@ impl StateLimit {
         let holders = held.into_iter().filter(|(_, bytes)| *bytes > 0).map(|(id, _)| id).collect();
         Some(Excess { largest, holders, error: Error::new(ErrorKind::Limit, message).with_hint(HINT) })
     }
-}
-
-fn bytes_of(changes: &[(Row, Diff)]) -> u64 {
-    changes.iter().map(|change| (size_of_val(change) + change.0.heap_bytes()) as u64).sum()
 }

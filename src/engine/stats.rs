@@ -40,6 +40,16 @@ pub struct Stats {
     /// The part of the processor time, while a replay read its inputs, that went to the one thread that orders
     /// them. Only Linux reports it, and only for a run that is long enough to measure.
     pub sequencing_share: Option<f64>,
+    /// The limit on this process's memory.
+    pub memory_limit: u64,
+    /// Bytes of state that this process has in memory: that of operators, readers' tables and outputs.
+    pub memory_bytes: u64,
+    /// Bytes of that state that it has spilled to disk.
+    pub disk_bytes: u64,
+    /// How often it has read some of that back.
+    pub disk_reads: u64,
+    /// How many bytes that was.
+    pub disk_read_bytes: u64,
     /// The views that have failed, and have not been dropped or replaced since.
     pub failed_views: Vec<String>,
     /// Every operator that holds state.
@@ -72,8 +82,16 @@ pub struct OperatorStats {
     pub strategy: Option<String>,
     /// How many rows it holds.
     pub state_rows: u64,
-    /// How many bytes they take.
+    /// How many bytes they take, in memory and on disk.
     pub state_bytes: u64,
+    /// How many of those are in memory.
+    pub memory_bytes: u64,
+    /// How many have spilled to disk.
+    pub disk_bytes: u64,
+    /// How often it has read some of them back.
+    pub disk_reads: u64,
+    /// How many bytes that was.
+    pub disk_read_bytes: u64,
     /// The most bytes that it has held.
     pub peak_bytes: u64,
     /// How many changes of rows it has taken. Those that were folded before an aggregate's exchange count as one.
@@ -97,6 +115,10 @@ impl OperatorStats {
             strategy: sizes.strategy.map(|strategy| strategy.to_string()),
             state_rows: sizes.rows as u64,
             state_bytes: sizes.bytes as u64,
+            memory_bytes: (sizes.bytes as u64).saturating_sub(sizes.traffic.disk_bytes),
+            disk_bytes: sizes.traffic.disk_bytes,
+            disk_reads: sizes.traffic.reads,
+            disk_read_bytes: sizes.traffic.read_bytes,
             peak_bytes: sizes.peak_bytes as u64,
             rows_in: sizes.work.rows_in,
             rows_out: sizes.work.rows_out,

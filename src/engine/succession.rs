@@ -169,8 +169,9 @@ impl Heir {
 
         let functions = tables.catalog().functions();
         let round = Round { end: 1, commit_ends: vec![1], silent: Some(0), ..times.clone() };
-        let rows_of = |table| tables.rows(table, Row::EMPTY).collect();
-        let (rows, _) = render::evaluate(&old_table, functions, Start { round, state }, &rows_of, &|_| Ok(()))?;
+        let rows_of = |table| Box::new(tables.rows(table, Row::EMPTY)) as Box<dyn Iterator<Item = _>>;
+        let (rows, _) =
+            render::evaluate(&old_table, functions, Start { round, state }, &rows_of, tables.memory(), &|_| Ok(()))?;
         Ok(Some(reshape.rows(&rows, functions).into_iter().map(|(row, copies)| (row, -copies)).collect()))
     }
 }

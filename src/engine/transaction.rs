@@ -123,7 +123,7 @@ impl Transaction {
             self.first_commit.get_or_insert(tables.commit());
             self.reads += 1;
             if self.reads <= MAX_READS {
-                self.actions.push(Action::Read { read, ambient, digest: rows.digest() });
+                self.actions.push(Action::Read { read, ambient, digest: rows.digest()? });
             }
         }
         Ok(rows)
@@ -240,7 +240,7 @@ impl Action {
 
     fn is_repeatable(&self, then: &Snapshot, now: &Snapshot) -> Result<bool> {
         match self {
-            Self::Read { read, ambient, digest } => Ok(read.run(&now.under(*ambient))?.digest() == *digest),
+            Self::Read { read, ambient, digest } => Ok(read.run(&now.under(*ambient))?.digest()? == *digest),
             Self::Write { written, statement } => {
                 if let Some((write, ambient)) = statement {
                     let (again, _) = write.evaluate(&now.under(*ambient))?;

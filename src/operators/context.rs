@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Update;
+use super::{Moment, Pool, Update};
 use crate::runtime::{Diff, Problem, Round, Step};
+use crate::spill::Account;
 
 /// The rounds that a worker has begun and not yet settled, and the problems found in them.
 #[derive(Clone, Default)]
@@ -157,11 +158,37 @@ pub(crate) type Meter = Rc<Cell<Size>>;
 pub(crate) struct Context {
     pub(crate) rounds: Rounds,
     pub(crate) grain: Grain,
+    pub(crate) pool: Pool,
+    pub(crate) account: Account,
+    /// The relation that it is of, if that has a name.
+    relation: Option<Rc<str>>,
 }
 
 impl Context {
+    pub(crate) fn new(rounds: &Rounds, grain: Grain, pool: &Pool, relation: Option<&str>) -> Self {
+        let relation = relation.map(Rc::from);
+        Self { rounds: rounds.clone(), grain, pool: pool.clone(), account: pool.new_account(), relation }
+    }
+
+    /// The same, with an account of its own.
+    pub(crate) fn for_another(&self) -> Self {
+        Self { account: self.pool.new_account(), ..self.clone() }
+    }
+
     /// The same, for an operator that must keep steps apart.
     pub(crate) fn by_step(&self) -> Self {
-        Self { rounds: self.rounds.clone(), grain: Grain::steps() }
+        Self { grain: Grain::steps(), ..self.clone() }
+    }
+
+    pub(super) fn moment<'a>(&self, round: &'a Round) -> Moment<'a> {
+        Moment { round, by_step: self.grain.is_steps(), until: None }
+    }
+
+    /// An operator, as messages name it.
+    pub(super) fn describe(&self, operator: &str) -> String {
+        match &self.relation {
+            Some(relation) => format!("the {operator} of {relation}"),
+            None => format!("one {operator}"),
+        }
     }
 }

@@ -99,6 +99,10 @@ impl Protection {
         self.fuse.as_ref().is_some_and(|fuse| fuse.failure_before(end).is_some())
     }
 
+    pub(super) fn fuse(&self) -> Option<Fuse> {
+        self.fuse.clone()
+    }
+
     pub(crate) fn has_budget(&self) -> bool {
         self.fuse.as_ref().is_some_and(|fuse| fuse.0.budget.is_some())
     }

@@ -1,7 +1,9 @@
 //! Recursion, on differential's own operators.
 
+use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::mem::take;
+use std::rc::Rc;
 
 use differential_dataflow::consolidation::consolidate_updates;
 use differential_dataflow::operators::iterate::Variable;
@@ -9,6 +11,7 @@ use differential_dataflow::{AsCollection, VecCollection};
 use timely::dataflow::Scope;
 use timely::order::Product;
 
+use super::pool::{Holder, Member};
 use super::state::heap_bytes;
 use super::{
     Collection, Context, Data, Emitter, Machine, Meter, Moment, Protection, Size, Updates, by_value, map_containers,
@@ -47,8 +50,8 @@ pub(crate) fn iterate<'scope, D: Data>(
     let result = outer.iterative::<u64, _, _>(|inner| {
         let (variable, so_far) = Variable::new(inner, Product::new(0, 1));
         let all = derive(so_far).concat(enter(context, base, inner));
-        let next = if keep_duplicates { all.consolidate() } else { weighed(all, meter).distinct_core() };
-        let next = weighed(next, meter);
+        let next = if keep_duplicates { all.consolidate() } else { weighed(context, all, meter).distinct_core() };
+        let next = weighed(context, next, meter);
         let limit = if keep_duplicates { RUNAWAY_ROWS } else { RUNAWAY_DISTINCT_ROWS };
         let mut growth = Growth::default();
         let rounds = context.rounds.clone();
@@ -73,11 +76,26 @@ pub(crate) fn iterate<'scope, D: Data>(
 }
 
 /// Adds to a meter the rows that one of differential's operators is about to keep. That can only be an estimate.
-pub(crate) fn weighed<'inner, D: Data>(rows: Iteration<'inner, D>, meter: &Meter) -> Iteration<'inner, D> {
+///
+/// They cannot spill, so the dataflow fails if they are too many.
+pub(crate) fn weighed<'inner, D: Data>(
+    context: &Context,
+    rows: Iteration<'inner, D>,
+    meter: &Meter,
+) -> Iteration<'inner, D> {
     let meter = meter.clone();
     let mut protection = Protection::new();
-    let mut held = Size::default();
+    let context = context.for_another();
+    let kept = Rc::new(RefCell::new(Kept(Size::default())));
+    context.pool.add(Member {
+        name: context.describe("recursion"),
+        holder: Rc::downgrade(&kept) as _,
+        account: context.account.clone(),
+        meter: Meter::default(),
+        fuse: protection.fuse(),
+    });
     let weigh = move |updates: Vec<(D, Product<Step, u64>, Diff)>| {
+        let mut held = kept.borrow().0;
         let mut total = meter.get();
         total -= held;
         for update @ (row, _, diff) in &updates {
@@ -88,12 +106,23 @@ pub(crate) fn weighed<'inner, D: Data>(rows: Iteration<'inner, D>, meter: &Meter
         }
         total += held;
         meter.set(total);
+        kept.replace(Kept(held));
+        context.account.hold(held.bytes);
         if let Some((_, time, _)) = updates.first() {
             protection.hold(time.outer, || held.bytes);
+            context.pool.relieve(time.outer);
         }
         updates
     };
     map_containers(rows.inner, "Weigh", weigh).as_collection()
+}
+
+struct Kept(Size);
+
+impl Holder for Kept {
+    fn size(&self) -> Size {
+        self.0
+    }
 }
 
 /// How many changes each iteration has made in the worker's oldest unsettled round.
@@ -145,7 +174,8 @@ pub(crate) fn enter<'inner, D: Data>(
 
 /// Consolidates at the context's grain, and sends each round's updates under that round's own timestamp.
 fn align<'scope, D: Data>(context: &Context, input: Collection<'scope, D>) -> Collection<'scope, D> {
-    let running = context.run("Consolidate", input, by_value, Consolidate(PhantomData), |updates| updates);
+    let running =
+        context.for_another().run("Consolidate", input, by_value, Consolidate(PhantomData), |updates| updates);
     running.output.as_collection()
 }
 

@@ -1,5 +1,10 @@
 //! Concatenating and consolidating lists of updates.
 
+use std::cmp::Ordering;
+
+use serde::Serialize;
+
+use super::Update;
 use crate::runtime::{Diff, abort};
 use crate::{Error, ErrorKind};
 
@@ -34,34 +39,32 @@ pub(crate) fn consolidate_runs<D: Ord>(changes: &mut Vec<(D, Diff)>) {
     sum_neighbours(changes);
 }
 
-/// Changes that come in sorted runs. They are consolidated each time that they have doubled, which bounds both the
-/// memory and the work.
-pub(crate) struct Accumulated<D> {
-    pub(crate) changes: Vec<(D, Diff)>,
-    consolidated_len: usize,
+/// Merges two sorted series. The copies of equal entries are added, and left out if that leaves none.
+pub(crate) fn summed<D: Ord>(
+    first: impl Iterator<Item = (D, Diff)>,
+    second: impl Iterator<Item = (D, Diff)>,
+) -> impl Iterator<Item = (D, Diff)> {
+    summed_in(first, second, |order| order)
 }
 
-impl<D> Default for Accumulated<D> {
-    fn default() -> Self {
-        Self { changes: Vec::new(), consolidated_len: 0 }
-    }
-}
-
-impl<D: Ord> Accumulated<D> {
-    /// Gives whether it has consolidated them.
-    pub(crate) fn extend(&mut self, changes: impl Iterator<Item = (D, Diff)>) -> bool {
-        self.changes.extend(changes);
-        let has_doubled = self.changes.len() > 2 * self.consolidated_len;
-        if has_doubled {
-            self.consolidate();
-        }
-        has_doubled
-    }
-
-    pub(crate) fn consolidate(&mut self) {
-        consolidate_runs(&mut self.changes);
-        self.consolidated_len = self.changes.len();
-    }
+/// The same for series that run in a `direction`, which keeps an order or reverses it.
+pub(crate) fn summed_in<D: Ord>(
+    first: impl Iterator<Item = (D, Diff)>,
+    second: impl Iterator<Item = (D, Diff)>,
+    direction: impl Fn(Ordering) -> Ordering,
+) -> impl Iterator<Item = (D, Diff)> {
+    let mut first = first.peekable();
+    let mut second = second.peekable();
+    let next = move || match (first.peek(), second.peek()) {
+        (_, None) => first.next(),
+        (None, _) => second.next(),
+        (Some(a), Some(b)) => match direction(a.0.cmp(&b.0)) {
+            Ordering::Less => first.next(),
+            Ordering::Greater => second.next(),
+            Ordering::Equal => first.next().zip(second.next()).map(|(a, b)| (a.0, add_copies(a.1, b.1))),
+        },
+    };
+    std::iter::from_fn(next).filter(|(_, copies)| *copies != 0)
 }
 
 fn sum_neighbours<D: Eq>(changes: &mut Vec<(D, Diff)>) {
@@ -72,4 +75,9 @@ fn sum_neighbours<D: Eq>(changes: &mut Vec<(D, Diff)>) {
         is_same
     });
     changes.retain(|(_, copies)| *copies != 0);
+}
+
+/// About how many bytes some updates hold. It takes a pass over them.
+pub(crate) fn weight<D: Serialize>(updates: &[Update<D>]) -> usize {
+    size_of_val(updates).max(bincode::serialized_size(updates).unwrap_or(0) as usize)
 }

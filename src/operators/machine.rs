@@ -4,23 +4,34 @@ use std::any::Any;
 
 use timely::ExchangeData;
 
-use super::{Grain, Size, Update, Updates};
+use super::{Emitter, Grain, Size, Updates};
 use crate::runtime::{Diff, Round, Step};
+use crate::spill::{Portable, Pressure};
 
-/// Updates are passed on in containers of this many, which fit in the processor's cache.
-const CONTAINER_UPDATES: usize = 8192;
+/// A step, and a part of it.
+pub(crate) type Position = (Step, u64);
 
-/// How many containers a machine may emit before it pauses, however little input it has.
-const LEAST_ALLOWANCE: usize = 16;
+/// Where a machine's updates may be cut, when it is short of memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Division {
+    /// Only between steps.
+    ByStep,
+    /// Also between the routes of one step.
+    ByKey,
+    /// Between any two. It takes them up in [`Machine::catch_up`], as far as its moment allows.
+    Anywhere,
+}
 
 /// The state of an operator on one worker.
 pub(crate) trait Machine: 'static {
-    type Input: ExchangeData + Clone;
-    type Output: Clone + 'static;
+    type Input: ExchangeData + Clone + Sync;
+    type Output: Clone + Portable;
+
+    const DIVISION: Division = Division::ByKey;
 
     fn begin_round(&mut self, _moment: Moment<'_>) {}
 
-    /// Takes some of a round's updates: whole steps, in order, after those of any earlier call.
+    /// Takes some of a round's updates, in order of steps, after those of any earlier call. They end where it allows.
     ///
     /// A machine that can emit far more than it takes stops once `output` is backed up, and is called again with the rest.
     fn apply(&mut self, moment: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>);
@@ -35,6 +46,14 @@ pub(crate) trait Machine: 'static {
 
     fn size(&self) -> Size;
 
+    /// Gives up memory. It may be called whenever the machine is not at work, also while it has paused.
+    fn spill(&mut self, _pressure: Pressure<'_>) {}
+
+    /// For one that can be divided anywhere, which part of its step an update is in. Lower ones come first.
+    fn part_of(_input: &Self::Input) -> u64 {
+        0
+    }
+
     /// How many rows one update stands for, in the statistics.
     fn rows_in(_input: &Self::Input) -> usize {
         1
@@ -45,13 +64,13 @@ pub(crate) trait Machine: 'static {
     }
 
     /// Visits each key with the number of rows that stand behind it, in a machine that has groups.
-    fn visit_groups(&self, _visit: &mut dyn FnMut(&dyn Any, usize)) {}
+    fn visit_groups(&mut self, _visit: &mut dyn FnMut(&dyn Any, usize)) {}
 }
 
 /// A machine whose state can go into a checkpoint.
 pub(crate) trait Save: Machine {
     /// Gives a compacted input: updates that, applied in one silent step, rebuild the state on any number of workers.
-    fn save(&self, save: &mut dyn FnMut(Self::Input, Diff));
+    fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff));
 }
 
 /// The round that a machine is in, and how finely it tells steps apart.
@@ -59,6 +78,8 @@ pub(crate) trait Save: Machine {
 pub(crate) struct Moment<'a> {
     pub(crate) round: &'a Round,
     pub(super) by_step: bool,
+    /// If the round comes in slices, the position of the first update that has not been given yet.
+    pub(crate) until: Option<Position>,
 }
 
 impl Moment<'_> {
@@ -89,54 +110,5 @@ impl Moment<'_> {
     /// Whether the step only sets up state, and so must cause no event.
     pub(crate) fn is_silent(&self, step: Step) -> bool {
         self.round.silent == Some(step)
-    }
-}
-
-/// Collects a machine's output, and sends it on a container at a time.
-pub(crate) struct Emitter<D> {
-    open: Vec<Update<D>>,
-    send: Box<dyn FnMut(Vec<Update<D>>)>,
-    /// How many more containers may pile up before the operators downstream get a turn.
-    allowance: usize,
-}
-
-impl<D> Emitter<D> {
-    pub(super) fn new(send: Box<dyn FnMut(Vec<Update<D>>)>) -> Self {
-        Self { open: Vec::new(), send, allowance: 0 }
-    }
-
-    /// The allowance grows with the input, because a machine hashes what is left of that after every pause.
-    pub(super) fn allow_for(&mut self, input_updates: usize) {
-        self.allowance = LEAST_ALLOWANCE + 2 * input_updates / CONTAINER_UPDATES;
-    }
-
-    /// Whether the machine should pause, so that the operators downstream can take what it has emitted.
-    #[inline(always)]
-    pub(crate) fn is_backed_up(&self) -> bool {
-        self.allowance == 0
-    }
-
-    #[inline(always)]
-    pub(crate) fn emit(&mut self, data: D, step: Step, diff: Diff) {
-        if self.open.len() == CONTAINER_UPDATES {
-            self.flush(CONTAINER_UPDATES);
-        }
-        self.open.push((data, step, diff));
-    }
-
-    /// For data that stands for many rows, and is a container by itself.
-    pub(crate) fn emit_alone(&mut self, data: D, step: Step) {
-        self.emit(data, step, 1);
-        self.flush(0);
-    }
-
-    /// Sends the open container on, if it holds anything, and opens one with this capacity.
-    #[cold]
-    pub(super) fn flush(&mut self, next_capacity: usize) {
-        if !self.open.is_empty() {
-            self.allowance = self.allowance.saturating_sub(1);
-            let container = std::mem::replace(&mut self.open, Vec::with_capacity(next_capacity));
-            (self.send)(container);
-        }
     }
 }

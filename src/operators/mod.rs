@@ -7,17 +7,21 @@
 //!
 //! Within one step, updates come in any order, so a count may be negative until the step is over.
 
+mod backlog;
 mod changelog;
 mod context;
+mod emitter;
 mod exact_sum;
 mod fuse;
 pub(crate) mod group;
+mod inbox;
 mod inlet;
 mod iterate;
 pub(crate) mod join;
 mod lists;
 mod machine;
 pub(crate) mod over;
+mod pool;
 mod routing;
 mod run;
 pub(crate) mod state;
@@ -33,12 +37,14 @@ use std::hash::Hash;
 
 pub(crate) use changelog::Changelog;
 pub(crate) use context::{Context, Ended, Grain, Meter, Rounds, Size};
+pub(crate) use emitter::Emitter;
 pub(crate) use exact_sum::ExactSum;
 pub(crate) use fuse::{Budget, Fuse, Protection};
 pub(crate) use inlet::Inlet;
 pub(crate) use iterate::{Iteration, MAX_ITERATIONS, enter, iterate, weighed};
-pub(crate) use lists::{Accumulated, add_copies, concatenated, consolidate, consolidate_runs};
-pub(crate) use machine::{Emitter, Machine, Moment, Save};
+pub(crate) use lists::{add_copies, concatenated, consolidate, consolidate_runs, summed, summed_in, weight};
+pub(crate) use machine::{Division, Machine, Moment, Position, Save};
+pub(crate) use pool::{Pool, measure};
 pub(crate) use routing::{ROUTE_SEED, by_key, by_value, route_to, worker_of};
 pub(crate) use run::{Running, StepTime, map_containers};
 use serde::Serialize;

@@ -1,13 +1,13 @@
 //! A comparison of each row's value with the clock. When that moves, only the rows that it passes are touched.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::ops::Bound;
 use std::rc::Rc;
 
-use super::{Emitter, Machine, Moment, Save, Size, Updates, add_copies};
+use super::state::{SortedMap, heap_bytes};
+use super::{Emitter, Machine, Moment, Save, Size, Updates};
 use crate::runtime::{Diff, Step};
+use crate::spill::{Debt, Pressure};
 use crate::value::Row;
 use crate::value::time::{MICROS_PER_DAY, MICROS_PER_MILLI, MICROS_PER_SECOND};
 
@@ -29,8 +29,9 @@ pub(crate) struct Temporal {
     cut: Cut,
     /// Whether only the rows for which it is true are given.
     filters: bool,
-    rows: BTreeMap<(Row, Row), Diff>,
+    rows: SortedMap<(Row, Row), Diff>,
     heap_bytes: usize,
+    debt: Debt,
     /// The time that the output stands at, and the cut then.
     now: Option<i64>,
     least_high: Option<Row>,
@@ -46,8 +47,9 @@ impl Temporal {
         Self {
             cut,
             filters,
-            rows: BTreeMap::new(),
+            rows: SortedMap::default(),
             heap_bytes: 0,
+            debt: Debt::default(),
             now: None,
             least_high: None,
             least_kept: Row::EMPTY,
@@ -85,10 +87,10 @@ impl Temporal {
             _ => (Bound::Unbounded, Bound::Unbounded),
         };
         let step = moment.of(moment.round.start);
-        for ((value, row), &copies) in self.rows.range(passed) {
+        self.rows.scan(passed, |(value, row), &copies| {
             self.give(row, self.truth(value, old.as_ref()), step, -copies, output);
             self.give(row, self.truth(value, self.least_high.as_ref()), step, copies, output);
-        }
+        });
         self.forget(now);
     }
 
@@ -98,9 +100,10 @@ impl Temporal {
         }
         let Some(floor) = self.cut.lag.and_then(|lag| (self.cut.at)(now - lag)) else { return };
         self.least_kept = floor.max(self.least_kept.clone());
-        while let Some(entry) = self.rows.first_entry().filter(|entry| entry.key().0 < self.least_kept) {
-            let ((value, row), _) = entry.remove_entry();
-            self.heap_bytes -= value.heap_bytes() + row.heap_bytes();
+        while self.rows.first_key().is_some_and(|(value, _)| *value < self.least_kept)
+            && let Some((entry, _)) = self.rows.pop_first()
+        {
+            self.heap_bytes -= heap_bytes(&entry);
         }
     }
 
@@ -140,18 +143,9 @@ impl Machine for Temporal {
                 continue;
             }
             self.give(&row, self.truth(&value, self.least_high.as_ref()), step, diff, output);
-            let bytes = value.heap_bytes() + row.heap_bytes();
-            match self.rows.entry((value, row)) {
-                Entry::Vacant(entry) => {
-                    entry.insert(diff);
-                    self.heap_bytes += bytes;
-                }
-                Entry::Occupied(entry) if *entry.get() == -diff => {
-                    entry.remove();
-                    self.heap_bytes -= bytes;
-                }
-                Entry::Occupied(mut entry) => *entry.get_mut() = add_copies(*entry.get(), diff),
-            }
+            let entry = (value, row);
+            let bytes = heap_bytes(&entry) as isize;
+            self.heap_bytes = self.heap_bytes.saturating_add_signed(self.rows.update(entry, diff) * bytes);
         }
     }
 
@@ -166,17 +160,19 @@ impl Machine for Temporal {
         }
     }
 
-    /// A tree's nodes are taken to be three fifths full.
     fn size(&self) -> Size {
-        let rows = self.rows.len();
-        Size { rows, bytes: rows * size_of::<((Row, Row), Diff)>() * 5 / 3 + self.heap_bytes }
+        Size { rows: self.rows.len(), bytes: self.rows.bytes() + self.heap_bytes }
+    }
+
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        if self.debt.falls_due(pressure, pressure.account.resident(), false) {
+            self.rows.spill(pressure.account, |entry, _| heap_bytes(entry));
+        }
     }
 }
 
 impl Save for Temporal {
-    fn save(&self, save: &mut dyn FnMut(Self::Input, Diff)) {
-        for (entry, &copies) in &self.rows {
-            save(entry.clone(), copies);
-        }
+    fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff)) {
+        self.rows.scan(.., |entry, &copies| save(entry.clone(), copies));
     }
 }

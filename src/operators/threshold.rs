@@ -2,17 +2,18 @@
 
 use std::marker::PhantomData;
 
-use super::state::KeyMap;
+use super::state::{Plain, SpillMap};
 use super::write::{Write, negative_diffs_first};
-use super::{Data, Emitter, Machine, Moment, Save, Size, Updates, add_copies};
+use super::{Data, Division, Emitter, Machine, Moment, Save, Size, Updates, add_copies};
 use crate::runtime::{Diff, Step};
+use crate::spill::Pressure;
 
 /// Rows with their copies, which are never zero.
-struct Counts<D>(KeyMap<D, Diff>);
+struct Counts<D>(SpillMap<D, Diff>);
 
 impl<D> Default for Counts<D> {
     fn default() -> Self {
-        Self(KeyMap::default())
+        Self(SpillMap::default())
     }
 }
 
@@ -36,14 +37,12 @@ impl<D: Data> Counts<D> {
     }
 
     fn size(&self) -> Size {
-        Size { rows: self.0.len(), bytes: self.0.bytes() }
+        size_of_counts(&self.0)
     }
+}
 
-    fn save(&self, mut save: impl FnMut(D, Diff)) {
-        for (row, copies) in self.0.entries() {
-            save(row.clone(), *copies);
-        }
-    }
+fn size_of_counts<D: Data, C>(counts: &SpillMap<D, C>) -> Size {
+    Size { rows: counts.total_len(), ..counts.size() }
 }
 
 /// One copy of each row that has any.
@@ -96,14 +95,18 @@ impl<D: Data, O: Data, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Machine for 
     type Input = Write<D, O>;
     type Output = D;
 
+    // A clearing is for all keys.
+    const DIVISION: Division = Division::ByStep;
+
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Write<D, O>>, output: &mut Emitter<D>) {
         negative_diffs_first(updates.as_mut_slice());
+        if self.counts.0.has_spilled() {
+            self.counts.0.thaw(updates.as_slice().iter().filter_map(|(write, ..)| write.key()), &mut Plain);
+        }
         let hashes = Write::hashes(updates.as_slice(), &self.counts.0);
         for (index, (write, step, diff)) in updates.enumerate() {
             let Write::Row((row, origin)) = write else {
-                for (row, copies) in self.counts.0.drain() {
-                    output.emit(row, step, -copies);
-                }
+                self.counts.0.take_all(&mut Plain, |row, copies, _| output.emit(row, step, -copies));
                 continue;
             };
             let hash = self.counts.0.fetch(&hashes, index);
@@ -120,23 +123,27 @@ impl<D: Data, O: Data, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Machine for 
     fn size(&self) -> Size {
         self.counts.size()
     }
+
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.counts.0.spill(pressure, &mut Plain);
+    }
 }
 
 impl<D: Data, O: Data + Default, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Save for CountGuard<D, O, F> {
-    fn save(&self, save: &mut dyn FnMut(Write<D, O>, Diff)) {
-        self.counts.save(|row, copies| save(Write::Row((row, O::default())), copies));
+    fn save(&mut self, save: &mut dyn FnMut(Write<D, O>, Diff)) {
+        self.counts.0.for_each(&mut Plain, |row, copies, _| save(Write::Row((row.clone(), O::default())), *copies));
     }
 }
 
 /// Gives each row as many copies as a function of its copies on two sides says. The input's flag marks the right side.
 pub(crate) struct SetOperation<D> {
-    counts: KeyMap<D, [Diff; 2]>,
+    counts: SpillMap<D, [Diff; 2]>,
     copies: fn(Diff, Diff) -> Diff,
 }
 
 impl<D> SetOperation<D> {
     pub(crate) fn new(copies: fn(Diff, Diff) -> Diff) -> Self {
-        Self { counts: KeyMap::default(), copies }
+        Self { counts: SpillMap::default(), copies }
     }
 }
 
@@ -145,7 +152,7 @@ impl<D: Data> Machine for SetOperation<D> {
     type Output = D;
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<(D, bool)>, output: &mut Emitter<D>) {
-        let hashes = self.counts.hashes(updates.as_slice().iter().map(|((row, _), ..)| row));
+        let hashes = self.counts.thaw(updates.as_slice().iter().map(|((row, _), ..)| row), &mut Plain);
         for (index, ((row, is_right), step, diff)) in updates.enumerate() {
             let hash = self.counts.fetch(&hashes, index);
             let entry = self.counts.find_or_insert(hash, row, Default::default);
@@ -164,6 +171,10 @@ impl<D: Data> Machine for SetOperation<D> {
     }
 
     fn size(&self) -> Size {
-        Size { rows: self.counts.len(), bytes: self.counts.bytes() }
+        size_of_counts(&self.counts)
+    }
+
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.counts.spill(pressure, &mut Plain);
     }
 }

@@ -30,14 +30,14 @@ impl<K: Data, V> Write<K, V> {
         }
     }
 
+    pub(super) fn key(&self) -> Option<&K> {
+        if let Self::Row((key, _)) = self { Some(key) } else { None }
+    }
+
     /// Each write's hash in `rows`.
     pub(super) fn hashes<T>(writes: &[Update<Self>], rows: &KeyMap<K, T>) -> Vec<u32> {
-        let hash = |write: &Self| match write {
-            Self::Row((key, _)) => rows.hash(key),
-            // Never used. It keeps the hashes in step with the writes.
-            Self::Clear { .. } => 0,
-        };
-        writes.iter().map(|(write, ..)| hash(write)).collect()
+        // That of a clearing is never used. It keeps the hashes in step with the writes.
+        writes.iter().map(|(write, ..)| write.key().map_or(0, |key| rows.hash(key))).collect()
     }
 }
 

@@ -99,6 +99,12 @@ impl Relation {
         if let Definition::Source { version, .. } = self.definition { version } else { None }
     }
 
+    /// Its key's columns, unless they are its first anyway, so that its packed rows sort by key as they are.
+    pub(crate) fn displaced_key(&self) -> &[usize] {
+        let key = self.key.as_deref().unwrap_or_default();
+        if key.iter().copied().eq(0..key.len()) { &[] } else { key }
+    }
+
     pub(crate) fn visible_columns(&self) -> &[Field] {
         &self.columns[..self.visible]
     }

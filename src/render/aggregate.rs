@@ -14,7 +14,7 @@ use super::windows::{lifetime, with_times};
 use crate::expr::{AggregateCall, Strategy};
 use crate::operators::group::Reduce;
 use crate::operators::window::{FixedWindows, Lifetime, Sessions, Span};
-use crate::operators::{Collection, Update, by_key};
+use crate::operators::{Collection, Grain, Update, by_key};
 use crate::plan::Windowing;
 use crate::plan::physical::{Aggregate, AggregateMachine, DirectStage, Operator, SpreadMachine, SpreadStage};
 use crate::value::{Batch, Column, DataType, Row, RowWriter, SortOrder, Values};
@@ -102,7 +102,7 @@ impl<'scope> Stages<'_, 'scope, '_> {
 
         // Whether an event is late depends on the sessions before its step, so only the output may combine steps.
         let mut setup = self.setup("session aggregate");
-        let output_grain = std::mem::replace(&mut setup.context, self.builder.context.by_step()).grain;
+        let output_grain = std::mem::replace(&mut setup.context.grain, Grain::steps());
         let aggregator = CallAggregator::new(self.aggregate, self.builder.functions);
         let machine = Sessions::new(aggregator, gap, self.lifetime(windowing), output_grain, late);
         self.builder.run_saved(setup, events, by_key, machine, unpack_with_bounds)
@@ -157,7 +157,8 @@ impl<'scope> Stages<'_, 'scope, '_> {
         let mut combiner = self.combiner(part, std::slice::from_ref(plain));
         let rows = self.filtered_inputs(call);
         let setup = self.spread_setup("distinct values", stage);
-        Counts::distinct(types).render(self.builder, setup, rows, move |chunk| combiner.combine(&chunk)).as_collection()
+        let counts = Counts::distinct(types, &setup);
+        counts.render(self.builder, setup, rows, move |chunk| combiner.combine(&chunk)).as_collection()
     }
 
     fn live_values(&mut self, stage: &SpreadStage, part: usize, order: SortOrder) -> Contributions<'scope> {

@@ -9,6 +9,7 @@ use crate::operators::state::prefetch;
 use crate::operators::{Size, add_copies};
 use crate::plan::physical::Aggregate;
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::value::{Row, RowReader, RowWriter};
 
 /// What an input row holds, as told by its first value. These numbers are part of the stored format.
@@ -97,11 +98,12 @@ impl CallAggregator {
         *rows = add_copies(*rows, more);
     }
 
-    fn saved(&self, group: usize) -> Row {
+    /// The state of a part's calls. Only part 0 has its count of rows.
+    fn saved(&self, group: usize, part: usize) -> Row {
         let mut writer = RowWriter::default();
-        Payload::Saved { part: 0 }.write(&mut writer);
-        writer.int(self.rows[group][0]);
-        for &call in &self.parts[0] {
+        Payload::Saved { part }.write(&mut writer);
+        writer.int(if part == 0 { self.rows[group][0] } else { 0 });
+        for &call in &self.parts[part] {
             self.calls[call].accumulators.save(group, &mut writer);
         }
         writer.finish()
@@ -184,7 +186,7 @@ impl Aggregator for CallAggregator {
     }
 
     fn merge(&mut self, state: &mut u32, other: u32) {
-        self.add(state, self.saved(other as usize), 1);
+        self.add(state, self.saved(other as usize, 0), 1);
         self.destroy(other);
     }
 
@@ -209,13 +211,41 @@ impl Aggregator for CallAggregator {
         let own = Size { rows: 0, bytes };
         self.calls.iter().map(|call| call.accumulators.size()).chain([own]).sum()
     }
+
+    fn stays(&mut self, state: &mut u32, account: &Account) -> bool {
+        let calls = self.calls.iter_mut();
+        calls.fold(false, |stays, call| call.accumulators.spill_if_large(*state as usize, account) | stays)
+    }
+
+    fn inputs(&self, state: &u32) -> Vec<(Row, Diff)> {
+        let group = *state as usize;
+        let mut inputs: Vec<_> = (0..self.parts.len()).map(|part| (self.saved(group, part), 1)).collect();
+        let [_, of_other_parts] = self.rows[group];
+        if of_other_parts != 0 {
+            let mut writer = RowWriter::default();
+            Payload::Presence.write(&mut writer);
+            inputs.push((writer.finish(), of_other_parts));
+        }
+        inputs.extend(self.results.get(state).map(|result| (self.save_output(result), 1)));
+        inputs
+    }
+
+    fn shrink(&mut self, states: Vec<&mut u32>) {
+        let kept: Vec<usize> =
+            states.into_iter().zip(0..).map(|(state, new)| std::mem::replace(state, new) as usize).collect();
+        self.calls.iter_mut().for_each(|call| call.accumulators.retain(&kept));
+        self.rows = kept.iter().map(|&group| self.rows[group]).collect();
+        self.results =
+            (0..).zip(&kept).filter_map(|(new, &old)| Some((new, self.results.remove(&(old as u32))?))).collect();
+        self.free = Vec::new();
+    }
 }
 
 /// Only part 0 is saved. The operators that feed the others save their own state, and feed them again.
 impl SaveAggregator for CallAggregator {
     fn save(&self, state: &u32, save: &mut dyn FnMut(Row, Diff)) {
         if self.rows[*state as usize][0] != 0 {
-            save(self.saved(*state as usize), 1);
+            save(self.saved(*state as usize, 0), 1);
         }
     }
 

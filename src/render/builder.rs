@@ -21,7 +21,8 @@ use crate::operators::{
 };
 use crate::plan::physical::{Operator, OperatorId, StateId};
 use crate::plan::{PhysicalPlan, RelationId};
-use crate::runtime::{Round, Step};
+use crate::runtime::{Diff, Round, Step};
+use crate::spill::Account;
 use crate::value::{Batch, DataType, Field, Row};
 
 pub(super) struct Builder<'scope, 'plan> {
@@ -42,6 +43,9 @@ pub(super) struct Builder<'scope, 'plan> {
 
 /// A key and a value from a checkpoint.
 type Restored = Update<(Row, Row)>;
+
+/// Takes a key and a value for a checkpoint.
+pub(super) type SaveEntry<'a> = &'a mut dyn FnMut((Row, Row), Diff);
 
 /// What the worker needs to drive and to inspect a dataflow.
 #[derive(Default)]
@@ -74,6 +78,8 @@ pub(super) struct OperatorHandle {
     pub(super) strategy: Option<Strategy>,
     /// `None` if it holds no state.
     pub(super) meter: Option<Meter>,
+    /// `None` if it cannot spill.
+    pub(super) account: Option<Account>,
     pub(super) work: WorkMeter,
     pub(super) groups: Option<Groups>,
 }
@@ -81,7 +87,7 @@ pub(super) struct OperatorHandle {
 /// A machine whose state goes into checkpoints.
 pub(super) struct SavedHandle {
     pub(super) id: StateId,
-    pub(super) save: Box<dyn Fn() -> SavedRows>,
+    pub(super) save: Box<dyn Fn(SaveEntry<'_>)>,
 }
 
 struct Constant {
@@ -242,7 +248,7 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
     }
 
     pub(super) fn context_of(&self, operator: &Operator) -> Context {
-        if operator.by_step { self.context.by_step() } else { self.context.clone() }
+        if operator.by_step { self.context.by_step() } else { self.context.clone() }.for_another()
     }
 
     pub(super) fn setup(&self, name: &'static str, operator: &Operator) -> Setup {
@@ -288,11 +294,7 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
             let restored = map_containers(entries, "Restore", move |entries| entries.into_iter().map(load).collect());
             input = input.concat(restored.as_collection());
         }
-        let save = |machine: &M| {
-            let mut entries = Vec::new();
-            machine.save(&mut |input, diff| entries.push((input.store(), diff)));
-            entries
-        };
+        let save = |machine: &mut M, save: SaveEntry<'_>| machine.save(&mut |input, diff| save(input.store(), diff));
         self.run_saving(setup, input, route, machine, save, finish)
     }
 
@@ -311,24 +313,27 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
         input: Collection<'scope, M::Input>,
         route: impl Fn(&M::Input) -> u64 + 'static,
         machine: M,
-        save: fn(&M) -> SavedRows,
+        save: fn(&mut M, SaveEntry<'_>),
         finish: impl FnMut(Vec<Update<M::Output>>) -> Vec<T> + 'static,
     ) -> Stream<'scope, Step, Vec<T>> {
         let running = setup.context.run(setup.name, input, route, machine, finish);
         if let Some(id) = setup.saved {
             let machine = Rc::clone(&running.machine);
-            self.handles.saved.push(SavedHandle { id, save: Box::new(move || save(&machine.borrow())) });
+            self.handles
+                .saved
+                .push(SavedHandle { id, save: Box::new(move |entry| save(&mut machine.borrow_mut(), entry)) });
         }
         self.list(setup, running)
     }
 
     fn list<M: Machine, T>(&mut self, setup: Setup, running: Running<'scope, M, T>) -> Stream<'scope, Step, Vec<T>> {
-        let Setup { name, strategy, key_types, .. } = setup;
+        let Setup { name, strategy, key_types, context, .. } = setup;
         let groups = Some(Groups::of(running.machine, key_types));
         self.handles.operators.push(OperatorHandle {
             name,
             strategy,
             meter: Some(running.meter),
+            account: Some(context.account),
             work: running.work,
             groups,
         });

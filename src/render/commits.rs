@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::mem::take;
 
-use super::protocol::{Order, SortedChanges};
-use crate::operators::{Accumulated, Update, concatenated, consolidate_runs};
+use super::change_list::ChangeList;
+use super::protocol::Order;
+use super::sorted_changes::{Change, SortedChanges};
+use crate::operators::Update;
+use crate::operators::state::Sorter;
 use crate::plan::RelationId;
-use crate::runtime::{Diff, Problem, ProblemKind, Round, Step, net_problems};
+use crate::runtime::{Problem, ProblemKind, Round, Step, net_problems};
+use crate::spill::Account;
 use crate::value::Row;
 
 pub(crate) struct SettledCommit {
@@ -14,7 +18,7 @@ pub(crate) struct SettledCommit {
     pub(crate) end: Step,
     /// For each watched relation that changed, by id: a table's retractions and then its insertions, each sorted, or
     /// a stream's events in order. See `unpack_changes`.
-    pub(crate) changes: Vec<(RelationId, Vec<(Row, Diff)>)>,
+    pub(crate) changes: Vec<(RelationId, ChangeList)>,
     pub(crate) problems: Vec<Problem>,
 }
 
@@ -26,15 +30,20 @@ impl SettledCommit {
 }
 
 /// What the commit that is still open has so far.
-#[derive(Default)]
 pub(crate) struct OpenCommit {
     changes: BTreeMap<RelationId, OpenChanges>,
     problems: Vec<Update<Problem>>,
+    account: Account,
 }
 
 impl OpenCommit {
-    pub(crate) fn changes(&self) -> impl Iterator<Item = (RelationId, &[(Row, Diff)])> {
-        self.changes.iter().map(|(id, open)| (*id, open.rows.changes.as_slice()))
+    pub(super) fn new(account: Account) -> Self {
+        Self { changes: BTreeMap::new(), problems: Vec::new(), account }
+    }
+
+    /// What each relation's changes take, in memory and on disk.
+    pub(crate) fn bytes(&self) -> impl Iterator<Item = (RelationId, usize)> {
+        self.changes.iter().map(|(id, open)| (*id, open.listed.bytes() + open.mixed.as_ref().map_or(0, Sorter::bytes)))
     }
 
     /// Whether anything but a late record has gone wrong in it, which a later step may still undo.
@@ -53,25 +62,34 @@ impl OpenCommit {
         &mut self,
         relation: RelationId,
         order: Order,
-        parts: impl Iterator<Item = SortedChanges>,
+        parts: Vec<SortedChanges>,
         commits: &mut [SettledCommit],
     ) {
         let mut open = self.changes.remove(&relation).unwrap_or_default();
-        let mut changes = merged(parts);
-        let mut rest = &mut changes[..];
-        for commit in commits {
-            let count = rest.iter().take_while(|((step, _), _)| *step < commit.end).count();
-            let (own, later) = rest.split_at_mut(count);
-            rest = later;
-            open.add(order, own);
-            let whole = take(&mut open).close();
+        let mut commits = commits.iter_mut().peekable();
+        let close = |open: &mut OpenChanges, commit: &mut SettledCommit| {
+            let whole = take(open).close(&self.account);
             if !whole.is_empty() {
                 commit.changes.push((relation, whole));
             }
+        };
+        for mut batch in SortedChanges::merged(parts, order == Order::ByStep) {
+            let mut rest = &mut batch[..];
+            while let Some(&((first, _), _)) = rest.first() {
+                while let Some(commit) = commits.next_if(|commit| commit.end <= first) {
+                    close(&mut open, commit);
+                }
+                let end = commits.peek().map_or(Step::MAX, |commit| commit.end);
+                let count = rest.iter().take_while(|((step, _), _)| *step < end).count();
+                let (own, later) = rest.split_at_mut(count);
+                open.add(order, own, &self.account);
+                rest = later;
+            }
         }
-        open.add(order, rest);
-        if !open.rows.changes.is_empty() {
-            self.changes.insert(relation, open);
+        match commits.next() {
+            Some(commit) => close(&mut open, commit),
+            None if open.is_empty() => {}
+            None => _ = self.changes.insert(relation, open),
         }
     }
 
@@ -93,52 +111,43 @@ impl OpenCommit {
 /// A relation's changes in the commit that is still open.
 #[derive(Default)]
 struct OpenChanges {
-    rows: Accumulated<Row>,
-    /// Whether they are of several rounds, and so may still cancel.
-    is_mixed: bool,
+    listed: ChangeList,
+    /// A table's changes are here instead once they are of several rounds, and so may still cancel.
+    mixed: Option<Sorter<Row>>,
 }
 
 impl OpenChanges {
+    fn is_empty(&self) -> bool {
+        self.listed.is_empty() && self.mixed.is_none()
+    }
+
     /// Takes the rows out of `sorted`.
-    fn add(&mut self, order: Order, sorted: &mut [((Step, Row), Diff)]) {
-        match order {
-            Order::Events => {
-                for ((_, event), copies) in sorted {
-                    self.rows.changes.extend(std::iter::repeat_n((take(event), 1), copies.unsigned_abs() as usize));
-                }
+    fn add(&mut self, order: Order, sorted: &mut [Change], account: &Account) {
+        if order == Order::ByCommit && !self.is_empty() {
+            let mixed = self.mixed.get_or_insert_with(|| Sorter::new(account));
+            let earlier = take(&mut self.listed).into_whole().into_iter();
+            return mixed.extend(earlier.chain(sorted.iter_mut().map(|((_, row), diff)| (take(row), *diff))));
+        }
+        // The first changes are a round's at most, and are not worth weighing.
+        if !self.listed.is_empty() {
+            self.listed.spill_if_large(account);
+        }
+        if order == Order::Events {
+            for ((_, event), copies) in sorted {
+                self.listed.extend(std::iter::repeat_n((take(event), 1), copies.unsigned_abs() as usize));
             }
-            Order::ByCommit if !self.rows.changes.is_empty() => {
-                self.is_mixed = true;
-                self.rows.extend(sorted.iter_mut().map(|((_, row), diff)| (take(row), *diff)));
-            }
-            Order::ByStep | Order::ByCommit => {
-                self.rows.changes.reserve(sorted.len());
-                for of_step in sorted.chunk_by_mut(|((a, _), _), ((b, _), _)| a == b) {
-                    for wants_insertions in [false, true] {
-                        let wanted = of_step.iter_mut().filter(|(_, diff)| (*diff > 0) == wants_insertions);
-                        self.rows.changes.extend(wanted.map(|((_, row), diff)| (take(row), *diff)));
-                    }
-                }
+            return;
+        }
+        self.listed.reserve(sorted.len());
+        for of_step in sorted.chunk_by_mut(|((a, _), _), ((b, _), _)| a == b) {
+            for wants_insertions in [false, true] {
+                let wanted = of_step.iter_mut().filter(|(_, diff)| (*diff > 0) == wants_insertions);
+                self.listed.extend(wanted.map(|((_, row), diff)| (take(row), *diff)));
             }
         }
     }
 
-    fn close(mut self) -> Vec<(Row, Diff)> {
-        if self.is_mixed {
-            self.rows.consolidate();
-            self.rows.changes.sort_by_key(|(_, diff)| *diff > 0);
-        }
-        self.rows.changes
+    fn close(self, account: &Account) -> ChangeList {
+        self.mixed.map_or(self.listed, |mixed| ChangeList::of_sorted(mixed.into_entries(), account))
     }
-}
-
-/// Merges the workers' sorted changes, and adds up those of one row.
-fn merged(parts: impl Iterator<Item = SortedChanges>) -> SortedChanges {
-    let parts: Vec<SortedChanges> = parts.filter(|part| !part.is_empty()).collect();
-    let has_several = parts.len() > 1;
-    let mut all = concatenated(parts.into_iter());
-    if has_several {
-        consolidate_runs(&mut all);
-    }
-    all
 }

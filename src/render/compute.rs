@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use timely::worker::Worker;
+
 use super::outcomes::Outcomes;
 use super::protocol::{Command, Feed, Installation, Numbering, Reply, SavedState, Watch};
 use super::worker::SqlProgram;
@@ -10,6 +12,7 @@ use crate::error::Result;
 use crate::expr::Functions;
 use crate::plan::RelationId;
 use crate::runtime::{self, Cluster, Replies, Round, Step, Workers};
+use crate::spill::Memory;
 
 /// Seeds and restored state are dealt to the workers in pieces of this many rows.
 const PIECE_ROWS: usize = 8192;
@@ -22,22 +25,27 @@ pub(crate) struct Compute {
 }
 
 impl Compute {
-    pub(crate) fn start(workers: usize, functions: Functions) -> Result<(Self, Outcomes)> {
-        runtime::start(workers, move |_| SqlProgram::new(functions.clone())).map(Self::new)
+    pub(crate) fn start(workers: usize, functions: Functions, memory: &Memory) -> Result<(Self, Outcomes)> {
+        runtime::start(workers, program(functions, memory)).map(|started| Self::new(started, memory))
     }
 
     /// Starts as process 0 of a cluster. Every process has this many workers.
-    pub(crate) fn lead(cluster: &Cluster, workers: usize, functions: Functions) -> Result<(Self, Outcomes)> {
-        runtime::lead(cluster, workers, move |_| SqlProgram::new(functions.clone())).map(Self::new)
+    pub(crate) fn lead(
+        cluster: &Cluster,
+        workers: usize,
+        functions: Functions,
+        memory: &Memory,
+    ) -> Result<(Self, Outcomes)> {
+        runtime::lead(cluster, workers, program(functions, memory)).map(|started| Self::new(started, memory))
     }
 
     /// Works as another process of a cluster, until process 0 stops or any process is lost.
-    pub(crate) fn follow(cluster: &Cluster, workers: usize, functions: Functions) -> Result<()> {
-        runtime::follow(cluster, workers, move |_| SqlProgram::new(functions.clone()))
+    pub(crate) fn follow(cluster: &Cluster, workers: usize, functions: Functions, memory: &Memory) -> Result<()> {
+        runtime::follow(cluster, workers, program(functions, memory))
     }
 
-    fn new((workers, replies): (Workers<Command>, Replies<Reply>)) -> (Self, Outcomes) {
-        (Self { workers, last_worker: 0 }, Outcomes::new(replies))
+    fn new((workers, replies): (Workers<Command>, Replies<Reply>), memory: &Memory) -> (Self, Outcomes) {
+        (Self { workers, last_worker: 0 }, Outcomes::new(replies, memory))
     }
 
     /// Adds a relation, between commits. Its constant rows appear at the next round's first step.
@@ -109,6 +117,11 @@ impl Compute {
         }
         shares
     }
+}
+
+fn program(functions: Functions, memory: &Memory) -> impl Fn(&mut Worker) -> SqlProgram + use<> {
+    let memory = memory.clone();
+    move |_| SqlProgram::new(functions.clone(), &memory)
 }
 
 /// The relation of some records, with their first step and their last.

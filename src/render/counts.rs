@@ -8,10 +8,10 @@ use timely::dataflow::operators::Concat;
 use super::builder::{Builder, Setup};
 use super::chunk::{CHUNK_ROWS, Chunk, Chunks, as_chunks, emit, pack_with, rows_where};
 use super::exchange::{Arrived, Dealer, Parcel};
-use super::protocol::SavedRows;
-use crate::operators::state::{KeyNumber, KeySet, ROWS_AHEAD, Words};
-use crate::operators::{Emitter, Machine, Moment, Size, Update, Updates, add_copies, map_containers};
+use crate::operators::state::{Bitmap, KeyNumber, KeySet, ROWS_AHEAD, Words};
+use crate::operators::{Division, Emitter, Machine, Moment, Size, Update, Updates, add_copies, map_containers};
 use crate::runtime::{Diff, Step};
+use crate::spill::{Account, Pressure};
 use crate::value::{Batch, DataType, Row};
 
 /// Shows each row's copies, up to a limit.
@@ -24,18 +24,20 @@ pub(super) struct Counts {
     len: usize,
     waste: usize,
     arrived: Arrived,
+    account: Account,
 }
 
 impl Counts {
     /// One copy of each row that has any.
-    pub(super) fn distinct(types: Vec<DataType>) -> Self {
-        let rows = KeySet::new(&types);
-        Self { types, most: 1, rows, copies: Words::default(), len: 0, waste: 0, arrived: Arrived::default() }
+    pub(super) fn distinct(types: Vec<DataType>, setup: &Setup) -> Self {
+        let account = setup.context.account.clone();
+        let rows = KeySet::new(&types, &account);
+        Self { types, most: 1, rows, copies: Words::default(), len: 0, waste: 0, arrived: Arrived::default(), account }
     }
 
     /// Passes its input on, and keeps it for checkpoints: the past events that a table is made of.
-    pub(super) fn history(types: Vec<DataType>) -> Self {
-        Self { most: Diff::MAX, ..Self::distinct(types) }
+    pub(super) fn history(types: Vec<DataType>, setup: &Setup) -> Self {
+        Self { most: Diff::MAX, ..Self::distinct(types, setup) }
     }
 
     /// `finish` takes each chunk of changes.
@@ -76,28 +78,25 @@ impl Counts {
         after.clamp(0, self.most) - before.clamp(0, self.most)
     }
 
-    fn held(&self) -> Vec<KeyNumber> {
-        rows_where(self.rows.len(), |row| self.copies.get(row) != 0)
+    fn held(&self) -> Bitmap {
+        Bitmap::of(self.rows.len(), |row| self.copies.get(row) != 0)
     }
 
     fn compact(&mut self) {
         let held = self.held();
-        let mut copies = Words::default();
-        for rows in held.chunks(CHUNK_ROWS) {
-            copies.extend(&rows.iter().map(|&row| self.copies.get(row as usize)).collect::<Vec<_>>());
-        }
-        self.copies = copies;
+        self.copies.retain(&held, &self.account, |copies| copies);
         self.rows.retain(&held);
         self.waste = 0;
     }
 
-    fn save(&self) -> SavedRows {
-        let mut saved = Vec::with_capacity(self.len);
-        for rows in self.held().chunks(CHUNK_ROWS) {
-            let entry = |(row, &number): (Row, &KeyNumber)| ((row, Row::EMPTY), self.copies.get(number as usize));
-            saved.extend(self.rows.keys().gather(rows).pack().into_iter().zip(rows).map(entry));
+    fn save(&mut self, save: &mut dyn FnMut((Row, Row), Diff)) {
+        let held = self.held();
+        for start in (0..self.rows.len()).step_by(CHUNK_ROWS) {
+            let rows = held.within(start..start + CHUNK_ROWS);
+            for (row, &number) in self.rows.keys().gather(&rows).pack().into_iter().zip(&rows) {
+                save((row, Row::EMPTY), self.copies.get(number as usize));
+            }
         }
-        saved
     }
 }
 
@@ -105,23 +104,31 @@ impl Machine for Counts {
     type Input = Parcel;
     type Output = Chunk;
 
+    const DIVISION: Division = Division::Anywhere;
+
     fn apply(&mut self, _: Moment<'_>, parcels: &mut Updates<Parcel>, _: &mut Emitter<Chunk>) {
         parcels.for_each(|(parcel, ..)| self.arrived.push(parcel.chunk));
     }
 
-    fn end_round(&mut self, moment: Moment<'_>, output: &mut Emitter<Chunk>) {
-        let Some(mut chunk) = self.arrived.take(moment) else { return };
+    fn catch_up(&mut self, moment: Moment<'_>, output: &mut Emitter<Chunk>) -> bool {
+        let Some(mut chunk) = self.arrived.take(moment, 0) else { return true };
         let numbers = self.rows.number(&chunk.batch, |_| true);
-        self.copies.fill_to(self.rows.len());
+        self.copies.fill_to(self.rows.len(), 0);
+        self.copies.prefetch(numbers.iter().copied());
         for (row, diff) in Arc::make_mut(&mut chunk.diffs).iter_mut().enumerate() {
             if let Some(&ahead) = numbers.get(row + ROWS_AHEAD) {
                 self.copies.fetch(ahead as usize);
             }
             *diff = self.update(numbers[row], *diff);
         }
+        self.copies.forget_fetched();
         for rows in rows_where(chunk.len(), |row| chunk.diffs[row] != 0).chunks(CHUNK_ROWS) {
             emit(chunk.take(rows), output);
         }
+        true
+    }
+
+    fn end_round(&mut self, _: Moment<'_>, _: &mut Emitter<Chunk>) {
         if 2 * self.waste > self.rows.keys().weight() {
             self.compact();
         }
@@ -129,6 +136,11 @@ impl Machine for Counts {
 
     fn size(&self) -> Size {
         Size { rows: self.len, bytes: self.rows.bytes() + self.copies.bytes() }
+    }
+
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.rows.spill(pressure);
+        self.copies.spill(pressure);
     }
 
     fn rows_in(parcel: &Parcel) -> usize {

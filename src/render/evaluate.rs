@@ -7,15 +7,17 @@ use timely::communication::allocator::{Allocator, Thread};
 use timely::worker::Worker;
 
 use super::builder::Builder;
-use super::chunk::{Chunk, pack_with};
+use super::change_list::bytes_of;
+use super::chunk::{CHUNK_ROWS, Chunk, pack_with};
 use super::dataflow::render;
 use super::protocol::SavedState;
 use crate::error::Result;
 use crate::expr::Functions;
-use crate::operators::{Context, Emitter, Grain, Machine, Moment, Rounds, Size, Updates, consolidate};
+use crate::operators::{Context, Emitter, Grain, Machine, Moment, Pool, Rounds, Size, Updates, consolidate};
 use crate::plan::physical::OperatorKind;
 use crate::plan::{PhysicalPlan, RelationId};
 use crate::runtime::{Diff, Problem, Round, contain, net_problems};
+use crate::spill::Memory;
 use crate::value::{DataType, Row};
 
 /// Rows with their copies.
@@ -38,20 +40,21 @@ impl Start {
 /// The sorted rows of a plan over tables, whose visible columns `tables` gives.
 ///
 /// `may_go_on` is asked between pieces of work, with about how many bytes are held.
-pub(crate) fn evaluate(
+pub(crate) fn evaluate<'a>(
     plan: &PhysicalPlan,
     functions: &Functions,
     start: Start,
-    tables: &dyn Fn(RelationId) -> Rows,
+    tables: &dyn Fn(RelationId) -> Box<dyn Iterator<Item = (Row, Diff)> + 'a>,
+    memory: &Memory,
     may_go_on: &dyn Fn(usize) -> Result<()>,
 ) -> Result<(Rows, Vec<Problem>)> {
     let run = || {
         let mut worker = Worker::new(WorkerConfig::default(), Allocator::Thread(Thread::default()), None);
-        let context = Context { rounds: Rounds::weighing(), grain: Grain::default() };
+        let context = Context::new(&Rounds::weighing(), Grain::default(), &Pool::new(memory), None);
         let (answer, mut handles) = worker.dataflow(|scope| {
             let mut builder = Builder::new(scope, context.clone(), plan, functions, None);
             let rows = pack_with(render(&mut builder, None), Chunk::pack);
-            let answer = context.run("Answer", rows, |_| 0, Answer::default(), |nothing| nothing);
+            let answer = context.run("result", rows, |_| 0, Answer::default(), |nothing| nothing);
             (answer.machine, builder.finish())
         });
 
@@ -61,8 +64,15 @@ pub(crate) fn evaluate(
             handles.restore(0, id, entries);
         }
         for import in &handles.imports {
-            for chunk in Chunk::of_table(0, &types_read(plan, import.relation), &tables(import.relation)) {
-                import.inlet.send(0, vec![chunk]);
+            let types = types_read(plan, import.relation);
+            let mut rows = tables(import.relation).peekable();
+            while rows.peek().is_some() {
+                import.inlet.send(0, Chunk::of_table(0, &types, &rows.by_ref().take(CHUNK_ROWS).collect::<Rows>()));
+                // They may be any number, and can spill only once they have reached a machine.
+                if rows.peek().is_some() {
+                    worker.step();
+                    may_go_on(context.rounds.weight())?;
+                }
             }
             import.inlet.advance(round.end);
         }
@@ -83,6 +93,7 @@ pub(crate) fn evaluate(
 #[derive(Default)]
 struct Answer {
     rows: Rows,
+    bytes: usize,
     is_whole: bool,
 }
 
@@ -91,7 +102,9 @@ impl Machine for Answer {
     type Output = ();
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Row>, _: &mut Emitter<()>) {
+        let start = self.rows.len();
         self.rows.extend(updates.map(|(row, _, copies)| (row, copies)));
+        self.bytes += bytes_of(&self.rows[start..]);
     }
 
     fn end_round(&mut self, _: Moment<'_>, _: &mut Emitter<()>) {
@@ -99,7 +112,7 @@ impl Machine for Answer {
     }
 
     fn size(&self) -> Size {
-        Size::default()
+        Size { rows: self.rows.len(), bytes: self.bytes }
     }
 }
 

@@ -94,8 +94,10 @@ impl Arrived {
         self.0.push(chunk);
     }
 
-    /// Takes them all as one, in order of steps and at the moment's grain. `None` if there are none.
-    pub(super) fn take(&mut self, moment: Moment<'_>) -> Option<Chunk> {
+    /// Takes them as one, in order of steps and at the moment's grain. `None` if there are none.
+    ///
+    /// If more of the round is to come, it leaves the rows that some of that may precede. They are this `part` of a step.
+    pub(super) fn take(&mut self, moment: Moment<'_>, part: u64) -> Option<Chunk> {
         let mut chunks = std::mem::take(&mut self.0);
         if chunks.is_empty() {
             return None;
@@ -105,6 +107,10 @@ impl Arrived {
         drop(chunks);
 
         moment.move_all(Arc::make_mut(&mut all.steps).as_mut_slice());
-        Some(all.in_step_order())
+        let all = all.in_step_order();
+        let Some(until) = moment.until else { return Some(all) };
+        let is_due = |row: usize| (all.steps[row], part) <= until;
+        self.0.extend(Some(all.filter(|row| !is_due(row))).filter(|later| later.len() > 0));
+        Some(all.filter(is_due)).filter(|due| due.len() > 0)
     }
 }

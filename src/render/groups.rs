@@ -25,7 +25,7 @@ pub(super) struct Groups {
 
 impl Groups {
     pub(super) fn of(machine: Rc<RefCell<impl Machine>>, key_types: Vec<DataType>) -> Self {
-        Self { visit: Box::new(move |visit| machine.borrow().visit_groups(visit)), key_types }
+        Self { visit: Box::new(move |visit| machine.borrow_mut().visit_groups(visit)), key_types }
     }
 
     pub(super) fn largest(&self) -> LargestGroups {

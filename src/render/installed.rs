@@ -15,10 +15,11 @@ use super::outlet::Outlet;
 use super::protocol::{Installation, Measure, OperatorSizes, Reply, Watched};
 use super::records::RecordLayout;
 use crate::expr::Functions;
-use crate::operators::{Context, Grain, Inlet, Rounds};
+use crate::operators::{Context, Grain, Inlet, Pool, Rounds, measure};
 use crate::plan::RelationId;
 use crate::plan::physical::OperatorKind;
 use crate::runtime::{Diff, Round, Step};
+use crate::spill::Account;
 use crate::value::{Column, Row, Value};
 
 pub(super) type Dataflows = BTreeMap<RelationId, Dataflow>;
@@ -44,19 +45,20 @@ impl Dataflow {
         installation: Installation,
         others: &Dataflows,
         rounds: &Rounds,
+        pool: &Pool,
         functions: &Functions,
     ) -> Self {
         let Installation { name, visible, plan, .. } = &installation;
         let index = worker.next_dataflow_index();
         let grain = Grain::default();
-        let context = Context { rounds: rounds.clone(), grain: grain.clone() };
+        let context = Context::new(rounds, grain.clone(), pool, Some(name));
         let is_source = matches!(plan.operators[0].kind, OperatorKind::Records { .. });
         let is_stream = plan.output().is_stream;
 
         let (records, outlet, handles) = worker.dataflow_named(name, |scope| {
             let takes_records = is_source || is_stream;
             let (inlet, records) = takes_records.then(|| Inlet::new(scope, rounds.end())).unzip();
-            let mut builder = Builder::new(scope, context, plan, functions, Some(name));
+            let mut builder = Builder::new(scope, context.clone(), plan, functions, Some(name));
             builder
                 .tables
                 .extend(plan.reads().filter_map(|(read, _)| Some((read, others[&read].handles.table.clone()?))));
@@ -65,7 +67,7 @@ impl Dataflow {
             if !is_source && let Some(records) = records {
                 rows = rows.concat(records);
             }
-            (inlet, Outlet::new(rows, *visible, is_stream, rounds.end()), builder.finish())
+            (inlet, Outlet::new(rows, *visible, is_stream, context), builder.finish())
         });
         let record_layout = RecordLayout::of(&installation);
         Self {
@@ -158,17 +160,19 @@ impl Dataflow {
         }
         // A table's machine is its last operator.
         if let Some(table) = &self.handles.table
-            && let Some(OperatorHandle { meter: Some(meter), .. }) = self.handles.operators.last()
+            && let Some(OperatorHandle { meter: Some(meter), account: Some(account), .. }) =
+                self.handles.operators.last()
         {
-            meter.set(table.settle(round));
+            measure(table.settle(round), account, meter);
         }
         reply.alarm = reply.alarm.into_iter().chain(self.handles.alarm()).min();
 
-        let measure = |operator: &OperatorHandle| Measure {
+        let measure_of = |operator: &OperatorHandle| Measure {
             size: operator.meter.as_ref().map(|meter| meter.get()).unwrap_or_default(),
+            traffic: operator.account.as_ref().map(Account::traffic).unwrap_or_default(),
             work: operator.work.get(),
             largest_groups: if finds_groups { operator.groups.as_ref().map(Groups::largest) } else { None },
         };
-        reply.measures.push((relation, self.handles.operators.iter().map(measure).collect()));
+        reply.measures.push((relation, self.handles.operators.iter().map(measure_of).collect()));
     }
 }

@@ -19,6 +19,12 @@ pub(super) enum Hand {
 impl Hand {
     pub(super) const BOTH: [Self; 2] = [Self::Left, Self::Right];
 
+    /// Something of this side and the same of the other, with the left one first.
+    #[inline(always)]
+    pub(super) fn in_order<T>(self, own: T, other: T) -> [T; 2] {
+        if self == Self::Left { [own, other] } else { [other, own] }
+    }
+
     pub(super) fn other(self) -> Self {
         Self::BOTH[1 - self as usize]
     }

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use super::commits::{OpenCommit, SettledCommit};
 use super::groups::largest_overall;
 use super::protocol::{OperatorSizes, Reply, SavedState, Watched};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::operators::{Size, Update};
 use crate::plan::RelationId;
 use crate::runtime::{Problem, ProblemKind, Replies, Round, Step, contain};
+use crate::spill::{Account, Memory};
 use crate::value::Row;
 
 /// What came of one round.
@@ -45,8 +46,8 @@ pub(crate) struct Outcomes {
 }
 
 impl Outcomes {
-    pub(super) fn new(replies: Replies<Reply>) -> Self {
-        Self { replies, open: OpenCommit::default(), operators: Vec::new() }
+    pub(super) fn new(replies: Replies<Reply>, memory: &Memory) -> Self {
+        Self { replies, open: OpenCommit::new(Account::open(memory)), operators: Vec::new() }
     }
 
     /// The operators, as of the last round that `next` returned.
@@ -70,9 +71,11 @@ impl Outcomes {
         // Every worker lists the same relations, in the same order.
         for index in 0..replies[0].changes.len() {
             let Watched { relation, order, .. } = replies[0].changes[index];
-            let parts = replies.iter_mut().map(|reply| take(&mut reply.changes[index].changes));
-            if let Err(overflow) = contain(|| self.open.deal_changes(relation, order, parts, &mut commits)) {
-                failures.push((relation, overflow));
+            let parts = replies.iter_mut().map(|reply| take(&mut reply.changes[index].changes)).collect();
+            match contain(|| self.open.deal_changes(relation, order, parts, &mut commits)) {
+                Err(of_disk) if of_disk.kind() == ErrorKind::Io => return Err(of_disk),
+                Err(overflow) => failures.push((relation, overflow)),
+                Ok(()) => {}
             }
         }
         let problems: Vec<_> = replies.iter_mut().flat_map(|reply| take(&mut reply.problems)).collect();
@@ -105,6 +108,7 @@ impl Outcomes {
                 operator.rows = size.rows;
                 operator.bytes = size.bytes;
                 operator.peak_bytes = operator.peak_bytes.max(size.bytes);
+                operator.traffic = measures().map(|measure| measure.traffic).sum();
                 operator.work = measures().map(|measure| measure.work).sum();
             }
         }

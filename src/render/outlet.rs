@@ -1,20 +1,29 @@
 //! Where a relation's changes leave its dataflow: for other views, and for the driver.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 
 use super::chunk::{Chunk, Chunks};
-use super::protocol::{Order, SortedChanges, Watch};
-use crate::operators::{Inlet, Protection, Update, concatenated, consolidate};
+use super::protocol::{Order, Watch};
+use super::sorted_changes::{Change, SortedChanges};
+use crate::operators::state::Sorter;
+use crate::operators::{Context, Inlet, Protection, Update, concatenated, consolidate};
 use crate::plan::{Relation, RelationId};
 use crate::runtime::{Diff, Round, Step};
 use crate::value::{Batch, DataType, PackedRows, Row};
 
 /// An event is packed as its `$record`, its `$index`, its columns and its time, so that bytes sort in event order.
 const ORDERING_COLUMNS: usize = 2;
+
+/// Changes take about this many times the memory of their columns, while they are packed and sorted.
+const PACKING_COST: usize = 3;
+
+/// A round may always have so many.
+const USUAL_BYTES: usize = 4 << 20;
 
 pub(super) struct Outlet {
     /// The views that read the relation, on this worker.
@@ -33,6 +42,9 @@ pub(super) struct Outlet {
     /// Of the rounds that are still to be taken, if it is watched or tapped.
     held: Vec<Chunk>,
     held_bytes: usize,
+    /// By the end of their round, the changes of one that has too many to hold.
+    overflow: BTreeMap<Step, Sorter<(Step, Row)>>,
+    context: Context,
     protection: Protection,
 }
 
@@ -45,7 +57,8 @@ struct Skip {
 
 impl Outlet {
     /// `visible` of the chunks' columns are shown, and a stream's hidden ones follow them.
-    pub(super) fn new(chunks: Chunks<'_>, visible: usize, is_stream: bool, start: Step) -> Rc<RefCell<Self>> {
+    pub(super) fn new(chunks: Chunks<'_>, visible: usize, is_stream: bool, context: Context) -> Rc<RefCell<Self>> {
+        let start = context.rounds.end();
         let columns = if is_stream {
             let row_time = visible;
             (row_time + 1..=row_time + ORDERING_COLUMNS).chain(0..=row_time).collect()
@@ -63,6 +76,8 @@ impl Outlet {
             columns,
             held: Vec::new(),
             held_bytes: 0,
+            overflow: BTreeMap::new(),
+            context,
             protection: Protection::new(),
         }));
 
@@ -85,9 +100,32 @@ impl Outlet {
         if self.watch != Watch::Off || self.is_tapped {
             self.held_bytes += chunks.iter().map(Chunk::bytes).sum::<usize>();
             self.held.extend(chunks.drain(..).filter(|chunk| chunk.len() > 0));
-            self.protection.hold(round_start, || self.held_bytes);
+            if self.held_bytes > USUAL_BYTES
+                && !self.is_tapped
+                && self.context.account.has_outgrown(PACKING_COST * self.held_bytes)
+            {
+                self.sort_held();
+            }
+            self.hold(round_start);
         }
         chunks.clear();
+    }
+
+    fn hold(&mut self, step: Step) {
+        self.protection.hold(step, || self.held_bytes + self.overflow.values().map(Sorter::bytes).sum::<usize>());
+    }
+
+    fn sort_held(&mut self) {
+        self.held_bytes = 0;
+        for chunk in std::mem::take(&mut self.held) {
+            let Some(round) = self.context.rounds.at(chunk.steps[0]) else { continue };
+            let Some(changes) = self.protection.run(round.end - 1, || self.changes(&round, vec![chunk])) else {
+                continue;
+            };
+            let sorter = self.overflow.entry(round.end).or_insert_with(|| Sorter::new(&self.context.account));
+            self.protection.run(round.end - 1, || sorter.extend(changes.into_iter()));
+        }
+        self.context.pool.relieve(self.frontier);
     }
 
     fn advance(&mut self, frontier: Step) {
@@ -124,16 +162,20 @@ impl Outlet {
     pub(super) fn take(&mut self, round: &Round) -> (SortedChanges, Vec<Update<Row>>) {
         let chunks: Vec<Chunk> = self.held.extract_if(.., |chunk| chunk.steps[0] < round.end).collect();
         self.held_bytes = self.held.iter().map(Chunk::bytes).sum();
-        self.protection.hold(round.end, || self.held_bytes);
+        let overflow = self.overflow.remove(&round.end);
+        self.hold(round.end);
         let taken = self.protection.run(round.end - 1, || {
             let tapped = if self.is_tapped { concatenated(chunks.iter().map(Chunk::pack)) } else { Vec::new() };
             let watched = if self.watch == Watch::Off { Vec::new() } else { self.changes(round, chunks) };
-            (watched, tapped)
+            let Some(mut sorter) = overflow else { return (SortedChanges::Listed(watched), tapped) };
+            sorter.extend(watched.into_iter());
+            (SortedChanges::Spilled(Box::new(sorter)), tapped)
         });
+        self.context.pool.check_disk();
         taken.unwrap_or_default()
     }
 
-    fn changes(&self, round: &Round, chunks: Vec<Chunk>) -> SortedChanges {
+    fn changes(&self, round: &Round, chunks: Vec<Chunk>) -> Vec<Change> {
         let by_commit = self.order() == Some(Order::ByCommit);
         let mut changes = Vec::new();
         for chunk in chunks {

@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::sorted_changes::SortedChanges;
 use crate::Error;
 use crate::expr::Strategy;
 use crate::operators::{Fuse, Size, Update, Work};
 use crate::plan::physical::StateId;
 use crate::plan::{PhysicalPlan, RelationId};
 use crate::runtime::{Diff, Problem, Records, Round, Step};
+use crate::spill::Traffic;
 use crate::value::Row;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -129,13 +131,11 @@ pub(super) struct Reply {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Measure {
     pub(super) size: Size,
+    pub(super) traffic: Traffic,
     pub(super) work: Work,
     /// If they were asked for.
     pub(super) largest_groups: Option<LargestGroups>,
 }
-
-/// Changes, sorted by step and then by row.
-pub(super) type SortedChanges = Vec<((Step, Row), Diff)>;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Watched {
@@ -165,7 +165,9 @@ pub(crate) struct OperatorSizes {
     pub(crate) is_stateful: bool,
     pub(crate) work: Work,
     pub(crate) rows: usize,
+    /// In memory and on disk.
     pub(crate) bytes: usize,
+    pub(crate) traffic: Traffic,
     pub(crate) peak_bytes: usize,
     /// As of the last round after `Compute::find_largest_groups`.
     pub(crate) largest_groups: LargestGroups,

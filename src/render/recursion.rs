@@ -70,7 +70,9 @@ impl<'inner> RecursiveStep<'_, '_, '_, 'inner> {
             OperatorKind::Union => {
                 concatenate(self.so_far.scope(), operator.inputs.iter().map(|&input| self.render(input)))
             }
-            OperatorKind::Distinct => weighed(self.render(operator.inputs[0]), self.meter).distinct_core(),
+            OperatorKind::Distinct => {
+                weighed(self.context, self.render(operator.inputs[0]), self.meter).distinct_core()
+            }
             OperatorKind::Join(join) => self.join(operator, join),
             _ => {
                 let types = self.builder.plan.input(operator, 0).types();
@@ -88,7 +90,7 @@ impl<'inner> RecursiveStep<'_, '_, '_, 'inner> {
             let packer = parts.packer(hand);
             let rows = self.render(operator.inputs[hand as usize]);
             let pack = move |rows: Vec<_>| packer.pack(&Chunk::unpack(&types, &rows), &[], |value, _, _| value);
-            weighed(map_iterations(rows, pack), self.meter)
+            weighed(self.context, map_iterations(rows, pack), self.meter)
         });
 
         let wanted = parts.wanted();

@@ -16,7 +16,7 @@ pub(super) fn distinct<'scope>(
     input: Chunks<'scope>,
 ) -> Chunks<'scope> {
     let setup = builder.setup("distinct", operator).with_strategy(Strategy::Multiset);
-    Counts::distinct(operator.types()).render(builder, setup, input, |chunk| vec![chunk])
+    Counts::distinct(operator.types(), &setup).render(builder, setup, input, |chunk| vec![chunk])
 }
 
 pub(super) fn history<'scope>(
@@ -25,7 +25,7 @@ pub(super) fn history<'scope>(
     events: Chunks<'scope>,
 ) -> Chunks<'scope> {
     let setup = builder.setup("history", operator);
-    Counts::history(operator.types()).render(builder, setup, events, |chunk| vec![chunk])
+    Counts::history(operator.types(), &setup).render(builder, setup, events, |chunk| vec![chunk])
 }
 
 pub(super) fn set_operation<'scope>(

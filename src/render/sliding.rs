@@ -8,7 +8,9 @@ use std::ops::Range;
 use crate::expr::aggregate::Accumulators;
 use crate::operators::Size;
 use crate::operators::over::{Change, Entry, Frame, Partition, WindowFunction};
+use crate::operators::state::MOST_FROZEN_ROWS;
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::value::RowWriter;
 
 pub(super) struct Sliding {
@@ -47,11 +49,14 @@ impl Sliding {
             self.accumulators.reset(number);
             from = to.start..to.start;
         }
-        for entering in (to.start..from.start).chain(from.end..to.end) {
-            self.add(number, rows.get(entering), 1);
-        }
-        for leaving in (from.start..to.start).chain(to.end..from.end) {
-            self.add(number, rows.get(leaving), -1);
+        let moves =
+            [(to.start..from.start, 1), (from.end..to.end, 1), (from.start..to.start, -1), (to.end..from.end, -1)];
+        for (positions, diff) in moves {
+            if positions.len() > MOST_FROZEN_ROWS {
+                rows.scan(positions, &mut |entry| self.add(number, entry, diff));
+            } else {
+                positions.for_each(|position| self.add(number, rows.get(position), diff));
+            }
         }
     }
 }
@@ -60,6 +65,15 @@ impl WindowFunction for Sliding {
     fn open(&mut self) {
         self.accumulators.push();
         self.held.push(0..0);
+    }
+
+    fn retain(&mut self, partitions: &[usize]) {
+        self.accumulators.retain(partitions);
+        self.held = partitions.iter().map(|&partition| self.held[partition].clone()).collect();
+    }
+
+    fn spill(&mut self, partition: usize, account: &Account) {
+        self.accumulators.spill_if_large(partition, account);
     }
 
     fn update(&mut self, partition: usize, change: &Change) {

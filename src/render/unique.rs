@@ -3,10 +3,7 @@
 //! A step is judged by its outcome, so rows may swap their values within one.
 
 use std::collections::BTreeSet;
-use std::collections::hash_map::Entry;
 use std::mem::take;
-
-use foldhash::HashMap;
 
 use super::builder::Builder;
 use super::chunk::{Chunk, Chunks, as_chunks, emit, pack_with};
@@ -14,11 +11,13 @@ use super::exchange::{Dealer, Parcel};
 use super::records::unchanged_of;
 use super::saved::layout_of;
 use super::scalars::Reporter;
-use crate::operators::{Emitter, Machine, Moment, Size, Update, Updates, map_containers};
+use crate::operators::state::{Plain, Spill, SpillMap};
+use crate::operators::{Division, Emitter, Machine, Moment, Size, Update, Updates, map_containers};
 use crate::plan::physical::{Operator, OperatorKind, TableLayout};
 use crate::plan::{Unique, duplicate_key};
 use crate::runtime::{Diff, TRUNCATE};
-use crate::value::{Batch, DataType, Field, Row, Value};
+use crate::spill::{Account, Pressure};
+use crate::value::{Batch, DataType, Field, Row, RowWriter, Value};
 
 /// The machine's inputs.
 const RECORDS: usize = 0;
@@ -51,9 +50,9 @@ pub(super) fn render<'scope>(
         has_key: matches!(table.kind, OperatorKind::Upsert { .. }),
         constraints: constraints.to_vec(),
         reporter: builder.reporter(operator.columns.clone()),
-        held: HashMap::default(),
-        holders: HashMap::default(),
-        heap_bytes: 0,
+        held: SpillMap::default(),
+        holders: SpillMap::default(),
+        row_bytes: Size::default(),
         arrived: Vec::new(),
     };
     builder.run(builder.setup("unique", operator), parcels, Parcel::route, guard, as_chunks)
@@ -70,6 +69,18 @@ fn saved_rows(entries: &[Update<(Row, Row)>], layout: &TableLayout, types: &[Dat
 /// One of the table's rows, packed with NULL in the columns that no constraint is about, and its copies.
 type Held = (Row, Diff);
 
+impl Spill for Held {
+    fn size(&self) -> Size {
+        Size { rows: 0, bytes: self.0.heap_bytes() }
+    }
+
+    fn is_large(&self) -> bool {
+        false
+    }
+
+    fn spill(&mut self, _: &Account, _: &mut Size) {}
+}
+
 /// A record, as its chunk and its number there.
 type Record<'a> = (&'a Chunk, usize);
 
@@ -82,10 +93,11 @@ struct UniqueGuard {
     constraints: Vec<Unique>,
     reporter: Reporter,
     /// By the table's key, or with none by the whole row.
-    held: HashMap<Row, Held>,
-    /// How many rows have each key of the constraint with each number.
-    holders: HashMap<(usize, Row), Diff>,
-    heap_bytes: usize,
+    held: SpillMap<Row, Held>,
+    /// How many rows have each key of a constraint, which follows the number of that.
+    holders: SpillMap<Row, Diff>,
+    /// What the rows of `held` own.
+    row_bytes: Size,
     arrived: Vec<Parcel>,
 }
 
@@ -99,10 +111,10 @@ impl UniqueGuard {
             self.write(record, &mut undo);
         }
 
-        let mut written = undo.iter().filter_map(|(identity, _)| self.held.get(identity));
-        let Some((unique, values)) = written.find_map(|(row, _)| self.broken_by(row.values(&self.types))) else {
+        let Some((number, values)) = undo.iter().find_map(|(identity, _)| self.broken_by(identity)) else {
             return true;
         };
+        let unique = &self.constraints[number];
         let error = duplicate_key(&self.table, &self.fields, &unique.columns, &values);
         let is_duplicate = |row: &Vec<Value>| unique.key_of(row) == unique.key_of(&values);
         let record = step.iter().map(|&(chunk, row)| chunk.batch.row_values(row)).rfind(is_duplicate);
@@ -118,19 +130,17 @@ impl UniqueGuard {
     fn write(&mut self, (chunk, row): Record<'_>, undo: &mut Vec<(Row, Option<Held>)>) {
         let diff = chunk.diffs[row];
         if diff == TRUNCATE {
-            for identity in self.held.keys().cloned().collect::<Vec<_>>() {
-                undo.push((identity.clone(), self.replace(identity, None)));
-            }
+            self.holders = SpillMap::default();
+            self.held.take_all(&mut self.row_bytes, |identity, held, bytes| {
+                *bytes -= held.size();
+                undo.push((identity, Some(held)));
+            });
             return;
         }
 
-        let value_of = |column: usize| chunk.batch.column(column).get(row);
-        let identity = Row::from_values(&self.layout.key.iter().map(|&column| value_of(column)).collect::<Vec<_>>());
-        let old = self.held.get(&identity);
-        let mut values = vec![Value::Null; self.types.len()];
-        for &column in self.constraints.iter().flat_map(|unique| &unique.columns) {
-            values[column] = value_of(column);
-        }
+        let identity = self.identity_of((chunk, row));
+        let old = self.held.seek(&identity, &mut self.row_bytes).map(|entry| &self.held[entry]);
+        let mut values = self.constrained_values((chunk, row));
         let unchanged = unchanged_of(chunk, self.types.len(), row).map_or_else(Vec::new, |(columns, _)| columns);
         match old {
             Some((old, _)) if !unchanged.is_empty() => {
@@ -152,45 +162,84 @@ impl UniqueGuard {
         undo.push((identity.clone(), self.replace(identity, new)));
     }
 
-    fn replace(&mut self, identity: Row, new: Option<Held>) -> Option<Held> {
-        let old = self.held.remove(&identity);
-        if let Some((row, copies)) = &old {
-            self.count(row, -copies.min(&2));
-            self.heap_bytes -= identity.heap_bytes() + 2 * row.heap_bytes();
+    fn identity_of(&self, (chunk, row): Record<'_>) -> Row {
+        Row::from_values(&self.layout.key.iter().map(|&column| chunk.batch.column(column).get(row)).collect::<Vec<_>>())
+    }
+
+    fn constrained_values(&self, (chunk, row): Record<'_>) -> Vec<Value> {
+        let mut values = vec![Value::Null; self.types.len()];
+        for &column in self.constraints.iter().flat_map(|unique| &unique.columns) {
+            values[column] = chunk.batch.column(column).get(row);
         }
-        if let Some((row, copies)) = new {
+        values
+    }
+
+    /// A row's keys in `holders`, each with the number of its constraint.
+    fn keys_of(&self, values: &[Value]) -> Vec<(usize, Row)> {
+        let mut writer = RowWriter::default();
+        let key = |(number, unique): (usize, &Unique)| {
+            let key = unique.key_of(values)?;
+            writer.int(number as i64);
+            writer.packed(key.bytes());
+            Some((number, writer.finish()))
+        };
+        self.constraints.iter().enumerate().filter_map(key).collect()
+    }
+
+    /// Reads at once all that some records will need of what has spilled.
+    fn thaw(&mut self, records: &[Record<'_>]) {
+        let identities: Vec<Row> = records.iter().map(|&record| self.identity_of(record)).collect();
+        let hashes = self.held.thaw(identities.iter(), &mut self.row_bytes);
+        let old = identities.iter().zip(hashes).filter_map(|(identity, hash)| self.held.find(hash, identity));
+        let old = old.map(|entry| self.held[entry].0.values(&self.types));
+        let new = records.iter().map(|&record| self.constrained_values(record));
+        let keys: Vec<_> = old.chain(new).flat_map(|values| self.keys_of(&values)).collect();
+        self.holders.thaw(keys.iter().map(|(_, key)| key), &mut Plain);
+    }
+
+    fn replace(&mut self, identity: Row, new: Option<Held>) -> Option<Held> {
+        let old = self.held.seek(&identity, &mut self.row_bytes).map(|entry| self.held.remove(entry).1);
+        if let Some(old @ (row, copies)) = &old {
+            self.count(row, -copies.min(&2));
+            self.row_bytes -= old.size();
+        }
+        if let Some(new) = new {
             // Two copies are too many already, and more could overflow.
-            self.count(&row, copies.min(2));
-            self.heap_bytes += identity.heap_bytes() + 2 * row.heap_bytes();
-            self.held.insert(identity, (row, copies));
+            self.count(&new.0, new.1.min(2));
+            self.row_bytes += new.size();
+            let hash = self.held.hash(&identity);
+            self.held.insert(hash, identity, new);
         }
         old
     }
 
     fn count(&mut self, row: &Row, diff: Diff) {
-        let values = row.values(&self.types);
-        for (number, unique) in self.constraints.iter().enumerate() {
-            let Some(key) = unique.key_of(&values) else { continue };
-            match self.holders.entry((number, key)) {
-                Entry::Occupied(holders) if *holders.get() == -diff => _ = holders.remove(),
-                entry => *entry.or_default() += diff,
+        for (_, key) in self.keys_of(&row.values(&self.types)) {
+            let hash = self.holders.hash(&key);
+            match self.holders.seek(&key, &mut Plain) {
+                Some(entry) if self.holders[entry] == -diff => _ = self.holders.remove(entry),
+                Some(entry) => self.holders[entry] += diff,
+                None => _ = self.holders.insert(hash, key, diff),
             }
         }
     }
 
-    /// The first constraint that a row breaks, with that row.
-    fn broken_by(&self, row: Vec<Value>) -> Option<(&Unique, Vec<Value>)> {
-        let is_broken = |&(number, unique): &(usize, &Unique)| {
-            unique.key_of(&row).is_some_and(|key| self.holders[&(number, key)] > 1)
-        };
-        let (_, unique) = self.constraints.iter().enumerate().find(is_broken)?;
-        Some((unique, row))
+    /// The number of the first constraint that a row breaks, with that row.
+    fn broken_by(&mut self, identity: &Row) -> Option<(usize, Vec<Value>)> {
+        let entry = self.held.seek(identity, &mut self.row_bytes)?;
+        let values = self.held[entry].0.values(&self.types);
+        let keys = self.keys_of(&values);
+        let is_shared =
+            |(_, key): &(usize, Row)| self.holders.seek(key, &mut Plain).is_some_and(|entry| self.holders[entry] > 1);
+        keys.into_iter().find(is_shared).map(|(number, _)| (number, values))
     }
 }
 
 impl Machine for UniqueGuard {
     type Input = Parcel;
     type Output = Chunk;
+
+    const DIVISION: Division = Division::ByStep;
 
     fn apply(&mut self, _: Moment<'_>, parcels: &mut Updates<Parcel>, _: &mut Emitter<Chunk>) {
         self.arrived.extend(parcels.map(|(parcel, ..)| parcel));
@@ -201,6 +250,9 @@ impl Machine for UniqueGuard {
         let chunks_of =
             |input: usize| arrived.iter().filter(move |parcel| parcel.input == input).map(|parcel| &parcel.chunk);
         let records_of = |input| chunks_of(input).flat_map(|chunk| (0..chunk.len()).map(move |row| (chunk, row)));
+        if self.held.has_spilled() {
+            self.thaw(&records_of(RESTORED).chain(records_of(RECORDS)).collect::<Vec<_>>());
+        }
         for record in records_of(RESTORED) {
             self.write(record, &mut Vec::new());
         }
@@ -220,9 +272,13 @@ impl Machine for UniqueGuard {
     }
 
     fn size(&self) -> Size {
-        let held = self.held.capacity() * size_of::<(Row, Held)>();
-        let holders = self.holders.capacity() * size_of::<((usize, Row), Diff)>();
-        Size { rows: self.held.len(), bytes: held + holders + self.heap_bytes }
+        let bytes = self.held.size().bytes + self.holders.size().bytes + self.row_bytes.bytes;
+        Size { rows: self.held.total_len(), bytes }
+    }
+
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.held.spill(pressure, &mut self.row_bytes);
+        self.holders.spill(pressure, &mut Plain);
     }
 
     fn rows_in(parcel: &Parcel) -> usize {

@@ -13,14 +13,16 @@ use super::installed::{Dataflow, Dataflows};
 use super::protocol::{Command, Feed, Installation, Reply, SavedState, Watch};
 use super::reach::Reach;
 use crate::expr::Functions;
-use crate::operators::Rounds;
+use crate::operators::{Pool, Rounds};
 use crate::plan::RelationId;
 use crate::runtime::{Program, Round, Step};
+use crate::spill::Memory;
 
 pub(super) struct SqlProgram {
     functions: Functions,
     is_first_worker: bool,
     rounds: Rounds,
+    pool: Pool,
     dataflows: Dataflows,
     reach: Reach,
     /// For each of the rounds, the dataflows that it reaches.
@@ -35,11 +37,12 @@ pub(super) struct SqlProgram {
 }
 
 impl SqlProgram {
-    pub(super) fn new(functions: Functions) -> Self {
+    pub(super) fn new(functions: Functions, memory: &Memory) -> Self {
         Self {
             functions,
             is_first_worker: false,
             rounds: Rounds::default(),
+            pool: Pool::new(memory),
             dataflows: Dataflows::new(),
             reach: Reach::default(),
             reached: VecDeque::new(),
@@ -58,7 +61,8 @@ impl SqlProgram {
             return;
         }
         let fuse = installation.fuse.clone();
-        let build = || Dataflow::build(worker, installation, &self.dataflows, &self.rounds, &self.functions);
+        let build =
+            || Dataflow::build(worker, installation, &self.dataflows, &self.rounds, &self.pool, &self.functions);
         let dataflow = match fuse {
             Some(fuse) => fuse.protect(build),
             None => build(),
@@ -171,7 +175,9 @@ impl SqlProgram {
         let mut state = Vec::new();
         for (&relation, dataflow) in relations.iter().filter_map(|id| self.dataflows.get_key_value(id)) {
             for saved in &dataflow.handles.saved {
-                state.push(SavedState { relation, id: saved.id, entries: (saved.save)() });
+                let mut entries = Vec::new();
+                (saved.save)(&mut |entry, diff| entries.push((entry, diff)));
+                state.push(SavedState { relation, id: saved.id, entries });
             }
         }
         state
@@ -198,7 +204,10 @@ impl Program for SqlProgram {
         }
         match command {
             Command::Install(installation) => self.install(worker, installation),
-            Command::Remove(relation) => self.remove(worker, relation),
+            Command::Remove(relation) => {
+                self.remove(worker, relation);
+                self.pool.prune();
+            }
             Command::Watch(relation, watch) => {
                 if let Some(dataflow) = self.dataflows.get(&relation) {
                     dataflow.outlet.borrow_mut().watch = watch;
@@ -228,6 +237,7 @@ impl Program for SqlProgram {
 
         let mut reply = Reply { round: self.is_first_worker.then(|| round.clone()), ..Reply::default() };
         reply.problems = self.rounds.settle();
+        self.pool.bring_back();
         let finds_groups = take(&mut self.finds_groups);
         for id in self.reached.pop_front()? {
             self.dataflows[&id].report(&round, finds_groups, &mut reply);

@@ -88,7 +88,7 @@ impl Queue {
         }
         let changes = commit.changes_of(&self.relation);
         let mut changes = match &self.relation.key {
-            Some(key) if !self.relation.is_stream() => upserts(changes, key),
+            Some(key) if !self.relation.is_stream() => upserts(&changes, key),
             _ => changes.to_vec(),
         };
         changes.truncate(self.wanted);

@@ -10,7 +10,7 @@ use crate::format::Options;
 use crate::value::same_name;
 use crate::wording::quote_name;
 use crate::wording::quote_text;
-use crate::{DataType, Error, ErrorKind, Field, Format, Result};
+use crate::{DataType, EngineBuilder, Error, ErrorKind, Field, Format, Result};
 
 /// Nothing is summed here, so a row of totals is a row like any other.
 const AS_IT_IS: &str = "SKIP_LAST=0";
@@ -34,12 +34,20 @@ pub struct Compaction {
     version: Option<String>,
     drop_tombstones: bool,
     format: Option<Format>,
+    engine: EngineBuilder,
 }
 
 impl Compaction {
     /// For the log in a file, with the names of its key's columns.
     pub fn new(log: impl Into<PathBuf>, key: &[&str]) -> Self {
-        Self { log: log.into(), key: owned(key), version: None, drop_tombstones: false, format: None }
+        Self {
+            log: log.into(),
+            key: owned(key),
+            version: None,
+            drop_tombstones: false,
+            format: None,
+            engine: EngineBuilder::default(),
+        }
     }
 
     /// Keeps the record with the highest value in this column, wherever it stands.
@@ -55,6 +63,11 @@ impl Compaction {
     /// Sets the format where no extension gives one. The default is the log's.
     pub fn format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
+    }
+
+    /// Sets the engine that does the work, for its limit on memory and the like.
+    pub fn engine(self, engine: EngineBuilder) -> Self {
+        Self { engine, ..self }
     }
 
     /// Writes the result to a file, or to standard output for `-`.
@@ -78,7 +91,7 @@ impl Compaction {
             let script = format!("{table}; {}", self.tombstones(&columns));
             Replay::new(script).supply("seen", Supply::Echo).output("result", path)
         };
-        run(with_file(replay, "log", &self.log, log), format)
+        run(with_file(replay, "log", &self.log, log).engine(self.engine.clone()), format)
     }
 
     /// The table's rows, and a tombstone for each other key that the log names.
@@ -121,17 +134,23 @@ pub struct Difference {
     new: PathBuf,
     key: Vec<String>,
     format: Option<Format>,
+    engine: EngineBuilder,
 }
 
 impl Difference {
     /// For the tables in two files, with the names of their key's columns.
     pub fn new(old: impl Into<PathBuf>, new: impl Into<PathBuf>, key: &[&str]) -> Self {
-        Self { old: old.into(), new: new.into(), key: owned(key), format: None }
+        Self { old: old.into(), new: new.into(), key: owned(key), format: None, engine: EngineBuilder::default() }
     }
 
     /// Sets the format where no extension gives one. The default is the new table's.
     pub fn format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
+    }
+
+    /// Sets the engine that does the work, for its limit on memory and the like.
+    pub fn engine(self, engine: EngineBuilder) -> Self {
+        Self { engine, ..self }
     }
 
     /// Writes the changelog to a file, or to standard output for `-`.
@@ -149,7 +168,7 @@ impl Difference {
         );
         let replay = with_file(Replay::new(script), "before", &self.old, old);
         let replay = with_file(replay, "after", &self.new, new);
-        run(replay.output("result", path), format)
+        run(replay.output("result", path).engine(self.engine.clone()), format)
     }
 }
 

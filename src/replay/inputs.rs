@@ -25,7 +25,8 @@ pub(super) fn open_inputs(
     marks: Option<Marks>,
 ) -> Result<Merge> {
     check_standard_input(options, script)?;
-    let opener = Opener { pool: DecodePool::new(options.engine.worker_count()?), follow: options.follow, marks };
+    let pool = DecodePool::new(options.engine.worker_count()?);
+    let opener = Opener { pool, follow: options.follow, marks, memory: options.engine.memory().clone() };
     let files: Vec<_> =
         script.sources().map(|source| options.file_of(&source.relation.name, &source.properties)).collect();
     let mut supplies = supplies_by_source(options.supplies.take_given(), script)?;
@@ -56,7 +57,8 @@ pub(super) fn open_inputs(
 
 /// Whether a file has been changed in what had been read of it, when the marks were these.
 pub(super) fn is_any_mended(options: &Options, script: &Script, marks: Marks) -> bool {
-    let opener = Opener { pool: DecodePool::new(1), follow: false, marks: Some(marks) };
+    let opener =
+        Opener { pool: DecodePool::new(1), follow: false, marks: Some(marks), memory: options.engine.memory().clone() };
     script.sources().any(|source| {
         let file = options.file_of(&source.relation.name, &source.properties);
         // A pipe can be opened only once.

@@ -10,6 +10,7 @@ use super::{Consumed, Input, InputBatch, Next, Reader};
 use crate::connect::file::{self, DecodePool, FileInput, FileReader, ReadMode};
 use crate::connect::{Marks, marks_of};
 use crate::format::{Options, SourceSchema};
+use crate::spill::Memory;
 use crate::sql::{Catalog, Entry};
 use crate::{Error, ErrorKind, Result};
 
@@ -28,6 +29,7 @@ pub(crate) fn source_schema(source: &Entry, catalog: &Catalog) -> Result<SourceS
 pub(crate) struct Opener {
     pub(crate) pool: DecodePool,
     pub(crate) follow: bool,
+    pub(crate) memory: Memory,
     /// `None` if there is no durable state.
     pub(crate) marks: Option<Marks>,
 }
@@ -52,7 +54,7 @@ impl Opener {
                     Error::new(ErrorKind::Invalid, message).with_hint("name its time column: WITH (TIMESTAMP='…')")
                 );
             }
-            Some(true) => Box::new(Sorted::open(&source.relation.name, mode.marks, open)?),
+            Some(true) => Box::new(Sorted::open(&source.relation.name, mode.marks, &self.memory, open)?),
             _ if source.properties.flag("SNAPSHOT") == Some(true) => {
                 Box::new(Snapshots::open(file, schema.clone(), &self.pool, mode)?)
             }

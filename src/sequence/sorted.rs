@@ -8,10 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::sorter::Sorter;
 use super::{Consumed, InputBatch, Next, Reader};
 use crate::connect::{Marks, main_mark};
-use crate::runtime::Records;
+use crate::runtime::{Records, contain};
+use crate::spill::{Account, Memory};
 use crate::{Error, ErrorKind, Result};
 
-const SORT_MEMORY: u64 = 48 << 20;
+/// A run is at most this part of the memory for state, within these sizes.
+const RUN_PARTS: u64 = 8;
+const LEAST_RUN_BYTES: u64 = 1 << 20;
+const MOST_RUN_BYTES: u64 = 48 << 20;
 
 /// The mark that holds, while a sort is given out, the marks that its reader has after it.
 const SORTED_TO: &str = "sorted to";
@@ -55,6 +59,7 @@ impl Sorted {
     pub(crate) fn open(
         origin: &str,
         marks: Option<Marks>,
+        memory: &Memory,
         open: impl Fn(Option<Marks>) -> Result<Box<dyn Reader>>,
     ) -> Result<Self> {
         let mut from = marks.clone().unwrap_or_default();
@@ -79,7 +84,10 @@ impl Sorted {
         Ok(Self {
             reader: open(marks.and(Some(from)))?,
             origin: origin.into(),
-            sorter: Sorter::new(SORT_MEMORY),
+            sorter: Sorter::new(
+                (memory.part(RUN_PARTS) as u64).clamp(LEAST_RUN_BYTES, MOST_RUN_BYTES),
+                Account::open(memory),
+            ),
             phase: Phase::Gathering,
             position: Position { from: resumed.from.clone(), ..Position::default() },
             reached: Marks::new(),
@@ -96,7 +104,7 @@ impl Sorted {
                 let mut rejected = std::mem::take(&mut records.rejected);
                 self.position.rows += records.batch.len() as u64;
                 if !records.batch.is_empty() {
-                    self.sorter.push(records).map_err(|cause| self.failure(&cause))?;
+                    contain(|| self.sorter.push(records))?;
                 }
                 for rejected in &mut rejected {
                     rejected.before_row = 0;
@@ -150,18 +158,13 @@ impl Sorted {
         marks.extend(["", SORTED_TO].map(|name| (name.to_owned(), String::new())));
         InputBatch::moving(marks)
     }
-
-    fn failure(&self, cause: &std::io::Error) -> Error {
-        Error::io(format_args!("sort {} in a temporary file", self.origin), cause)
-            .with_hint("set TMPDIR to a folder with room for the file")
-    }
 }
 
 impl Reader for Sorted {
     fn next(&mut self, wait: Duration) -> Result<Next> {
         match self.phase {
             Phase::Gathering => self.gather(wait),
-            Phase::Giving { follows } => match self.sorter.pop().map_err(|cause| self.failure(&cause))? {
+            Phase::Giving { follows } => match contain(|| self.sorter.pop())? {
                 Some(records) => Ok(self.give(records, self.origin.clone())),
                 None => {
                     self.phase = Phase::Given { follows };

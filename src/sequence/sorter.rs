@@ -1,14 +1,13 @@
 //! A stable sort of records by event time, which spills to a temporary file.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use crate::runtime::gather;
 use crate::runtime::{NO_TIME, Records};
+use crate::spill::{Account, Block, decode, encode};
 use crate::value::{Batch, ColumnBuilder};
 
 /// A run is spilled in this many slabs, of which the merge holds one.
@@ -19,7 +18,7 @@ pub(super) struct Sorter {
     memory: u64,
     gathered: Vec<Slab>,
     gathered_bytes: u64,
-    spill: Option<File>,
+    account: Account,
     runs: Vec<Run>,
     keying: Keying,
 }
@@ -41,7 +40,7 @@ struct Run {
 
 enum Stored {
     Memory(Box<Slab>),
-    Spilled(Range<u64>),
+    Spilled(Block),
 }
 
 /// Gives all of a transaction's records the time of its first, so that they stay together.
@@ -54,41 +53,40 @@ struct Keying {
 
 impl Sorter {
     /// It holds about twice `memory` bytes at most.
-    pub(super) fn new(memory: u64) -> Self {
+    pub(super) fn new(memory: u64, account: Account) -> Self {
         let keying = Keying { transaction: None, steps: 0, key: NO_TIME, highest: NO_TIME };
-        Self { memory, gathered: Vec::new(), gathered_bytes: 0, spill: None, runs: Vec::new(), keying }
+        Self { memory, gathered: Vec::new(), gathered_bytes: 0, account, runs: Vec::new(), keying }
     }
 
-    pub(super) fn push(&mut self, records: Records) -> io::Result<()> {
+    pub(super) fn push(&mut self, records: Records) {
         let slab = self.keying.slab(records);
-        self.gathered_bytes += bincode::serialized_size(&slab).map_err(io::Error::other)?;
+        self.gathered_bytes += bincode::serialized_size(&slab).unwrap_or(0);
         self.gathered.push(slab);
+        self.account.hold(2 * self.gathered_bytes as usize);
         if self.gathered_bytes >= self.memory {
-            let file = match self.spill.take() {
-                Some(file) => file,
-                None => tempfile::tempfile()?,
-            };
-            let rest = self.sort_gathered().map(|slab| store(&file, &slab)).collect::<io::Result<_>>()?;
+            let rest =
+                self.sort_gathered().map(|slab| Stored::Spilled(Block::write(&self.account, &encode(&slab)))).collect();
             self.runs.push(Run { rest, ..Run::default() });
-            self.spill = Some(file);
         }
-        Ok(())
     }
 
     /// The next records, or `None` when there are no more.
-    pub(super) fn pop(&mut self) -> io::Result<Option<Records>> {
+    pub(super) fn pop(&mut self) -> Option<Records> {
         if !self.gathered.is_empty() {
             let rest = self.sort_gathered().map(|slab| Stored::Memory(Box::new(slab))).collect();
             self.runs.push(Run { rest, ..Run::default() });
         }
         for run in &mut self.runs {
-            run.refill(self.spill.as_ref())?;
+            run.refill();
         }
         self.runs.retain(|run| run.taken < run.head.keys.len());
 
         // Nothing that is still stored can come before the earliest of the heads' last records.
         let lasts = self.runs.iter().enumerate().filter_map(|(index, run)| Some((*run.head.keys.last()?, index)));
-        let Some(bound) = lasts.min() else { return Ok(None) };
+        let Some(bound) = lasts.min() else {
+            self.account.hold(0);
+            return None;
+        };
         let mut parts = Vec::new();
         for (index, Run { head, taken, .. }) in self.runs.iter_mut().enumerate() {
             let end = head.keys.partition_point(|&key| (key, index) <= bound).max(*taken);
@@ -96,7 +94,7 @@ impl Sorter {
             *taken = end;
         }
         let merged = Slab::concatenate(&parts);
-        Ok(Some(merged.take(&merged.order()).records))
+        Some(merged.take(&merged.order()).records)
     }
 
     /// The gathered records in order, in slabs of the size that a full run's would have.
@@ -113,30 +111,17 @@ impl Sorter {
     }
 }
 
-fn store(mut file: &File, slab: &Slab) -> io::Result<Stored> {
-    let bytes = bincode::serialize(slab).map_err(io::Error::other)?;
-    let start = file.seek(SeekFrom::End(0))?;
-    file.write_all(&bytes)?;
-    Ok(Stored::Spilled(start..start + bytes.len() as u64))
-}
-
 impl Run {
-    fn refill(&mut self, spill: Option<&File>) -> io::Result<()> {
+    fn refill(&mut self) {
         if self.taken < self.head.keys.len() {
-            return Ok(());
+            return;
         }
-        self.head = match (self.rest.pop_front(), spill) {
-            (Some(Stored::Memory(slab)), _) => *slab,
-            (Some(Stored::Spilled(range)), Some(mut file)) => {
-                let mut bytes = vec![0; (range.end - range.start) as usize];
-                file.seek(SeekFrom::Start(range.start))?;
-                file.read_exact(&mut bytes)?;
-                bincode::deserialize(&bytes).map_err(io::Error::other)?
-            }
-            _ => Slab::default(),
+        self.head = match self.rest.pop_front() {
+            Some(Stored::Memory(slab)) => *slab,
+            Some(Stored::Spilled(block)) => decode(&block.read()),
+            None => Slab::default(),
         };
         self.taken = 0;
-        Ok(())
     }
 }
 
@@ -220,7 +205,7 @@ mod tests {
     fn spilling_sorts_stably_and_keeps_transactions_together() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut steps: Vec<Vec<(i64, i64)>> = Vec::new();
-        let mut sorter = Sorter::new(20_000);
+        let mut sorter = Sorter::new(20_000, Account::cramped());
         let mut number = 0..;
         for _ in 0..60 {
             let first = steps.len();
@@ -229,12 +214,12 @@ mod tests {
                 || steps.iter().zip(0..).skip(first).flat_map(|(step, id)| step.iter().map(move |row| (id, row)));
             let batch = Batch::new(vec![Column::big_ints(rows().map(|(_, row)| row.1).collect())], rows().count());
             let (times, transactions) = rows().map(|(id, row): (i64, _)| (row.0, Some(id % 2))).unzip();
-            sorter.push(Records { batch, times, transactions, ..Records::default() }).unwrap();
+            sorter.push(Records { batch, times, transactions, ..Records::default() });
         }
         assert!(sorter.runs.len() > 3);
 
         let mut found = Vec::new();
-        while let Some(Records { batch, times, transactions, .. }) = sorter.pop().unwrap() {
+        while let Some(Records { batch, times, transactions, .. }) = sorter.pop() {
             found.extend(
                 (0..batch.len()).map(|row| (transactions[row], (times[row], batch.column(0).int(row).unwrap()))),
             );

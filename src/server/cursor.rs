@@ -14,7 +14,7 @@ const PUSH_QUEUE_BYTES: usize = 4 << 20;
 
 pub(super) struct Cursor {
     pub(super) columns: Vec<Field>,
-    ready: Box<dyn Iterator<Item = Vec<Value>>>,
+    ready: Box<dyn Iterator<Item = crate::Result<Vec<Value>>>>,
     /// Where more rows come from, for a push query.
     subscription: Option<Subscription>,
     /// The problems of its commits, which are still to be sent.
@@ -29,14 +29,20 @@ pub(super) fn change_columns() -> [Field; 2] {
 
 impl Cursor {
     pub(super) fn listed(columns: Vec<Field>, rows: Vec<Vec<Value>>) -> Self {
-        Self { columns, ready: Box::new(rows.into_iter()), subscription: None, notices: Vec::new(), _hold: None }
+        Self {
+            columns,
+            ready: Box::new(rows.into_iter().map(Ok)),
+            subscription: None,
+            notices: Vec::new(),
+            _hold: None,
+        }
     }
 
     pub(super) fn pull(rows: Rows, account: &Account) -> Answer<Self> {
         let hold = account.hold(rows.memory_size())?;
         Ok(Self {
             columns: rows.columns().to_vec(),
-            ready: rows.into_iter(),
+            ready: Box::new(rows.try_into_iter()),
             subscription: None,
             notices: Vec::new(),
             _hold: Some(hold),
@@ -56,7 +62,7 @@ impl Cursor {
     pub(super) fn next(&mut self, wait: Duration) -> Answer<Poll<Option<Vec<Value>>>> {
         loop {
             if let Some(row) = self.ready.next() {
-                return Ok(Poll::Ready(Some(row)));
+                return Ok(Poll::Ready(Some(row?)));
             }
             let Some(subscription) = &mut self.subscription else { return Ok(Poll::Ready(None)) };
             let changes = match subscription.next_timeout(wait) {
@@ -71,7 +77,7 @@ impl Cursor {
                 if !is_stream {
                     row.extend([Value::Int(commit), Value::Int(diff)]);
                 }
-                row
+                Ok(row)
             }));
         }
     }

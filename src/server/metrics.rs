@@ -81,6 +81,17 @@ fn report(stats: &Stats, clients: &Clients) -> String {
             by_view(|operator| operator.state_bytes),
         ),
         labelled(
+            "state_disk_bytes",
+            "Those of them that have spilled to disk.",
+            "view",
+            by_view(|operator| operator.disk_bytes),
+        ),
+        single("memory_limit_bytes", "The limit on the process's memory.", stats.memory_limit),
+        single("memory_bytes", "Bytes of all state that are in memory.", stats.memory_bytes),
+        single("disk_bytes", "Bytes of all state that have spilled to disk.", stats.disk_bytes),
+        single("disk_reads_total", "Reads of state that had spilled.", stats.disk_reads),
+        single("disk_read_bytes_total", "Bytes that those took.", stats.disk_read_bytes),
+        labelled(
             "view_failed",
             "Views that have failed.",
             "view",

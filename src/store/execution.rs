@@ -13,7 +13,9 @@ use super::table::Table;
 use super::tables::Tables;
 use crate::expr::{Evaluator, Expr, Function, Functions};
 use crate::plan::{Node, Plan, Planner, RelationId, Relations, optimize, with_stack_for};
+use crate::render::bytes_of;
 use crate::runtime::{Diff, contain};
+use crate::spill::Memory;
 use crate::sql::Catalog;
 use crate::value::{Batch, DataType, Row, SortOrder, Value, Values};
 use crate::{Error, ErrorKind, Result, render};
@@ -28,15 +30,44 @@ pub(super) struct Context<'a> {
     pub(super) functions: &'a Functions,
     pub(super) tables: &'a Tables,
     pub(super) guard: &'a Guard,
+    pub(super) memory: &'a Memory,
 }
 
 impl<'a> Context<'a> {
+    /// Whether a query that holds a result of this many bytes may go on.
+    fn check(self, bytes: usize) -> Result<()> {
+        if self.memory.is_exhausted_with(bytes) {
+            return Err(self.memory.exhaustion("the result of the query", bytes));
+        }
+        self.guard.check(bytes)
+    }
+
     pub(super) fn table(self, id: RelationId) -> Result<&'a Table> {
         self.catalog.check_readable(&[id])?;
         self.tables.get(id).ok_or_else(|| {
             let name = self.catalog.by_id(id).map_or("a dropped table", |entry| &entry.relation.name);
             Error::new(ErrorKind::Usage, format!("the rows of {name} are not kept"))
         })
+    }
+}
+
+/// Drops the rows that cannot be in a result.
+type Prune<'a> = &'a (dyn Fn(Vec<(Row, Diff)>) -> Vec<(Row, Diff)> + Sync);
+
+/// Which of a plan's rows are needed. It may give more.
+#[derive(Clone, Copy)]
+pub(super) struct Needed<'a> {
+    enough: usize,
+    prune: Option<Prune<'a>>,
+}
+
+impl<'a> Needed<'a> {
+    pub(super) fn first(enough: usize) -> Self {
+        Self { enough, prune: None }
+    }
+
+    pub(super) fn left_by(prune: Prune<'a>) -> Self {
+        Self { enough: usize::MAX, prune: Some(prune) }
     }
 }
 
@@ -90,24 +121,32 @@ impl Execution {
         }
     }
 
-    /// The plan's rows. It may stop early once it has `enough`.
-    pub(super) fn run(&self, context: Context<'_>, parameters: &[Value], enough: usize) -> Result<Vec<(Row, Diff)>> {
+    /// The plan's rows.
+    pub(super) fn run(
+        &self,
+        context: Context<'_>,
+        parameters: &[Value],
+        needed: Needed<'_>,
+    ) -> Result<Vec<(Row, Diff)>> {
         // The clock stands still for a query.
         let stopped = (self.reads_clock && context.functions.fixed_time().is_none())
             .then(|| context.functions.at(Some(context.functions.now())));
         let context = Context { functions: stopped.as_ref().unwrap_or(context.functions), ..context };
-        with_stack_for(self.depth, || contain(|| self.run_here(context, parameters, enough))?)?
+        with_stack_for(self.depth, || contain(|| self.run_here(context, parameters, needed))?)?
     }
 
-    fn run_here(&self, context: Context<'_>, parameters: &[Value], enough: usize) -> Result<Vec<(Row, Diff)>> {
+    fn run_here(&self, context: Context<'_>, parameters: &[Value], needed: Needed<'_>) -> Result<Vec<(Row, Diff)>> {
         let mut run = Run { scans: Cow::Borrowed(&self.scans), context, parameters };
-        if let Some(number) = scan_number(&self.plan) {
-            return Ok(run.read(number)?.first(enough));
+        if let Some(number) = scan_number(&self.plan)
+            && let reading = run.read(number)?
+            && !reading.has_spilled()
+        {
+            return Ok(reading.first(needed.enough));
         }
         let mut plan = self.plan.clone();
         plan.fill_parameters(parameters);
         run.narrow_joins(&plan)?;
-        run.rows_of(&plan, enough)
+        run.rows_of(&plan, needed)
     }
 }
 
@@ -130,23 +169,23 @@ impl Run<'_> {
         scans.map(|scan| Ok(scan.estimate(self.context.table(scan.relation)?))).collect()
     }
 
-    /// The rows of a part of the plan, whose parameters have been filled in. It may stop early once it has `enough`.
-    pub(super) fn rows_of(&self, part: &Plan, enough: usize) -> Result<Vec<(Row, Diff)>> {
-        let Context { functions, guard, .. } = self.context;
+    /// The rows of a part of the plan, whose parameters have been filled in.
+    pub(super) fn rows_of(&self, part: &Plan, needed: Needed<'_>) -> Result<Vec<(Row, Diff)>> {
+        let functions = self.context.functions;
         let (source, stages) = Stage::peel(part, functions);
         match &*source.node {
             Node::Get { relation, .. } => {
                 let mut rows = self.read(*relation as usize)?.into_rows();
-                run_stages(&stages, &source.types(), &mut rows, enough, guard)
+                run_stages(&stages, &source.types(), &mut rows, needed, self.context)
             }
             Node::Values { rows } => {
                 let mut rows = rows.iter().map(|row| (Row::from_values(row), 1));
-                run_stages(&stages, &source.types(), &mut rows, enough, guard)
+                run_stages(&stages, &source.types(), &mut rows, needed, self.context)
             }
             _ => {
-                let read = |number: RelationId| Ok((number, self.read(number as usize)?.first(usize::MAX)));
+                let read = |number: RelationId| Ok((number, self.read(number as usize)?));
                 let inputs = part.relations_read().into_iter().map(read).collect::<Result<_>>()?;
-                run_dataflow(part, functions, inputs, guard)
+                run_dataflow(part, inputs, self.context)
             }
         }
     }
@@ -238,12 +277,13 @@ fn run_stages(
     stages: &[Stage],
     types: &[DataType],
     input: &mut dyn Iterator<Item = (Row, Diff)>,
-    enough: usize,
-    guard: &Guard,
+    needed: Needed<'_>,
+    context: Context<'_>,
 ) -> Result<Vec<(Row, Diff)>> {
     let mut output = Vec::new();
     let mut bytes = 0;
-    while output.len() < enough {
+    let mut pruned_len = BATCH_ROWS;
+    while output.len() < needed.enough {
         let (rows, mut copies): (Vec<Row>, Vec<Diff>) = input.take(BATCH_ROWS).unzip();
         if rows.is_empty() {
             break;
@@ -252,27 +292,35 @@ fn run_stages(
         for stage in stages {
             batch = stage.apply(&batch, &mut copies)?;
         }
-        let rows = batch.pack();
-        bytes += rows.iter().map(|row| size_of::<(Row, Diff)>() + row.heap_bytes()).sum::<usize>();
-        guard.check(bytes)?;
-        output.extend(rows.into_iter().zip(copies));
+        let start = output.len();
+        output.extend(batch.pack().into_iter().zip(copies));
+        bytes += bytes_of(&output[start..]);
+        if let Some(prune) = needed.prune
+            && output.len() > 4 * pruned_len
+        {
+            output = prune(output);
+            pruned_len = pruned_len.max(output.len());
+            bytes = bytes_of(&output);
+        }
+        context.check(bytes)?;
     }
     Ok(output)
 }
 
-fn run_dataflow(
+fn run_dataflow<'a>(
     plan: &Plan,
-    functions: &Functions,
-    inputs: BTreeMap<RelationId, Vec<(Row, Diff)>>,
-    guard: &Guard,
+    inputs: BTreeMap<RelationId, Reading<'a>>,
+    context: Context<'_>,
 ) -> Result<Vec<(Row, Diff)>> {
     // Each scan has one `Get`, so its rows can be given away.
     let inputs = RefCell::new(inputs);
-    let take = |number: RelationId| inputs.borrow_mut().remove(&number).unwrap_or_default();
+    let take = |number: RelationId| -> Box<dyn Iterator<Item = _> + 'a> {
+        Box::new(inputs.borrow_mut().remove(&number).into_iter().flat_map(Reading::into_rows))
+    };
+    let plan = Planner::pull_query(plan);
+    let may_go_on = |bytes| context.guard.check(bytes);
     let (rows, problems) =
-        render::evaluate(&Planner::pull_query(plan), functions, render::Start::of_query(), &take, &|bytes| {
-            guard.check(bytes)
-        })?;
+        render::evaluate(&plan, context.functions, render::Start::of_query(), &take, context.memory, &may_go_on)?;
     match problems.into_iter().min() {
         Some(problem) => Err(Error::new(ErrorKind::Expression, problem.message)),
         None => Ok(rows),

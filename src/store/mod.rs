@@ -20,11 +20,13 @@ mod rows;
 mod scan;
 mod select;
 mod snapshot;
+mod stored_rows;
 mod subscription;
 mod table;
 mod tables;
 mod text;
 mod tree;
+mod version;
 
 pub(crate) use constant::evaluate as evaluate_constant;
 pub(crate) use guard::Guard;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::execution::Run;
+use super::execution::{Needed, Run};
 use super::key_terms::column_of;
 use crate::Result;
 use crate::expr::{Expr, ExprKind, Function};
@@ -58,7 +58,7 @@ impl Run<'_> {
             return Ok(Vec::new());
         }
         let keys = if is_from_left { &join.left } else { &join.right }.clone().project(known);
-        let rows = self.rows_of(&keys, most + 1)?;
+        let rows = self.rows_of(&keys, Needed::first(most + 1))?;
         if rows.len() > most {
             return Ok(Vec::new());
         }

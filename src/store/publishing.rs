@@ -8,17 +8,19 @@ use foldhash::HashMap;
 
 use super::prepared::Schema;
 use super::rows::Packed;
-use super::snapshot::Version;
 use super::subscription::{Sender, channel};
 use super::table::Table;
 use super::tables::Tables;
+use super::version::Version;
 use super::{Changes, Guard, Reader, Snapshot, Subscription};
-use crate::Error;
 use crate::expr::Functions;
 use crate::plan::{Relation, RelationId};
-use crate::runtime::Diff;
+use crate::render::ChangeList;
+use crate::runtime::contain;
+use crate::spill::{Account, Memory};
 use crate::sql::Catalog;
-use crate::value::{Dialect, Row};
+use crate::value::Dialect;
+use crate::{Error, Result};
 
 /// The latest commit's tables, and the subscribers to later ones. Clones share both.
 #[derive(Clone)]
@@ -26,6 +28,7 @@ pub(crate) struct Store {
     reader: Reader,
     /// Its lock also puts writers in order. Readers never take it.
     subscribers: Arc<Mutex<Subscribers>>,
+    account: Account,
 }
 
 #[derive(Default)]
@@ -38,12 +41,14 @@ struct Subscribers {
 }
 
 impl Store {
-    pub(crate) fn new(functions: Functions) -> Self {
+    pub(crate) fn new(functions: Functions, memory: &Memory) -> Self {
         let schema = Arc::new(Schema::new(Catalog::new(functions)));
-        let version = Version { commit: 0, schema, tables: Tables::default() };
+        let account = Account::open(memory);
+        let version =
+            Version { commit: 0, schema, tables: Tables::default(), memory_bytes: 0, account: account.clone() };
         let reader =
             Reader { latest: Arc::new(ArcSwap::from_pointee(version)), guard: Guard::default(), dialect: None };
-        Self { reader, subscribers: Arc::default() }
+        Self { reader, subscribers: Arc::default(), account }
     }
 
     pub(crate) fn reader(&self, guard: &Guard, dialect: Option<Dialect>) -> Reader {
@@ -62,7 +67,7 @@ impl Store {
         &self,
         commit: u64,
         redefined: Option<(Catalog, Vec<Arc<Relation>>)>,
-        changes: Vec<(RelationId, Vec<(Row, Diff)>)>,
+        changes: Vec<(RelationId, ChangeList)>,
     ) {
         let mut subscribers = self.lock();
         self.replace_version(|version| {
@@ -70,10 +75,8 @@ impl Store {
                 replace_catalog(version, &mut subscribers, catalog, &tables);
             }
             version.commit = commit;
-            for (id, rows) in changes.iter().filter(|(_, rows)| !rows.is_empty()) {
-                if let Some(table) = version.tables.get_mut(*id) {
-                    table.apply(rows);
-                }
+            for (id, rows) in &changes {
+                rows.parts().for_each(|part| version.change(*id, |table| table.apply(&part)));
             }
         });
         let version = self.reader.latest.load();
@@ -98,12 +101,13 @@ impl Store {
     }
 
     /// Shows a catalog's types, indexes, variables and settings, which need no commit.
-    pub(crate) fn show_environment(&self, of: &Catalog) {
-        self.update(|version, _| {
+    pub(crate) fn show_environment(&self, of: &Catalog) -> Result<()> {
+        let show = |version: &mut Version, _: &mut Subscribers| {
             let mut catalog = version.schema.catalog.clone();
             catalog.take_environment_of(of);
             version.set_schema(Schema::new(catalog));
-        });
+        };
+        contain(|| self.update(show))
     }
 
     /// Finishes what publishing has put off. Nobody waits for this but the next commit.
@@ -115,9 +119,7 @@ impl Store {
         }
         self.update(|version, _| {
             for id in changed {
-                if let Some(table) = version.tables.get_mut(id) {
-                    table.absorb_recent();
-                }
+                version.change(id, Table::absorb_recent);
             }
         });
     }
@@ -176,6 +178,7 @@ impl Store {
     fn replace_version(&self, change: impl FnOnce(&mut Version)) {
         let mut version = Version::clone(&self.reader.latest.load());
         change(&mut version);
+        self.account.hold(version.memory_bytes);
         self.reader.latest.store(Arc::new(version));
     }
 }
@@ -213,7 +216,7 @@ impl Subscribers {
         }
     }
 
-    fn send(&mut self, id: RelationId, commit: u64, rows: Vec<(Row, Diff)>) {
+    fn send(&mut self, id: RelationId, commit: u64, rows: ChangeList) {
         if rows.is_empty() {
             return;
         }
@@ -223,7 +226,7 @@ impl Subscribers {
             self.by_relation.remove(&id);
             return;
         };
-        let changes = Changes::new(first.relation.clone(), commit, Packed::Listed(Arc::new(rows)));
+        let changes = Changes::new(first.relation.clone(), commit, Packed::Listed(Arc::new(rows.into_whole())));
         let bytes = changes.packed.bytes();
         for sender in senders {
             sender.send(changes.clone(), bytes);

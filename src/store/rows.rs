@@ -1,5 +1,6 @@
 //! The results that users hold.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::hash::BuildHasher;
 use std::iter::repeat_n;
@@ -8,11 +9,12 @@ use std::sync::Arc;
 use foldhash::quality::FixedState;
 use serde::de::DeserializeOwned;
 
+use super::stored_rows::Found;
 use super::table::Table;
-use super::tree::Entry;
 use crate::Result;
 use crate::plan::Relation;
-use crate::runtime::{Diff, Problem};
+use crate::render::bytes_of;
+use crate::runtime::{Diff, Problem, contain};
 use crate::value::{Batch, Field, Row, RowDeserializer, RowReader, Value};
 
 /// An event starts with this many values that put it in order. See `render::unpack_changes`.
@@ -26,13 +28,13 @@ pub(super) enum Packed {
 }
 
 impl Packed {
-    fn iter(&self) -> impl Iterator<Item = Entry<'_>> + Send {
+    fn iter(&self) -> impl Iterator<Item = Found<'_>> + Send {
         let (listed, table): (&[_], _) = match self {
             Self::Listed(rows) => (rows, None),
             // Boxed, so that the iterator over a short list stays small.
             Self::Table(table) => (&[], Some(Box::new(table.iter()))),
         };
-        listed.iter().map(|(row, diff)| (row.bytes(), *diff)).chain(table.into_iter().flatten())
+        listed.iter().map(|(row, diff)| (row.bytes().into(), *diff)).chain(table.into_iter().flatten())
     }
 
     fn into_rows(self) -> Box<dyn Iterator<Item = (Row, Diff)> + Send + Sync> {
@@ -44,7 +46,7 @@ impl Packed {
 
     /// Keeps the first `len` distinct rows, and returns how many that is.
     pub(super) fn truncate(&mut self, len: usize) -> usize {
-        let kept: Vec<_> = self.iter().take(len).map(|(row, diff)| (Row::from_bytes(row), diff)).collect();
+        let kept: Vec<_> = self.iter().take(len).map(|(row, diff)| (Row::from_bytes(&row), diff)).collect();
         let len = kept.len();
         *self = Self::Listed(Arc::new(kept));
         len
@@ -53,10 +55,16 @@ impl Packed {
     /// The memory that is held for these rows alone.
     pub(super) fn bytes(&self) -> usize {
         match self {
-            Self::Listed(rows) => rows.iter().map(|entry| size_of_val(entry) + entry.0.heap_bytes()).sum(),
+            Self::Listed(rows) => bytes_of(rows),
             Self::Table(_) => 0,
         }
     }
+}
+
+/// The items, and then the error of a read from disk that has failed.
+pub(super) fn until_failure<T>(items: impl Iterator<Item = T>) -> impl Iterator<Item = Result<T>> {
+    let mut items = Some(items);
+    std::iter::from_fn(move || contain(|| items.as_mut()?.next()).inspect_err(|_| items = None).transpose())
 }
 
 fn unpack(row: &[u8], columns: &[Field]) -> Vec<Value> {
@@ -112,8 +120,10 @@ impl Rows {
     }
 
     /// Stands for the rows, in any order.
-    pub(crate) fn digest(&self) -> u64 {
-        self.packed.iter().fold(0, |sum, entry| sum.wrapping_add(FixedState::default().hash_one(entry)))
+    pub(crate) fn digest(&self) -> Result<u64> {
+        contain(|| {
+            self.packed.iter().fold(0, |sum: u64, entry| sum.wrapping_add(FixedState::default().hash_one(entry)))
+        })
     }
 
     /// The names and types of the columns.
@@ -140,17 +150,25 @@ impl Rows {
     }
 
     /// Each row's values, in the order of [`columns`](Self::columns).
+    ///
+    /// A whole table that has spilled is read from disk as it goes, and this unwinds if the disk fails.
+    /// [`try_into_iter`](Self::try_into_iter) and [`deserialize`](Self::deserialize) give an error instead.
     pub fn iter(&self) -> impl Iterator<Item = Vec<Value>> + Send {
         let mut entries = self.packed.iter();
-        let mut row: &[u8] = &[];
+        let mut row = Cow::default();
         let mut copies_left = 0;
         std::iter::from_fn(move || {
             while copies_left <= 0 {
                 (row, copies_left) = entries.next()?;
             }
             copies_left -= 1;
-            Some(unpack(row, &self.columns))
+            Some(unpack(&row, &self.columns))
         })
+    }
+
+    /// Each row's values, and then the error if one could not be read back from disk.
+    pub fn try_into_iter(self) -> impl Iterator<Item = Result<Vec<Value>>> + Send + Sync {
+        until_failure(self.into_iter())
     }
 
     /// The rows as a type of your own.
@@ -161,7 +179,7 @@ impl Rows {
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let mut deserializer = RowDeserializer::new(&self.columns);
         let each_copy = self.packed.iter().flat_map(|(row, copies)| repeat_n(row, copies as usize));
-        each_copy.map(|row| deserializer.read(|| unpack(row, &self.columns))).collect()
+        contain(|| each_copy.map(|row| deserializer.read(|| unpack(&row, &self.columns))).collect())?
     }
 }
 
@@ -226,14 +244,14 @@ impl Changes {
 
     /// Each row's values, with its diff.
     pub fn iter(&self) -> impl Iterator<Item = (Vec<Value>, i64)> + Send {
-        self.packed.iter().map(|(row, diff)| (unpack_change(row, &self.relation), diff))
+        self.packed.iter().map(|(row, diff)| (unpack_change(&row, &self.relation), diff))
     }
 
     /// Each row as a type of your own, with its diff. See [`Rows::deserialize`].
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<Vec<(T, i64)>> {
         let mut deserializer = RowDeserializer::new(self.columns());
-        let read = |(row, diff)| Ok((deserializer.read(|| unpack_change(row, &self.relation))?, diff));
-        self.packed.iter().map(read).collect()
+        let read = |(row, diff): Found<'_>| Ok((deserializer.read(|| unpack_change(&row, &self.relation))?, diff));
+        contain(|| self.packed.iter().map(read).collect())?
     }
 }
 

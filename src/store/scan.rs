@@ -4,6 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::constant::evaluate;
 use super::key_terms::{Bound, Wanted};
+use super::stored_rows::after_all_with;
 use super::table::Table;
 use crate::Result;
 use crate::expr::{Expr, Functions};
@@ -224,6 +225,10 @@ pub(super) struct Reading<'a> {
 }
 
 impl Reading<'_> {
+    pub(super) fn has_spilled(&self) -> bool {
+        self.table.has_spilled()
+    }
+
     /// The rows, as they are asked for.
     pub(super) fn into_rows(mut self) -> impl Iterator<Item = (Row, Diff)> {
         if self.scan.is_backwards {
@@ -240,9 +245,9 @@ impl Reading<'_> {
         let mut sorted = Vec::new();
         if let Some(key) = &scan.own_key {
             sorted.extend(&mut rows);
-            sorted.sort_by_cached_key(|&(row, _)| (writer.select(row, key), row));
+            sorted.sort_by_cached_key(|(row, _)| (writer.select(row, key), row.clone()));
         }
-        sorted.into_iter().chain(rows).map(move |(row, copies)| (scan.output(&mut writer, row), copies))
+        sorted.into_iter().chain(rows).map(move |(row, copies)| (scan.output(&mut writer, &row), copies))
     }
 
     /// The first `count` different rows. For one key, these loops take much less time than the iterators of
@@ -258,17 +263,9 @@ impl Reading<'_> {
                 if rows.len() == count {
                     return rows;
                 }
-                rows.push((self.scan.output(&mut writer, row), copies));
+                rows.push((self.scan.output(&mut writer, &row), copies));
             }
         }
         rows
     }
-}
-
-/// The least bytes that are greater than all which start with `prefix`, if there are any.
-fn after_all_with(prefix: &Row) -> Option<Row> {
-    let last = prefix.bytes().iter().rposition(|&byte| byte < u8::MAX)?;
-    let mut bytes = prefix.bytes()[..=last].to_vec();
-    bytes[last] += 1;
-    Some(Row::from_bytes(&bytes))
 }

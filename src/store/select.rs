@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::constant::evaluate;
-use super::execution::{Context, Execution};
+use super::execution::{Context, Execution, Needed};
 use super::prepared::Schema;
 use super::rows::Rows;
 use crate::expr::{Expr, Functions};
@@ -51,13 +51,18 @@ impl Select {
         let is_cut = offset != 0 || limit != usize::MAX;
 
         let mut rows = if !self.order.is_empty() {
-            // One more, in case the first is NULL and belongs last.
-            let needed = if self.is_read_in_order { enough.saturating_add(1) } else { usize::MAX };
+            let leading = |rows| self.sorted(rows, enough);
+            let needed = match self.is_read_in_order {
+                // One more, in case the first is NULL and belongs last.
+                true => Needed::first(enough.saturating_add(1)),
+                false if limit < usize::MAX => Needed::left_by(&leading),
+                false => Needed::first(usize::MAX),
+            };
             self.sorted(self.execution.run(context, parameters, needed)?, enough)
         } else if !is_cut && let Some(id) = self.execution.whole_table() {
             return Ok(Rows::of_table(self.columns.clone(), context.table(id)?.clone()));
         } else {
-            self.execution.run(context, parameters, enough)?
+            self.execution.run(context, parameters, Needed::first(enough))?
         };
         if is_cut {
             cut(&mut rows, offset, limit);

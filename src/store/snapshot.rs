@@ -7,42 +7,20 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use serde::Serialize;
 
-use super::execution::{Context, Execution};
+use super::execution::{Context, Execution, Needed};
 use super::prepared::Schema;
+use super::rows::until_failure;
 use super::select::Select;
 use super::table::Table;
-use super::tables::Tables;
+use super::version::Version;
 use super::{Guard, Prepared, Rows, parameters};
 use crate::Result;
 use crate::expr::{Ambient, Functions};
 use crate::plan::{Plan, Relation, RelationId};
-use crate::runtime::Diff;
+use crate::runtime::{Diff, contain};
+use crate::spill::Memory;
 use crate::sql::{Catalog, Entry, Query};
 use crate::value::{DataType, Dialect, Field, Row, Value};
-
-/// Every table at one commit. A clone copies no row.
-#[derive(Clone)]
-pub(super) struct Version {
-    pub(super) commit: u64,
-    pub(super) schema: Arc<Schema>,
-    pub(super) tables: Tables,
-}
-
-impl Version {
-    /// Also gives the tables the indexes that its queries will use.
-    pub(super) fn set_schema(&mut self, schema: Schema) {
-        for entry in schema.catalog.entries() {
-            let id = entry.relation.id;
-            let keys = schema.indexed_keys(id);
-            if self.tables.get(id).is_some_and(|table| !table.has_indexes(&keys))
-                && let Some(table) = self.tables.get_mut(id)
-            {
-                table.set_indexes(&keys);
-            }
-        }
-        self.schema = Arc::new(schema);
-    }
-}
 
 /// Reads an engine's tables from any thread, while the engine goes on writing.
 ///
@@ -144,18 +122,32 @@ impl Snapshot {
 
     /// The rows of a plan as it was bound. The parameters must have their types.
     pub(crate) fn evaluate(&self, plan: Plan, parameters: &[Value]) -> Result<Vec<(Row, Diff)>> {
-        Execution::new(plan, &self.version.schema)?.run(self.context(), parameters, usize::MAX)
+        Execution::new(plan, &self.version.schema)?.run(self.context(), parameters, Needed::first(usize::MAX))
     }
 
     /// The rows of a table that start with this key, with their copies. None if the table is not kept.
+    ///
+    /// They end early if the disk fails. The store then has that failure, and nothing more is committed.
     pub(crate) fn rows(&self, table: RelationId, prefix: Row) -> impl Iterator<Item = (Row, Diff)> {
         let rows = self.version.tables.get(table).map(|table| table.with_prefix(prefix));
-        rows.into_iter().flatten().map(|(row, copies)| (Row::from_bytes(row), copies))
+        until_failure(rows.into_iter().flatten()).flatten().map(|(row, copies)| (Row::from_bytes(&row), copies))
     }
 
     /// How many rows of a table have this key in the index on these columns. `None` if that is not kept.
+    ///
+    /// If the disk fails, the same holds as for [`Self::rows`].
     pub(crate) fn count_in_index(&self, table: RelationId, columns: &[usize], key: Row) -> Option<Diff> {
-        Some(self.version.tables.get(table)?.index(columns)?.with_prefix(key).map(|(_, copies)| copies).sum())
+        let rows = self.version.tables.get(table)?.index(columns)?.with_prefix(key);
+        Some(until_failure(rows).flatten().map(|(_, copies)| copies).sum())
+    }
+
+    /// Fails if the disk has, since what was read of the tables then may not be all.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.version.account.failure().map_or(Ok(()), |failure| Err(failure.clone()))
+    }
+
+    pub(crate) fn memory(&self) -> &Memory {
+        self.version.account.memory()
     }
 
     pub(crate) fn has_table(&self, table: RelationId) -> bool {
@@ -184,8 +176,10 @@ impl Snapshot {
     }
 
     /// Gives this snapshot alone another catalog, and has its queries work these views out from their tables.
+    ///
+    /// If the disk fails while an index is built, the same holds as for [`Self::rows`].
     pub(crate) fn redefine(&mut self, catalog: Catalog, inlined: BTreeSet<RelationId>) {
-        Arc::make_mut(&mut self.version).set_schema(Schema::new(catalog).inlining(inlined));
+        _ = contain(|| Arc::make_mut(&mut self.version).set_schema(Schema::new(catalog).inlining(inlined)));
     }
 
     /// Adds an empty table to this snapshot alone.
@@ -198,9 +192,9 @@ impl Snapshot {
         self.version.tables.get(table).map_or(0, Table::len)
     }
 
-    /// The memory that a table takes, which is slow to find out.
+    /// What a table takes in memory and on disk, which is slow to find out.
     pub(crate) fn table_bytes(&self, table: RelationId) -> usize {
-        self.version.tables.get(table).map_or(0, Table::bytes)
+        self.version.tables.get(table).map_or(0, |table| table.memory_bytes() + table.disk_bytes())
     }
 
     pub(crate) fn in_dialect(self, dialect: Option<Dialect>) -> Self {
@@ -214,7 +208,13 @@ impl Snapshot {
 
     fn context(&self) -> Context<'_> {
         let functions = self.functions.as_ref().unwrap_or(self.catalog().functions());
-        Context { catalog: self.catalog(), functions, tables: &self.version.tables, guard: &self.guard }
+        Context {
+            catalog: self.catalog(),
+            functions,
+            tables: &self.version.tables,
+            guard: &self.guard,
+            memory: self.memory(),
+        }
     }
 }
 

@@ -1,23 +1,22 @@
 //! The rows of one table at one commit.
 
-use std::cmp::Ordering;
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::tree::{Entry, Tree, summed, summed_in};
+use super::stored_rows::{Found, StoredRows};
+use crate::operators::state::Sorter;
 use crate::plan::Relation;
 use crate::runtime::Diff;
-use crate::value::{Row, RowReader, RowWriter};
+use crate::spill::Account;
+use crate::value::{Row, RowWriter, after_values};
 
-/// A larger commit goes straight into the rows, to save packing it twice.
-const MOST_RECENT: usize = 8192;
+/// How many rows are taken at a time, to build an index.
+const BATCH_ROWS: usize = 1 << 15;
 
 /// Rows in the order of their keys. A clone costs nothing, and does not see later changes.
 #[derive(Clone)]
 pub(super) struct Table {
-    rows: Tree,
-    /// Changes that readers add to the rows as they go. A commit is visible once it is here, before the large tree
-    /// has been changed.
-    recent: Tree,
+    rows: StoredRows,
     /// The columns that are repeated in front of each row. There are none if the row starts with its key anyway.
     sorted_by: Arc<[usize]>,
     len: usize,
@@ -27,13 +26,11 @@ pub(super) struct Table {
 
 impl Table {
     pub(super) fn new(relation: &Relation) -> Self {
-        let key = relation.key.as_deref().unwrap_or_default();
-        let starts_with_key = key.iter().copied().eq(0..key.len());
-        Self::sorted_by(if starts_with_key { &[] } else { key })
+        Self::sorted_by(relation.displaced_key())
     }
 
     fn sorted_by(columns: &[usize]) -> Self {
-        Self { rows: Tree::default(), recent: Tree::default(), sorted_by: columns.into(), len: 0, indexes: Vec::new() }
+        Self { rows: StoredRows::default(), sorted_by: columns.into(), len: 0, indexes: Vec::new() }
     }
 
     /// The rows with these columns for their key.
@@ -46,13 +43,25 @@ impl Table {
     }
 
     /// Builds those that it lacks, and drops any others.
-    pub(super) fn set_indexes(&mut self, keys: &[Vec<usize>]) {
-        let build = |columns: &[usize]| {
-            let mut index = Self::sorted_by(columns);
-            index.apply(&self.iter().map(|(row, copies)| (Row::from_bytes(row), copies)).collect::<Vec<_>>());
-            index
-        };
-        self.indexes = keys.iter().map(|key| self.index(key).cloned().unwrap_or_else(|| build(key))).collect();
+    pub(super) fn set_indexes(&mut self, keys: &[Vec<usize>], account: &Account) {
+        let index = |key: &Vec<usize>| self.index(key).cloned().unwrap_or_else(|| self.build_index(key, account));
+        self.indexes = keys.iter().map(index).collect();
+    }
+
+    fn build_index(&self, columns: &[usize], account: &Account) -> Self {
+        let mut index = Self { len: self.len, ..Self::sorted_by(columns) };
+        let mut sorter = Sorter::new(account);
+        let mut writer = RowWriter::default();
+        sorter.extend(self.iter().map(|(row, copies)| (writer.behind(&row, columns), copies)));
+
+        let mut sorted = sorter.into_entries().peekable();
+        while sorted.peek().is_some() {
+            index.rows.apply(&sorted.by_ref().take(BATCH_ROWS).collect::<Vec<_>>());
+            if account.lacks_room_for(index.memory_bytes()) {
+                index.spill(account);
+            }
+        }
+        index
     }
 
     /// How many rows there are, counting copies.
@@ -60,8 +69,27 @@ impl Table {
         self.len
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        self.rows.bytes() + self.recent.bytes() + self.indexes.iter().map(Self::bytes).sum::<usize>()
+    pub(super) fn memory_bytes(&self) -> usize {
+        self.rows.memory_bytes() + self.indexes.iter().map(Self::memory_bytes).sum::<usize>()
+    }
+
+    /// What spilling would free.
+    pub(super) fn spillable_bytes(&self) -> usize {
+        self.rows.tree_bytes() + self.indexes.iter().map(Self::spillable_bytes).sum::<usize>()
+    }
+
+    /// It is slow to find out.
+    pub(super) fn disk_bytes(&self) -> usize {
+        self.rows.disk_bytes() + self.indexes.iter().map(Self::disk_bytes).sum::<usize>()
+    }
+
+    pub(super) fn has_spilled(&self) -> bool {
+        self.rows.has_spilled() || self.indexes.iter().any(Self::has_spilled)
+    }
+
+    pub(super) fn spill(&mut self, account: &Account) {
+        self.indexes.iter_mut().for_each(|index| index.spill(account));
+        self.rows.spill(account);
     }
 
     /// Applies changes, in which a row that is replaced is also retracted.
@@ -71,82 +99,54 @@ impl Table {
             self.len = self.len.saturating_add_signed(*diff as isize);
         }
         if self.sorted_by.is_empty() {
-            self.apply_stored(changes);
-            return;
+            return self.rows.apply(changes);
         }
         let mut writer = RowWriter::default();
-        let with_key = |(row, diff): &(Row, Diff)| {
-            writer.selected(row.bytes(), &self.sorted_by);
-            writer.packed(row.bytes());
-            (writer.finish(), *diff)
-        };
-        self.apply_stored(&changes.iter().map(with_key).collect::<Vec<_>>());
-    }
-
-    fn apply_stored(&mut self, changes: &[(Row, Diff)]) {
-        let mut entries: Vec<Entry<'_>> = changes.iter().map(|(row, diff)| (row.bytes(), *diff)).collect();
-        // A stable sort makes use of the two runs that a commit's changes come in.
-        entries.sort_by_key(|(bytes, _)| *bytes);
-        let tree = if entries.len() <= MOST_RECENT { &mut self.recent } else { &mut self.rows };
-        tree.apply(&entries);
+        let stored: Vec<_> =
+            changes.iter().map(|(row, diff)| (writer.behind(row.bytes(), &self.sorted_by), *diff)).collect();
+        self.rows.apply(&stored);
     }
 
     pub(super) fn has_recent(&self) -> bool {
-        !self.recent.is_empty() || self.indexes.iter().any(Self::has_recent)
+        self.rows.has_recent() || self.indexes.iter().any(Self::has_recent)
     }
 
-    /// Moves the recent changes into the rows, which changes nothing that can be seen.
+    /// Finishes what applying has put off, which changes nothing that can be seen.
     pub(super) fn absorb_recent(&mut self) {
         self.indexes.iter_mut().for_each(Self::absorb_recent);
-        let recent = std::mem::take(&mut self.recent);
-        self.rows.apply(&recent.with_prefix(Row::EMPTY).collect::<Vec<_>>());
+        self.rows.absorb_recent();
     }
 
     /// The packed rows whose key starts with `prefix`, in order. In a table with no key, the row serves as one.
-    pub(super) fn with_prefix(&self, prefix: Row) -> impl Iterator<Item = Entry<'_>> + Send {
-        self.rows_of(summed(self.rows.with_prefix(prefix.clone()), self.recent.with_prefix(prefix)))
+    pub(super) fn with_prefix(&self, prefix: Row) -> impl Iterator<Item = Found<'_>> + Send {
+        self.rows_of(self.rows.with_prefix(prefix))
     }
 
     /// Those whose key is at least `start`, and less than any `end`.
-    pub(super) fn between(
-        &self,
-        start: Row,
-        end: Option<Row>,
-        is_backwards: bool,
-    ) -> Box<dyn Iterator<Item = Entry<'_>> + '_> {
-        if is_backwards {
-            let entries = summed_in(self.rows.backwards(end.clone()), self.recent.backwards(end), Ordering::reverse);
-            return Box::new(self.rows_of(entries.take_while(move |(bytes, _)| *bytes >= start.bytes())));
-        }
-        let entries = summed(self.rows.onwards(&start, Row::EMPTY), self.recent.onwards(&start, Row::EMPTY));
-        Box::new(
-            self.rows_of(entries.take_while(move |(bytes, _)| end.as_ref().is_none_or(|end| *bytes < end.bytes()))),
-        )
+    pub(super) fn between(&self, start: Row, end: Option<Row>, is_backwards: bool) -> impl Iterator<Item = Found<'_>> {
+        self.rows_of(self.rows.between(start, end, is_backwards))
     }
 
-    fn rows_of<'a>(&'a self, entries: impl Iterator<Item = Entry<'a>>) -> impl Iterator<Item = Entry<'a>> {
-        entries.filter(is_there).map(|(bytes, copies)| (after_values(bytes, self.sorted_by.len()), copies))
+    fn rows_of<'a>(&'a self, entries: impl Iterator<Item = Found<'a>>) -> impl Iterator<Item = Found<'a>> {
+        let repeated = self.sorted_by.len();
+        entries.filter(is_there).map(move |(bytes, copies)| match bytes {
+            Cow::Borrowed(bytes) => (after_values(bytes, repeated).into(), copies),
+            Cow::Owned(bytes) if repeated > 0 => (after_values(&bytes, repeated).to_vec().into(), copies),
+            whole => (whole, copies),
+        })
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = Entry<'_>> + Send {
+    pub(super) fn iter(&self) -> impl Iterator<Item = Found<'_>> + Send {
         self.with_prefix(Row::EMPTY)
     }
 
-    pub(super) fn into_rows(mut self) -> impl Iterator<Item = (Row, Diff)> + Send + Sync {
-        self.indexes.clear();
-        self.absorb_recent();
+    pub(super) fn into_rows(self) -> impl Iterator<Item = (Row, Diff)> + Send + Sync {
         let repeated = self.sorted_by.len();
-        self.rows
-            .into_entries(move |(bytes, copies)| (Row::from_bytes(after_values(bytes, repeated)), copies))
-            .filter(is_there)
+        self.rows.into_rows().filter(is_there).map(move |(row, copies)| (row.without_first(repeated), copies))
     }
 }
 
 /// A user's function that is not repeatable can retract a row that never came.
 fn is_there<R>((_, copies): &(R, Diff)) -> bool {
     *copies > 0
-}
-
-fn after_values(bytes: &[u8], count: usize) -> &[u8] {
-    &bytes[RowReader::new(bytes).packed_values(count).len()..]
 }

@@ -235,9 +235,7 @@ impl<V: Data, A: Accumulator<V>> Aggregator for Keeping<V, A> {
     }
 
     fn merge(&mut self, group: &mut Self::State, other: Self::State) {
-        for (value, copies) in other.values.iter() {
-            self.add(group, value.clone(), copies);
-        }
+        other.values.for_each(|value, copies| self.add(group, value.clone(), copies));
         self.destroy(other);
     }
 

@@ -1,6 +1,6 @@
 //! The description of a dataflow, which every worker then builds for itself.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::{Arc, Mutex};
 
 use differential_dataflow::AsCollection;
@@ -66,7 +66,7 @@ impl<'scope> Site<'scope> {
                 updates.into_iter().filter_map(|(data, step, diff)| Some((convert(data, step)?, step, diff)));
             wrap(converted.collect())
         };
-        let running = self.context.run("Machine", input, route, machine, finish);
+        let running = self.context.for_another().run("typed operator", input, route, machine, finish);
         self.meters.push(running.meter);
         running.output
     }
@@ -88,11 +88,19 @@ pub struct Graph {
     pub(super) nodes: RefCell<Vec<Node>>,
     pub(super) sinks: RefCell<Vec<(NodeId, Arc<dyn Sink>)>>,
     pub(super) pending: Arc<Mutex<Pending>>,
+    pub(super) memory_limit: Cell<Option<u64>>,
     /// The first mistake in the description.
     pub(super) error: RefCell<Option<Error>>,
 }
 
 impl Graph {
+    /// Limits the process's memory to this many bytes. The default is 80% of the machine's or the container's.
+    ///
+    /// A typed dataflow's state does not spill, so a commit fails once that is too large for the limit.
+    pub fn memory_limit(&self, bytes: u64) {
+        self.memory_limit.set(Some(bytes));
+    }
+
     /// Adds a node whose stream time is that of all its inputs.
     pub(super) fn add(
         &self,

@@ -12,8 +12,9 @@ use super::graph::{Node, NodeId, Site};
 use super::output::{Share, Sink};
 use super::packet::{Packet, Packets};
 use super::pending::Piece;
-use crate::operators::{Context, Grain, Inlet, Meter, Rounds, Update};
+use crate::operators::{Context, Grain, Inlet, Meter, Pool, Rounds, Update};
 use crate::runtime::{Problem, Program, Round, Step};
+use crate::spill::Memory;
 
 /// What one worker has made of a round.
 pub(super) struct Reply {
@@ -40,10 +41,10 @@ pub(super) struct TypedProgram {
 }
 
 impl TypedProgram {
-    pub(super) fn new(worker: &mut Worker, nodes: &[Node], sinks: &[(NodeId, Arc<dyn Sink>)]) -> Self {
+    pub(super) fn new(worker: &mut Worker, nodes: &[Node], sinks: &[(NodeId, Arc<dyn Sink>)], memory: &Memory) -> Self {
         let rounds = Rounds::default();
         worker.dataflow(|scope| {
-            let by_commit = Context { rounds: rounds.clone(), grain: Grain::default() };
+            let by_commit = Context::new(&rounds, Grain::default(), &Pool::that_only_counts(memory), None);
             let mut site =
                 Site { scope, context: by_commit.clone(), built: Vec::new(), inlets: Vec::new(), meters: Vec::new() };
             let mut is_read = vec![false; nodes.len()];

@@ -76,7 +76,7 @@ pub(crate) use serialize::to_untyped;
 pub(crate) use texts::{Pieces, Texts};
 pub use types::{DataType, Field};
 pub(crate) use types::{UNTYPED, stored_as_int, stored_as_text};
-pub(crate) use unpacking::RowReader;
+pub(crate) use unpacking::{RowReader, after_values};
 pub(crate) use write::{JsonWriter, to_json, to_text, write_text};
 
 /// The largest record that is read, and the largest value that a function builds.

@@ -120,6 +120,13 @@ impl RowWriter {
         self.0.extend_from_slice(bytes);
     }
 
+    /// A packed row behind a copy of some of its values, by which it then sorts.
+    pub(crate) fn behind(&mut self, row: &[u8], columns: &[usize]) -> Row {
+        self.selected(row, columns);
+        self.packed(row);
+        self.finish()
+    }
+
     /// Appends some of a packed row's values, without unpacking them.
     pub(crate) fn selected(&mut self, row: &[u8], columns: &[usize]) {
         let mut reader = RowReader::new(row);

@@ -114,6 +114,11 @@ impl Row {
         self.bytes().starts_with(prefix.bytes())
     }
 
+    /// Undoes [`RowWriter::behind`](super::RowWriter::behind) with so many columns.
+    pub(crate) fn without_first(self, count: usize) -> Self {
+        if count == 0 { self } else { Self::from_bytes(super::after_values(self.bytes(), count)) }
+    }
+
     /// The bytes that the row owns beyond its own size.
     #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {

@@ -96,6 +96,12 @@ impl<S: AsRef<str>> FromIterator<S> for Texts {
     }
 }
 
+impl<'a> FromIterator<&'a [u8]> for Pieces {
+    fn from_iter<I: IntoIterator<Item = &'a [u8]>>(pieces: I) -> Self {
+        Self::of(&pieces.into_iter().map(|piece| (piece, piece.len())).collect::<Vec<_>>())
+    }
+}
+
 impl Pieces {
     /// Each is given as some bytes that begin with it, and its length.
     pub(crate) fn of(pieces: &[(&[u8], usize)]) -> Self {
@@ -112,6 +118,11 @@ impl Pieces {
         };
         let ends = pieces.iter().map(append).collect();
         Self { bytes, ends }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        let starts = std::iter::once(&0).chain(&self.ends);
+        starts.zip(&self.ends).map(|(&start, &end)| &self.bytes[start..end])
     }
 
     /// For pieces that each came from a string.

@@ -292,6 +292,11 @@ fn unpack_column<'a>(data_type: &DataType, readers: &mut [RowReader<'a>]) -> Col
     Column::new(data_type.clone(), values, nulls)
 }
 
+/// A packed row without its first values.
+pub(crate) fn after_values(row: &[u8], count: usize) -> &[u8] {
+    &row[RowReader::new(row).packed_values(count).len()..]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -235,9 +235,21 @@ pub struct Resources {
     /// Accept that this edited or failed relation, and those that read it, lose their history
     #[arg(long, value_name = "NAME", requires = "state")]
     pub rebuild: Vec<String>,
-    /// Fail the largest view when all state passes this size, such as 500MB or 2GiB
+    #[command(flatten)]
+    pub memory: Memory,
+    /// Fail the largest view when all state, in memory and on disk, passes this size
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     pub max_state: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Memory {
+    /// Spill state to disk past this size, such as 500MB or 2GiB [default: 80% of the machine's or container's memory]
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    pub memory_limit: Option<u64>,
+    /// Where to spill [default: the state directory, or else the system's temporary one]
+    #[arg(long, value_name = "DIR")]
+    pub temp_dir: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -344,6 +356,8 @@ pub struct Table {
     /// Where to write
     #[arg(long, value_name = "PATH", default_value = "-")]
     pub output: PathBuf,
+    #[command(flatten)]
+    pub memory: Memory,
 }
 
 #[derive(Args)]

@@ -1,11 +1,11 @@
 //! `compact` and `diff`.
 
-use millpond::{Compaction, Difference, Result};
+use millpond::{Compaction, Difference, Engine, Result};
 
 use crate::arguments::{Compact, Diff, Table};
 
 pub fn compact(Compact { log, table, version, drop_tombstones }: &Compact) -> Result<()> {
-    let Table { key, format, output } = table;
+    let Table { key, format, output, memory } = table;
     let mut compaction = Compaction::new(log, &trimmed(key)).drop_tombstones(*drop_tombstones);
     if let Some(column) = version {
         compaction = compaction.version(column);
@@ -13,16 +13,16 @@ pub fn compact(Compact { log, table, version, drop_tombstones }: &Compact) -> Re
     if let Some(format) = format {
         compaction = compaction.format(*format);
     }
-    compaction.write_to(output)
+    compaction.engine(memory.add_to(Engine::builder())).write_to(output)
 }
 
 pub fn diff(Diff { old, new, table }: &Diff) -> Result<()> {
-    let Table { key, format, output } = table;
+    let Table { key, format, output, memory } = table;
     let mut difference = Difference::new(old, new, &trimmed(key));
     if let Some(format) = format {
         difference = difference.format(*format);
     }
-    difference.write_to(output)
+    difference.engine(memory.add_to(Engine::builder())).write_to(output)
 }
 
 fn trimmed(names: &[String]) -> Vec<&str> {

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use millpond::{Cluster, Engine, EngineBuilder, Replay, Result};
 
-use crate::arguments::{Clock, Inputs, Language, Membership, OnError, Outputs, Progress, ReplayOptions, Resources};
+use crate::arguments::{
+    Clock, Inputs, Language, Membership, Memory, OnError, Outputs, Progress, ReplayOptions, Resources,
+};
 use crate::printer::Printer;
 use crate::terminal;
 
@@ -130,7 +132,19 @@ impl Resources {
         if let Some(bytes) = self.max_state {
             engine = engine.max_state(bytes);
         }
-        self.rebuild.iter().fold(engine, |engine, name| engine.rebuild(name))
+        self.rebuild.iter().fold(self.memory.add_to(engine), |engine, name| engine.rebuild(name))
+    }
+}
+
+impl Memory {
+    pub fn add_to(&self, mut engine: EngineBuilder) -> EngineBuilder {
+        if let Some(bytes) = self.memory_limit {
+            engine = engine.memory_limit(bytes);
+        }
+        if let Some(directory) = &self.temp_dir {
+            engine = engine.temp_dir(directory);
+        }
+        engine
     }
 }
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::tables;
-use crate::durable::Disk;
 use crate::engine::Settings;
+use crate::spill::Disk;
 use crate::{Engine, EngineBuilder, ErrorKind, Result};
 
 const TRANSFERS: i64 = 5;

@@ -107,8 +107,7 @@ impl Writer {
             journal.record(change);
         }
         self.install(change).map_err(|error| self.fail(error))?;
-        self.store.show_environment(self.views.catalog());
-        Ok(())
+        self.store.show_environment(self.views.catalog()).map_err(|error| self.fail(error))
     }
 
     /// Carries out a change with no trial, between two commits.

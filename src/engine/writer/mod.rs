@@ -19,6 +19,7 @@ use super::views::Views;
 use crate::durable::Journal;
 use crate::plan::RelationId;
 use crate::sequence::{Filled, Merge, Sequencer, Written, too_far_ahead};
+use crate::spill::Memory;
 use crate::store::Store;
 use crate::{Error, ErrorKind, Result};
 
@@ -68,6 +69,10 @@ impl Writer {
 
     pub(super) fn views(&self) -> &Views {
         &self.views
+    }
+
+    pub(super) fn memory(&self) -> Memory {
+        self.store.snapshot().memory().clone()
     }
 
     pub(super) fn commit_every(&mut self, steps: u64) {
@@ -251,6 +256,7 @@ impl Writer {
 
     fn submit_round(&mut self) -> Result<()> {
         self.reap()?;
+        self.store.snapshot().check().map_err(|error| self.fail(error))?;
         let mut round = self.sequencer.finish_round();
         self.views.prune_times(&mut round.feeds);
         let receipt = self.journal.as_mut().map(|journal| journal.append(round.clone(), self.sequencer.resumption()));

@@ -8,6 +8,7 @@ use crate::expr::Outcome;
 use crate::operators::Size;
 use crate::operators::state::Extremes;
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::value::{Column, Row, RowReader, RowWriter, SortOrder, Value, Values, compare_doubles};
 
 /// The append-only strategy: the one value that beat all others, by comparing as `wins` to them.
@@ -84,45 +85,41 @@ pub(super) struct LiveBest {
     pub(super) order: SortOrder,
 }
 
-#[derive(Default)]
-pub(super) struct Live {
-    keys: Extremes<Row>,
-    key_bytes: isize,
-}
-
 impl Fold for LiveBest {
-    type State = Live;
+    type State = Extremes<Row>;
 
-    fn add(&self, live: &mut Live, inputs: &mut RowReader<'_>, diff: Diff) {
+    fn add(&self, live: &mut Extremes<Row>, inputs: &mut RowReader<'_>, diff: Diff) {
         let Some(value) = read_present(inputs) else { return };
         let mut writer = RowWriter::default();
         writer.sorted_value(value, self.order);
-        let key = writer.finish();
-        live.key_bytes += key.heap_bytes() as isize * diff.signum() as isize;
-        live.keys.update(key, diff);
+        live.update(writer.finish(), diff);
     }
 
-    fn save(&self, live: &Live, writer: &mut RowWriter) {
-        for (key, diff) in live.keys.updates() {
-            writer.int(*diff);
+    fn save(&self, live: &Extremes<Row>, writer: &mut RowWriter) {
+        for (key, diff) in live.updates() {
+            writer.int(diff);
             writer.sorted_value(key.bytes(), self.order);
         }
         writer.null();
     }
 
-    fn merge(&self, live: &mut Live, saved: &mut RowReader<'_>) {
+    fn merge(&self, live: &mut Extremes<Row>, saved: &mut RowReader<'_>) {
         merge_counted(self, live, saved);
     }
 
-    fn result(&self, live: &mut Live, writer: &mut RowWriter) -> Outcome<()> {
-        match live.keys.greatest() {
+    fn result(&self, live: &mut Extremes<Row>, writer: &mut RowWriter) -> Outcome<()> {
+        match live.greatest() {
             Some(key) => writer.sorted_value(key.bytes(), self.order),
             None => writer.null(),
         }
         Ok(())
     }
 
-    fn size(&self, live: &Live) -> Size {
-        Size { rows: live.keys.len(), bytes: live.keys.bytes() + live.key_bytes.max(0) as usize }
+    fn spill(&self, live: &mut Extremes<Row>, account: &Account) {
+        live.spill(account);
+    }
+
+    fn size(&self, live: &Extremes<Row>) -> Size {
+        Size { rows: live.len(), bytes: live.bytes() }
     }
 }

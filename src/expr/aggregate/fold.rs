@@ -2,8 +2,9 @@
 
 use crate::expr::Outcome;
 use crate::operators::Size;
-use crate::operators::state::prefetch_all;
+use crate::operators::state::{MOST_FROZEN_ROWS, prefetch_all};
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::value::{Column, Row, RowReader, RowWriter};
 
 /// States can be most of a view's memory, so their vector grows by only a quarter at a time.
@@ -35,6 +36,9 @@ pub(super) trait Fold: Sized + 'static {
         Size::default()
     }
 
+    /// Writes out what it can of a state that holds many values.
+    fn spill(&self, _state: &mut Self::State, _account: &Account) {}
+
     fn accumulators(self) -> Box<dyn Accumulators> {
         Box::new(States { fold: self, states: Vec::new(), owned: Size::default() })
     }
@@ -61,6 +65,12 @@ pub(crate) trait Accumulators {
 
     /// Empties a group, so that its number can be used again.
     fn reset(&mut self, group: usize);
+
+    /// Keeps only these groups, each with its position among them as its number.
+    fn retain(&mut self, groups: &[usize]);
+
+    /// Writes out what it can of a group that holds many values, and gives whether it is one.
+    fn spill_if_large(&mut self, group: usize, account: &Account) -> bool;
 
     /// Starts to load a group's state.
     fn fetch(&self, group: usize);
@@ -111,6 +121,19 @@ impl<F: Fold> Accumulators for States<F> {
         self.change(group, |_, state| *state = F::State::default());
     }
 
+    fn retain(&mut self, groups: &[usize]) {
+        self.states = groups.iter().map(|&group| std::mem::take(&mut self.states[group])).collect();
+        self.owned = self.states.iter().map(|state| self.fold.size(state)).sum();
+    }
+
+    fn spill_if_large(&mut self, group: usize, account: &Account) -> bool {
+        let is_large = self.fold.size(&self.states[group]).rows > MOST_FROZEN_ROWS;
+        if is_large {
+            self.change(group, |fold, state| fold.spill(state, account));
+        }
+        is_large
+    }
+
     fn fetch(&self, group: usize) {
         prefetch_all(&self.states[group..=group]);
     }
@@ -154,10 +177,14 @@ pub(super) fn read_present<'a>(inputs: &mut RowReader<'a>) -> Option<&'a [u8]> {
 /// Saves a multiset: each count and its row, and then NULL.
 pub(super) fn save_counted<'a>(entries: impl Iterator<Item = (&'a Row, Diff)>, writer: &mut RowWriter) {
     for (row, copies) in entries {
-        writer.int(copies);
-        writer.packed(row.bytes());
+        save_one(row, copies, writer);
     }
     writer.null();
+}
+
+pub(super) fn save_one(row: &Row, copies: Diff, writer: &mut RowWriter) {
+    writer.int(copies);
+    writer.packed(row.bytes());
 }
 
 /// Adds to a state the rows that [`save_counted`] wrote.

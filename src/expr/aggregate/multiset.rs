@@ -1,11 +1,12 @@
 //! The multiset strategy for a fold that does not keep its values itself.
 
 use super::Fold;
-use super::fold::{merge_counted, save_counted};
+use super::fold::{merge_counted, save_one};
 use crate::expr::Outcome;
 use crate::operators::Size;
-use crate::operators::state::Bag;
+use crate::operators::state::{Bag, Spill};
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::value::{Row, RowReader, RowWriter};
 
 /// Keeps the live inputs beside another fold's state. With `distinct`, that fold sees each of them once.
@@ -38,7 +39,8 @@ impl<F: Fold> Fold for Multiset<F> {
     }
 
     fn save(&self, live: &Self::State, writer: &mut RowWriter) {
-        save_counted(live.inputs.iter(), writer);
+        live.inputs.for_each(|row, copies| save_one(row, copies, writer));
+        writer.null();
     }
 
     fn merge(&self, live: &mut Self::State, saved: &mut RowReader<'_>) {
@@ -47,6 +49,11 @@ impl<F: Fold> Fold for Multiset<F> {
 
     fn result(&self, live: &mut Self::State, writer: &mut RowWriter) -> Outcome<()> {
         self.fold.result(&mut live.inner, writer)
+    }
+
+    fn spill(&self, live: &mut Self::State, account: &Account) {
+        live.inputs.spill(account, &mut live.size);
+        self.fold.spill(&mut live.inner, account);
     }
 
     fn size(&self, live: &Self::State) -> Size {

@@ -11,6 +11,7 @@ use crate::expr::Outcome;
 use crate::expr::eval::check_size;
 use crate::operators::Size;
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::value::{DataType, Row, RowReader, RowWriter, Value};
 
 /// What to make of the values that are taken.
@@ -157,6 +158,10 @@ impl Fold for Ranking {
 
     fn result(&self, entries: &mut Sorted, writer: &mut RowWriter) -> Outcome<()> {
         self.selection.write(entries.iter(), writer)
+    }
+
+    fn spill(&self, entries: &mut Sorted, account: &Account) {
+        entries.spill(account);
     }
 
     fn size(&self, entries: &Sorted) -> Size {

@@ -8,6 +8,7 @@ use super::sorted::Sorted;
 use crate::expr::Outcome;
 use crate::operators::Size;
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::value::{DataType, Interval, Row, RowReader, RowWriter, Value};
 
 pub(super) struct Quantile {
@@ -154,6 +155,10 @@ impl Fold for Quantile {
             },
         }
         Ok(())
+    }
+
+    fn spill(&self, ranked: &mut Ranked, account: &Account) {
+        ranked.values.spill(account);
     }
 
     fn size(&self, ranked: &Ranked) -> Size {

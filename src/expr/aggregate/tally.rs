@@ -7,6 +7,7 @@ use crate::expr::Outcome;
 use crate::expr::eval::{check_size, record_size};
 use crate::operators::Size;
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::value::{DataType, Row, RowReader, RowWriter, Value};
 
 /// A map from each value of this type to its count.
@@ -91,6 +92,11 @@ impl Fold for Mode {
             None => writer.null(),
         }
         Ok(())
+    }
+
+    fn spill(&self, state: &mut Frequencies, account: &Account) {
+        state.counts.spill(account);
+        state.by_count.spill(account);
     }
 
     fn size(&self, state: &Frequencies) -> Size {

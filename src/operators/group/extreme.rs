@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 
 use super::{Aggregator, SaveAggregator};
-use crate::operators::state::{Extremes, heap_bytes};
+use crate::operators::state::Extremes;
 use crate::operators::{Data, Size};
 use crate::runtime::Diff;
+use crate::spill::Account;
 
 /// The greatest of a group's live values: the multiset strategy for `MAX`, and for `MIN` over a reversed order.
 ///
@@ -22,17 +23,16 @@ impl<V> Default for Extreme<V> {
     }
 }
 
-/// A group's live values, how many there are, and what they own.
+/// A group's live values, and how many there are.
 pub(crate) struct Live<V> {
     values: Extremes<V>,
     count: Diff,
-    value_bytes: i64,
 }
 
 impl<V: Data> Live<V> {
     #[inline]
     fn size(&self) -> Size {
-        Size { rows: self.count.max(0) as usize, bytes: self.values.bytes() + self.value_bytes.max(0) as usize }
+        Size { rows: self.count.max(0) as usize, bytes: self.values.bytes() }
     }
 }
 
@@ -42,25 +42,27 @@ impl<V: Data> Aggregator for Extreme<V> {
     type Output = V;
 
     fn create(&mut self) -> Live<V> {
-        Live { values: Extremes::default(), count: 0, value_bytes: 0 }
+        Live { values: Extremes::default(), count: 0 }
     }
 
     #[inline]
     fn add(&mut self, live: &mut Live<V>, value: V, diff: Diff) {
         self.size -= live.size();
         live.count += diff;
-        live.value_bytes += heap_bytes(&value) as i64 * diff.signum();
         live.values.update(value, diff);
         self.size += live.size();
     }
 
     fn output(&mut self, live: &mut Live<V>) -> Option<V> {
-        live.values.greatest().cloned()
+        self.size -= live.size();
+        let greatest = live.values.greatest().cloned();
+        self.size += live.size();
+        greatest
     }
 
     fn merge(&mut self, live: &mut Live<V>, other: Live<V>) {
         for (value, diff) in other.values.updates() {
-            self.add(live, value.clone(), *diff);
+            self.add(live, value, diff);
         }
         self.destroy(other);
     }
@@ -76,12 +78,26 @@ impl<V: Data> Aggregator for Extreme<V> {
     fn size(&self) -> Size {
         self.size
     }
+
+    fn stays(&mut self, live: &mut Live<V>, account: &Account) -> bool {
+        let is_large = live.values.is_large();
+        if is_large {
+            self.size -= live.size();
+            live.values.spill(account);
+            self.size += live.size();
+        }
+        is_large
+    }
+
+    fn inputs(&self, live: &Live<V>) -> Vec<(V, Diff)> {
+        live.values.updates().collect()
+    }
 }
 
 impl<V: Data> SaveAggregator for Extreme<V> {
     fn save(&self, live: &Live<V>, save: &mut dyn FnMut(V, Diff)) {
         for (value, diff) in live.values.updates() {
-            save(value.clone(), *diff);
+            save(value, diff);
         }
     }
 

@@ -2,9 +2,12 @@
 
 use std::any::Any;
 
-use crate::operators::state::{KeyMap, Leaders, heap_bytes};
+use serde::{Deserialize, Serialize};
+
+use crate::operators::state::{Leaders, MOST_FROZEN_ROWS, Spill, SpillMap};
 use crate::operators::{Data, Emitter, Machine, Moment, Save, Size, Updates, consolidate};
 use crate::runtime::{Diff, Step};
+use crate::spill::{Account, Pressure};
 
 /// Which rows of a group are kept, and how they are numbered.
 #[derive(Clone, Copy)]
@@ -23,7 +26,7 @@ pub(crate) struct Ranks {
 
 /// The first rows of each group, by sort key `S` and then by value.
 pub(crate) struct Top<K, S, V> {
-    groups: KeyMap<K, Group<S, V>>,
+    groups: SpillMap<K, Group<S, V>>,
     ranks: Ranks,
     /// If nothing is retracted, a row that has dropped out cannot come back, and is forgotten.
     append_only: bool,
@@ -36,6 +39,8 @@ pub(crate) struct Top<K, S, V> {
 /// Rows with their ranks and copies.
 type Ranked<V> = Vec<((V, u64), Diff)>;
 
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "S: Data, V: Data")]
 struct Group<S, V> {
     rows: Leaders<S, V>,
     shown: Ranked<V>,
@@ -44,12 +49,25 @@ struct Group<S, V> {
     is_touched: bool,
 }
 
-impl<S: Data, V: Data> Group<S, V> {
+impl<S: Data, V: Data> Spill for Group<S, V> {
+    #[inline]
     fn size(&self) -> Size {
         let shown = self.shown.capacity() * size_of::<((V, u64), Diff)>();
         Size { rows: self.rows.len(), bytes: self.rows.bytes() + shown }
     }
 
+    fn is_large(&self) -> bool {
+        self.rows.len() > MOST_FROZEN_ROWS
+    }
+
+    fn spill(&mut self, account: &Account, held: &mut Size) {
+        *held -= self.size();
+        self.rows.spill(account);
+        *held += self.size();
+    }
+}
+
+impl<S: Data, V: Data> Group<S, V> {
     /// The rows to show, and how many entries have a rank that is kept or skipped.
     fn rank(&mut self, ranks: Ranks) -> (Ranked<V>, usize) {
         loop {
@@ -103,7 +121,7 @@ impl<S: Data, V: Data> Group<S, V> {
 
 impl<K: Data, S: Data, V: Data> Top<K, S, V> {
     pub(crate) fn new(ranks: Ranks, append_only: bool) -> Self {
-        Self { groups: KeyMap::default(), ranks, append_only, touched: Vec::new(), held: Size::default() }
+        Self { groups: SpillMap::default(), ranks, append_only, touched: Vec::new(), held: Size::default() }
     }
 
     /// Emits the changes of the groups touched since the last call, and forgets those that emptied.
@@ -124,15 +142,9 @@ impl<K: Data, S: Data, V: Data> Top<K, S, V> {
                 output.emit((key.clone(), row), step, diff);
             }
 
-            if self.append_only {
-                while group.rows.len() > ranked
-                    && let Some(row) = group.rows.pop_leader()
-                {
-                    self.held.bytes -= heap_bytes(&row);
-                }
-            }
+            while self.append_only && group.rows.len() > ranked && group.rows.pop_leader().is_some() {}
             group.is_touched = false;
-            if group.rows.len() == 0 {
+            if group.rows.is_empty() {
                 self.groups.remove(entry);
             } else {
                 self.held += group.size();
@@ -146,7 +158,7 @@ impl<K: Data, S: Data, V: Data> Machine for Top<K, S, V> {
     type Output = (K, (V, u64));
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
-        let hashes = self.groups.hashes(updates.as_slice().iter().map(|((key, _), ..)| key));
+        let hashes = self.groups.thaw(updates.as_slice().iter().map(|((key, _), ..)| key), &mut self.held);
         let mut current = updates.as_slice().first().map_or(0, |update| update.1);
         // Rows that will be forgotten are not worth setting aside.
         let needed = if self.append_only { u64::MAX } else { self.ranks.last };
@@ -162,36 +174,35 @@ impl<K: Data, S: Data, V: Data> Machine for Top<K, S, V> {
             let matters = group.cutoff.as_ref().is_none_or(|cutoff| row.0 <= *cutoff);
             if matters || !self.append_only {
                 self.held -= group.size();
-                let row_bytes = heap_bytes(&row) as isize;
-                let added = group.rows.update(row, diff, needed);
-                self.held.bytes = self.held.bytes.saturating_add_signed(added * row_bytes);
+                group.rows.update(row, diff, needed);
                 self.held += group.size();
             }
             if matters && !group.is_touched {
                 group.is_touched = true;
                 self.touched.push(entry);
             }
+            self.groups.relieve(&mut self.held);
         }
         self.show(current, output);
     }
 
     fn size(&self) -> Size {
-        Size { rows: self.held.rows, bytes: self.held.bytes + self.groups.bytes() }
+        [self.held, self.groups.size()].into_iter().sum()
     }
 
-    fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
-        for (key, group) in self.groups.entries() {
-            visit(key, group.rows.len());
-        }
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.groups.spill(pressure, &mut self.held);
+    }
+
+    fn visit_groups(&mut self, visit: &mut dyn FnMut(&dyn Any, usize)) {
+        self.groups.for_each(&mut self.held, |key, group, _| visit(key, group.rows.len()));
     }
 }
 
 impl<K: Data, S: Data, V: Data> Save for Top<K, S, V> {
-    fn save(&self, save: &mut dyn FnMut(Self::Input, Diff)) {
-        for (key, group) in self.groups.entries() {
-            for (row, copies) in group.rows.iter() {
-                save((key.clone(), row.clone()), copies);
-            }
-        }
+    fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff)) {
+        self.groups.for_each(&mut self.held, |key, group, _| {
+            group.rows.for_each(|row, copies| save((key.clone(), row.clone()), copies));
+        });
     }
 }

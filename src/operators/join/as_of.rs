@@ -3,9 +3,10 @@
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use super::{Joined, Side};
-use crate::operators::state::{KeyMap, SortedMap, heap_bytes};
+use crate::operators::state::{MOST_FROZEN_ROWS, SortedMap, Spill, SpillMap, heap_bytes};
 use crate::operators::{Data, Emitter, Machine, Moment, Size, Update, Updates};
 use crate::runtime::{Diff, Step};
+use crate::spill::{Account, Pressure};
 
 /// Rows by time, and then by value.
 type Timeline<T, V> = SortedMap<T, SortedMap<V, Diff>>;
@@ -15,7 +16,7 @@ type Timelines<T, L, R> = (Timeline<T, L>, Timeline<T, R>);
 /// Each left row with the newest right row at or before its time `T`, whatever the order of arrival.
 /// Of right rows with the same time, the greatest counts.
 pub(crate) struct AsOfJoin<K, T, L, R> {
-    rows: KeyMap<K, Timelines<T, L, R>>,
+    rows: SpillMap<K, Timelines<T, L, R>>,
     /// Only right rows before the left row's time count.
     strict: bool,
     keep_unmatched: bool,
@@ -24,14 +25,16 @@ pub(crate) struct AsOfJoin<K, T, L, R> {
 
 impl<K: Data, T: Data, L: Data, R: Data> AsOfJoin<K, T, L, R> {
     pub(crate) fn new(strict: bool, keep_unmatched: bool) -> Self {
-        Self { rows: KeyMap::default(), strict, keep_unmatched, held: Size::default() }
+        Self { rows: SpillMap::default(), strict, keep_unmatched, held: Size::default() }
     }
 
     /// Applies one key's updates of one step together. One at a time, a series of new right rows would revise all
     /// later left rows again and again.
     fn apply_key(&mut self, updates: &[Update<<Self as Machine>::Input>], output: &mut Emitter<(K, Joined<L, R>)>) {
         let ((key, _), step, _) = &updates[0];
-        let entry = self.rows.find_or_insert(self.rows.hash(key), key.clone(), Default::default);
+        let hash = self.rows.hash(key);
+        let entry = self.rows.find_or_insert(hash, key.clone(), Default::default);
+        let account = self.rows.account().cloned();
         let (lefts, rights) = &mut self.rows[entry];
         let mut emit = |left: &L, right: Option<&R>, step: Step, diff: Diff| match right {
             Some(right) => output.emit((key.clone(), Joined::Pair(left.clone(), right.clone())), step, diff),
@@ -45,27 +48,29 @@ impl<K: Data, T: Data, L: Data, R: Data> AsOfJoin<K, T, L, R> {
             })
         };
 
-        // Notes the present match of each left row that the right changes can reach.
-        let mut revised = Vec::new();
-        for span in affected(rights, right_changes().map(|(time, ..)| time), self.strict) {
-            for (time, rows) in lefts.range(span) {
-                revised.push((time, rows, newest(rights, time, self.strict).cloned()));
-            }
-        }
+        // No right row lies within a span that the changes can reach, so its left rows all have one match.
+        let spans = affected(rights, right_changes().map(|(time, ..)| time), self.strict);
+        let match_of = |(from, _): &(Bound<T>, Bound<T>)| match from {
+            Included(time) | Excluded(time) => newest(rights, time, false).cloned(),
+            Unbounded => None,
+        };
+        let old_matches: Vec<Option<R>> = spans.iter().map(match_of).collect();
 
         // Makes those changes, and revises the left rows whose match is now another.
         for (time, right, diff) in right_changes() {
             update(rights, time, right, diff, &mut self.held);
+            relieve(rights, account.as_ref(), &mut self.held);
         }
-        for (time, rows, old) in revised {
-            let new = newest(rights, time, self.strict);
-            if new == old.as_ref() {
-                continue;
-            }
-            for (left, &copies) in rows.iter() {
-                emit(left, new, *step, copies);
-                emit(left, old.as_ref(), *step, -copies);
-            }
+        for (span, old) in spans.into_iter().zip(old_matches) {
+            lefts.scan(span, |time, rows| {
+                let new = newest(rights, time, self.strict);
+                if new != old.as_ref() {
+                    for (left, &copies) in rows.iter() {
+                        emit(left, new, *step, copies);
+                        emit(left, old.as_ref(), *step, -copies);
+                    }
+                }
+            });
         }
 
         // The left changes meet the right rows as they are at the end of the step.
@@ -73,6 +78,9 @@ impl<K: Data, T: Data, L: Data, R: Data> AsOfJoin<K, T, L, R> {
             if let Side::Left(left) = side {
                 emit(left, newest(rights, time, self.strict), *step, *diff);
                 update(lefts, time, left, *diff, &mut self.held);
+                if relieve(lefts, account.as_ref(), &mut self.held) {
+                    account.iter().for_each(|account| Spill::spill(rights, account, &mut self.held));
+                }
             }
         }
         if lefts.is_empty() && rights.is_empty() {
@@ -80,6 +88,38 @@ impl<K: Data, T: Data, L: Data, R: Data> AsOfJoin<K, T, L, R> {
             self.rows.remove(entry);
         }
     }
+}
+
+/// As [`SpillMap::relieve`], for one timeline.
+#[inline]
+fn relieve<T: Data, V: Data>(timeline: &mut Timeline<T, V>, account: Option<&Account>, held: &mut Size) -> bool {
+    let overloaded = account.filter(|account| account.is_overloaded());
+    overloaded.inspect(|account| Spill::spill(timeline, account, held)).is_some()
+}
+
+impl<T: Data, V: Data> Spill for Timeline<T, V> {
+    fn size(&self) -> Size {
+        let mut size = Size { rows: 0, bytes: self.bytes() };
+        self.scan(.., |_, rows| size += size_of_rows(rows));
+        size
+    }
+
+    fn is_large(&self) -> bool {
+        self.len() > MOST_FROZEN_ROWS
+    }
+
+    fn spill(&mut self, account: &Account, _: &mut Size) {
+        self.spill(account, |_, rows| size_of_rows(rows).bytes);
+    }
+}
+
+/// It goes by their number, since rows that have been on disk come back with another capacity.
+fn size_of_rows<V: Data>(rows: &SortedMap<V, Diff>) -> Size {
+    rows.iter().map(|(row, _)| size_of_row(row)).sum()
+}
+
+fn size_of_row<V: Data>(row: &V) -> Size {
+    Size { rows: 1, bytes: size_of::<(V, Diff)>() + heap_bytes(row) }
 }
 
 fn newest<'a, T: Data, R: Data>(rights: &'a Timeline<T, R>, time: &T, strict: bool) -> Option<&'a R> {
@@ -117,14 +157,13 @@ fn affected<'a, T: Data, R: Data>(
 fn update<T: Data, V: Data>(timeline: &mut Timeline<T, V>, time: &T, value: &V, diff: Diff, size: &mut Size) {
     size.bytes -= timeline.bytes();
     let rows = timeline.get_or_insert(time.clone(), SortedMap::default);
-    size.bytes -= rows.bytes();
-    let added = rows.update(value.clone(), diff);
-    size.rows = size.rows.saturating_add_signed(added);
-    size.bytes = size.bytes.saturating_add_signed(added * heap_bytes(value) as isize);
+    match rows.update(value.clone(), diff) {
+        1 => *size += size_of_row(value),
+        -1 => *size -= size_of_row(value),
+        _ => {}
+    }
     if rows.is_empty() {
         timeline.remove(time);
-    } else {
-        size.bytes += rows.bytes();
     }
     size.bytes += timeline.bytes();
 }
@@ -134,6 +173,9 @@ impl<K: Data, T: Data, L: Data, R: Data> Machine for AsOfJoin<K, T, L, R> {
     type Output = (K, Joined<L, R>);
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
+        if self.rows.has_spilled() {
+            self.rows.thaw(updates.as_slice().iter().map(|((key, _), ..)| key), &mut self.held);
+        }
         let mut updates: Vec<_> = std::mem::take(updates).collect();
         updates.sort_by(|((a_key, (a_time, _)), a_step, _), ((b_key, (b_time, _)), b_step, _)| {
             (a_step, a_key, a_time).cmp(&(b_step, b_key, b_time))
@@ -144,6 +186,10 @@ impl<K: Data, T: Data, L: Data, R: Data> Machine for AsOfJoin<K, T, L, R> {
     }
 
     fn size(&self) -> Size {
-        Size { rows: self.held.rows, bytes: self.held.bytes + self.rows.bytes() }
+        [self.held, self.rows.size()].into_iter().sum()
+    }
+
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.rows.spill(pressure, &mut self.held);
     }
 }

@@ -3,12 +3,13 @@
 use std::hash::Hash;
 
 use crate::operators::Size;
-use crate::operators::state::{Bag, Spans};
+use crate::operators::state::{Bag, Spans, Spill};
 use crate::runtime::Diff;
+use crate::spill::Portable;
 use crate::value::Row;
 
 /// One side's rows of one key.
-pub(crate) trait Held: Default + 'static {
+pub(crate) trait Held: Default + Spill {
     /// How many different rows there are.
     fn len(&self) -> usize;
 
@@ -16,15 +17,12 @@ pub(crate) trait Held: Default + 'static {
     fn is_empty(&self) -> bool {
         self.len() == 0
     }
-
-    /// It may take a pass over them.
-    fn size(&self) -> Size;
 }
 
 /// Rows `V`, each with a note `N`, that are searched for the other side's rows `P`.
 pub(crate) trait Candidates<P, V: 'static, N>: Held {
-    /// With their copies.
-    fn candidates<'a>(&'a self, probe: &P) -> impl Iterator<Item = (&'a V, Diff)>;
+    /// Visits them with their copies.
+    fn for_each_candidate(&self, probe: &P, visitor: impl FnMut(&V, Diff));
 
     /// Visits the same rows in the same order.
     fn visit_candidates(&mut self, probe: &P, visitor: impl FnMut(&V, Diff, &mut N));
@@ -33,7 +31,7 @@ pub(crate) trait Candidates<P, V: 'static, N>: Held {
     fn update(&mut self, row: V, diff: Diff, note: N, size: &mut Size);
 }
 
-impl<V: Hash + Eq + 'static, N: 'static> Held for Bag<V, N> {
+impl<V: Hash + Ord + Portable, N: Portable> Held for Bag<V, N> {
     fn len(&self) -> usize {
         self.len()
     }
@@ -42,17 +40,13 @@ impl<V: Hash + Eq + 'static, N: 'static> Held for Bag<V, N> {
     fn is_empty(&self) -> bool {
         self.is_empty()
     }
-
-    fn size(&self) -> Size {
-        self.size()
-    }
 }
 
 /// Every row is one.
-impl<P, V: Hash + Eq + 'static, N: 'static> Candidates<P, V, N> for Bag<V, N> {
+impl<P, V: Hash + Ord + Portable, N: Portable> Candidates<P, V, N> for Bag<V, N> {
     #[inline]
-    fn candidates<'a>(&'a self, _: &P) -> impl Iterator<Item = (&'a V, Diff)> {
-        self.iter()
+    fn for_each_candidate(&self, _: &P, visitor: impl FnMut(&V, Diff)) {
+        self.for_each(visitor);
     }
 
     #[inline]
@@ -66,19 +60,15 @@ impl<P, V: Hash + Eq + 'static, N: 'static> Candidates<P, V, N> for Bag<V, N> {
     }
 }
 
-impl<N: 'static> Held for Spans<N> {
+impl<N: Portable> Held for Spans<N> {
     fn len(&self) -> usize {
         self.len()
     }
-
-    fn size(&self) -> Size {
-        self.size()
-    }
 }
 
-impl<N: 'static> Candidates<Row, Row, N> for Spans<N> {
-    fn candidates<'a>(&'a self, probe: &Row) -> impl Iterator<Item = (&'a Row, Diff)> {
-        self.meeting(probe).into_iter()
+impl<N: Portable> Candidates<Row, Row, N> for Spans<N> {
+    fn for_each_candidate(&self, probe: &Row, mut visitor: impl FnMut(&Row, Diff)) {
+        self.for_each_meeting(probe, &mut |row, copies, _| visitor(row, copies));
     }
 
     fn visit_candidates(&mut self, probe: &Row, mut visitor: impl FnMut(&Row, Diff, &mut N)) {

@@ -8,6 +8,7 @@ use super::sides::{Both, Sides};
 use super::{Joined, Side, Wanted, pair_copies};
 use crate::operators::{Emitter, Ended, Machine, Moment, Size, Updates, add_copies};
 use crate::runtime::Diff;
+use crate::spill::Pressure;
 use crate::value::Row;
 
 /// A join whose pairs must also be among each other's candidates in `C`, and pass any condition. Beside each row it
@@ -35,7 +36,7 @@ impl<C: Candidates<Row, Row, Diff>> Machine for ConditionalJoin<C> {
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
         let wanted = self.wanted;
         let keeps = self.sides.keeps;
-        let hashes = self.sides.rows.hashes(updates.as_slice().iter().map(|((key, _), ..)| key));
+        let hashes = self.sides.thaw(updates.as_slice().iter().map(|((key, _), ..)| key));
         for (index, ((key, side), step, diff)) in updates.enumerate() {
             let hash = self.sides.rows.fetch(&hashes, index);
             let emit_alone = |result| output.emit(result, step, diff);
@@ -49,9 +50,8 @@ impl<C: Candidates<Row, Row, Diff>> Machine for ConditionalJoin<C> {
             let mut matches = 0;
             match side {
                 Side::Left(left) => {
-                    let pairs =
-                        rights.candidates(&left).map(|(right, copies)| (&left, right, pair_copies(diff, copies)));
-                    let mut outcomes = Outcomes::of(pairs, self.condition.as_mut(), key, step);
+                    let candidates = |visit: &mut dyn FnMut(&Row, Diff)| rights.for_each_candidate(&left, visit);
+                    let mut outcomes = Outcomes::of_left(self.condition.as_mut(), (key, &left, step, diff), candidates);
                     rights.visit_candidates(&left, |right, copies, right_matches| {
                         if !outcomes.next_passes() {
                             return;
@@ -68,9 +68,9 @@ impl<C: Candidates<Row, Row, Diff>> Machine for ConditionalJoin<C> {
                     }
                 }
                 Side::Right(right) => {
-                    let pairs =
-                        lefts.candidates(&right).map(|(left, copies)| (left, &right, pair_copies(diff, copies)));
-                    let mut outcomes = Outcomes::of(pairs, self.condition.as_mut(), key, step);
+                    let candidates = |visit: &mut dyn FnMut(&Row, Diff)| lefts.for_each_candidate(&right, visit);
+                    let mut outcomes =
+                        Outcomes::of_right(self.condition.as_mut(), (key, &right, step, diff), candidates);
                     lefts.visit_candidates(&right, |left, copies, left_matches| {
                         if !outcomes.next_passes() {
                             return;
@@ -88,7 +88,7 @@ impl<C: Candidates<Row, Row, Diff>> Machine for ConditionalJoin<C> {
                     }
                 }
             }
-            self.sides.forget_if_empty(entry);
+            self.sides.release(entry);
             if output.is_backed_up() {
                 return;
             }
@@ -99,7 +99,11 @@ impl<C: Candidates<Row, Row, Diff>> Machine for ConditionalJoin<C> {
         self.sides.size()
     }
 
-    fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.sides.spill(pressure);
+    }
+
+    fn visit_groups(&mut self, visit: &mut dyn FnMut(&dyn Any, usize)) {
         self.sides.visit_groups(visit);
     }
 }

@@ -3,12 +3,15 @@
 use std::any::Any;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
+use serde::{Deserialize, Serialize};
+
 use super::candidates::Held;
 use super::sides::{Both, Sides};
 use super::{Joined, Side, Wanted};
-use crate::operators::state::{SortedMap, heap_bytes};
+use crate::operators::state::{MOST_FROZEN_ROWS, SortedMap, Spill, heap_bytes};
 use crate::operators::{Emitter, Ended, Machine, Moment, Size, Update, Updates};
 use crate::runtime::{Diff, Step};
+use crate::spill::{Account, Portable, Pressure};
 use crate::value::Row;
 
 /// A key, a bound, and a row, which for the right side is not looked at.
@@ -23,10 +26,10 @@ pub(crate) struct ExtremeJoin {
     wanted: Wanted,
 }
 
-#[derive(Default)]
-struct Counts<V>(SortedMap<V, Diff>);
+#[derive(Default, Serialize, Deserialize)]
+struct Counts<V: Ord>(SortedMap<V, Diff>);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Rights {
     bounds: Counts<Row>,
     /// That which the left rows' results were given for.
@@ -48,6 +51,7 @@ impl ExtremeJoin {
             if let Ok(entry) = self.sides.entry_for(hash, key.clone(), side) {
                 self.sides.rows[entry].1.bounds.update(bound.clone(), *diff, &mut self.sides.held);
                 touched.push(entry);
+                self.sides.rows.relieve(&mut self.sides.held);
             }
         }
         // From the last, since removing an entry moves a later one.
@@ -55,7 +59,7 @@ impl ExtremeJoin {
         touched.dedup();
         for entry in touched.into_iter().rev() {
             self.revise(entry, step, output);
-            self.sides.forget_if_empty(entry);
+            self.sides.release(entry);
         }
     }
 
@@ -72,13 +76,13 @@ impl ExtremeJoin {
 
         let after = |bound: &Row| (Row::from_bytes(&[bound.bytes(), &[0]].concat()), Row::EMPTY);
         let start = lower.as_ref().map_or(Unbounded, |lower| Included(after(lower)));
-        for ((_, left), &copies) in lefts.0.range((start, Excluded(after(higher)))) {
+        lefts.0.scan((start, Excluded(after(higher))), |(_, left), &copies| {
             for (is_matched, diff) in [(is_matched, copies), (!is_matched, -copies)] {
                 if let Some(row) = self.wanted.left(left, is_matched) {
                     output.emit((key.clone(), row), step, diff);
                 }
             }
-        }
+        });
     }
 
     fn apply_left(&mut self, ((key, (bound, side)), step, diff): Update<Input>, output: &mut Emitter<Output>) {
@@ -92,7 +96,7 @@ impl ExtremeJoin {
             && self.sides.keeps.left
         {
             self.sides.rows[entry].0.update((bound, left.clone()), diff, &mut self.sides.held);
-            self.sides.forget_if_empty(entry);
+            self.sides.release(entry);
         }
     }
 }
@@ -106,6 +110,9 @@ impl Machine for ExtremeJoin {
     }
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Input>, output: &mut Emitter<Output>) {
+        if self.sides.rows.has_spilled() {
+            self.sides.thaw(updates.as_slice().iter().map(|((key, _), ..)| key));
+        }
         while let Some(&(_, step, _)) = updates.as_slice().first() {
             let len = updates.as_slice().partition_point(|update| update.1 == step);
             self.apply_rights(&updates.as_slice()[..len], step, output);
@@ -122,7 +129,11 @@ impl Machine for ExtremeJoin {
         self.sides.size()
     }
 
-    fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.sides.spill(pressure);
+    }
+
+    fn visit_groups(&mut self, visit: &mut dyn FnMut(&dyn Any, usize)) {
         self.sides.visit_groups(visit);
     }
 }
@@ -143,14 +154,25 @@ impl<V: Ord + 'static> Counts<V> {
     }
 }
 
-impl<V: Ord + Default + 'static> Held for Counts<V> {
+impl<V: Ord + Default + Portable> Held for Counts<V> {
     fn len(&self) -> usize {
         self.0.len()
     }
+}
 
+impl<V: Ord + Portable> Spill for Counts<V> {
     fn size(&self) -> Size {
-        let owned: usize = self.0.iter().map(|(value, _)| heap_bytes(value)).sum();
-        Size { rows: self.len(), bytes: self.0.bytes() + owned }
+        let mut size = Size { rows: self.0.len(), bytes: self.0.bytes() };
+        self.0.scan(.., |value, _| size.bytes += heap_bytes(value));
+        size
+    }
+
+    fn is_large(&self) -> bool {
+        self.0.len() > MOST_FROZEN_ROWS
+    }
+
+    fn spill(&mut self, account: &Account, _: &mut Size) {
+        self.0.spill(account, |value, _| heap_bytes(value));
     }
 }
 
@@ -158,8 +180,18 @@ impl Held for Rights {
     fn len(&self) -> usize {
         self.bounds.len()
     }
+}
 
+impl Spill for Rights {
     fn size(&self) -> Size {
         self.bounds.size()
+    }
+
+    fn is_large(&self) -> bool {
+        self.bounds.is_large()
+    }
+
+    fn spill(&mut self, account: &Account, held: &mut Size) {
+        self.bounds.spill(account, held);
     }
 }

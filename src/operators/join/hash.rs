@@ -31,7 +31,7 @@ impl<K: Data, L: Data, R: Data> Machine for HashJoin<K, L, R> {
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
         let wanted = self.wanted;
         let keeps = self.sides.keeps;
-        let hashes = self.sides.rows.hashes(updates.as_slice().iter().map(|((key, _), ..)| key));
+        let hashes = self.sides.thaw(updates.as_slice().iter().map(|((key, _), ..)| key));
         for (index, ((key, side), step, diff)) in updates.enumerate() {
             if let Some((lefts, rights)) = self.sides.rows.upcoming(&hashes, index) {
                 lefts.fetch();
@@ -89,7 +89,7 @@ impl<K: Data, L: Data, R: Data> Machine for HashJoin<K, L, R> {
                     }
                 }
             }
-            self.sides.forget_if_empty(entry);
+            self.sides.release(entry);
             if output.is_backed_up() {
                 return;
             }
@@ -100,7 +100,7 @@ impl<K: Data, L: Data, R: Data> Machine for HashJoin<K, L, R> {
         self.sides.size()
     }
 
-    fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
+    fn visit_groups(&mut self, visit: &mut dyn FnMut(&dyn Any, usize)) {
         self.sides.visit_groups(visit);
     }
 }

@@ -1,15 +1,19 @@
 //! The `WITHIN` join of two streams.
 
 use std::any::Any;
-use std::iter;
+use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
 use super::condition::{Condition, Outcomes};
 use super::{Joined, Side, Wanted, pair_copies};
-use crate::operators::state::{Deadlines, KeyMap, SortedMap, heap_bytes};
+use crate::operators::state::{Deadlines, Freezer, MOST_FROZEN_ROWS, SortedMap, Spill, SpillMap, heap_bytes};
 use crate::operators::{Data, Emitter, Machine, Moment, Save, Size, Update, Updates};
 use crate::runtime::{Clock, Diff, Step, StreamTime};
+use crate::spill::{Account, Pressure};
+
+/// How many events that have expired are thawed at a time.
+const EXPIRED_AT_ONCE: usize = 1024;
 
 /// A pair matches if `left - before <= right <= left + after`. All in milliseconds.
 #[derive(Clone)]
@@ -32,6 +36,7 @@ pub(crate) struct Event<L, R> {
 /// An event's time, and a number that tells it from others.
 type Place = (i64, u64);
 
+#[derive(Serialize, Deserialize)]
 struct Held<V> {
     value: V,
     copies: Diff,
@@ -42,7 +47,7 @@ struct Held<V> {
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
 
-type Sides<L, R> = (SortedMap<Place, Held<L>>, SortedMap<Place, Held<R>>);
+type Events<V> = SortedMap<Place, Held<V>>;
 
 /// The join of events that are close in time. It must run by step, and gives each late event to `late`, with the
 /// grace that would have kept it.
@@ -52,7 +57,7 @@ pub(crate) struct IntervalJoin<K, L, R, F> {
     condition: Option<Condition<K, L, R>>,
     late: F,
     clock: Clock,
-    events: KeyMap<K, Sides<L, R>>,
+    events: SpillMap<K, (Events<L>, Events<R>)>,
     /// For each side, the place, hash and key of each event. Empty if only the end of the input expires them.
     deadlines: [Deadlines<(Place, u32, K)>; 2],
     /// How many events have come, which gives each a place of its own.
@@ -68,8 +73,8 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
             condition,
             late,
             clock: Clock::default(),
-            events: KeyMap::default(),
-            deadlines: Default::default(),
+            events: SpillMap::default(),
+            deadlines: [LEFT, RIGHT].map(|_| Deadlines::new(|(.., key): &(Place, u32, K)| heap_bytes(key))),
             arrivals: 0,
             held: Size::default(),
         }
@@ -114,32 +119,37 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
         match event.side {
             Side::Left(value) => {
                 if can_match {
-                    // Searched only if there is a condition to ask.
-                    let candidates = iter::once(near.clone()).flat_map(|near| rights.range(near));
-                    let pairs = candidates.map(|(_, right)| (&value, &right.value, pair_copies(diff, right.copies)));
-                    let mut outcomes = Outcomes::of(pairs, self.condition.as_mut(), key, step);
-                    for (_, right) in rights.range_mut(near) {
+                    let candidates = |visit: &mut dyn FnMut(&R, Diff)| {
+                        rights.range(near.clone()).for_each(|(_, right)| visit(&right.value, right.copies));
+                    };
+                    let mut outcomes =
+                        Outcomes::of_left(self.condition.as_mut(), (key, &value, step, diff), candidates);
+                    rights.visit_mut(near, |_, right| {
                         if outcomes.next_passes() {
                             emit(&value, &right.value, right.copies);
                             right.is_matched = true;
                             is_matched = true;
                         }
-                    }
+                        ControlFlow::Continue(())
+                    });
                 }
                 hold(lefts, place, Held { value, copies: diff, is_matched }, &mut self.held);
             }
             Side::Right(value) => {
                 if can_match {
-                    let candidates = iter::once(near.clone()).flat_map(|near| lefts.range(near));
-                    let pairs = candidates.map(|(_, left)| (&left.value, &value, pair_copies(diff, left.copies)));
-                    let mut outcomes = Outcomes::of(pairs, self.condition.as_mut(), key, step);
-                    for (_, left) in lefts.range_mut(near) {
+                    let candidates = |visit: &mut dyn FnMut(&L, Diff)| {
+                        lefts.range(near.clone()).for_each(|(_, left)| visit(&left.value, left.copies));
+                    };
+                    let mut outcomes =
+                        Outcomes::of_right(self.condition.as_mut(), (key, &value, step, diff), candidates);
+                    lefts.visit_mut(near, |_, left| {
                         if outcomes.next_passes() {
                             emit(&left.value, &value, left.copies);
                             left.is_matched = true;
                             is_matched = true;
                         }
-                    }
+                        ControlFlow::Continue(())
+                    });
                 }
                 hold(rights, place, Held { value, copies: diff, is_matched }, &mut self.held);
             }
@@ -150,12 +160,19 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
     fn expire(&mut self, now: i64, output: &mut Emitter<(K, Joined<L, R>)>) {
         let grace = self.bounds.grace.unwrap_or_default();
         for (side, ahead) in [(LEFT, self.bounds.after), (RIGHT, self.bounds.before)] {
-            while let Some(&((time, _), ..)) = self.deadlines[side].first()
-                && let last_alive = time.saturating_add(ahead).saturating_add(grace)
-                && last_alive < now
-                && let Some(due) = self.deadlines[side].pop()
-            {
-                self.evict(due, side, last_alive, output);
+            let last_alive = |((time, _), ..): &(Place, u32, K)| time.saturating_add(ahead).saturating_add(grace);
+            while let Some(first) = self.deadlines[side].pop_if(|event| last_alive(event) < now) {
+                let mut more = Vec::new();
+                if self.events.has_spilled() {
+                    let expired = std::iter::from_fn(|| self.deadlines[side].pop_if(|event| last_alive(event) < now));
+                    more.extend(expired.take(EXPIRED_AT_ONCE));
+                    self.events.thaw([&first].into_iter().chain(&more).map(|(.., key)| key), &mut self.held);
+                }
+                for event in [first].into_iter().chain(more) {
+                    let last_alive = last_alive(&event);
+                    self.evict(event, side, last_alive, output);
+                    self.events.relieve(&mut self.held);
+                }
             }
         }
     }
@@ -190,30 +207,46 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
 
     /// The input has ended, so no match can come any more.
     fn close(&mut self, step: Step, output: &mut Emitter<(K, Joined<L, R>)>) {
-        for (key, (lefts, rights)) in std::mem::take(&mut self.events).into_entries() {
-            for (_, left) in lefts.iter() {
+        self.events.take_all(&mut self.held, |key, (lefts, rights), held| {
+            lefts.scan(.., |_, left| {
                 if let Some(row) = self.wanted.left(&left.value, left.is_matched) {
                     output.emit((key.clone(), row), step, left.copies);
                 }
-            }
-            for (_, right) in rights.iter() {
+            });
+            rights.scan(.., |_, right| {
                 if let Some(row) = self.wanted.right(&right.value, right.is_matched) {
                     output.emit((key.clone(), row), step, right.copies);
                 }
-            }
-        }
-        self.deadlines = Default::default();
-        self.held = Size::default();
+            });
+            held.discard((lefts, rights));
+        });
+        self.deadlines.iter_mut().for_each(Deadlines::clear);
     }
 }
 
-fn hold<V: Data>(events: &mut SortedMap<Place, Held<V>>, place: Place, event: Held<V>, size: &mut Size) {
+impl<V: Data> Spill for Events<V> {
+    fn size(&self) -> Size {
+        let mut size = Size { rows: self.len(), bytes: self.bytes() };
+        self.scan(.., |_, event| size.bytes += heap_bytes(&event.value));
+        size
+    }
+
+    fn is_large(&self) -> bool {
+        self.len() > MOST_FROZEN_ROWS
+    }
+
+    fn spill(&mut self, account: &Account, _: &mut Size) {
+        self.spill(account, |_, event| heap_bytes(&event.value));
+    }
+}
+
+fn hold<V: Data>(events: &mut Events<V>, place: Place, event: Held<V>, size: &mut Size) {
     size.bytes -= events.bytes();
     let value_bytes = heap_bytes(&events.get_or_insert(place, || event).value);
     *size += Size { rows: 1, bytes: events.bytes() + value_bytes };
 }
 
-fn release<V: Data>(events: &mut SortedMap<Place, Held<V>>, place: Place, size: &mut Size) -> Option<Held<V>> {
+fn release<V: Data>(events: &mut Events<V>, place: Place, size: &mut Size) -> Option<Held<V>> {
     let bytes_before = events.bytes();
     let event = events.remove(&place)?;
     *size -= Size { rows: 1, bytes: bytes_before - events.bytes() + heap_bytes(&event.value) };
@@ -229,7 +262,7 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64) + 'static>
     }
 
     fn apply(&mut self, moment: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
-        let hashes = self.events.hashes(updates.as_slice().iter().map(|((key, _), ..)| key));
+        let hashes = self.events.thaw(updates.as_slice().iter().map(|((key, _), ..)| key), &mut self.held);
         let mut cursor = 0;
         let mut expired_at = i64::MIN;
         for (index, update) in updates.enumerate() {
@@ -240,6 +273,7 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64) + 'static>
             }
             let now = if moment.is_silent(update.1) { None } else { Some(now) };
             self.add(self.events.fetch(&hashes, index), update, now, output);
+            self.events.relieve(&mut self.held);
             if output.is_backed_up() {
                 return;
             }
@@ -256,28 +290,28 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64) + 'static>
 
     fn size(&self) -> Size {
         let deadlines = self.deadlines.iter().map(Deadlines::bytes).sum::<usize>();
-        Size { rows: self.held.rows, bytes: self.held.bytes + self.events.bytes() + deadlines }
+        [self.held, self.events.size(), Size { rows: 0, bytes: deadlines }].into_iter().sum()
     }
 
-    fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
-        for (key, (lefts, rights)) in self.events.entries() {
-            visit(key, lefts.len() + rights.len());
-        }
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.events.spill(pressure, &mut self.held);
+        self.deadlines.iter_mut().for_each(|deadlines| deadlines.spill(pressure));
+    }
+
+    fn visit_groups(&mut self, visit: &mut dyn FnMut(&dyn Any, usize)) {
+        self.events.for_each(&mut self.held, |key, (lefts, rights), _| visit(key, lefts.len() + rights.len()));
     }
 }
 
 impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64) + 'static> Save for IntervalJoin<K, L, R, F> {
-    fn save(&self, save: &mut dyn FnMut(Self::Input, Diff)) {
-        for (key, (lefts, rights)) in self.events.entries() {
+    fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff)) {
+        self.events.for_each(&mut self.held, |key, (lefts, rights), _| {
             let mut save = |&(time, _): &Place, side, is_matched, copies| {
                 save((key.clone(), Event { time, side, is_matched }), copies);
             };
-            for (place, left) in lefts.iter() {
-                save(place, Side::Left(left.value.clone()), left.is_matched, left.copies);
-            }
-            for (place, right) in rights.iter() {
-                save(place, Side::Right(right.value.clone()), right.is_matched, right.copies);
-            }
-        }
+            lefts.scan(.., |place, left| save(place, Side::Left(left.value.clone()), left.is_matched, left.copies));
+            rights
+                .scan(.., |place, right| save(place, Side::Right(right.value.clone()), right.is_matched, right.copies));
+        });
     }
 }

@@ -5,12 +5,14 @@ use std::any::Any;
 use super::candidates::Candidates;
 use super::condition::{Condition, Outcomes};
 use super::{Joined, Side, Wanted, pair_copies};
-use crate::operators::state::{Bag, KeyMap};
+use crate::operators::state::{Bag, SpillMap};
 use crate::operators::{Data, Emitter, Machine, Moment, Size, Updates};
+use crate::runtime::Diff;
+use crate::spill::Pressure;
 
 /// Each left event meets the right table as it stands after the event's step, and is not kept. It must run by step.
 pub(crate) struct Lookup<K, L, R, C = Bag<R>> {
-    table: KeyMap<K, C>,
+    table: SpillMap<K, C>,
     wanted: Wanted,
     condition: Option<Condition<K, L, R>>,
     held: Size,
@@ -18,7 +20,7 @@ pub(crate) struct Lookup<K, L, R, C = Bag<R>> {
 
 impl<K, L, R, C> Lookup<K, L, R, C> {
     pub(crate) fn new(wanted: Wanted, condition: Option<Condition<K, L, R>>) -> Self {
-        Self { table: KeyMap::default(), wanted, condition, held: Size::default() }
+        Self { table: SpillMap::default(), wanted, condition, held: Size::default() }
     }
 }
 
@@ -31,7 +33,7 @@ impl<K: Data, L: Data, R: Data, C: Candidates<L, R, ()>> Machine for Lookup<K, L
         for of_step in updates.as_mut_slice().chunk_by_mut(|a, b| a.1 == b.1).filter(|of_step| of_step.len() > 1) {
             of_step.sort_by_key(|((_, side), ..)| matches!(side, Side::Left(_)));
         }
-        let hashes = self.table.hashes(updates.as_slice().iter().map(|((key, _), ..)| key));
+        let hashes = self.table.thaw(updates.as_slice().iter().map(|((key, _), ..)| key), &mut self.held);
         for (index, ((key, side), step, diff)) in updates.enumerate() {
             let hash = self.table.fetch(&hashes, index);
             match side {
@@ -41,23 +43,21 @@ impl<K: Data, L: Data, R: Data, C: Candidates<L, R, ()>> Machine for Lookup<K, L
                     if self.table[entry].is_empty() {
                         self.table.remove(entry);
                     }
+                    self.table.relieve(&mut self.held);
                 }
                 Side::Left(event) => {
-                    let found = self.table.find(hash, &key).map(|entry| &self.table[entry]);
-                    let rows = || found.into_iter().flat_map(|rows| rows.candidates(&event));
-                    let pairs = rows().map(|(row, copies)| (&event, row, pair_copies(diff, copies)));
-                    let mut outcomes = Outcomes::of(pairs, self.condition.as_mut(), &key, step);
                     let mut is_matched = false;
-                    for (row, copies) in rows() {
-                        if !outcomes.next_passes() {
-                            continue;
-                        }
-                        is_matched = true;
-                        if !self.wanted.pairs {
-                            break;
-                        }
-                        let pair = Joined::Pair(event.clone(), row.clone());
-                        output.emit((key.clone(), pair), step, pair_copies(diff, copies));
+                    if let Some(rows) = self.table.find(hash, &key).map(|entry| &self.table[entry]) {
+                        let candidates = |visit: &mut dyn FnMut(&R, Diff)| rows.for_each_candidate(&event, visit);
+                        let probe = (&key, &event, step, diff);
+                        let mut outcomes = Outcomes::of_left(self.condition.as_mut(), probe, candidates);
+                        rows.for_each_candidate(&event, |row, copies| {
+                            let passes = outcomes.next_passes();
+                            is_matched |= passes;
+                            if passes && let Some(pair) = self.wanted.pair(&event, row) {
+                                output.emit((key.clone(), pair), step, pair_copies(diff, copies));
+                            }
+                        });
                     }
                     if let Some(row) = self.wanted.left(&event, is_matched) {
                         output.emit((key, row), step, diff);
@@ -71,12 +71,14 @@ impl<K: Data, L: Data, R: Data, C: Candidates<L, R, ()>> Machine for Lookup<K, L
     }
 
     fn size(&self) -> Size {
-        Size { rows: self.held.rows, bytes: self.held.bytes + self.table.bytes() }
+        [self.held, self.table.size()].into_iter().sum()
     }
 
-    fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
-        for (key, rows) in self.table.entries() {
-            visit(key, rows.len());
-        }
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.table.spill(pressure, &mut self.held);
+    }
+
+    fn visit_groups(&mut self, visit: &mut dyn FnMut(&dyn Any, usize)) {
+        self.table.for_each(&mut self.held, |key, rows, _| visit(key, rows.len()));
     }
 }

@@ -31,7 +31,7 @@ pub(crate) enum Side<L, R> {
 }
 
 /// A row of a join's result.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Joined<L, R> {
     Pair(L, R),
     LeftAlone(L),

@@ -4,8 +4,9 @@ use std::any::Any;
 
 use super::candidates::Held;
 use super::{Joined, Side, Wanted};
-use crate::operators::state::KeyMap;
+use crate::operators::state::SpillMap;
 use crate::operators::{Data, Ended, Size};
+use crate::spill::Pressure;
 
 /// Something of the left side, and the same of the right.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -19,7 +20,7 @@ pub(crate) struct Both<T> {
 /// A side's rows are kept to meet the other's later changes. So once that has ended, it keeps none, or only those that
 /// decide whether the other's rows have a match.
 pub(super) struct Sides<K, L, R> {
-    pub(super) rows: KeyMap<K, (L, R)>,
+    pub(super) rows: SpillMap<K, (L, R)>,
     /// What the keys' rows take.
     pub(super) held: Size,
     pub(super) keeps: Both<bool>,
@@ -32,10 +33,10 @@ pub(super) struct Sides<K, L, R> {
 impl<K: Data, L: Held, R: Held> Sides<K, L, R> {
     pub(super) fn new(ends: Both<Ended>, decides: Both<bool>) -> Self {
         let keeps = Both { left: true, right: true };
-        Self { rows: KeyMap::default(), held: Size::default(), keeps, ends, has_ended: Both::default(), decides }
+        Self { rows: SpillMap::default(), held: Size::default(), keeps, ends, has_ended: Both::default(), decides }
     }
 
-    /// Lets go of what the end of a side has made needless.
+    /// Lets go of what the end of a side has made needless. What is frozen stays, and is never met.
     pub(super) fn note_ends(&mut self) {
         let has_ended = Both { left: self.ends.left.get(), right: self.ends.right.get() };
         if has_ended == self.has_ended {
@@ -45,7 +46,7 @@ impl<K: Data, L: Held, R: Held> Sides<K, L, R> {
         self.keeps = Both { left: !has_ended.right || self.decides.left, right: !has_ended.left || self.decides.right };
         self.held = Size::default();
         if has_ended.left && has_ended.right {
-            self.rows = KeyMap::default();
+            self.rows = SpillMap::default();
         }
         self.rows.retain(|(lefts, rights)| {
             if (has_ended.left && lefts.is_empty()) || (has_ended.right && rights.is_empty()) {
@@ -61,6 +62,12 @@ impl<K: Data, L: Held, R: Held> Sides<K, L, R> {
             self.held += rights.size();
             true
         });
+    }
+
+    /// As [`SpillMap::thaw`].
+    #[inline]
+    pub(super) fn thaw<'a>(&mut self, keys: impl Iterator<Item = &'a K>) -> Vec<u32> {
+        self.rows.thaw(keys, &mut self.held)
     }
 
     /// The entry for a row's key. It gives the key back if the other side has ended with no row for it.
@@ -97,21 +104,25 @@ impl<K: Data, L: Held, R: Held> Sides<K, L, R> {
         }
     }
 
+    /// Ends the work on an entry.
     #[inline]
-    pub(super) fn forget_if_empty(&mut self, entry: usize) {
+    pub(super) fn release(&mut self, entry: usize) {
         let (lefts, rights) = &self.rows[entry];
         if lefts.is_empty() && rights.is_empty() {
             self.rows.remove(entry);
         }
+        self.rows.relieve(&mut self.held);
     }
 
     pub(super) fn size(&self) -> Size {
-        Size { rows: self.held.rows, bytes: self.held.bytes + self.rows.bytes() }
+        [self.held, self.rows.size()].into_iter().sum()
     }
 
-    pub(super) fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
-        for (key, (lefts, rights)) in self.rows.entries() {
-            visit(key, lefts.len() + rights.len());
-        }
+    pub(super) fn spill(&mut self, pressure: Pressure<'_>) {
+        self.rows.spill(pressure, &mut self.held);
+    }
+
+    pub(super) fn visit_groups(&mut self, visit: &mut dyn FnMut(&dyn Any, usize)) {
+        self.rows.for_each(&mut self.held, |key, (lefts, rights), _| visit(key, lefts.len() + rights.len()));
     }
 }

@@ -6,6 +6,7 @@ use super::frame::Frame;
 use super::partition::{Change, Partition, Rows, WindowFunction, peers};
 use crate::operators::Size;
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::value::{Row, RowWriter};
 
 /// A function of a row's place in its partition.
@@ -196,6 +197,15 @@ impl WindowFunction for Shared {
     fn open(&mut self) {
         self.function.open();
         self.values.push(Ok(Row::EMPTY));
+    }
+
+    fn retain(&mut self, partitions: &[usize]) {
+        self.function.retain(partitions);
+        self.values = partitions.iter().map(|&partition| self.values[partition].clone()).collect();
+    }
+
+    fn spill(&mut self, partition: usize, account: &Account) {
+        self.function.spill(partition, account);
     }
 
     fn update(&mut self, partition: usize, change: &Change) {

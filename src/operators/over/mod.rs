@@ -6,7 +6,7 @@
 mod frame;
 mod functions;
 mod partition;
-mod sequence;
+mod upkeep;
 
 use std::ops::Range;
 
@@ -14,11 +14,13 @@ pub(crate) use frame::{Distance, Frame};
 pub(crate) use functions::{Pick, Place, Shared, VaryingShift};
 use partition::Rows;
 pub(crate) use partition::{Change, Entry, Partition, Results, WindowFunction};
+use upkeep::{Numbered, Upkeep};
 
-use super::state::KeyMap;
+use super::state::SpillMap;
 use super::{Emitter, Machine, Moment, Size, Updates};
 use crate::operators::consolidate;
 use crate::runtime::{Diff, Step, abort};
+use crate::spill::Pressure;
 use crate::value::{Row, RowWriter};
 use crate::{Error, ErrorKind};
 
@@ -30,39 +32,31 @@ pub(crate) type Item = (Row, Row, Row);
 
 /// Window functions that share their partitions and order.
 pub(crate) struct Over {
-    /// Each partition's number and rows.
-    partitions: KeyMap<Row, (usize, Rows)>,
-    /// The numbers of partitions that have emptied.
-    free_numbers: Vec<usize>,
-    functions: Vec<Box<dyn WindowFunction>>,
-    held: Size,
+    partitions: SpillMap<Row, Numbered>,
+    upkeep: Upkeep,
     writer: RowWriter,
 }
 
 impl Over {
     pub(crate) fn new(functions: Vec<Box<dyn WindowFunction>>) -> Self {
-        Self {
-            partitions: KeyMap::default(),
-            free_numbers: Vec::new(),
-            functions,
-            held: Size::default(),
-            writer: RowWriter::default(),
-        }
+        Self { partitions: SpillMap::default(), upkeep: Upkeep::new(functions), writer: RowWriter::default() }
     }
 
     /// The entry of a key's partition, which is made if it is new.
     fn open(&mut self, key: &Row) -> usize {
         let hash = self.partitions.hash(key);
-        if let Some(entry) = self.partitions.find(hash, key) {
-            return entry;
+        let found = self.partitions.find(hash, key);
+        found.unwrap_or_else(|| self.partitions.insert(hash, key.clone(), (self.upkeep.free_number(), Rows::default())))
+    }
+
+    /// Writes out what has been read back, if that is too much. A partition that is being revised is not in the table.
+    #[inline]
+    fn relieve(&mut self, number: usize, rows: &mut Rows) {
+        if self.partitions.relieve(&mut self.upkeep)
+            && let Some(account) = self.partitions.account()
+        {
+            self.upkeep.spill(number, rows, account);
         }
-        let number = self.free_numbers.pop().unwrap_or_else(|| {
-            for function in &mut self.functions {
-                function.open();
-            }
-            self.partitions.len()
-        });
-        self.partitions.insert(hash, key.clone(), (number, Rows::default()))
     }
 
     /// Applies one step's sorted updates to one partition.
@@ -82,20 +76,22 @@ impl Over {
                 let Some(change) = self.change(&mut rows, item, diff.signum()) else { break };
                 changes.push(change);
             }
+            self.relieve(number, &mut rows);
         }
 
         // Tells the functions, and retracts the rows that have gone.
         for change in &changes {
-            for function in &mut self.functions {
+            for function in &mut self.upkeep.functions {
                 function.update(number, change);
             }
             if change.diff < 0 {
                 emit(&change.entry, -1);
             }
+            self.relieve(number, &mut rows);
         }
         if rows.len() == 0 {
             self.partitions.remove(slot);
-            self.free_numbers.push(number);
+            self.upkeep.free_numbers.push(number);
             return;
         }
 
@@ -104,6 +100,7 @@ impl Over {
         for stale in self.stale_ranges(Partition { number, rows: &rows }, &changes) {
             for position in stale.start.max(next)..stale.end {
                 self.recompute(number, &mut rows, position, emit);
+                self.relieve(number, &mut rows);
             }
             next = next.max(stale.end);
         }
@@ -121,7 +118,7 @@ impl Over {
                 arguments: arguments.clone(),
                 results: Results::default(),
             };
-            self.held += entry.size();
+            self.upkeep.held += entry.size();
             rows.insert(position, entry.clone());
             return Some(Change { entry, position, diff });
         }
@@ -130,7 +127,7 @@ impl Over {
             return None;
         }
         let entry = rows.remove(position);
-        self.held -= entry.size();
+        self.upkeep.held -= entry.size();
         Some(Change { entry, position, diff })
     }
 
@@ -138,7 +135,7 @@ impl Over {
     fn stale_ranges(&mut self, partition: Partition<'_>, changes: &[Change]) -> Vec<Range<usize>> {
         let added = changes.iter().filter(|change| change.diff > 0);
         let mut stale: Vec<Range<usize>> = added.map(|change| change.position..change.position + 1).collect();
-        for function in &mut self.functions {
+        for function in &mut self.upkeep.functions {
             function.reach(partition, changes, &mut stale);
         }
         stale.sort_by_key(|range| range.start);
@@ -147,7 +144,7 @@ impl Over {
 
     fn recompute(&mut self, number: usize, rows: &mut Rows, position: usize, emit: &mut impl FnMut(&Entry, Diff)) {
         let mut failure = None;
-        for (column, function) in self.functions.iter_mut().enumerate() {
+        for (column, function) in self.upkeep.functions.iter_mut().enumerate() {
             if let Err(message) = function.write(Partition { number, rows }, position, column, &mut self.writer) {
                 failure.get_or_insert_with(|| Box::new((column, message)));
                 self.writer.null();
@@ -160,9 +157,9 @@ impl Over {
             if was_emitted {
                 emit(entry, -1);
             }
-            self.held -= entry.size();
+            self.upkeep.held -= entry.size();
             entry.results = results;
-            self.held += entry.size();
+            self.upkeep.held += entry.size();
             emit(entry, 1);
         }
     }
@@ -182,6 +179,9 @@ impl Machine for Over {
     type Output = (Row, Results);
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
+        if self.partitions.has_spilled() {
+            self.partitions.thaw(updates.as_slice().iter().map(|((key, _), ..)| key), &mut self.upkeep);
+        }
         let mut current = 0;
         let mut pending = Vec::new();
         for (data, step, diff) in updates {
@@ -195,7 +195,10 @@ impl Machine for Over {
     }
 
     fn size(&self) -> Size {
-        let functions: usize = self.functions.iter().map(|function| function.size().bytes).sum();
-        Size { rows: self.held.rows, bytes: self.held.bytes + self.partitions.bytes() + functions }
+        [self.upkeep.size(), self.partitions.size()].into_iter().sum()
+    }
+
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.partitions.spill(pressure, &mut self.upkeep);
     }
 }

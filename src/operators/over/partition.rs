@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
-use super::sequence::Sequence;
+use serde::{Deserialize, Serialize};
+
 use crate::operators::Size;
+use crate::operators::state::Sequence;
 use crate::runtime::Diff;
+use crate::spill::Account;
 use crate::value::{Row, RowReader, RowWriter};
 
 /// One copy of a row.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub(super) sort_key: Row,
     pub(super) row: Row,
@@ -18,7 +21,7 @@ pub(crate) struct Entry {
 }
 
 /// One value for each function. It is empty until they are computed.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Results {
     pub(crate) values: Row,
     /// The first function that gave NULL because it failed, and why.
@@ -64,6 +67,14 @@ pub(crate) struct Change {
 pub(crate) trait WindowFunction {
     /// Makes room for one more partition. The number of one that has lost all its rows is used again.
     fn open(&mut self) {}
+
+    /// Keeps only these partitions, each with its position among them as its number.
+    ///
+    /// One that is opened may have rows already. What it keeps of those, it must be able to work out again.
+    fn retain(&mut self, _partitions: &[usize]) {}
+
+    /// Writes out what it can of a large partition's state.
+    fn spill(&mut self, _partition: usize, _account: &Account) {}
 
     /// Hears of each change as it is made.
     fn update(&mut self, _partition: usize, _change: &Change) {}

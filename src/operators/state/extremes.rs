@@ -1,15 +1,23 @@
 //! The live values of a `MIN` or a `MAX`.
 
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem::take;
 
+use super::{MOST_FROZEN_ROWS, Runs, Sortable, heap_bytes};
 use crate::operators::consolidate_runs;
 use crate::runtime::Diff;
+use crate::spill::Account;
 
 /// One in this many values is kept on the heap when the rest are set aside.
 const HEAP_SHARE: usize = 8;
 
 /// So many more are kept there, so that a small multiset is all on the heap.
 const LEAST_ON_HEAP: usize = 8;
+
+/// How many stay on the heap when the rest spill, and how many come back when it is empty.
+const KEPT_ON_SPILLING: usize = 32;
+const READ_BACK: usize = 1024;
 
 /// How many updates may come between compactions, beyond twice the number of values.
 const LEAST_ALLOWANCE: isize = 32;
@@ -22,7 +30,6 @@ const RETRACTION_COST: isize = 3;
 /// The greatest values are on a heap, and the rest in no order. A retraction is added like an insertion, and cancels
 /// when it reaches the top or when all is compacted. That takes amortised O(log n) like a search tree, but most changes
 /// only append to a vector.
-#[derive(Clone)]
 pub(crate) struct Extremes<V> {
     heap: BinaryHeap<(V, Diff)>,
     /// The values up to this one are in `rest`.
@@ -30,17 +37,36 @@ pub(crate) struct Extremes<V> {
     rest: Vec<(V, Diff)>,
     /// Compaction is due when updates have used this up.
     allowance: isize,
+    /// What the values in memory own.
+    owned_bytes: usize,
+    spilled: Option<Box<Spilled<V>>>,
+}
+
+/// More of the rest, from the greatest.
+struct Spilled<V> {
+    runs: Runs<Reverse<V>>,
+    /// None is greater. The cutoff stays at or above it.
+    most: V,
+    account: Account,
 }
 
 impl<V: Ord> Default for Extremes<V> {
     fn default() -> Self {
-        Self { heap: BinaryHeap::new(), cutoff: None, rest: Vec::new(), allowance: LEAST_ALLOWANCE }
+        Self {
+            heap: BinaryHeap::new(),
+            cutoff: None,
+            rest: Vec::new(),
+            allowance: LEAST_ALLOWANCE,
+            owned_bytes: 0,
+            spilled: None,
+        }
     }
 }
 
-impl<V: Ord + Clone> Extremes<V> {
+impl<V: Sortable> Extremes<V> {
     #[inline]
     pub(crate) fn update(&mut self, value: V, diff: Diff) {
+        self.owned_bytes += heap_bytes(&value);
         // A quarter more room each time, since doubling would leave much of a large state unused.
         if self.cutoff.as_ref().is_some_and(|cutoff| value <= *cutoff) {
             if self.rest.len() == self.rest.capacity() {
@@ -55,22 +81,25 @@ impl<V: Ord + Clone> Extremes<V> {
         }
         self.allowance -= if diff < 0 { RETRACTION_COST } else { 1 };
         if self.allowance < 0 {
-            self.compact();
+            self.compact(usize::MAX);
         }
     }
 
     /// Cancels retractions, and divides the values between the heap and the rest afresh.
     #[cold]
-    fn compact(&mut self) {
-        let mut all = std::mem::take(&mut self.rest);
+    fn compact(&mut self, most_on_heap: usize) {
+        let mut all = take(&mut self.rest);
         all.reserve_exact(self.heap.len());
         all.extend(self.heap.drain());
         consolidate_runs(&mut all);
         self.allowance = 2 * all.len() as isize + LEAST_ALLOWANCE;
+        self.owned_bytes = all.iter().map(|(value, _)| heap_bytes(value)).sum();
 
-        let set_aside = all.len().saturating_sub(all.len() / HEAP_SHARE + LEAST_ON_HEAP);
-        self.heap = all.drain(set_aside..).rev().collect();
-        self.cutoff = all.last().map(|(value, _)| value.clone());
+        let spilled = self.spilled.as_ref().map(|spilled| &spilled.most);
+        let among_spilled = all.partition_point(|(value, _)| Some(value) <= spilled);
+        let on_heap = (all.len() / HEAP_SHARE + LEAST_ON_HEAP).min(most_on_heap);
+        self.heap = all.drain(all.len().saturating_sub(on_heap).max(among_spilled)..).rev().collect();
+        self.cutoff = all.last().map(|(value, _)| value).max(spilled).cloned();
         all.shrink_to(all.len() * 3 / 2);
         self.rest = all;
     }
@@ -84,30 +113,70 @@ impl<V: Ord + Clone> Extremes<V> {
             let (value, mut copies) = self.heap.pop()?;
             while self.heap.peek().is_some_and(|next| next.0 == value) {
                 copies += self.heap.pop()?.1;
+                self.owned_bytes -= heap_bytes(&value);
             }
             if copies != 0 {
                 self.heap.push((value, copies));
+            } else {
+                self.owned_bytes -= heap_bytes(&value);
             }
         }
         if self.heap.is_empty() && !self.rest.is_empty() {
-            self.compact();
+            self.compact(usize::MAX);
+        }
+        if self.heap.is_empty() && self.spilled.is_some() {
+            self.read_back();
         }
         self.heap.peek().map(|(value, _)| value)
     }
 
     /// Updates that add up to the multiset.
-    pub(crate) fn updates(&self) -> impl Iterator<Item = &(V, Diff)> {
-        self.heap.iter().chain(&self.rest)
+    pub(crate) fn updates(&self) -> impl Iterator<Item = (V, Diff)> {
+        let spilled = self.spilled.iter().flat_map(|spilled| spilled.runs.entries());
+        self.heap.iter().chain(&self.rest).cloned().chain(spilled.map(|(Reverse(value), diff)| (value, diff)))
     }
 
     /// How many updates there are.
     pub(crate) fn len(&self) -> usize {
-        self.heap.len() + self.rest.len()
+        self.heap.len() + self.rest.len() + self.spilled.as_ref().map_or(0, |spilled| spilled.runs.len())
     }
 
-    /// Everything but what the values own.
+    #[inline]
     pub(crate) fn bytes(&self) -> usize {
-        (self.heap.capacity() + self.rest.capacity()) * size_of::<(V, Diff)>()
+        let of_spilled = self.spilled.as_ref().map_or(0, |spilled| spilled.runs.bytes());
+        (self.heap.capacity() + self.rest.capacity()) * size_of::<(V, Diff)>() + self.owned_bytes + of_spilled
+    }
+
+    pub(crate) fn is_large(&self) -> bool {
+        self.len() > MOST_FROZEN_ROWS
+    }
+
+    /// Writes out all but the greatest few.
+    pub(crate) fn spill(&mut self, account: &Account) {
+        self.compact(KEPT_ON_SPILLING);
+        let Some(most) = self.cutoff.clone().filter(|_| !self.rest.is_empty()) else { return };
+        let mut runs = self.spilled.take().map(|spilled| spilled.runs).unwrap_or_default();
+        runs.add(take(&mut self.rest).into_iter().rev().map(|(value, diff)| (Reverse(value), diff)), account);
+        self.spilled = Some(Box::new(Spilled { runs, most, account: account.clone() }));
+        self.compact(KEPT_ON_SPILLING);
+    }
+
+    /// For an empty heap.
+    #[cold]
+    fn read_back(&mut self) {
+        let Some(account) = self.spilled.as_ref().map(|spilled| spilled.account.clone()) else { return };
+        self.spill(&account);
+        let Some(mut spilled) = self.spilled.take() else { return };
+        let greatest = spilled.runs.entries().take(READ_BACK + 1);
+        self.rest = greatest.map(|(Reverse(value), copies)| (value, copies)).collect();
+        if self.rest.len() > READ_BACK
+            && let Some((most, _)) = self.rest.pop()
+        {
+            spilled.runs.remove_while(|Reverse(value)| *value > most);
+            spilled.most = most;
+            self.spilled = Some(spilled);
+        }
+        self.compact(usize::MAX);
     }
 }
 
@@ -130,5 +199,28 @@ mod tests {
             assert_eq!(extremes.greatest(), live.iter().max());
         }
         assert!(extremes.len() < 600);
+    }
+
+    #[test]
+    fn follows_it_through_values_that_have_spilled() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let account = Account::cramped();
+        let mut extremes = Extremes::default();
+        let mut live: Vec<u32> = Vec::new();
+        for turn in 0..24_000 {
+            if turn / 6_000 % 2 == 0 {
+                let value = rng.u32(..5000);
+                live.insert(live.partition_point(|other| *other < value), value);
+                extremes.update(value, 1);
+            } else {
+                let position = if rng.bool() { live.len() - 1 } else { rng.usize(..live.len()) };
+                extremes.update(live.remove(position), -1);
+            }
+            if turn % 700 == 0 {
+                extremes.spill(&account);
+                assert!(extremes.bytes() < 4000);
+            }
+            assert_eq!(extremes.greatest(), live.last());
+        }
     }
 }

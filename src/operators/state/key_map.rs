@@ -13,7 +13,6 @@ use super::{heap_bytes, prefetch, spread_hash};
 ///
 /// Beside a standard map it takes less memory, grows without a second copy of its entries, and lets the cache misses
 /// of a batch of lookups overlap. Removing an entry moves the last one into its place.
-#[derive(Clone)]
 pub(crate) struct KeyMap<K, V> {
     slots: Slots,
     entries: Paged<(K, V)>,

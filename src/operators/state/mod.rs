@@ -1,37 +1,50 @@
 //! The containers that machines keep their state in. Each knows its size in bytes without a scan.
+//!
+//! Each can also give up memory, in the way that suits how it is read:
+//!
+//! | State | Spills as |
+//! |---|---|
+//! | rows and counts in `columns` | pages, of which a batch reads the parts that it needs |
+//! | the many small entries of a [`SpillMap`] | bytes in such pages, which come back when their keys do |
+//! | one key's many rows, in a [`Sequence`] or in [`Spans`] | leaves, which come back when they are touched |
+//! | what is seldom read, such as the values far from a `MAX` | sorted [`Runs`] |
 
 mod bag;
-mod chains;
+mod columns;
 mod deadlines;
-mod dense;
 mod extremes;
+mod freezer;
+mod frozen;
 mod key_map;
-mod key_set;
 mod leaders;
 mod paged;
-mod row_store;
+mod runs;
+mod sequence;
 mod slots;
 mod sorted_map;
+mod sorter;
 mod spans;
-mod strings;
-mod words;
+mod spill_map;
 
 use std::any::Any;
+use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 pub(crate) use bag::Bag;
-pub(crate) use chains::Chains;
+pub(crate) use columns::{Address, Bitmap, Chains, Found, KeyNumber, KeySet, NONE, Numbers, RowStore, Strings, Words};
 pub(crate) use deadlines::Deadlines;
 pub(crate) use extremes::Extremes;
+pub(crate) use freezer::{Freezer, MOST_FROZEN_ROWS, Plain, Spill};
 pub(crate) use key_map::KeyMap;
-pub(crate) use key_set::{KeyNumber, KeySet};
 pub(crate) use leaders::Leaders;
-pub(crate) use paged::Paged;
-pub(crate) use row_store::{Address, NONE, RowStore};
+pub(crate) use runs::{Entries, Runs, Sortable};
+pub(crate) use sequence::Sequence;
 pub(crate) use sorted_map::SortedMap;
+pub(crate) use sorter::Sorter;
 pub(crate) use spans::{Spans, with_span};
-pub(crate) use words::Words;
+pub(crate) use spill_map::SpillMap;
 
+use crate::runtime::Step;
 use crate::value::{GOLDEN_RATIO, Row};
 
 const CACHE_LINE: usize = 64;
@@ -45,6 +58,10 @@ pub(crate) fn heap_bytes(value: &impl Any) -> usize {
     // The compiler settles these tests, which stand in for specialisation.
     let value: &dyn Any = value;
     if let Some(row) = value.downcast_ref::<Row>() {
+        row.heap_bytes()
+    } else if let Some(Reverse(row)) = value.downcast_ref::<Reverse<Row>>() {
+        row.heap_bytes()
+    } else if let Some((_, row)) = value.downcast_ref::<(Step, Row)>() {
         row.heap_bytes()
     } else if let Some((first, second)) = value.downcast_ref::<(Row, Row)>() {
         first.heap_bytes() + second.heap_bytes()

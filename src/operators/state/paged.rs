@@ -1,6 +1,5 @@
 //! A vector for state that may grow large.
 
-use super::prefetch;
 use std::ops::{Index, IndexMut};
 
 /// The items in a page.
@@ -10,8 +9,7 @@ const PAGE: usize = 1 << 13;
 const LEAST_GROWTH: usize = 4;
 
 /// A vector that grows a page at a time, so that a large one is never copied and has little spare room.
-#[derive(Clone)]
-pub(crate) struct Paged<T> {
+pub(super) struct Paged<T> {
     /// Apart from the others, so that a small vector takes one allocation and one load.
     first: Vec<T>,
     rest: Vec<Vec<T>>,
@@ -26,7 +24,7 @@ impl<T> Default for Paged<T> {
 
 impl<T> Paged<T> {
     #[inline]
-    pub(crate) fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.len
     }
 
@@ -36,7 +34,7 @@ impl<T> Paged<T> {
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, item: T) {
+    pub(super) fn push(&mut self, item: T) {
         if self.len == self.capacity() {
             self.grow();
         }
@@ -45,31 +43,8 @@ impl<T> Paged<T> {
     }
 
     /// Everything but what the items own.
-    pub(crate) fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         self.capacity() * size_of::<T>()
-    }
-
-    /// Lengthens it to `len`, if it is shorter.
-    pub(crate) fn fill_to(&mut self, len: usize, item: T)
-    where
-        T: Clone,
-    {
-        while self.len < len {
-            if self.len == self.capacity() {
-                self.grow();
-            }
-            let more = len.min(self.capacity()) - self.len;
-            self.page_mut(self.len).extend(std::iter::repeat_n(item.clone(), more));
-            self.len += more;
-        }
-    }
-
-    /// Starts to load an item, if there is one.
-    #[inline(always)]
-    pub(crate) fn fetch(&self, index: usize) {
-        if index < self.len {
-            prefetch(&self[index]);
-        }
     }
 
     #[cold]
@@ -106,7 +81,7 @@ impl<T> Paged<T> {
         self.len = 0;
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
         self.first.iter().chain(self.rest.iter().flatten())
     }
 
@@ -121,16 +96,6 @@ impl<T> Paged<T> {
     #[inline(always)]
     fn page_mut(&mut self, index: usize) -> &mut Vec<T> {
         if index < PAGE { &mut self.first } else { &mut self.rest[index / PAGE - 1] }
-    }
-}
-
-impl<T> FromIterator<T> for Paged<T> {
-    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        let mut paged = Self::default();
-        for item in items {
-            paged.push(item);
-        }
-        paged
     }
 }
 

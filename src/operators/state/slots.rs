@@ -30,7 +30,7 @@ const KEPT_SLOTS: usize = 64;
 const SLOTS_PER_EXPECTED_KEY: usize = 4;
 
 /// Open addressing with linear probing. The length is zero or a power of two.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Slots(Vec<Slot>);
 
 #[derive(Clone, Copy)]
@@ -56,7 +56,16 @@ impl Slot {
 impl Slots {
     /// They take so many entries without growing.
     pub(super) fn with_room_for(entries: usize) -> Self {
-        Self(vec![VACANT; (entries * 8 / MAX_LOAD_EIGHTHS + 1).next_power_of_two().max(LEAST_SLOTS)])
+        Self(vec![VACANT; Self::bytes_for(entries) / size_of::<Slot>()])
+    }
+
+    pub(super) fn bytes_for(entries: usize) -> usize {
+        (entries * 8 / MAX_LOAD_EIGHTHS + 1).next_power_of_two().max(LEAST_SLOTS) * size_of::<Slot>()
+    }
+
+    /// Each hash with its entry, in the room that the slots had.
+    pub(super) fn into_entries(self) -> Vec<(u32, u32)> {
+        self.0.into_iter().filter(|slot| !slot.is_vacant()).map(|slot| (slot.hash, slot.entry)).collect()
     }
 
     /// Empties them, with so much room for `expected` keys that those seldom collide.

@@ -3,11 +3,18 @@
 use std::cmp::Ordering;
 use std::mem::{swap, take};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{MOST_FROZEN_ROWS, Spill};
 use crate::operators::{Size, add_copies};
 use crate::runtime::Diff;
+use crate::spill::{Account, Portable, Stored};
 use crate::value::{Row, RowWriter};
 
 const LEN_BYTES: usize = size_of::<u32>();
+
+/// A subtree of so many rows goes to disk as one piece.
+const STORED_ROWS: std::ops::Range<usize> = 8..MOST_FROZEN_ROWS;
 
 /// A row with a span behind its values, where nothing that reads those will look.
 ///
@@ -44,6 +51,7 @@ impl<'a> Span<'a> {
 /// A multiset of rows [with spans](with_span), with a note `N` beside each.
 ///
 /// It is a treap in the order of their lows, in which each node knows the greatest high below it.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Spans<N> {
     root: Link<N>,
     len: usize,
@@ -51,6 +59,7 @@ pub(crate) struct Spans<N> {
 
 type Link<N> = Option<Box<Node<N>>>;
 
+#[derive(Serialize, Deserialize)]
 struct Node<N> {
     row: Row,
     copies: Diff,
@@ -58,7 +67,12 @@ struct Node<N> {
     /// No child has a greater one. It is random, which keeps the tree shallow.
     priority: u32,
     highest: Row,
-    children: [Link<N>; 2],
+    children: Children<N>,
+}
+
+enum Children<N> {
+    Linked([Link<N>; 2]),
+    Stored(Box<Stored<[Link<N>; 2]>>),
 }
 
 impl<N> Default for Spans<N> {
@@ -73,44 +87,38 @@ impl<N> Spans<N> {
         self.len
     }
 
-    /// All that [`Self::update`] has counted for it.
-    pub(crate) fn size(&self) -> Size {
-        fn of<N>(link: &Link<N>) -> Size {
-            link.iter().flat_map(|node| [node.size(), of(&node.children[0]), of(&node.children[1])]).sum()
-        }
-        of(&self.root)
-    }
-
-    /// The rows whose spans meet that of `probe`, in order, with their copies.
-    pub(crate) fn meeting(&self, probe: &Row) -> Vec<(&Row, Diff)> {
-        fn gather<'a, N>(link: &'a Link<N>, probe: Span<'_>, found: &mut Vec<(&'a Row, Diff)>) {
+    /// Visits the rows whose spans meet that of `probe`, in order, with their copies and notes.
+    pub(crate) fn for_each_meeting(&self, probe: &Row, visitor: &mut dyn FnMut(&Row, Diff, &N)) {
+        fn visit<N>(link: &Link<N>, probe: Span<'_>, visitor: &mut dyn FnMut(&Row, Diff, &N)) {
             let Some(node) = link.as_ref().filter(|node| node.highest.bytes() >= probe.low) else { return };
-            gather(&node.children[0], probe, found);
-            let span = Span::of(&node.row);
-            if span.low <= probe.high {
-                if span.high >= probe.low {
-                    found.push((&node.row, node.copies));
+            node.children.peek(|[before, after]| {
+                visit(before, probe, visitor);
+                let span = Span::of(&node.row);
+                if span.low <= probe.high {
+                    if span.high >= probe.low {
+                        visitor(&node.row, node.copies, &node.note);
+                    }
+                    visit(after, probe, visitor);
                 }
-                gather(&node.children[1], probe, found);
-            }
+            });
         }
-        let mut found = Vec::new();
-        gather(&self.root, Span::of(probe), &mut found);
-        found
+        visit(&self.root, Span::of(probe), visitor);
     }
 
-    /// Visits the same rows in the same order, with their notes.
+    /// Visits the same rows in the same order, and may change their notes.
     pub(crate) fn visit_meeting(&mut self, probe: &Row, visitor: &mut dyn FnMut(&Row, Diff, &mut N)) {
         fn visit<N>(link: &mut Link<N>, probe: Span<'_>, visitor: &mut dyn FnMut(&Row, Diff, &mut N)) {
             let Some(node) = link.as_mut().filter(|node| node.highest.bytes() >= probe.low) else { return };
-            visit(&mut node.children[0], probe, visitor);
-            let span = Span::of(&node.row);
-            if span.low <= probe.high {
-                if span.high >= probe.low {
-                    visitor(&node.row, node.copies, &mut node.note);
+            node.children.modify(|[before, after]| {
+                visit(before, probe, visitor);
+                let span = Span::of(&node.row);
+                if span.low <= probe.high {
+                    if span.high >= probe.low {
+                        visitor(&node.row, node.copies, &mut node.note);
+                    }
+                    visit(after, probe, visitor);
                 }
-                visit(&mut node.children[1], probe, visitor);
-            }
+            });
         }
         visit(&mut self.root, Span::of(probe), visitor);
     }
@@ -125,6 +133,95 @@ impl<N> Spans<N> {
     }
 }
 
+impl<N: Portable> Spill for Spans<N> {
+    fn size(&self) -> Size {
+        fn of<N>(link: &Link<N>) -> Size {
+            let below = |node: &Node<N>| node.children.peek(|children| children.iter().map(of).sum());
+            link.iter().flat_map(|node| [node.size(), below(node)]).sum()
+        }
+        of(&self.root)
+    }
+
+    fn is_large(&self) -> bool {
+        self.len > MOST_FROZEN_ROWS
+    }
+
+    fn spill(&mut self, account: &Account, _: &mut Size) {
+        let size = spill(&mut self.root, account);
+        store(&mut self.root, size, account);
+    }
+}
+
+/// Stores the largest subtrees that are not too large. Gives the size of one that is left to be a part of such a one.
+fn spill<N: Portable>(link: &mut Link<N>, account: &Account) -> Option<Size> {
+    let Some(node) = link else { return Some(Size::default()) };
+    let own = node.size();
+    let children = match &mut node.children {
+        Children::Linked(children) => children,
+        Children::Stored(stored) => {
+            stored.unload();
+            return None;
+        }
+    };
+    let sizes = children.each_mut().map(|child| spill(child, account));
+    let whole: Option<Size> = sizes.into_iter().chain([Some(own)]).sum();
+    if whole.is_some_and(|whole| whole.rows < STORED_ROWS.end) {
+        return whole;
+    }
+    children.iter_mut().zip(sizes).for_each(|(child, size)| store(child, size, account));
+    None
+}
+
+/// Its root stays in memory.
+fn store<N: Portable>(link: &mut Link<N>, size: Option<Size>, account: &Account) {
+    if let Some((node, size)) = link.as_mut().zip(size.filter(|size| STORED_ROWS.contains(&size.rows))) {
+        let bytes = size.bytes - node.size().bytes;
+        node.children = Children::Stored(Box::new(Stored::new(node.children.linked(), bytes, account)));
+    }
+}
+
+impl<N> Children<N> {
+    /// They are in memory from now on.
+    #[inline]
+    fn linked(&mut self) -> &mut [Link<N>; 2] {
+        if let Self::Stored(_) = self
+            && let Self::Stored(stored) = std::mem::replace(self, Self::Linked([None, None]))
+        {
+            *self = Self::Linked(stored.into_inner());
+        }
+        let Self::Linked(children) = self else { unreachable!("they have been read") };
+        children
+    }
+
+    #[inline(always)]
+    fn peek<T>(&self, look: impl FnOnce(&[Link<N>; 2]) -> T) -> T {
+        match self {
+            Self::Linked(children) => look(children),
+            Self::Stored(stored) => stored.peek(look),
+        }
+    }
+
+    #[inline(always)]
+    fn modify(&mut self, change: impl FnOnce(&mut [Link<N>; 2])) {
+        match self {
+            Self::Linked(children) => change(children),
+            Self::Stored(stored) => stored.modify(change),
+        }
+    }
+}
+
+impl<N: Serialize> Serialize for Children<N> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.peek(|children| children.serialize(serializer))
+    }
+}
+
+impl<'de, N: Deserialize<'de>> Deserialize<'de> for Children<N> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Deserialize::deserialize(deserializer).map(Self::Linked)
+    }
+}
+
 impl<N> Node<N> {
     fn size(&self) -> Size {
         Size { rows: 1, bytes: size_of::<Self>() + self.row.heap_bytes() }
@@ -132,7 +229,7 @@ impl<N> Node<N> {
 
     /// After a change to its children.
     fn refresh(&mut self) {
-        let below = self.children.iter().flatten().map(|child| child.highest.bytes());
+        let below = self.children.linked().iter().flatten().map(|child| child.highest.bytes());
         let highest = below.fold(Span::of(&self.row).high, Ord::max);
         if highest != self.highest.bytes() {
             self.highest = Row::from_bytes(highest);
@@ -143,7 +240,8 @@ impl<N> Node<N> {
 fn update<N>(link: &mut Link<N>, row: Row, diff: Diff, note: N, size: &mut Size) {
     let Some(node) = link else {
         let highest = Row::from_bytes(Span::of(&row).high);
-        let node = Node { row, copies: diff, note, priority: fastrand::u32(..), highest, children: [None, None] };
+        let children = Children::Linked([None, None]);
+        let node = Node { row, copies: diff, note, priority: fastrand::u32(..), highest, children };
         *size += node.size();
         *link = Some(Box::new(node));
         return;
@@ -155,20 +253,20 @@ fn update<N>(link: &mut Link<N>, row: Row, diff: Diff, note: N, size: &mut Size)
             node.copies = add_copies(node.copies, diff);
             if node.copies == 0 {
                 *size -= node.size();
-                *link = merged(take(&mut node.children));
+                *link = merged(take(node.children.linked()));
             }
             return;
         }
     };
 
-    update(&mut node.children[side], row, diff, note, size);
+    update(&mut node.children.linked()[side], row, diff, note, size);
     let priority = node.priority;
-    if let Some(mut other) = node.children[side].take_if(|child| child.priority > priority) {
+    if let Some(mut other) = node.children.linked()[side].take_if(|child| child.priority > priority) {
         // The child takes its parent's place.
-        node.children[side] = other.children[1 - side].take();
+        node.children.linked()[side] = other.children.linked()[1 - side].take();
         node.refresh();
         swap(node, &mut other);
-        node.children[1 - side] = Some(other);
+        node.children.linked()[1 - side] = Some(other);
     }
     node.refresh();
 }
@@ -178,11 +276,11 @@ fn merged<N>(trees: [Link<N>; 2]) -> Link<N> {
     let mut top = match trees {
         [None, only] | [only, None] => return only,
         [Some(mut first), Some(second)] if first.priority > second.priority => {
-            first.children[1] = merged([first.children[1].take(), Some(second)]);
+            first.children.linked()[1] = merged([first.children.linked()[1].take(), Some(second)]);
             first
         }
         [first, Some(mut second)] => {
-            second.children[0] = merged([first, second.children[0].take()]);
+            second.children.linked()[0] = merged([first, second.children.linked()[0].take()]);
             second
         }
     };
@@ -206,7 +304,8 @@ mod tests {
         let mut spans = Spans::default();
         let mut expected = BTreeMap::new();
         let mut size = Size::default();
-        for _ in 0..3000 {
+        let account = Account::cramped();
+        for turn in 0..3000 {
             let span = (rng.u8(..20), rng.u8(..20));
             let diff = rng.choice([-1, 1]).unwrap();
             spans.update(row(span), diff, (), &mut size);
@@ -216,8 +315,12 @@ mod tests {
             let low = rng.u8(..20);
             let high = rng.u8(..20);
             let meeting = expected.iter().filter(|(span, _)| span.0 <= high && span.1 >= low);
-            let found = spans.meeting(&row((low, high))).into_iter().map(|(row, copies)| (row.clone(), copies));
-            assert!(found.eq(meeting.map(|(span, copies)| (row(*span), *copies))));
+            let mut found = Vec::new();
+            spans.for_each_meeting(&row((low, high)), &mut |row, copies, ()| found.push((row.clone(), copies)));
+            assert!(found.into_iter().eq(meeting.map(|(span, copies)| (row(*span), *copies))));
+            if turn > 1000 && turn % 20 == 0 {
+                spans.spill(&account, &mut size);
+            }
         }
         assert_eq!((spans.len(), spans.size()), (expected.len(), size));
     }

@@ -1,33 +1,35 @@
 //! What is left of windows that have closed.
 
-use std::collections::BTreeMap;
-
 use super::Lifetime;
-use crate::operators::state::heap_bytes;
-use crate::operators::{Emitter, Moment, Size};
+use crate::operators::state::{Deadlines, heap_bytes};
+use crate::operators::{Data, Emitter, Moment, Size};
 use crate::runtime::{Clock, Step};
+use crate::spill::{Account, Pressure};
 
-/// The rows of closed windows, by window end, for as long as they may yet be deleted or saved.
+/// The rows of closed windows, each after its window's end, for as long as they may yet be deleted or saved.
 pub(super) struct ClosedRows<D> {
-    rows: BTreeMap<i64, Vec<D>>,
-    pub(super) size: Size,
+    rows: Deadlines<(i64, D)>,
+    account: Option<Account>,
 }
 
-impl<D> Default for ClosedRows<D> {
+impl<D: Data> Default for ClosedRows<D> {
     fn default() -> Self {
-        Self { rows: BTreeMap::new(), size: Size::default() }
+        Self { rows: Deadlines::new(|(_, row)| heap_bytes(row)), account: None }
     }
 }
 
-impl<D: Clone + 'static> ClosedRows<D> {
+impl<D: Data> ClosedRows<D> {
     /// Takes the row of a window that closes at `step`.
     pub(super) fn close(&mut self, lifetime: &Lifetime, end: i64, row: D, step: Step, output: &mut Emitter<D>) {
         if lifetime.emit_final {
             output.emit(row.clone(), step, 1);
         }
         if lifetime.keep_closed || lifetime.retention.is_some() {
-            self.size += Self::size_of(&row);
-            self.rows.entry(end).or_default().push(row);
+            self.rows.push((end, row));
+            // The windows that close at once may be any number that had spilled.
+            if let Some(account) = self.account.as_ref().filter(|account| account.lacks_room_for(self.rows.bytes())) {
+                self.rows.write_out(account);
+            }
         }
     }
 
@@ -40,22 +42,26 @@ impl<D: Clone + 'static> ClosedRows<D> {
         before: Step,
         output: &mut Emitter<D>,
     ) {
-        while let Some(oldest) = self.rows.first_entry()
-            && let Some(step) = clock.reaches(lifetime.deleted_at(*oldest.key())).map(|step| moment.of(step))
-            && step < before
+        let due = |end: i64| {
+            clock.reaches(lifetime.deleted_at(end)).map(|step| moment.of(step)).filter(|step| *step < before)
+        };
+        while let Some((end, row)) = self.rows.pop_if(|(end, _)| due(*end).is_some())
+            && let Some(step) = due(end)
         {
-            for row in oldest.remove() {
-                self.size -= Self::size_of(&row);
-                output.emit(row, step, -1);
-            }
+            output.emit(row, step, -1);
         }
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &D> {
-        self.rows.values().flatten()
+    pub(super) fn rows(&self) -> impl Iterator<Item = D> {
+        self.rows.items().map(|(_, row)| row)
     }
 
-    fn size_of(row: &D) -> Size {
-        Size { rows: 1, bytes: size_of::<D>() + heap_bytes(row) }
+    pub(super) fn size(&self) -> Size {
+        Size { rows: self.rows.len(), bytes: self.rows.bytes() }
+    }
+
+    pub(super) fn spill(&mut self, pressure: Pressure<'_>) {
+        self.account = Some(pressure.account.clone());
+        self.rows.spill(pressure);
     }
 }

@@ -1,17 +1,21 @@
 //! Aggregates over sessions, which grow and merge as events come.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Lifetime;
 use super::closed::ClosedRows;
-use crate::operators::group::{Aggregator, SaveAggregator};
-use crate::operators::state::{KeyMap, SortedMap};
+use crate::operators::group::{Aggregator, FrozenGroup, SaveAggregator, state_of};
+use crate::operators::state::{Freezer, SortedMap, SpillMap};
 use crate::operators::{Data, Emitter, Grain, Machine, Moment, Save, Size, Update, Updates};
 use crate::runtime::{Clock, Diff, Step};
+use crate::spill::{Account, Pressure, decode, encode_into};
+
+/// How many keys that are due are thawed at a time.
+const CLOSED_AT_ONCE: usize = 1024;
 
 /// The times of a session's last and first events. An event is a span of one instant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -33,16 +37,15 @@ type Row<K, A> = ((K, Span), <A as Aggregator>::Output);
 ///
 /// It must run by step, to tell what is late. Its results come at the `grain` of whatever reads them.
 pub(crate) struct Sessions<K, A: Aggregator, F> {
-    aggregator: A,
     gap: i64,
     lifetime: Lifetime,
     grain: Grain,
     late: F,
     clock: Clock,
-    open: KeyMap<K, SortedMap<Span, Session<A>>>,
-    open_size: Size,
+    open: SpillMap<K, SortedMap<Span, Session<A>>>,
+    held: Held<A>,
     /// When to look at a key: no later than its first session ends. Extending a session leaves this as it is.
-    deadlines: BTreeSet<(i64, K)>,
+    deadlines: SortedMap<(i64, K), ()>,
     /// The key and one instant of each session that has yet to be shown.
     touched: Vec<(K, i64)>,
     closed: ClosedRows<Row<K, A>>,
@@ -53,18 +56,24 @@ struct Session<A: Aggregator> {
     shown: Option<A::Output>,
 }
 
+/// What the open sessions in memory hold.
+struct Held<A> {
+    aggregator: A,
+    /// Without what that counts.
+    size: Size,
+}
+
 impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
     pub(crate) fn new(aggregator: A, gap: i64, lifetime: Lifetime, grain: Grain, late: F) -> Self {
         Self {
-            aggregator,
             gap,
             lifetime,
             grain,
             late,
             clock: Clock::default(),
-            open: KeyMap::default(),
-            open_size: Size::default(),
-            deadlines: BTreeSet::new(),
+            open: SpillMap::default(),
+            held: Held { aggregator, size: Size::default() },
+            deadlines: SortedMap::default(),
             touched: Vec::new(),
             closed: ClosedRows::default(),
         }
@@ -119,11 +128,11 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
 
         // A session that only grows keeps its deadline.
         if near.is_empty() {
-            self.deadlines.insert((joined.end, key.clone()));
+            self.deadlines.get_or_insert((joined.end, key.clone()), || ());
         }
         let entry = found.unwrap_or_else(|| self.open.insert(hash, key, SortedMap::default()));
         let (key, sessions) = self.open.entry_mut(entry);
-        self.open_size -= size_of_sessions(sessions);
+        self.held.size -= size_of_sessions(sessions);
         // Takes the neighbours out, retracts what they showed, and merges their states.
         let mut merged = None;
         let mut is_touched = false;
@@ -134,15 +143,15 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
                 None => is_touched = true,
             }
             match &mut merged {
-                Some(merged) => self.aggregator.merge(merged, state),
+                Some(merged) => self.held.aggregator.merge(merged, state),
                 None => merged = Some(state),
             }
         }
         // Puts them back as one session, with the event.
-        let create = || Session { state: merged.unwrap_or_else(|| self.aggregator.create()), shown: None };
+        let create = || Session { state: merged.unwrap_or_else(|| self.held.aggregator.create()), shown: None };
         let session = sessions.get_or_insert(joined, create);
-        self.aggregator.add(&mut session.state, input, diff);
-        self.open_size += size_of_sessions(sessions);
+        self.held.aggregator.add(&mut session.state, input, diff);
+        self.held.size += size_of_sessions(sessions);
         if !is_touched && !self.lifetime.emit_final {
             self.touched.push((key.clone(), joined.end));
         }
@@ -151,64 +160,116 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
     fn show(&mut self, step: Step, output: &mut Emitter<Row<K, A>>) {
         for (key, instant) in self.touched.drain(..) {
             let Some(entry) = self.open.find(self.open.hash(&key), &key) else { continue };
-            let later = self.open[entry].range_mut(Span::first_ending_at(instant)..);
             // Only restored sessions can share an instant.
-            for (span, session) in later.take_while(|(span, _)| span.start <= instant) {
-                if session.shown.is_some() {
-                    continue;
+            self.open[entry].visit_mut(Span::first_ending_at(instant).., |span, session| {
+                if span.start > instant {
+                    return ControlFlow::Break(());
                 }
-                session.shown = self.aggregator.output(&mut session.state);
-                if let Some(new) = &session.shown {
-                    output.emit(((key.clone(), *span), new.clone()), step, 1);
+                if session.shown.is_none() {
+                    session.shown = self.held.aggregator.output(&mut session.state);
+                    if let Some(new) = &session.shown {
+                        output.emit(((key.clone(), *span), new.clone()), step, 1);
+                    }
                 }
-            }
+                ControlFlow::Continue(())
+            });
         }
+    }
+
+    /// The step at which a session closes, if that is before the step `before`.
+    fn due(&self, end: i64, before: Step) -> Option<Step> {
+        self.clock.closes(self.closes_at(end)).filter(|step| *step < before)
     }
 
     /// Closes and deletes what is due before the step `before`.
     fn expire(&mut self, moment: Moment<'_>, before: Step, output: &mut Emitter<Row<K, A>>) {
-        while let Some(&(end, _)) = self.deadlines.first()
-            && let Some(step) = self.clock.closes(self.closes_at(end))
-            && step < before
-            && let Some((_, key)) = self.deadlines.pop_first()
+        let mut thawed: usize = 0;
+        while let Some(&(end, _)) = self.deadlines.first_key()
+            && let Some(step) = self.due(end, before)
         {
-            self.close_through(key, end, moment.of(step), output);
+            if self.open.has_spilled() && thawed.is_multiple_of(CLOSED_AT_ONCE) {
+                let next = self.deadlines.iter().map(|(deadline, _)| deadline).take(CLOSED_AT_ONCE);
+                let keys: Vec<&K> =
+                    next.take_while(|(end, _)| self.due(*end, before).is_some()).map(|(_, key)| key).collect();
+                self.open.thaw(keys.into_iter(), &mut self.held);
+            }
+            thawed += 1;
+
+            let Some(((_, key), ())) = self.deadlines.pop_first() else { break };
+            // At the end of the input, a key that has been thawed is done with at once.
+            let through = if moment.round.closing == Some(step) { i64::MAX } else { end };
+            self.close_through(key, through, moment.of(step), output);
         }
         self.closed.delete(&self.lifetime, &self.clock, moment, before, output);
     }
 
     /// Closes a key's sessions that end at or before `end`, and sets a deadline for its next one.
     fn close_through(&mut self, key: K, end: i64, step: Step, output: &mut Emitter<Row<K, A>>) {
-        let Some(entry) = self.open.find(self.open.hash(&key), &key) else { return };
+        let Some(entry) = self.open.seek(&key, &mut self.held) else { return };
         let sessions = &mut self.open[entry];
-        self.open_size -= size_of_sessions(sessions);
-        while let Some(span) = first_span(sessions) {
+        self.held.size -= size_of_sessions(sessions);
+        while let Some(&span) = sessions.first_key() {
             if span.end > end {
-                self.deadlines.insert((span.end, key));
+                self.deadlines.get_or_insert((span.end, key), || ());
                 break;
             }
             let Some(Session { mut state, shown }) = sessions.remove(&span) else { break };
             // A session can close within the commit that last changed it, before its turn to be shown.
             let is_unshown = shown.is_none() && !self.lifetime.emit_final;
-            if let Some(result) = shown.or_else(|| self.aggregator.output(&mut state)) {
+            if let Some(result) = shown.or_else(|| self.held.aggregator.output(&mut state)) {
                 let row = ((key.clone(), span), result);
                 if is_unshown {
                     output.emit(row.clone(), step, 1);
                 }
                 self.closed.close(&self.lifetime, span.end, row, step, output);
             }
-            self.aggregator.destroy(state);
+            self.held.aggregator.destroy(state);
         }
         if sessions.is_empty() {
             self.open.remove(entry);
         } else {
-            self.open_size += size_of_sessions(sessions);
+            self.held.size += size_of_sessions(sessions);
         }
     }
 }
 
-fn first_span<S>(sessions: &SortedMap<Span, S>) -> Option<Span> {
-    sessions.iter().next().map(|(span, _)| *span)
+impl<A: Aggregator> Freezer<SortedMap<Span, Session<A>>> for Held<A> {
+    fn spill_if_large(&mut self, sessions: &mut SortedMap<Span, Session<A>>, account: &Account) -> bool {
+        let mut stays = false;
+        sessions.scan_mut(|_, session| stays |= self.aggregator.stays(&mut session.state, account));
+        stays
+    }
+
+    fn freeze(&mut self, sessions: &SortedMap<Span, Session<A>>, bytes: &mut Vec<u8>) {
+        let frozen = |(span, session): (&Span, &Session<A>)| {
+            (*span, (self.aggregator.inputs(&session.state), session.shown.clone()))
+        };
+        encode_into(&sessions.iter().map(frozen).collect::<Vec<_>>(), bytes);
+    }
+
+    fn thaw(&mut self, bytes: &[u8]) -> SortedMap<Span, Session<A>> {
+        let frozen: Vec<(Span, FrozenGroup<A>)> = decode(bytes);
+        let session =
+            |(span, (inputs, shown))| (span, Session { state: state_of(&mut self.aggregator, inputs), shown });
+        let sessions = frozen.into_iter().map(session).collect();
+        self.size += size_of_sessions(&sessions);
+        sessions
+    }
+
+    fn discard(&mut self, mut sessions: SortedMap<Span, Session<A>>) {
+        self.size -= size_of_sessions(&sessions);
+        while let Some((_, session)) = sessions.pop_last() {
+            self.aggregator.destroy(session.state);
+        }
+    }
+
+    fn shrink<'a>(&mut self, keys: impl Iterator<Item = &'a mut SortedMap<Span, Session<A>>>) {
+        self.aggregator.shrink(keys.flat_map(SortedMap::values_mut).map(|session| &mut session.state).collect());
+    }
+
+    fn rows(&self) -> usize {
+        self.size.rows + self.aggregator.size().rows
+    }
 }
 
 fn size_of_sessions<S>(sessions: &SortedMap<Span, S>) -> Size {
@@ -228,6 +289,9 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64) + 'static> Machine for
         for of_step in updates.as_mut_slice().chunk_by_mut(|a, b| a.1 == b.1) {
             of_step.sort_by_key(|((_, (span, _)), ..)| Reverse(*span));
         }
+        if self.open.has_spilled() {
+            self.open.thaw(updates.as_slice().iter().map(|((key, _), ..)| key), &mut self.held);
+        }
         let moment = moment.at_grain(&self.grain);
         let mut cursor = 0;
         let mut shown_at = updates.as_slice().first().map_or(0, |update| moment.of(update.1));
@@ -240,6 +304,7 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64) + 'static> Machine for
             self.expire(moment, step, output);
             let now = if moment.is_silent(step) { None } else { Some(self.clock.before(step, &mut cursor)) };
             self.add(update, now, shown_at, output);
+            self.open.relieve(&mut self.held);
         }
         self.show(shown_at, output);
     }
@@ -250,21 +315,27 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64) + 'static> Machine for
     }
 
     fn size(&self) -> Size {
-        // The tree of deadlines is taken to be half full.
-        let indexes = Size { rows: 0, bytes: self.open.bytes() + self.deadlines.len() * size_of::<(i64, K)>() * 2 };
-        [self.open_size, indexes, self.closed.size, self.aggregator.size()].into_iter().sum()
+        let deadlines = Size { rows: 0, bytes: self.deadlines.bytes() };
+        [self.open.size(), deadlines, self.held.size, self.held.aggregator.size(), self.closed.size()].into_iter().sum()
+    }
+
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        if self.open.spill(pressure, &mut self.held) {
+            self.deadlines.spill(pressure.account, |_, ()| 0);
+        }
+        self.closed.spill(pressure);
     }
 }
 
 impl<K: Data, A: SaveAggregator, F: FnMut(&K, i64, Step, i64) + 'static> Save for Sessions<K, A, F> {
-    fn save(&self, save: &mut dyn FnMut(Self::Input, Diff)) {
-        for (key, sessions) in self.open.entries() {
+    fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff)) {
+        self.open.for_each(&mut self.held, |key, sessions, held| {
             for (span, session) in sessions.iter() {
-                self.aggregator.save(&session.state, &mut |input, diff| save((key.clone(), (*span, input)), diff));
+                held.aggregator.save(&session.state, &mut |input, diff| save((key.clone(), (*span, input)), diff));
             }
-        }
-        for ((key, span), output) in self.closed.iter() {
-            save((key.clone(), (*span, self.aggregator.save_output(output))), 1);
+        });
+        for ((key, span), output) in self.closed.rows() {
+            save((key, (span, self.held.aggregator.save_output(&output))), 1);
         }
     }
 }

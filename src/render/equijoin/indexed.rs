@@ -7,13 +7,13 @@ use std::slice;
 use super::results::{Cause, Results, Source};
 use super::side::{self, Arrivals, Side};
 use crate::operators::state::{Address, KeyNumber, KeySet, NONE};
-use crate::operators::{Emitter, Machine, Moment, Size, Updates};
+use crate::operators::{Division, Emitter, Machine, Moment, Size, Updates};
 use crate::render::chunk::Chunk;
 use crate::render::exchange::Parcel;
-use crate::render::join_side::Hand;
 use crate::render::keyed::history::Change;
 use crate::render::keyed::table::SharedTable;
 use crate::runtime::Step;
+use crate::spill::Pressure;
 use crate::value::{Batch, DataType};
 
 /// Its input is the other side. That is routed as the table's records are, so each key's row is on the same worker.
@@ -29,6 +29,8 @@ pub(super) struct IndexJoin {
     results: Results,
     /// While a round has begun and the table's changes have not all been followed.
     following: Option<Following>,
+    /// How many of them were followed with the round's earlier slices.
+    followed: usize,
 }
 
 /// The table may move its rows while the join pauses, so this has copies of all that it needs.
@@ -49,15 +51,12 @@ impl IndexJoin {
             _reader: table.add_reader(),
             positions: table.positions_of(columns),
             table,
-            keys: KeySet::new(keys),
+            keys: KeySet::new(keys, &side.account),
             side,
             results,
             following: None,
+            followed: 0,
         }
-    }
-
-    fn sources<'a>(&self, own: Source<'a>, table: Source<'a>) -> [Source<'a>; 2] {
-        if self.side.hand == Hand::Left { [own, table] } else { [table, own] }
     }
 
     /// Gives the results of the round's own rows.
@@ -67,7 +66,8 @@ impl IndexJoin {
         let mut found = table.find(keys, steps);
         arrivals.forget_matchless(&mut found);
 
-        let sources = self.sources(Source::Batch(&arrivals.values), Source::Table(table.values(), &self.positions));
+        let of_table = Source::Table(table.values(), &self.positions);
+        let sources = self.side.hand.in_order(Source::Batch(&arrivals.values), of_table);
         for (row, ((&found, &step), &diff)) in (0..).zip(found.iter().zip(steps.iter()).zip(diffs.iter())) {
             self.results.with_only(Cause { key: row, step }, self.side.hand, row, found, diff);
             if self.results.is_full() {
@@ -80,7 +80,10 @@ impl IndexJoin {
     /// Finds the table's changes to the columns that are read, of the keys that the side has had.
     fn begin_following(&mut self, moment: Moment<'_>, arrivals: Option<Arrivals>) -> Following {
         let table = self.table.rows();
-        let all = if self.keys.len() == 0 { &[] } else { table.changes_in(moment.round) };
+        let later = &table.changes_in(moment.round)[self.followed..];
+        let due = later.partition_point(|change| moment.until.is_none_or(|(until, _)| moment.of(change.step) <= until));
+        self.followed += due;
+        let all = if self.keys.len() == 0 { &[] } else { &later[..due] };
         let table_keys: Vec<KeyNumber> = all.iter().map(|change| change.key).collect();
         let numbers = self.keys.find(&table.keys().gather(&table_keys));
 
@@ -115,9 +118,42 @@ impl IndexJoin {
         }
     }
 
+    /// Reads what is on disk of the rows that the next changes will meet. Gives how far the changes can then be followed.
+    fn prefetch(&mut self, following: &Following) -> usize {
+        if !self.side.account.has_spilled() {
+            return usize::MAX;
+        }
+        let changes = &following.changes[following.taken..];
+        let (next, later) = changes.split_at(changes.len().min(self.side.keys_to_prefetch()));
+        let linked = following.arrivals.as_ref().map_or(&[][..], |arrivals| {
+            let before = later.first().map_or(Step::MAX, |change| change.step);
+            arrivals.next_keys(arrivals.rows.steps[arrivals.taken..].partition_point(|&step| step < before))
+        });
+        self.side.prefetch(linked, &next.iter().map(|change| change.key).collect::<Vec<_>>());
+        following.taken + next.len()
+    }
+
+    /// Lists what a change gives with the side's rows.
+    fn follow(&mut self, following: &Following, output: &mut Emitter<Chunk>) {
+        let Change { key, step, old, new } = following.changes[following.taken];
+        let cause = Cause { key: following.taken as u32, step };
+        let hand = self.side.hand;
+        let Some(kept) = &mut self.side.rows else { return };
+        kept.read(key, |store, found| {
+            for &(row, copies) in found {
+                self.results.with_only(cause, hand, row, new, copies);
+                self.results.with_only(cause, hand, row, old, -copies);
+            }
+            if self.results.is_overfull() {
+                let sources = hand.in_order(Source::Store(store), Source::Batch(&following.values));
+                self.results.flush(&following.keys, sources, output);
+            }
+        });
+    }
+
     fn flush(&mut self, following: &Following, output: &mut Emitter<Chunk>) {
         if let Some(kept) = &self.side.rows {
-            let sources = self.sources(Source::Store(kept.rows()), Source::Batch(&following.values));
+            let sources = self.side.hand.in_order(Source::Store(kept.rows()), Source::Batch(&following.values));
             self.results.flush(&following.keys, sources, output);
         }
     }
@@ -127,8 +163,11 @@ impl Machine for IndexJoin {
     type Input = Parcel;
     type Output = Chunk;
 
+    const DIVISION: Division = Division::Anywhere;
+
     fn begin_round(&mut self, _: Moment<'_>) {
         self.side.begin_round();
+        self.followed = 0;
     }
 
     fn apply(&mut self, _: Moment<'_>, parcels: &mut Updates<Parcel>, _: &mut Emitter<Chunk>) {
@@ -145,13 +184,14 @@ impl Machine for IndexJoin {
             self.begin_following(moment, arrivals)
         });
 
-        while let Some(&Change { key, step, old, new }) = following.changes.get(following.taken) {
-            self.link(following.arrivals.as_mut(), step);
-            let cause = Cause { key: following.taken as u32, step };
-            for &(row, copies) in self.side.rows.as_mut().map_or(&[][..], |kept| kept.read(key)) {
-                self.results.with_only(cause, self.side.hand, row, new, copies);
-                self.results.with_only(cause, self.side.hand, row, old, -copies);
+        let mut fetched = self.prefetch(&following);
+        while let Some(&Change { step, .. }) = following.changes.get(following.taken) {
+            if following.taken == fetched {
+                self.flush(&following, output);
+                fetched = self.prefetch(&following);
             }
+            self.link(following.arrivals.as_mut(), step);
+            self.follow(&following, output);
             following.taken += 1;
 
             if self.results.is_full() {
@@ -175,6 +215,14 @@ impl Machine for IndexJoin {
         side::size(&self.keys, slice::from_ref(&self.side))
     }
 
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        side::spill(&mut self.keys, slice::from_mut(&mut self.side), pressure);
+    }
+
+    fn part_of(parcel: &Parcel) -> u64 {
+        side::part_of(parcel.input)
+    }
+
     fn rows_in(parcel: &Parcel) -> usize {
         parcel.chunk.len()
     }
@@ -183,7 +231,7 @@ impl Machine for IndexJoin {
         chunk.len()
     }
 
-    fn visit_groups(&self, visit: &mut dyn FnMut(&dyn Any, usize)) {
+    fn visit_groups(&mut self, visit: &mut dyn FnMut(&dyn Any, usize)) {
         side::visit_groups(&self.keys, slice::from_ref(&self.side), visit);
     }
 }

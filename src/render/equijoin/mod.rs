@@ -41,7 +41,8 @@ pub(super) fn render<'scope>(
     let is_fleeting = |hand: Hand| {
         if is_lookup && hand == Hand::Left { Ended::at_once() } else { ends[hand.other() as usize].clone() }
     };
-    let side = |hand: Hand| Side::new(hand, join, &parts.value_types(hand), parts.wanted(), is_fleeting(hand));
+    let account = &setup.context.account;
+    let side = |hand: Hand| Side::new(hand, join, &parts.value_types(hand), parts.wanted(), is_fleeting(hand), account);
     let parcels = |hand: Hand| parts.parcels(hand, inputs[hand as usize].clone(), is_fleeting(hand));
 
     if let Some((hand, table, columns)) = parts.shared_table() {

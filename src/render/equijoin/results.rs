@@ -54,11 +54,16 @@ impl Results {
         self.listed.len() >= CHUNK_ROWS
     }
 
+    /// Whether they should be emitted without waiting for the end of the row that gives them.
+    #[inline(always)]
+    pub(super) fn is_overfull(&self) -> bool {
+        self.listed.len() >= 4 * CHUNK_ROWS
+    }
+
     /// `own` is the row of the side `hand`.
     #[inline(always)]
     pub(super) fn pair(&mut self, cause: Cause, hand: Hand, own: Address, other: Address, diff: Diff) {
-        let rows = if hand == Hand::Left { [own, other] } else { [other, own] };
-        self.listed.push(Listed { cause, rows, diff });
+        self.listed.push(Listed { cause, rows: hand.in_order(own, other), diff });
     }
 
     /// What a row gives by itself, if anything.

@@ -5,13 +5,14 @@ use std::any::Any;
 use super::ordered::Ordered;
 use super::results::Source;
 use crate::operators::join::Wanted;
-use crate::operators::state::{Address, Chains, KeyNumber, KeySet, NONE, ROWS_AHEAD, Words};
+use crate::operators::state::{Address, Bitmap, Chains, KeyNumber, KeySet, NONE, ROWS_AHEAD, Words};
 use crate::operators::{Ended, Moment, Size, add_copies};
 use crate::plan::physical::Join;
-use crate::render::chunk::{CHUNK_ROWS, Chunk, rows_where};
+use crate::render::chunk::{CHUNK_ROWS, Chunk};
 use crate::render::exchange::Arrived;
 use crate::render::join_side::{Hand, matchless, strict_keys};
 use crate::runtime::{Diff, Step};
+use crate::spill::{Account, Pressure};
 use crate::value::{Batch, DataType};
 
 pub(super) struct Side {
@@ -31,6 +32,7 @@ pub(super) struct Side {
     totalled: usize,
     /// The weight of the keys that may have lost their last rows.
     key_waste: usize,
+    pub(super) account: Account,
 }
 
 /// A side's rows of one round, in order of steps.
@@ -60,6 +62,11 @@ impl Arrivals {
         self.numbers.get(self.taken + ROWS_AHEAD).copied().unwrap_or(NONE)
     }
 
+    /// The keys of the next rows.
+    pub(super) fn next_keys(&self, most: usize) -> &[KeyNumber] {
+        &self.numbers[self.taken..self.numbers.len().min(self.taken + most)]
+    }
+
     /// Makes `NONE` of what was found for each row that can match nothing.
     pub(super) fn forget_matchless(&self, found: &mut [u32]) {
         for (found, &is_matchless) in found.iter_mut().zip(&self.matchless) {
@@ -69,22 +76,30 @@ impl Arrivals {
 }
 
 impl Side {
-    pub(super) fn new(hand: Hand, join: &Join, types: &[DataType], wanted: Wanted, is_fleeting: Ended) -> Self {
+    pub(super) fn new(
+        hand: Hand,
+        join: &Join,
+        types: &[DataType],
+        wanted: Wanted,
+        is_fleeting: Ended,
+        account: &Account,
+    ) -> Self {
         let stands_alone = |hand| match hand {
             Hand::Left => wanted.left_alone || wanted.left_matched,
             Hand::Right => wanted.right_alone,
         };
         Self {
             hand,
-            rows: (wanted.pairs || stands_alone(hand)).then(|| Chains::new(types)),
+            rows: (wanted.pairs || stands_alone(hand)).then(|| Chains::new(types, account)),
             totals: stands_alone(hand.other()).then(Words::default),
-            ordered: (!join.bounds.is_empty()).then(|| Ordered::new(hand, join)),
+            ordered: (!join.bounds.is_empty()).then(|| Ordered::new(hand, join, account)),
             arrived: Arrived::default(),
             is_fleeting,
             key_width: join.keys.len(),
             strict_keys: strict_keys(&join.keys),
             totalled: 0,
             key_waste: 0,
+            account: account.clone(),
         }
     }
 
@@ -98,7 +113,7 @@ impl Side {
 
     /// Takes the round's rows, numbers their keys, and stores them if it keeps rows. They are not linked yet.
     pub(super) fn admit(&mut self, moment: Moment<'_>, keys: &mut KeySet, adds_keys: bool) -> Option<Arrivals> {
-        let all = self.arrived.take(moment)?;
+        let all = self.arrived.take(moment, part_of(self.hand as usize))?;
         let rows = all.with(all.batch.select(0..self.key_width));
         let values = all.batch.select(self.key_width..all.batch.columns().len());
         let matchless = matchless(self.strict_keys.iter().map(|&key| rows.batch.column(key)));
@@ -123,7 +138,7 @@ impl Side {
             rows.admit_keys(count);
         }
         if let Some(totals) = &mut self.totals {
-            totals.fill_to(count);
+            totals.fill_to(count, 0);
         }
     }
 
@@ -134,6 +149,27 @@ impl Side {
         }
         if let Some(totals) = &self.totals {
             totals.fetch(key as usize);
+        }
+    }
+
+    /// Of how many keys it can read the rows ahead.
+    pub(super) fn keys_to_prefetch(&self) -> usize {
+        self.rows.as_ref().map_or(u32::MAX as usize, Chains::keys_to_prefetch)
+    }
+
+    /// Reads what it has on disk of the keys that it is about to be `given` rows of, and of those that are `sought` in it.
+    pub(super) fn prefetch(&mut self, given: &[KeyNumber], sought: &[KeyNumber]) {
+        if let Some(rows) = &mut self.rows {
+            rows.forget_fetched();
+            rows.prefetch_heads(given);
+            match &self.ordered {
+                Some(ordered) => rows.prefetch_rows(&ordered.lacking(sought)),
+                None => rows.prefetch_rows(sought),
+            }
+        }
+        if let Some(totals) = &mut self.totals {
+            totals.forget_fetched();
+            totals.prefetch(given.iter().chain(sought).copied());
         }
     }
 
@@ -181,15 +217,28 @@ impl Side {
         self.total(key) != 0 || self.rows.as_ref().is_some_and(|rows| !rows.is_empty(key))
     }
 
-    fn retain_keys(&mut self, keys: &[KeyNumber]) {
+    fn retain_keys(&mut self, keys: &Bitmap) {
         if let Some(rows) = &mut self.rows {
             rows.retain_keys(keys);
         }
-        if self.totals.is_some() {
-            let totals: Vec<Diff> = keys.iter().map(|&key| self.total(key)).collect();
-            self.totals.insert(Words::default()).extend(&totals);
+        if let Some(totals) = &mut self.totals {
+            totals.retain(keys, &self.account, |total| total);
         }
         self.key_waste = 0;
+    }
+}
+
+/// Within a step, the right side goes first.
+pub(super) fn part_of(input: usize) -> u64 {
+    u64::from(input == Hand::Left as usize)
+}
+
+pub(super) fn spill(keys: &mut KeySet, sides: &mut [Side], pressure: Pressure<'_>) {
+    keys.spill(pressure);
+    for side in sides {
+        side.rows.iter_mut().for_each(|rows| rows.spill(pressure));
+        side.totals.iter_mut().for_each(|totals| totals.spill(pressure));
+        side.ordered.iter_mut().for_each(|ordered| ordered.spill(pressure));
     }
 }
 
@@ -207,7 +256,7 @@ pub(super) fn compact(keys: &mut KeySet, sides: &mut [Side]) {
         side.rows.iter_mut().for_each(Chains::compact);
         side.forget_order();
     }
-    let held = rows_where(keys.len(), |key| sides.iter().any(|side| side.holds(key as KeyNumber)));
+    let held = Bitmap::of(keys.len(), |key| sides.iter().any(|side| side.holds(key as KeyNumber)));
     keys.retain(&held);
     for side in sides {
         side.retain_keys(&held);
@@ -220,8 +269,9 @@ pub(super) fn size(keys: &KeySet, sides: &[Side]) -> Size {
 
 pub(super) fn visit_groups(keys: &KeySet, sides: &[Side], visit: &mut dyn FnMut(&dyn Any, usize)) {
     let count = |side: &Side, key| side.rows.as_ref().map_or(side.total(key).max(0) as usize, |rows| rows.count(key));
-    for numbers in (0..keys.len() as KeyNumber).collect::<Vec<_>>().chunks(CHUNK_ROWS) {
-        for (key, &number) in keys.keys().gather(numbers).pack().iter().zip(numbers) {
+    for start in (0..keys.len()).step_by(CHUNK_ROWS) {
+        let numbers: Vec<KeyNumber> = (start as KeyNumber..keys.len().min(start + CHUNK_ROWS) as KeyNumber).collect();
+        for (key, &number) in keys.keys().gather(&numbers).pack().iter().zip(&numbers) {
             match sides.iter().map(|side| count(side, number)).sum() {
                 0 => {}
                 rows => visit(key, rows),

@@ -35,6 +35,22 @@ pub(super) struct Gaps {
 }
 
 impl Block {
+    pub(super) fn concat(blocks: Vec<Self>) -> Self {
+        let records = Chunk::concat(&blocks.iter().map(|block| &block.records).collect::<Vec<_>>());
+        let values = Batch::concat(&blocks.iter().map(|block| &block.values).collect::<Vec<_>>());
+        let has_gaps = blocks.iter().any(|block| !block.gaps.is_empty());
+        let mut versions = Vec::new();
+        let mut gaps = Vec::new();
+        for mut block in blocks {
+            versions.append(&mut block.versions);
+            if has_gaps {
+                block.gaps.resize(block.records.len(), None);
+                gaps.append(&mut block.gaps);
+            }
+        }
+        Self { route: 0, records, values, versions, gaps }
+    }
+
     /// One block in which each step's records with negative diffs come before its others, if any has such a diff.
     pub(super) fn with_removals_first(blocks: Vec<Self>) -> Vec<Self> {
         let is_removal = |diff: Diff| diff < 0 && diff != TRUNCATE;
@@ -42,16 +58,7 @@ impl Block {
             return blocks;
         }
 
-        let records = Chunk::concat(&blocks.iter().map(|block| &block.records).collect::<Vec<_>>());
-        let values = Batch::concat(&blocks.iter().map(|block| &block.values).collect::<Vec<_>>());
-        let mut versions = Vec::new();
-        let mut gaps = Vec::new();
-        for mut block in blocks {
-            versions.append(&mut block.versions);
-            block.gaps.resize(block.records.len(), None);
-            gaps.append(&mut block.gaps);
-        }
-
+        let Self { records, values, versions, gaps, .. } = Self::concat(blocks);
         // The records that have values keep their order.
         let mut order: Vec<u32> = (0..records.len() as u32).collect();
         order.sort_by_key(|&record| (records.steps[record as usize], !is_removal(records.diffs[record as usize])));

@@ -6,6 +6,7 @@ mod block;
 pub(super) mod history;
 mod rows;
 pub(super) mod table;
+mod versions;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -32,8 +33,10 @@ pub(super) fn render<'scope>(
 ) -> Chunks<'scope> {
     let dealer = Dealer::new(builder.scope, 0);
     let splitter = Splitter { layout: layout.clone(), version, types: operator.types(), dealer };
+    let setup = builder.setup("upsert", operator);
+    let [key_types, value_types] = [&layout.key, &layout.value].map(|columns| splitter.types_of(columns));
     let table = KeyedTable {
-        rows: KeyedRows::new(&splitter.types_of(&layout.key), &splitter.types_of(&layout.value), version.is_some()),
+        rows: KeyedRows::new(&key_types, &value_types, version.is_some(), &setup.context.account),
         layout: layout.clone(),
         width: operator.columns.len(),
         report_gaps: gap_reporter(builder, operator, layout),
@@ -46,7 +49,6 @@ pub(super) fn render<'scope>(
     let table = SharedTable(Rc::new(RefCell::new(table)));
     builder.share(table.clone());
 
-    let setup = builder.setup("upsert", operator);
     let of_records = splitter.clone();
     let mut blocks = pack_with(records, move |chunk| of_records.split(chunk));
     if let Some(entries) = builder.restored(&setup) {

@@ -1,38 +1,41 @@
 //! What a keyed table holds on one worker, which is also its index.
 
 use super::history::{Change, History};
+use super::versions::Versions;
 use crate::operators::Size;
-use crate::operators::state::{Address, KeyNumber, KeySet, NONE, Paged, RowStore};
-use crate::render::chunk::{CHUNK_ROWS, rows_where};
-use crate::render::protocol::SavedRows;
+use crate::operators::state::{Address, Bitmap, KeyNumber, KeySet, NONE, Numbers, RowStore};
+use crate::render::chunk::CHUNK_ROWS;
 use crate::render::saved::StoredRow;
 use crate::runtime::{Round, Step};
+use crate::spill::{Account, Pressure};
 use crate::value::{Batch, DataType, Row, RowWriter};
 
 pub(in crate::render) struct KeyedRows {
     pub(super) keys: KeySet,
     pub(super) values: RowStore,
     /// Each key's row, or `NONE`.
-    pub(super) current: Paged<Address>,
-    /// In a table with versions, each key's, or an empty row. A deleted key keeps its own.
-    pub(super) versions: Option<Paged<Row>>,
+    pub(super) current: Numbers,
+    /// A deleted key keeps its own.
+    pub(super) versions: Option<Versions>,
     pub(super) history: History,
     /// How many keys have rows.
     len: usize,
     /// The weight of the keys and rows that a compaction would drop.
     waste: usize,
+    pub(super) account: Account,
 }
 
 impl KeyedRows {
-    pub(super) fn new(key_types: &[DataType], value_types: &[DataType], has_versions: bool) -> Self {
+    pub(super) fn new(key_types: &[DataType], value_types: &[DataType], has_versions: bool, account: &Account) -> Self {
         Self {
-            keys: KeySet::new(key_types),
+            keys: KeySet::new(key_types, account),
             values: RowStore::new(value_types),
-            current: Paged::default(),
-            versions: has_versions.then(Paged::default),
+            current: Numbers::default(),
+            versions: has_versions.then(Versions::default),
             history: History::default(),
             len: 0,
             waste: 0,
+            account: account.clone(),
         }
     }
 
@@ -51,24 +54,37 @@ impl KeyedRows {
     /// Each key's row after its step, which is of a round that the table has finished.
     pub(in crate::render) fn find(&mut self, keys: &Batch, steps: &[Step]) -> Vec<Address> {
         let mut found = self.keys.find(keys);
+        self.current.prefetch(found.iter().copied());
         for (found, &step) in found.iter_mut().zip(steps).filter(|(key, _)| **key != NONE) {
             let later = self.history.first_change_after(*found, step);
-            *found = later.map_or(self.current[*found as usize], |change| change.old);
+            *found = later.map_or_else(|| self.current.get(*found as usize), |change| change.old);
         }
+        self.current.forget_fetched();
         found
     }
 
     pub(super) fn size(&self) -> Size {
-        let versions = self.versions.as_ref().map_or(0, Paged::bytes);
+        let versions = self.versions.as_ref().map_or(0, Versions::bytes);
         Size { rows: self.len, bytes: self.keys.bytes() + self.values.bytes() + self.current.bytes() + versions }
     }
 
-    /// Numbers some keys, as [`KeySet::number`] does.
+    pub(super) fn spill(&mut self, pressure: Pressure<'_>) {
+        self.keys.spill(pressure);
+        self.values.spill(pressure);
+        self.current.spill(pressure);
+        if let Some(versions) = &mut self.versions {
+            versions.spill(pressure);
+        }
+    }
+
+    /// Numbers some keys that are about to be written, as [`KeySet::number`] does.
     pub(super) fn number(&mut self, keys: &Batch, adds: impl Fn(usize) -> bool) -> Vec<KeyNumber> {
         let numbers = self.keys.number(keys, adds);
-        self.current.fill_to(self.keys.len(), NONE);
+        self.current.fill_to(self.keys.len());
+        self.current.forget_fetched();
+        self.current.prefetch(numbers.iter().copied());
         if let Some(versions) = &mut self.versions {
-            versions.fill_to(self.keys.len(), Row::EMPTY);
+            versions.prepare(self.keys.len(), &numbers);
         }
         numbers
     }
@@ -96,76 +112,81 @@ impl KeyedRows {
 
     /// For a table that nothing will read or change again.
     pub(super) fn clear(&mut self) {
-        self.keys.retain(&[]);
-        self.values.retain(&[]);
-        self.current = Paged::default();
-        self.versions = None;
-        self.len = 0;
-        self.waste = 0;
+        let empty = Self::new(&self.keys().types(), &self.values.types(), false, &self.account);
+        *self = Self { history: std::mem::take(&mut self.history), ..empty };
     }
 
     /// Frees what is of no more use, once that is most of it. Numbers and addresses then change.
     pub(super) fn compact(&mut self) {
+        if let Some(versions) = &mut self.versions {
+            versions.compact(&self.account);
+        }
         if 2 * self.waste <= self.keys().weight() + self.values.weight() {
             return;
         }
         self.waste = 0;
 
-        let mut is_kept: Vec<bool> = (0..self.keys.len()).map(|key| self.is_held(key)).collect();
+        let mut keys = Bitmap::of(self.keys.len(), |key| self.is_held(key));
+        let mut rows = self.current.members(self.values.len());
+        // What only the history needs is waste as soon as its rounds settle.
         for change in self.history.changes_mut() {
-            is_kept[change.key as usize] = true;
-        }
-        let keys = rows_where(is_kept.len(), |key| is_kept[key]);
-        let mut addresses = Vec::with_capacity(self.len);
-        let mut keep = |address: Address| {
-            if address == NONE {
-                return NONE;
+            if !keys.contains(change.key as usize) {
+                keys.insert(change.key as usize);
+                self.waste += self.keys.keys().weight_of(change.key);
             }
-            addresses.push(address);
-            (addresses.len() - 1) as Address
-        };
-        self.current = keys.iter().map(|&key| keep(self.current[key as usize])).collect();
-        if let Some(versions) = &mut self.versions {
-            *versions = keys.iter().map(|&key| std::mem::take(&mut versions[key as usize])).collect();
+            for row in [change.old, change.new] {
+                if row != NONE && !rows.contains(row as usize) {
+                    rows.insert(row as usize);
+                    self.waste += self.values.weight_of(row);
+                }
+            }
         }
 
-        // The history gets copies of its own, which are waste as soon as its rounds settle.
+        let new_key = keys.ranks();
+        let new_row = rows.ranks();
         for change in self.history.changes_mut() {
-            let rows = [change.old, change.new].into_iter().filter(|&row| row != NONE);
-            self.waste += self.keys.keys().weight_of(change.key);
-            self.waste += rows.map(|row| self.values.weight_of(row)).sum::<usize>();
-            change.key = keys.partition_point(|&earlier| earlier < change.key) as KeyNumber;
-            change.old = keep(change.old);
-            change.new = keep(change.new);
+            change.key = new_key(change.key);
+            for row in [&mut change.old, &mut change.new].into_iter().filter(|row| **row != NONE) {
+                *row = new_row(*row);
+            }
         }
+        self.current.retain(&keys, &self.account, &new_row);
+        if let Some(versions) = &mut self.versions {
+            versions.retain_keys(&keys, &self.account);
+        }
+        self.values.retain(&rows, &self.account);
         self.keys.retain(&keys);
-        self.values.retain(&addresses);
     }
 
     fn is_held(&self, key: usize) -> bool {
-        self.current[key] != NONE || self.versions.as_ref().is_some_and(|versions| versions[key] != Row::EMPTY)
+        self.current.get(key) != NONE || self.versions.as_ref().is_some_and(|versions| versions.has(key))
     }
 
-    /// Each key, with its [`StoredRow`].
-    pub(super) fn save(&self) -> SavedRows {
-        let mut saved = Vec::with_capacity(self.len);
-        let mut writer = RowWriter::default();
-        for numbers in rows_where(self.keys.len(), |key| self.is_held(key)).chunks(CHUNK_ROWS) {
-            let rows = numbers.iter().map(|&key| self.current[key as usize]).filter(|&row| row != NONE);
-            let mut values = self.values.gather(&rows.collect::<Vec<_>>()).pack().into_iter();
-            for (key, &number) in self.keys().gather(numbers).pack().into_iter().zip(numbers) {
-                let value = if self.current[number as usize] == NONE { None } else { values.next() };
-                let stored = match &self.versions {
-                    Some(versions) => {
-                        let version = Some(versions[number as usize].bytes());
-                        let stored = StoredRow { version, value: value.as_ref().map(Row::bytes) };
-                        Row::from_bytes(stored.with_version(&mut writer))
-                    }
-                    None => value.unwrap_or_default(),
-                };
-                saved.push(((key, stored), 1));
-            }
+    /// Gives each key, with its [`StoredRow`].
+    pub(super) fn save(&self, save: &mut dyn FnMut(Row, Row)) {
+        let held = Bitmap::of(self.keys.len(), |key| self.is_held(key));
+        for start in (0..self.keys.len()).step_by(CHUNK_ROWS) {
+            self.save_keys(&held.within(start..start + CHUNK_ROWS), save);
         }
-        saved
+    }
+
+    /// They must all be held.
+    fn save_keys(&self, keys: &[KeyNumber], save: &mut dyn FnMut(Row, Row)) {
+        let rows = self.current.gather(keys);
+        let present: Vec<Address> = rows.iter().copied().filter(|&row| row != NONE).collect();
+        let mut values = self.values.gather(&present).pack().into_iter();
+        let mut versions = self.versions.as_ref().map(|versions| versions.gather(keys).into_iter());
+        let mut writer = RowWriter::default();
+        for (key, row) in self.keys().gather(keys).pack().into_iter().zip(rows) {
+            let value = if row == NONE { None } else { values.next() };
+            let stored = match versions.as_mut().and_then(Iterator::next) {
+                Some(version) => {
+                    let stored = StoredRow { version: Some(version.bytes()), value: value.as_ref().map(Row::bytes) };
+                    Row::from_bytes(stored.with_version(&mut writer))
+                }
+                None => value.unwrap_or_default(),
+            };
+            save(key, stored);
+        }
     }
 }

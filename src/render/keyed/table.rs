@@ -7,12 +7,12 @@ use std::rc::Rc;
 use super::block::{Block, Gaps};
 use super::history::Change;
 use super::rows::KeyedRows;
-use crate::operators::state::{Address, NONE, Paged, ROWS_AHEAD};
-use crate::operators::{Emitter, Ended, Machine, Moment, Size, Updates};
+use crate::operators::state::{Address, NONE, Numbers, ROWS_AHEAD};
+use crate::operators::{Division, Emitter, Ended, Machine, Moment, Size, Updates};
 use crate::plan::physical::TableLayout;
 use crate::render::chunk::{CHUNK_ROWS, Chunk, emit};
-use crate::render::protocol::SavedRows;
-use crate::runtime::{Round, Step, TRUNCATE};
+use crate::runtime::{Diff, Round, Step, TRUNCATE};
+use crate::spill::Pressure;
 use crate::value::{Batch, Row};
 
 /// Reports a record that has gaps and no row to fill them from, given its key and its step.
@@ -34,10 +34,10 @@ pub(super) struct KeyedTable {
     pub(super) blocks: Vec<Block>,
     /// Each key's row before a step deleted them all at once. They are retracted only at its end, so that a table which
     /// is emptied and filled again passes on just the difference.
-    pub(super) cleared: Option<(Step, Paged<Address>)>,
+    pub(super) cleared: Option<(Step, Numbers)>,
     /// Those that have been made and not yet emitted.
     pub(super) changes: Vec<Change>,
-    /// The record of each, in its block, unless some come of a clearing.
+    /// The record of each, in its block.
     pub(super) causes: Vec<u32>,
 }
 
@@ -69,8 +69,8 @@ impl SharedTable {
         rows.size()
     }
 
-    pub(super) fn save(&self) -> SavedRows {
-        self.rows().save()
+    pub(super) fn save(&mut self, save: &mut dyn FnMut((Row, Row), Diff)) {
+        self.rows().save(&mut |key, stored| save((key, stored), 1));
     }
 }
 
@@ -80,11 +80,16 @@ impl KeyedTable {
         let has_version = |record: usize| block.versions.get(record).is_some_and(|version| *version != Row::EMPTY);
         let numbers = self.rows.number(keys, |record| (diffs[record] > 0) | has_version(record));
         let first = self.rows.values.append(&block.values);
+        let first_version = self.rows.versions.as_mut().map_or(0, |versions| versions.append(&block.versions));
+        if let Some((_, cleared)) = &mut self.cleared {
+            cleared.forget_fetched();
+            cleared.prefetch(numbers.iter().copied());
+        }
 
         let mut next = first;
         for (record, ((&key, &step), &diff)) in numbers.iter().zip(steps.iter()).zip(diffs.iter()).enumerate() {
             if self.cleared.as_ref().is_some_and(|(at, _)| *at != step || diff == TRUNCATE) {
-                self.retract_cleared();
+                self.retract_cleared(output);
             }
             if diff == TRUNCATE {
                 self.clear(step);
@@ -92,7 +97,8 @@ impl KeyedTable {
                 if let Some(&ahead) = numbers.get(record + ROWS_AHEAD) {
                     self.rows.current.fetch(ahead as usize);
                 }
-                self.write(block, record, Change { key, step, old: NONE, new: if diff > 0 { next } else { NONE } });
+                let change = Change { key, step, old: NONE, new: if diff > 0 { next } else { NONE } };
+                self.write(block, record, first_version, change);
             }
             next += Address::from(diff > 0);
         }
@@ -108,33 +114,34 @@ impl KeyedTable {
 
     /// Makes a record's change, whose old row is not known yet.
     #[inline(always)]
-    fn write(&mut self, block: &Block, record: usize, mut change: Change) {
+    fn write(&mut self, block: &Block, record: usize, first_version: u32, mut change: Change) {
         let key = change.key as usize;
-        change.old = self.rows.current[key];
+        change.old = self.rows.current.get(key);
         if let Some((_, cleared)) = &self.cleared
             && change.old == NONE
             && key < cleared.len()
         {
-            change.old = cleared[key];
+            change.old = cleared.get(key);
         }
 
         let version = block.versions.get(record).filter(|version| **version != Row::EMPTY);
-        let is_older = version.zip(self.rows.versions.as_ref()).is_some_and(|(own, versions)| *own < versions[key]);
+        let is_older =
+            version.zip(self.rows.versions.as_ref()).is_some_and(|(own, versions)| versions.is_past(key, own));
         let gaps = if change.new == NONE { None } else { block.gaps.get(record).and_then(Option::as_ref) };
         if is_older || gaps.is_some_and(|gaps| !self.fill_gaps(&mut change, gaps)) {
             self.rows.discard(change.key, change.new, change.old == NONE);
             return;
         }
 
-        if let (Some(version), Some(versions)) = (version, &mut self.rows.versions) {
-            versions[key] = version.clone();
+        if let (Some(_), Some(versions)) = (version, &mut self.rows.versions) {
+            versions.set(key, first_version + record as u32);
         }
         if let Some((_, cleared)) = &mut self.cleared
             && key < cleared.len()
         {
-            cleared[key] = NONE;
+            cleared.set(key, NONE);
         }
-        self.rows.current[key] = change.new;
+        self.rows.current.set(key, change.new);
         if change.old != change.new {
             self.rows.values.fetch(change.old);
             self.changes.push(change);
@@ -163,18 +170,21 @@ impl KeyedTable {
     fn clear(&mut self, step: Step) {
         let keys = self.rows.keys.len();
         self.cleared = Some((step, take(&mut self.rows.current)));
-        self.rows.current.fill_to(keys, NONE);
+        self.rows.current.fill_far_to(keys, &self.rows.account);
         if let Some(versions) = &mut self.rows.versions {
-            *versions = Paged::default();
-            versions.fill_to(keys, Row::EMPTY);
+            versions.clear(&self.rows.account);
         }
     }
 
     #[cold]
-    fn retract_cleared(&mut self) {
+    fn retract_cleared(&mut self, output: &mut Emitter<Chunk>) {
         let Some((step, cleared)) = self.cleared.take() else { return };
-        let held = (0..).zip(cleared.iter()).filter(|(_, old)| **old != NONE);
-        self.changes.extend(held.map(|(key, &old)| Change { key, step, old, new: NONE }));
+        for start in (0..cleared.len()).step_by(CHUNK_ROWS) {
+            let keys = start..cleared.len().min(start + CHUNK_ROWS);
+            let changes = keys.map(|key| Change { key: key as u32, step, old: cleared.get(key), new: NONE });
+            self.changes.extend(changes.filter(|change| change.old != NONE));
+            self.emit_changes(None, output);
+        }
     }
 
     /// The changes, which are just the rows of this block. They pass on in its columns.
@@ -190,10 +200,8 @@ impl KeyedTable {
     fn emit_changes(&mut self, records: Option<&Batch>, output: &mut Emitter<Chunk>) {
         for (changes, start) in self.changes.chunks(CHUNK_ROWS).zip((0..).step_by(CHUNK_ROWS)) {
             let keys = match records {
-                Some(keys) if self.causes.len() == self.changes.len() => {
-                    keys.take(&self.causes[start..][..changes.len()])
-                }
-                _ => self.rows.keys().gather(&changes.iter().map(|change| change.key).collect::<Vec<_>>()),
+                Some(keys) => keys.take(&self.causes[start..][..changes.len()]),
+                None => self.rows.keys().gather(&changes.iter().map(|change| change.key).collect::<Vec<_>>()),
             };
             emit(self.updates_of(changes, &keys), output);
         }
@@ -250,17 +258,23 @@ impl Machine for SharedTable {
     type Input = Block;
     type Output = Chunk;
 
+    const DIVISION: Division = Division::ByStep;
+
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Block>, _: &mut Emitter<Chunk>) {
         self.0.borrow_mut().blocks.extend(updates.map(|(block, ..)| block));
     }
 
     fn end_round(&mut self, moment: Moment<'_>, output: &mut Emitter<Chunk>) {
         let table = &mut *self.0.borrow_mut();
-        for block in Block::with_removals_first(take(&mut table.blocks)) {
+        let mut blocks = Block::with_removals_first(take(&mut table.blocks));
+        // Each takes a pass over what is on disk.
+        if blocks.len() > 1 && table.rows.account.has_spilled() {
+            blocks = vec![Block::concat(blocks)];
+        }
+        for block in blocks {
             table.apply_block(&block, output);
         }
-        table.retract_cleared();
-        table.emit_changes(None, output);
+        table.retract_cleared(output);
         table.rows.history.end_round(moment.round);
 
         if table.is_done.get() && !table.rows.history.has_readers() {
@@ -270,6 +284,10 @@ impl Machine for SharedTable {
 
     fn size(&self) -> Size {
         self.rows().size()
+    }
+
+    fn spill(&mut self, pressure: Pressure<'_>) {
+        self.rows().spill(pressure);
     }
 
     fn rows_in(block: &Block) -> usize {

@@ -55,8 +55,7 @@ impl Topic {
         if changes.is_empty() {
             return Ok(());
         }
-        let changes =
-            if relation.is_stream() { Cow::Borrowed(changes) } else { Cow::Owned(upserts(changes, &self.key)) };
+        let changes = if relation.is_stream() { changes } else { Cow::Owned(upserts(&changes, &self.key)) };
         let batch = unpack_changes(relation, changes.iter());
         for (row, (_, diff)) in changes.iter().enumerate() {
             let mut values = batch.row_values(row);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread;
 
 use super::destination::Output;
-use super::layout::{Layout, Span, spans, upserts};
+use super::layout::{Layout, Span, for_spans, upserts};
 use crate::connect::file::{FileWriter, WriteMode};
 use crate::engine::Committed;
 use crate::format::TextEncoder;
@@ -81,13 +81,14 @@ fn write_all(writer: &mut FileWriter, mut encoded: Vec<Vec<u8>>, spare: &mut Vec
 
 impl Output for ChangeFile {
     fn write(&mut self, commits: &[Committed]) -> Result<()> {
-        let changed = spans(&self.relation, commits);
-        match (self.layout, &self.relation.key) {
+        let relation = self.relation.clone();
+        match (self.layout, &relation.key) {
             (Layout::Upserts, Some(key)) => {
-                let netted: Vec<_> = changed.map(|span| (span.commit, upserts(span.changes, key))).collect();
+                let netted = commits.iter().map(|commit| (commit.number, upserts(&commit.changes_of(&relation), key)));
+                let netted: Vec<_> = netted.collect();
                 self.write_spans(netted.iter().map(|(commit, changes)| Span { commit: *commit, changes }))?;
             }
-            _ => self.write_spans(changed)?,
+            _ => for_spans(&relation, commits, |spans| self.write_spans(spans.iter().copied()))?,
         }
         self.writer.flush().map(drop)
     }

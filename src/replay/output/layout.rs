@@ -1,7 +1,5 @@
 //! Which records a file has for a relation's changes, and which columns follow the relation's own.
 
-use std::sync::Arc;
-
 use foldhash::HashSet;
 
 use crate::engine::Committed;
@@ -70,14 +68,26 @@ impl Layout {
     }
 }
 
-/// One relation's changes in each commit that has some.
-pub(super) fn spans<'a>(
-    relation: &Arc<Relation>,
-    commits: &'a [Committed],
-) -> impl Iterator<Item = Span<'a>> + use<'a> {
-    let relation = relation.clone();
-    let spans = commits.iter().map(move |commit| Span { commit: commit.number, changes: commit.changes_of(&relation) });
-    spans.filter(|span| !span.changes.is_empty())
+/// Gives `take` one relation's changes in each commit that has some, in order. It gets as many at once as are in memory.
+pub(super) fn for_spans(
+    relation: &Relation,
+    commits: &[Committed],
+    mut take: impl FnMut(&[Span<'_>]) -> Result<()>,
+) -> Result<()> {
+    let mut spans = Vec::new();
+    for (commit, list) in commits.iter().filter_map(|commit| Some((commit.number, commit.list_of(relation)?))) {
+        match list.in_memory() {
+            Some([]) => {}
+            Some(changes) => spans.push(Span { commit, changes }),
+            None => {
+                if !spans.is_empty() {
+                    take(&std::mem::take(&mut spans))?;
+                }
+                list.parts().try_for_each(|part| take(&[Span { commit, changes: &part }]))?;
+            }
+        }
+    }
+    if spans.is_empty() { Ok(()) } else { take(&spans) }
 }
 
 /// For each key that a table's changes leave changed: its last row if it is gone, and after those, the new rows.

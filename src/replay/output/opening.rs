@@ -115,7 +115,7 @@ impl OutputOpener<'_> {
 
     /// Where a table's rows wait for the end. They count towards the limit on state.
     fn contents(&self, table: &Entry) -> Contents {
-        let contents = Contents::default();
+        let contents = Contents::new(&table.relation, self.options.engine.memory());
         self.held.borrow_mut().push((table.relation.lineage, contents.bytes.clone()));
         contents
     }
@@ -167,7 +167,7 @@ impl OutputOpener<'_> {
                 let table = PrintedTable { printer, contents: self.contents(view) };
                 return Ok(OpenOutput::new(Box::new(table), Position::default(), vec![view.relation.clone()]));
             }
-            let spool = if would_interleave { Some(Spool::temporary()?) } else { None };
+            let spool = if would_interleave { Some(Spool::temporary(self.options.engine.memory())?) } else { None };
             let position = Position::lenient(format!("printing of {}", view.relation.name), self.recovery);
             Ok(OpenOutput::new(Box::new(PrintedChanges::new(printer, spool)), position, vec![view.relation.clone()]))
         };

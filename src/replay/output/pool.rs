@@ -1,5 +1,6 @@
 //! The threads that outputs run on.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
@@ -58,7 +59,7 @@ impl WriterPool {
         let observer = self.observer.clone();
         let run = move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| serve(outputs, &messages, &observer)));
-            if let Err(error) = outcome.unwrap_or_else(|_| Err(Error::new(ErrorKind::Worker, "an output panicked"))) {
+            if let Err(error) = outcome.unwrap_or_else(|panic| Err(failure_of(&*panic))) {
                 _ = failure.0.set(error);
             }
             // Messages that wait for an answer are dropped only now, when the reason can be found.
@@ -161,4 +162,9 @@ fn serve(mut outputs: Vec<OpenOutput>, messages: &Receiver<Message>, observer: &
         }
     }
     Ok(())
+}
+
+/// Spilled state that cannot be read or written aborts with its error.
+fn failure_of(panic: &(dyn Any + Send)) -> Error {
+    panic.downcast_ref().cloned().unwrap_or_else(|| Error::new(ErrorKind::Worker, "an output panicked"))
 }

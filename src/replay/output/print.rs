@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::destination::Output;
-use super::layout::spans;
+use super::layout::for_spans;
 use super::whole::Contents;
 use crate::durable::Spool;
 use crate::engine::Committed;
@@ -45,8 +45,7 @@ pub(super) struct PrintedTable {
 
 impl Output for PrintedTable {
     fn write(&mut self, commits: &[Committed]) -> Result<()> {
-        self.contents.apply(&self.printer.relation, commits);
-        Ok(())
+        self.contents.apply(&self.printer.relation, commits)
     }
 
     fn finish(self: Box<Self>, is_whole: bool) -> Result<()> {
@@ -54,7 +53,7 @@ impl Output for PrintedTable {
             return Ok(());
         }
         let Self { printer, contents } = *self;
-        printer.show(&Rows::new(printer.relation.visible_columns(), contents.into_sorted(&printer.relation)), false)
+        contents.into_sorted(|rows, more| printer.show(&Rows::new(printer.relation.visible_columns(), rows), more))
     }
 }
 
@@ -90,18 +89,16 @@ impl PrintedChanges {
 
 impl Output for PrintedChanges {
     fn write(&mut self, commits: &[Committed]) -> Result<()> {
-        let spans: Vec<_> = spans(&self.printer.relation, commits).collect();
-        if spans.is_empty() {
-            return Ok(());
-        }
-        let changes = spans.iter().flat_map(|span| span.changes);
-        match &mut self.spool {
-            Some(spool) => spool.push(changes),
-            None => {
-                self.is_open = Some(true);
-                self.printer.show_changes(changes, true)
+        for_spans(&self.printer.relation, commits, |spans| {
+            let changes = spans.iter().flat_map(|span| span.changes);
+            match &mut self.spool {
+                Some(spool) => spool.push(changes),
+                None => {
+                    self.is_open = Some(true);
+                    self.printer.show_changes(changes, true)
+                }
             }
-        }
+        })
     }
 
     fn pause(&mut self) -> Result<()> {

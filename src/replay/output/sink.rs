@@ -71,9 +71,9 @@ impl Output for SinkOutput {
                 self.has_begun = true;
                 self.held = self.held.filter(|&held| held >= commit.number);
             }
-            let changes = commit.changes_of(&self.relation);
-            if self.held.is_none_or(|held| commit.number > held && !changes.is_empty()) {
-                self.send(commit.number, changes)?;
+            let has_changes = commit.list_of(&self.relation).is_some_and(|list| !list.is_empty());
+            if self.held.is_none_or(|held| commit.number > held && has_changes) {
+                self.send(commit.number, &commit.changes_of(&self.relation))?;
             }
             self.latest = Some(commit.number);
         }

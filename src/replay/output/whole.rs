@@ -1,69 +1,72 @@
 //! Outputs that stand for the whole answer, and so are written at the end.
 
-use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::destination::Output;
 use super::file::ChangeFile;
-use super::layout::{Span, spans};
+use super::layout::{Span, for_spans};
 use crate::Result;
 use crate::durable::Spool;
 use crate::engine::Committed;
-use crate::operators::Accumulated;
-use crate::operators::state::{ROWS_AHEAD, prefetch_all};
+use crate::operators::state::Sorter;
 use crate::plan::Relation;
 use crate::runtime::Diff;
+use crate::spill::{Account, Memory};
 use crate::value::{Row, RowWriter};
 
-/// Rows that are laid out for writing at a time, since one may have any number of copies.
-const WRITTEN_ROWS: usize = 1 << 18;
+/// About how much is laid out for writing at a time.
+const WRITTEN_BYTES: usize = 4 << 20;
 
 /// A table's current rows.
-#[derive(Default)]
 pub(super) struct Contents {
-    rows: Accumulated<Row>,
-    held_bytes: usize,
+    rows: Sorter<Row>,
+    /// The columns that are repeated in front of each row. There are none if the row starts with its key anyway.
+    sorted_by: Vec<usize>,
     /// Its size, for other threads.
     pub(super) bytes: Arc<AtomicU64>,
 }
 
 impl Contents {
-    pub(super) fn apply(&mut self, relation: &Arc<Relation>, commits: &[Committed]) {
-        for Span { changes, .. } in spans(relation, commits) {
-            self.held_bytes += bytes_of(changes);
-            if self.rows.extend(changes.iter().cloned()) {
-                self.held_bytes = bytes_of(&self.rows.changes);
+    pub(super) fn new(table: &Relation, memory: &Memory) -> Self {
+        Self {
+            rows: Sorter::new(&Account::open(memory)),
+            sorted_by: table.displaced_key().to_vec(),
+            bytes: Arc::default(),
+        }
+    }
+
+    pub(super) fn apply(&mut self, relation: &Relation, commits: &[Committed]) -> Result<()> {
+        let mut writer = RowWriter::default();
+        let mut keyed = |row: &Row| {
+            if self.sorted_by.is_empty() { row.clone() } else { writer.behind(row.bytes(), &self.sorted_by) }
+        };
+        for_spans(relation, commits, |spans| {
+            let changes = spans.iter().flat_map(|span| span.changes);
+            self.rows.extend(changes.map(|(row, diff)| (keyed(row), *diff)));
+            Ok(())
+        })?;
+        self.bytes.store(self.rows.bytes() as u64, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// By key, and then by column, in batches. `take` also learns whether more follow.
+    pub(super) fn into_sorted(self, mut take: impl FnMut(Vec<(Row, Diff)>, bool) -> Result<()>) -> Result<()> {
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        for (row, copies) in self.rows.into_entries() {
+            let row = row.without_first(self.sorted_by.len());
+            for _ in 0..copies {
+                if bytes >= WRITTEN_BYTES {
+                    take(std::mem::take(&mut batch), true)?;
+                    bytes = 0;
+                }
+                bytes += size_of::<(Row, Diff)>() + row.heap_bytes();
+                batch.push((row.clone(), 1));
             }
         }
-        self.bytes.store(self.held_bytes as u64, Ordering::Relaxed);
+        take(batch, false)
     }
-
-    /// By key, and then by column.
-    pub(super) fn into_sorted(mut self, relation: &Relation) -> Vec<(Row, Diff)> {
-        self.rows.consolidate();
-        match relation.key.as_ref().filter(|key| !key.iter().copied().eq(0..key.len())) {
-            Some(key) => sorted_by_key(self.rows.changes, key),
-            None => self.rows.changes,
-        }
-    }
-}
-
-fn sorted_by_key(mut rows: Vec<(Row, Diff)>, key: &[usize]) -> Vec<(Row, Diff)> {
-    let mut writer = RowWriter::default();
-    let mut keys = Vec::with_capacity(rows.len());
-    for rows in rows.chunks(ROWS_AHEAD) {
-        rows.iter().for_each(|(row, _)| prefetch_all(row.bytes()));
-        keys.extend(rows.iter().map(|(row, _)| writer.select(row.bytes(), key)));
-    }
-    let mut order: Vec<usize> = (0..rows.len()).collect();
-    order.sort_by_key(|&position| &keys[position]);
-    drop(keys);
-    order.into_iter().map(|position| take(&mut rows[position])).collect()
-}
-
-fn bytes_of(changes: &[(Row, Diff)]) -> usize {
-    size_of_val(changes) + changes.iter().map(|(row, _)| row.heap_bytes()).sum::<usize>()
 }
 
 pub(super) struct TableFile {
@@ -73,20 +76,13 @@ pub(super) struct TableFile {
 
 impl Output for TableFile {
     fn write(&mut self, commits: &[Committed]) -> Result<()> {
-        self.contents.apply(&self.file.relation, commits);
-        Ok(())
+        self.contents.apply(&self.file.relation, commits)
     }
 
     fn finish(self: Box<Self>, is_whole: bool) -> Result<()> {
         let Self { mut file, contents } = *self;
         if is_whole {
-            let rows = contents.into_sorted(&file.relation).into_iter();
-            let mut rows =
-                rows.flat_map(|(row, copies)| std::iter::repeat_n((row, 1), copies.max(0) as usize)).peekable();
-            while rows.peek().is_some() {
-                let changes: Vec<_> = rows.by_ref().take(WRITTEN_ROWS).collect();
-                file.write_spans([Span { commit: 0, changes: &changes }].into_iter())?;
-            }
+            contents.into_sorted(|rows, _| file.write_spans([Span { commit: 0, changes: &rows }].into_iter()))?;
         }
         Box::new(file).finish(is_whole)
     }
@@ -100,7 +96,7 @@ pub(super) struct DurableEvents {
 
 impl Output for DurableEvents {
     fn write(&mut self, commits: &[Committed]) -> Result<()> {
-        self.spool.push(spans(&self.file.relation, commits).flat_map(|span| span.changes))
+        for_spans(&self.file.relation, commits, |spans| self.spool.push(spans.iter().flat_map(|span| span.changes)))
     }
 
     fn sync(&mut self) -> Result<u64> {

@@ -3,8 +3,9 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use super::{Child, Entry, Leaf, MAX_CHILDREN, MAX_LEAF_BYTES, Node, Tree, summed};
+use super::{Child, Entry, Leaf, MAX_CHILDREN, MAX_LEAF_BYTES, Node, Tree};
 use crate::operators::state::prefetch;
+use crate::operators::summed;
 use crate::value::Row;
 
 /// A node is small, and merges with a neighbour if it can, once it would fit this many times into a full one.
@@ -16,25 +17,27 @@ const ARC_COUNTS_BYTES: usize = 2 * size_of::<usize>();
 impl Tree {
     /// Adds and removes copies. `changes` are sorted.
     pub(in crate::store) fn apply(&mut self, changes: &[Entry<'_>]) {
-        let mut siblings = Editor::default().edit(&mut self.0, changes);
+        let mut editor = Editor { buffer: Vec::new(), leaf_bytes: self.leaf_bytes };
+        let mut siblings = editor.edit(&mut self.root, changes);
+        self.leaf_bytes = editor.leaf_bytes;
         // A root that has split gets a new root above it.
         while !siblings.is_empty() {
-            siblings.insert(0, Child { start: Row::EMPTY, node: take(&mut self.0) });
-            siblings = replace(&mut self.0, branches(siblings));
+            siblings.insert(0, Child { start: Row::EMPTY, node: take(&mut self.root) });
+            siblings = replace(&mut self.root, branches(siblings));
         }
         // A root with one child gives way to it.
-        while let Node::Branch(children) = &self.0
+        while let Node::Branch(children) = &self.root
             && let [only] = &children[..]
         {
-            self.0 = only.node.clone();
+            self.root = only.node.clone();
         }
     }
 }
 
-#[derive(Default)]
 struct Editor {
     /// Where each new leaf is put together.
     buffer: Vec<u8>,
+    leaf_bytes: usize,
 }
 
 impl Editor {
@@ -43,6 +46,7 @@ impl Editor {
         let parts = match node {
             Node::Leaf(leaf) => {
                 leaf.fetch();
+                self.leaf_bytes -= leaf.size();
                 self.leaves(&merged(leaf, changes))
             }
             Node::Branch(children) => match self.edit_children(children, changes) {
@@ -123,6 +127,7 @@ impl Editor {
     /// As few leaves as will do, of about equal size.
     fn leaves(&mut self, mut entries: &[Entry<'_>]) -> Vec<Child> {
         let total: usize = entries.iter().map(Leaf::room_for).sum();
+        self.leaf_bytes += total;
         let count = total.div_ceil(MAX_LEAF_BYTES).max(1);
         let share = total.div_ceil(count);
         let mut leaves = Vec::new();

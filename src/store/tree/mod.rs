@@ -8,13 +8,11 @@ mod leaf;
 #[cfg(test)]
 mod tests;
 
-use std::cmp::Ordering;
 use std::iter::successors;
 use std::sync::Arc;
 
 pub(super) use self::leaf::Entry;
 use self::leaf::Leaf;
-use crate::operators::add_copies;
 use crate::operators::state::prefetch_all;
 use crate::runtime::Diff;
 use crate::value::Row;
@@ -23,9 +21,15 @@ use crate::value::Row;
 const MAX_LEAF_BYTES: usize = 1024;
 const MAX_CHILDREN: usize = 8;
 
+/// Branches and the allocator take about a byte for every so many of the leaves.
+const OVERHEAD_SHARE: usize = 4;
+
 /// A clone costs nothing, and does not see later changes.
 #[derive(Clone, Default)]
-pub(super) struct Tree(Node);
+pub(super) struct Tree {
+    root: Node,
+    leaf_bytes: usize,
+}
 
 #[derive(Clone)]
 enum Node {
@@ -48,20 +52,12 @@ impl Default for Node {
 
 impl Tree {
     pub(super) fn is_empty(&self) -> bool {
-        matches!(&self.0, Node::Leaf(leaf) if leaf.size() == 0)
+        matches!(&self.root, Node::Leaf(leaf) if leaf.size() == 0)
     }
 
-    /// The memory that it takes. It visits every node.
+    /// About the memory that it takes.
     pub(super) fn bytes(&self) -> usize {
-        fn of(node: &Node) -> usize {
-            match node {
-                Node::Leaf(leaf) => leaf.size(),
-                Node::Branch(children) => {
-                    children.iter().map(|child| size_of_val(child) + child.start.heap_bytes() + of(&child.node)).sum()
-                }
-            }
-        }
-        of(&self.0)
+        self.leaf_bytes + self.leaf_bytes / OVERHEAD_SHARE
     }
 
     /// The entries that start with `prefix`, in order.
@@ -111,7 +107,7 @@ impl Tree {
 
     /// The last leaf that may have an entry before `end`, and its start unless it is the first.
     fn leaf_before<'a>(&'a self, end: Option<&Row>) -> (&'a Leaf, Option<&'a Row>) {
-        let mut node = &self.0;
+        let mut node = &self.root;
         let mut start = None;
         loop {
             match node {
@@ -129,7 +125,7 @@ impl Tree {
 
     /// The leaf where `bytes` belong, and the start of the next one.
     fn leaf_for(&self, bytes: &Row) -> (&Leaf, Option<&Row>) {
-        let mut node = &self.0;
+        let mut node = &self.root;
         let mut next = None;
         loop {
             match node {
@@ -146,32 +142,4 @@ impl Tree {
             }
         }
     }
-}
-
-/// Merges two sorted series. The copies of equal entries are added, and left out if that leaves none.
-pub(super) fn summed<'a>(
-    first: impl Iterator<Item = Entry<'a>>,
-    second: impl Iterator<Item = Entry<'a>>,
-) -> impl Iterator<Item = Entry<'a>> {
-    summed_in(first, second, |order| order)
-}
-
-/// The same for series that run in a `direction`, which keeps an order or reverses it.
-pub(super) fn summed_in<'a>(
-    first: impl Iterator<Item = Entry<'a>>,
-    second: impl Iterator<Item = Entry<'a>>,
-    direction: impl Fn(Ordering) -> Ordering,
-) -> impl Iterator<Item = Entry<'a>> {
-    let mut first = first.peekable();
-    let mut second = second.peekable();
-    let next = move || match (first.peek(), second.peek()) {
-        (_, None) => first.next(),
-        (None, _) => second.next(),
-        (Some(a), Some(b)) => match direction(a.0.cmp(b.0)) {
-            Ordering::Less => first.next(),
-            Ordering::Greater => second.next(),
-            Ordering::Equal => first.next().zip(second.next()).map(|(a, b)| (a.0, add_copies(a.1, b.1))),
-        },
-    };
-    std::iter::from_fn(next).filter(|(_, copies)| *copies != 0)
 }

@@ -65,8 +65,8 @@ fn a_tree_shrinks_with_its_entries() {
     let mut model = Model::new();
     let numbers = |diff| (0..50_000_u32).map(move |n| (n.to_be_bytes().to_vec(), diff));
     apply(&mut tree, &mut model, numbers(1).collect());
-    let before = nodes(&tree.0);
+    let before = nodes(&tree.root);
     apply(&mut tree, &mut model, numbers(-1).filter(|(bytes, _)| bytes[3] % 64 != 0).collect());
     assert_alike(&tree, &model, &[], 0);
-    assert!(nodes(&tree.0) * 10 < before, "{} of {before} nodes are left", nodes(&tree.0));
+    assert!(nodes(&tree.root) * 10 < before, "{} of {before} nodes are left", nodes(&tree.root));
 }

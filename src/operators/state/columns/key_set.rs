@@ -5,10 +5,12 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
+use super::bitmap::Bitmap;
 use super::dense::Dense;
-use super::row_store::{NONE, RowStore};
-use super::slots::Slots;
-use super::words::PAGE;
+use super::hash_index::HashIndex;
+use super::numbers::NONE;
+use super::row_store::RowStore;
+use crate::spill::{Account, Pressure};
 use crate::value::{Batch, DataType};
 
 /// Keys are numbered from zero, in order of arrival.
@@ -24,21 +26,23 @@ pub(crate) struct KeySet {
     /// How many keys it had when it last chose the kind of its index.
     len_at_choice: usize,
     seed: u64,
+    account: Account,
 }
 
 enum Index {
     Unbuilt,
     Dense(Dense),
-    Hashed(Slots),
+    Hashed(HashIndex),
 }
 
 impl KeySet {
-    pub(crate) fn new(types: &[DataType]) -> Self {
+    pub(crate) fn new(types: &[DataType], account: &Account) -> Self {
         Self {
             keys: RowStore::new(types),
             index: Index::Unbuilt,
             len_at_choice: 0,
             seed: RandomState::default().hash_one(()),
+            account: account.clone(),
         }
     }
 
@@ -50,9 +54,18 @@ impl KeySet {
         let of_index = match &self.index {
             Index::Unbuilt => 0,
             Index::Dense(dense) => dense.bytes(),
-            Index::Hashed(slots) => slots.bytes(),
+            Index::Hashed(index) => index.bytes(),
         };
         self.keys.bytes() + of_index
+    }
+
+    pub(crate) fn spill(&mut self, pressure: Pressure<'_>) {
+        self.keys.spill(pressure);
+        match &mut self.index {
+            Index::Unbuilt => {}
+            Index::Dense(dense) => dense.spill(pressure),
+            Index::Hashed(index) => index.spill(pressure),
+        }
     }
 
     /// The keys, each at its number.
@@ -80,40 +93,41 @@ impl KeySet {
         }
 
         if let Index::Dense(dense) = &mut self.index {
-            if let Some((numbers, added)) = dense.number(keys, &adds, self.keys.len()) {
+            if let Some((numbers, added)) = dense.number(keys, &adds, self.keys.len(), &self.account) {
                 self.keys.append(&some_of(keys, &added));
                 return numbers;
             }
             self.len_at_choice = self.len();
-            self.index = Index::Hashed(hashed(&self.keys, self.seed));
+            self.index = Index::Hashed(self.hashed());
         }
         self.number_hashed(keys, adds)
     }
 
     fn choose_index(&mut self) {
         self.len_at_choice = self.len();
-        match Dense::of(&self.keys) {
+        match Dense::of(&self.keys, &self.account) {
             Some(dense) => self.index = Index::Dense(dense),
             None if matches!(self.index, Index::Hashed(_)) => {}
-            None => self.index = Index::Hashed(hashed(&self.keys, self.seed)),
+            None => self.index = Index::Hashed(self.hashed()),
         }
     }
 
     /// A key is first taken for any that has its hash. The few for which that is wrong are then looked up again.
     fn number_hashed(&mut self, keys: &Batch, adds: impl Fn(usize) -> bool) -> Vec<KeyNumber> {
-        let Index::Hashed(slots) = &mut self.index else { unreachable!("the index has been chosen") };
+        let Index::Hashed(index) = &mut self.index else { unreachable!("the index has been chosen") };
         let hashes = keys.hashes(self.seed);
+        index.prepare(&hashes, &self.account);
         let mut numbers = vec![NONE; keys.len()];
         let mut added = Vec::with_capacity(keys.len());
         let mut found = Vec::with_capacity(keys.len());
         for (row, (&hash, number)) in hashes.iter().zip(&mut numbers).enumerate() {
-            slots.fetch_slot_ahead(&hashes, row);
-            if let Some(likely) = slots.find(hash, |_| true) {
+            index.slots.fetch_slot_ahead(&hashes, row);
+            if let Some(likely) = index.slots.find(hash, |_| true) {
                 *number = likely as KeyNumber;
                 found.push(row as u32);
             } else if adds(row) {
                 let next = self.keys.len() + added.len();
-                slots.insert(hash, next, next);
+                index.insert(hash, next);
                 *number = next as KeyNumber;
                 added.push(row as u32);
             }
@@ -162,42 +176,34 @@ impl KeySet {
 
     #[cold]
     fn number_one(&mut self, key: &Batch, hash: u32, adds: bool) -> KeyNumber {
-        let Index::Hashed(slots) = &mut self.index else { return NONE };
+        let Index::Hashed(index) = &mut self.index else { return NONE };
         let is_key = |number: usize| self.keys.gather(&[number as KeyNumber]).compare(0..1, key, 0)[0].is_eq();
-        match slots.find(hash, is_key) {
+        match index.slots.find(hash, is_key) {
             Some(number) => number as KeyNumber,
             None if adds => {
-                slots.insert(hash, self.keys.len(), self.keys.len());
+                index.insert(hash, self.keys.len());
                 self.keys.append(key)
             }
             None => NONE,
         }
     }
 
-    /// Keeps only these keys, whose numbers must rise. Each gets its position among them as its number.
-    pub(crate) fn retain(&mut self, numbers: &[KeyNumber]) {
-        if numbers.len() == self.len() {
+    /// Keeps only some keys. Each gets its position among them as its number.
+    pub(crate) fn retain(&mut self, kept: &Bitmap) {
+        if kept.count() == self.len() {
             return;
         }
         let had_index = !matches!(self.index, Index::Unbuilt);
         self.index = Index::Unbuilt;
-        self.keys.retain(numbers);
-        if had_index && !numbers.is_empty() {
+        self.keys.retain(kept, &self.account);
+        if had_index && kept.count() > 0 {
             self.choose_index();
         }
     }
-}
 
-fn hashed(keys: &RowStore, seed: u64) -> Slots {
-    let mut slots = Slots::with_room_for(keys.len());
-    for (page, start) in keys.pages().zip((0..).step_by(PAGE)) {
-        let hashes = page.hashes(seed);
-        for (offset, &hash) in hashes.iter().enumerate() {
-            slots.fetch_slot_ahead(&hashes, offset);
-            slots.insert(hash, start + offset, 0);
-        }
+    fn hashed(&self) -> HashIndex {
+        HashIndex::of(self.keys.pages().map(|page| page.hashes(self.seed)), self.len(), &self.account)
     }
-    slots
 }
 
 /// For rows that rise.
@@ -217,7 +223,8 @@ mod tests {
         let types = [DataType::BigInt, DataType::Varchar];
         let key = |n: i64| vec![Value::Int(n / 3), if n % 3 == 2 { Value::Null } else { (n % 3).to_string().into() }];
         let mut random = fastrand::Rng::with_seed(1);
-        let mut set = KeySet::new(&types);
+        let account = Account::cramped();
+        let mut set = KeySet::new(&types, &account);
         let mut expected = HashMap::new();
         for batch in 0..40 {
             let is_rising = batch < 10;
@@ -234,8 +241,11 @@ mod tests {
                 }
                 assert_eq!(number, expected.get(&row).copied().unwrap_or(NONE));
             }
+            if batch % 3 == 0 {
+                set.spill(Pressure::total(&account));
+            }
             if batch % 7 == 6 {
-                set.retain(&(0..set.len() as KeyNumber).step_by(2).collect::<Vec<_>>());
+                set.retain(&Bitmap::of(set.len(), |key| key % 2 == 0));
                 expected.retain(|_, number| *number % 2 == 0);
                 expected.values_mut().for_each(|number| *number /= 2);
             }
@@ -245,7 +255,8 @@ mod tests {
     #[test]
     fn integers_keep_their_numbers_as_they_crowd_together_and_spread_out() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut set = KeySet::new(&[DataType::BigInt]);
+        let account = Account::cramped();
+        let mut set = KeySet::new(&[DataType::BigInt], &account);
         let mut expected = HashMap::new();
         let mut kinds = Vec::new();
         for batch in 0..60 {
@@ -262,6 +273,9 @@ mod tests {
                 }
                 assert_eq!(number, expected.get(&row).copied().unwrap_or(NONE));
             }
+            if batch % 4 == 0 {
+                set.spill(Pressure::total(&account));
+            }
             kinds.push(matches!(set.index, Index::Dense(_)));
         }
         assert!(!kinds[0] && kinds[49] && !kinds[50], "{kinds:?}");
@@ -271,7 +285,8 @@ mod tests {
     fn keys_with_one_hash_get_their_own_numbers() {
         let mut random = fastrand::Rng::with_seed(1);
         let batch = |keys: Vec<i64>| Batch::new(vec![Column::big_ints(keys.clone())], keys.len());
-        let mut set = KeySet::new(&[DataType::BigInt]);
+        let account = Account::cramped();
+        let mut set = KeySet::new(&[DataType::BigInt], &account);
         set.seed = 1;
         let keys: Vec<i64> = (0..200_000).map(|_| random.i64(..)).collect();
         let mut hashed: Vec<_> = batch(keys.clone()).hashes(set.seed).into_iter().zip(keys).collect();
@@ -280,6 +295,7 @@ mod tests {
         let [low, high] = [twins[0].1, twins[1].1];
 
         assert_eq!(set.number(&batch(vec![high, low, low, high, low]), |row| row != 1), [0, NONE, 1, 0, 1]);
+        set.spill(Pressure::total(&account));
         assert_eq!(set.find(&batch(vec![low, high])), [1, 0]);
     }
 }

@@ -1,18 +1,20 @@
 //! Rows held as narrow columns.
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash, Hasher};
 
+use super::PAGE;
+use super::bitmap::Bitmap;
+use super::numbers::NONE;
 use super::strings::Strings;
-use super::words::{PAGE, Words};
+use super::words::Words;
 use crate::runtime::abort;
-use crate::value::{Batch, Column, DataType, Pieces, RowReader, Value, Values, double_of_rank, double_rank};
+use crate::spill::{Account, Pressure};
+use crate::value::{Batch, Column, DataType, Pieces, Row, RowReader, Value, Values, double_of_rank, double_rank};
 use crate::{Error, ErrorKind};
 
 /// A row's number in a store.
 pub(crate) type Address = u32;
-
-/// Stands for no row, and for no key.
-pub(crate) const NONE: u32 = u32::MAX;
 
 /// What a row weighs without its strings.
 const ROW_WEIGHT: usize = 16;
@@ -44,7 +46,7 @@ struct StoredColumn {
 enum Cell<'a> {
     Null,
     Words(i64, i64),
-    Bytes(&'a [u8]),
+    Bytes(Cow<'a, [u8]>),
 }
 
 impl RowStore {
@@ -60,19 +62,23 @@ impl RowStore {
         self.columns.len()
     }
 
+    pub(crate) fn types(&self) -> Vec<DataType> {
+        self.columns.iter().map(|column| column.blank.data_type().clone()).collect()
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.columns.iter().map(StoredColumn::bytes).sum()
     }
 
     /// About what it costs to copy every row.
     pub(crate) fn weight(&self) -> usize {
-        self.len * ROW_WEIGHT + self.columns.iter().map(|column| column.strings.total).sum::<usize>()
+        self.len * ROW_WEIGHT + self.columns.iter().map(|column| column.strings.total()).sum::<usize>()
     }
 
     #[inline]
     pub(crate) fn weight_of(&self, address: Address) -> usize {
-        let with_strings = self.columns.iter().filter(|column| column.strings.total > 0);
-        ROW_WEIGHT + with_strings.map(|column| column.strings.get(address as usize).1).sum::<usize>()
+        let with_strings = self.columns.iter().filter(|column| column.strings.total() > 0);
+        ROW_WEIGHT + with_strings.map(|column| column.strings.likely_len(address as usize)).sum::<usize>()
     }
 
     /// Gives the address of the first. Those of the others follow it.
@@ -123,17 +129,35 @@ impl RowStore {
         Batch::new(columns.into_iter().map(|column| self.columns[column].gather(addresses)).collect(), addresses.len())
     }
 
-    /// Keeps only these rows, each at its position among them.
-    pub(crate) fn retain(&mut self, addresses: &[Address]) {
-        // A column at a time, so that no more than one is held twice.
-        for old in &mut self.columns {
-            let mut new = StoredColumn::new(old.blank.data_type());
-            for (page, addresses) in addresses.chunks(PAGE).enumerate() {
-                new.append(&old.gather(addresses), page * PAGE);
-            }
-            *old = new;
+    /// Keeps only some rows, in their order.
+    pub(crate) fn retain(&mut self, kept: &Bitmap, account: &Account) {
+        for column in &mut self.columns {
+            column.all_words().for_each(|words| words.retain(kept, account, |word| word));
+            column.strings.retain(kept, account);
         }
-        self.len = addresses.len();
+        self.len = kept.count();
+    }
+
+    /// As [`Words::prefetch`], for rows that are all there.
+    pub(crate) fn prefetch(&mut self, addresses: &[Address]) {
+        for column in &mut self.columns {
+            column.all_words().for_each(|words| words.prefetch(addresses.iter().copied()));
+            column.strings.prefetch(addresses);
+        }
+    }
+
+    pub(crate) fn forget_fetched(&mut self) {
+        for column in &mut self.columns {
+            column.all_words().for_each(Words::forget_fetched);
+            column.strings.forget_fetched();
+        }
+    }
+
+    pub(crate) fn spill(&mut self, pressure: Pressure<'_>) {
+        for column in &mut self.columns {
+            column.all_words().for_each(|words| words.spill(pressure));
+            column.strings.spill(pressure);
+        }
     }
 }
 
@@ -151,6 +175,10 @@ impl StoredColumn {
     fn bytes(&self) -> usize {
         let words = self.nulls.iter().chain(&self.high_words).chain([&self.words]);
         words.map(Words::bytes).sum::<usize>() + self.strings.bytes()
+    }
+
+    fn all_words(&mut self) -> impl Iterator<Item = &mut Words> {
+        self.nulls.iter_mut().chain(&mut self.high_words).chain([&mut self.words])
     }
 
     /// `len` is how many values it has so far.
@@ -176,9 +204,7 @@ impl StoredColumn {
                 self.strings.extend(bytes, ends);
             }
             Values::Boxed(_) => {
-                let packed = column.pack();
-                let pieces: Vec<_> = packed.iter().map(|value| (value.bytes(), value.bytes().len())).collect();
-                let Pieces { bytes, ends } = Pieces::of(&pieces);
+                let Pieces { bytes, ends } = column.pack().iter().map(Row::bytes).collect();
                 self.strings.extend(&bytes, &ends);
             }
         }
@@ -191,10 +217,7 @@ impl StoredColumn {
         match self.blank.values() {
             _ if self.nulls.as_ref().is_some_and(|nulls| word(nulls) != 0) => Cell::Null,
             Values::Null(_) => Cell::Null,
-            Values::Text(_) | Values::Boxed(_) => {
-                let (bytes, len) = self.strings.get(address as usize);
-                Cell::Bytes(&bytes[..len])
-            }
+            Values::Text(_) | Values::Boxed(_) => Cell::Bytes(self.strings.get(address as usize)),
             _ => Cell::Words(word(&self.words), self.high_words.as_ref().map_or(0, word)),
         }
     }
@@ -202,26 +225,26 @@ impl StoredColumn {
     fn gather(&self, addresses: &[Address]) -> Column {
         let values = match self.blank.values() {
             Values::Null(_) => Values::Null(addresses.len()),
-            Values::Boolean(_) => Values::Boolean(gather(&self.words, addresses, |word| word != 0)),
-            Values::Int(_) => Values::Int(gather(&self.words, addresses, |word| word)),
-            Values::Double(_) => Values::Double(gather(&self.words, addresses, |word| double_of_rank(word as u64))),
+            Values::Boolean(_) => Values::Boolean(self.words.gather(addresses, |word| word != 0)),
+            Values::Int(_) => Values::Int(self.words.gather(addresses, |word| word)),
+            Values::Double(_) => Values::Double(self.words.gather(addresses, |word| double_of_rank(word as u64))),
             Values::Decimal(_) => {
-                let mut values = gather(&self.words, addresses, i128::from);
+                let mut values = self.words.gather(addresses, i128::from);
                 if let Some(high_words) = &self.high_words {
-                    for (units, &address) in values.iter_mut().zip(addresses) {
-                        *units += i128::from(high_words.get(address as usize)) << 64;
+                    for (units, high) in values.iter_mut().zip(high_words.gather(addresses, i128::from)) {
+                        *units += high << 64;
                     }
                 }
                 Values::Decimal(values)
             }
             Values::Text(_) => Values::Text(self.strings.gather(addresses).into_texts()),
             Values::Boxed(_) => {
-                let readers = addresses.iter().map(|&address| RowReader::new(self.strings.get(address as usize).0));
+                let packed = self.strings.gather(addresses);
                 let data_type = std::slice::from_ref(self.blank.data_type());
-                return Batch::read(data_type, readers.collect()).column(0).clone();
+                return Batch::read(data_type, packed.iter().map(RowReader::new).collect()).column(0).clone();
             }
         };
-        let nulls = self.nulls.as_ref().map(|nulls| gather(nulls, addresses, |word| word != 0));
+        let nulls = self.nulls.as_ref().map(|nulls| nulls.gather(addresses, |word| word != 0));
         Column::new(self.blank.data_type().clone(), values, nulls.unwrap_or_default())
     }
 }
@@ -231,17 +254,12 @@ fn words_of<T: Copy>(values: &[T], word: impl Fn(T) -> i64) -> Vec<i64> {
     values.iter().map(|&value| word(value)).collect()
 }
 
-#[inline(always)]
-fn gather<T>(words: &Words, addresses: &[Address], value: impl Fn(i64) -> T) -> Vec<T> {
-    addresses.iter().map(|&address| value(words.get(address as usize))).collect()
-}
-
 /// For words that are kept only once one is not zero. `more` are those of the `rows`, or empty if all are zero.
 fn extend_sparse(words: &mut Option<Words>, more: &[i64], rows: std::ops::Range<usize>) {
     if !more.is_empty() {
         words.get_or_insert_with(|| Words::zeros(rows.start)).extend(more);
     } else if let Some(words) = words {
-        words.fill_to(rows.end);
+        words.fill_to(rows.end, 0);
     }
 }
 
@@ -283,13 +301,15 @@ mod tests {
             expected.extend(batch.pack());
         }
 
-        let mut addresses: Vec<Address> = (0..expected.len() as Address).collect();
+        let addresses: Vec<Address> = (0..expected.len() as Address).collect();
         assert_eq!(store.gather(&addresses).pack(), expected);
 
-        random.shuffle(&mut addresses);
-        store.retain(&addresses[..PAGE + 1]);
-        let kept = store.gather(&(0..=PAGE as Address).collect::<Vec<_>>()).pack();
-        assert!(kept.iter().zip(&addresses).all(|(row, &address)| *row == expected[address as usize]));
+        let account = Account::cramped();
+        store.spill(Pressure::total(&account));
+        let kept = Bitmap::of(expected.len(), |_| random.bool());
+        store.retain(&kept, &account);
+        let expected = kept.within(0..expected.len()).into_iter().map(|address| expected[address as usize].clone());
+        assert!(store.gather(&addresses[..kept.count()]).pack().into_iter().eq(expected));
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! The numbers of integer keys that lie close together, such as generated ids.
 
-use super::ROWS_AHEAD;
-use super::paged::Paged;
-use super::row_store::{NONE, RowStore};
-use super::words::PAGE;
+use super::PAGE;
+use super::numbers::{NONE, Numbers};
+use super::row_store::RowStore;
+use crate::operators::state::ROWS_AHEAD;
+use crate::spill::{Account, Pressure};
 use crate::value::{Batch, Values};
 
 /// With more places than this for each key, a hash table is smaller.
@@ -12,12 +13,12 @@ const MOST_PLACES_PER_KEY: u64 = 5;
 /// A place for each integer in a range, so a key is found with no hash and no comparison.
 pub(super) struct Dense {
     least: i64,
-    numbers: Paged<u32>,
+    numbers: Numbers,
 }
 
 impl Dense {
     /// `None` unless the keys are such integers.
-    pub(super) fn of(keys: &RowStore) -> Option<Self> {
+    pub(super) fn of(keys: &RowStore, account: &Account) -> Option<Self> {
         let mut least = i64::MAX;
         let mut most = i64::MIN;
         for page in keys.pages() {
@@ -29,15 +30,15 @@ impl Dense {
             most = values.iter().copied().fold(most, i64::max);
         }
 
-        let mut dense = Self { least, numbers: Paged::default() };
-        if !dense.reach(most, keys.len()) {
+        let mut dense = Self { least, numbers: Numbers::default() };
+        if !dense.reach(most, keys.len(), account) {
             return None;
         }
         for (page, first) in keys.pages().zip((0..).step_by(PAGE)) {
             for (&key, number) in integers(&page)?.iter().zip(first..) {
-                let place = dense.place(key);
-                dense.numbers[place] = number;
+                dense.numbers.set(dense.place(key), number);
             }
+            dense.numbers.make_room(0, account);
         }
         Some(dense)
     }
@@ -46,12 +47,17 @@ impl Dense {
         self.numbers.bytes()
     }
 
+    pub(super) fn spill(&mut self, pressure: Pressure<'_>) {
+        self.numbers.spill(pressure);
+    }
+
     /// Each row's number, and the rows that gave keys the numbers from `count` on. `None` if one would not fit.
     pub(super) fn number(
         &mut self,
         keys: &Batch,
         adds: impl Fn(usize) -> bool,
         count: usize,
+        account: &Account,
     ) -> Option<(Vec<u32>, Vec<u32>)> {
         let values = integers(keys)?;
         let nulls = keys.column(0).nulls();
@@ -62,9 +68,11 @@ impl Dense {
             most = most.max(if adds(row) { key } else { most });
             fits &= !adds(row) | ((key >= self.least) & !is_null(row));
         }
-        if !fits || !self.reach(most, count + values.len()) {
+        if !fits || !self.reach(most, count + values.len(), account) {
             return None;
         }
+        let least = self.least;
+        self.numbers.prefetch(values.iter().filter_map(|key| u32::try_from(key.checked_sub(least)?).ok()));
 
         let mut numbers = vec![NONE; values.len()];
         let mut added = vec![0; values.len() + 1];
@@ -76,14 +84,15 @@ impl Dense {
             let place = self.place(key);
             if place < self.numbers.len() && !is_null(row) {
                 // Without a branch, since which rows add a key may be hard to predict.
-                let held = &mut self.numbers[place];
-                let is_new = (*held == NONE) & adds(row);
-                *held = if is_new { (count + new) as u32 } else { *held };
-                *number = *held;
+                let next = if adds(row) { (count + new) as u32 } else { NONE };
+                let held = self.numbers.update(place, |held| if held == NONE { next } else { held });
+                let is_new = (held == NONE) & adds(row);
+                *number = if is_new { next } else { held };
                 added[new] = row as u32;
                 new += usize::from(is_new);
             }
         }
+        self.numbers.forget_fetched();
         added.truncate(new);
         Some((numbers, added))
     }
@@ -95,11 +104,12 @@ impl Dense {
     }
 
     /// Makes room up to a key, unless that is too much for so many keys.
-    fn reach(&mut self, most: i64, keys: usize) -> bool {
+    fn reach(&mut self, most: i64, keys: usize, account: &Account) -> bool {
         let last = self.place(most);
-        let fits = last < self.numbers.len() || (last as u64) < MOST_PLACES_PER_KEY * keys as u64;
+        let most_places = (MOST_PLACES_PER_KEY * keys as u64).min(NONE.into());
+        let fits = last < self.numbers.len() || (last as u64) < most_places;
         if fits {
-            self.numbers.fill_to(last + 1, NONE);
+            self.numbers.fill_far_to(last + 1, account);
         }
         fits
     }

@@ -1,0 +1,190 @@
+//! How much state a process may keep in memory.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use super::account::{Balances, Counters, Traffic};
+use super::disk::{Disk, RealDisk};
+use super::system;
+use crate::wording::size_text;
+use crate::{Error, ErrorKind};
+
+const DEFAULT_PERCENT: u64 = 80;
+
+/// What is left of the limit for state: this share of it, less the program and the rounds in flight.
+const STATE_PERCENT: u64 = 88;
+const OVERHEAD_BYTES: u64 = 40 << 20;
+
+/// What cannot spill may take this much whatever the limit, so that a very low one makes all else spill and fails nothing.
+const LEAST_PINNED_BYTES: u64 = 32 << 20;
+
+/// How often resident memory is looked at, once it could matter.
+const WATCH_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Clones share it.
+#[derive(Clone)]
+pub(crate) struct Memory(Arc<Limit>);
+
+struct Limit {
+    bytes: u64,
+    folder: PathBuf,
+    disk: Arc<dyn Disk>,
+    /// What state may take, if the process needs no more besides than is usual.
+    full_budget: u64,
+    /// What it may take now.
+    budget: AtomicU64,
+    held: AtomicU64,
+    /// What is still held after all has been spilled that can be.
+    pinned: AtomicU64,
+    /// The holder that has failed for that, until it has let go.
+    blamed: Mutex<Weak<Balances>>,
+    counters: Counters,
+    watch: Mutex<Watch>,
+}
+
+struct Watch {
+    last_look: Instant,
+    /// The most resident memory that the budget has been cut for.
+    highest: u64,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self::new(None, None, Arc::new(RealDisk))
+    }
+}
+
+impl Memory {
+    pub(crate) fn new(limit: Option<u64>, folder: Option<PathBuf>, disk: Arc<dyn Disk>) -> Self {
+        let bytes = limit.unwrap_or_else(|| system::capacity().unwrap_or(u64::MAX) / 100 * DEFAULT_PERCENT);
+        let share = bytes / 100 * STATE_PERCENT;
+        let full_budget = share - OVERHEAD_BYTES.min(share / 2);
+        Self(Arc::new(Limit {
+            bytes,
+            folder: folder.unwrap_or_else(std::env::temp_dir),
+            disk,
+            full_budget,
+            budget: full_budget.into(),
+            held: 0.into(),
+            pinned: 0.into(),
+            blamed: Mutex::default(),
+            counters: Counters::default(),
+            watch: Mutex::new(Watch { last_look: Instant::now(), highest: bytes }),
+        }))
+    }
+
+    pub(crate) fn limit(&self) -> u64 {
+        self.0.bytes
+    }
+
+    /// The bytes of state that are in memory.
+    pub(crate) fn held(&self) -> u64 {
+        self.0.held.load(Relaxed)
+    }
+
+    /// That of all accounts.
+    pub(crate) fn traffic(&self) -> Traffic {
+        self.0.counters.traffic()
+    }
+
+    /// One of so many equal parts of what state may take.
+    pub(crate) fn part(&self, parts: u64) -> usize {
+        usize::try_from(self.0.full_budget / parts).unwrap_or(usize::MAX)
+    }
+
+    /// By how much state, with so many bytes more, would be over its budget.
+    pub(crate) fn excess_with(&self, bytes: usize) -> usize {
+        (self.held() + bytes as u64).saturating_sub(self.0.budget.load(Relaxed)) as usize
+    }
+
+    /// Cuts the budget if the process has outgrown the limit, and lets it recover otherwise.
+    ///
+    /// Counts miss buffers and what the allocator wastes. Freed memory is mostly kept for reuse, so only growth tells.
+    pub(crate) fn watch(&self) {
+        let Limit { bytes: limit, full_budget, budget, .. } = &*self.0;
+        if self.held() < full_budget / 8 {
+            return;
+        }
+        let Ok(mut watch) = self.0.watch.try_lock() else { return };
+        if watch.last_look.elapsed() < WATCH_INTERVAL {
+            return;
+        }
+        watch.last_look = Instant::now();
+
+        let Some(resident) = system::resident_bytes() else { return };
+        let old = budget.load(Relaxed);
+        let new = if resident > watch.highest {
+            old.min(self.held()).saturating_sub(resident - watch.highest)
+        } else {
+            old + limit.saturating_sub(resident) / 8
+        };
+        watch.highest = if resident < *limit { *limit } else { watch.highest.max(resident) };
+        budget.store(new.clamp(full_budget / 4, *full_budget), Relaxed);
+    }
+
+    /// Whether what cannot spill, with so many bytes more, is too much.
+    pub(crate) fn is_exhausted_with(&self, bytes: usize) -> bool {
+        self.0.pinned.load(Relaxed) + bytes as u64 > self.0.budget.load(Relaxed).max(LEAST_PINNED_BYTES)
+    }
+
+    /// The error for the `holder` of the most that cannot spill.
+    pub(crate) fn exhaustion(&self, holder: &str, bytes: usize) -> Error {
+        let message = format!(
+            "{holder} holds {} that cannot spill to disk, which is too much for the memory limit of {}",
+            size_text(bytes as u64),
+            size_text(self.0.bytes)
+        );
+        Error::new(ErrorKind::Limit, message).with_hint("raise --memory-limit")
+    }
+
+    /// A file with no name, which only its owner can open, and which goes with the process however that ends.
+    pub(crate) fn temporary_file(&self) -> io::Result<File> {
+        let file = tempfile::tempfile_in(&self.0.folder)?;
+        #[cfg(unix)]
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        Ok(file)
+    }
+
+    /// For a failure to `action` a temporary file.
+    pub(crate) fn failure(&self, action: &str, cause: &io::Error) -> Error {
+        Error::io(format_args!("{action} a temporary file in {}", self.folder().display()), cause)
+            .with_hint("make room there, or name another folder with --temp-dir")
+    }
+
+    pub(super) fn blamed(&self) -> MutexGuard<'_, Weak<Balances>> {
+        self.0.blamed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.0.folder
+    }
+
+    pub(super) fn disk(&self) -> &dyn Disk {
+        &*self.0.disk
+    }
+
+    pub(super) fn counters(&self) -> &Counters {
+        &self.0.counters
+    }
+
+    /// For one holder's change from `old` bytes to `new`.
+    pub(super) fn change_held(&self, old: u64, new: u64) {
+        self.0.held.fetch_add(new.wrapping_sub(old), Relaxed);
+    }
+
+    pub(super) fn change_pinned(&self, old: u64, new: u64) {
+        self.0.pinned.fetch_add(new.wrapping_sub(old), Relaxed);
+    }
+}
+
+#[cfg(test)]
+impl Memory {
+    pub(crate) fn limited_to(bytes: u64) -> Self {
+        Self::new(Some(bytes), None, Arc::new(RealDisk))
+    }
+}
