@@ -1,4 +1,4 @@
-//! The checkpoint file: a manifest, the catalog, the operators' state, and an empty frame to end it.
+//! The checkpoint file: a manifest, which names the files of the operators' state, and the catalog.
 
 use std::io;
 
@@ -9,21 +9,16 @@ use super::catalog;
 use super::directory::OpenFile;
 use super::frame::{Frames, put_frame};
 use super::log::Note;
-use super::saved::{put_state, read_piece};
+use super::state_file::Extent;
 use crate::Result;
 use crate::plan::RelationId;
 use crate::plan::physical::SavedOperator;
-use crate::render::SavedState;
 use crate::sql::CatalogChange;
-
-/// State is written in frames of about this size, so that it is never in memory twice.
-const FRAME_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Checkpoint {
     pub(super) manifest: Manifest,
     pub(super) catalog: CatalogChange,
-    pub(super) state: Vec<SavedState>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -34,6 +29,8 @@ pub(super) struct Manifest {
     pub(super) note: Note,
     /// Every operator that saves state, also if it has none now.
     pub(super) operators: Vec<ListedOperator>,
+    /// From the oldest.
+    pub(super) files: Vec<Extent>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -44,8 +41,8 @@ pub(super) struct ListedOperator {
 }
 
 impl Checkpoint {
-    pub(super) fn new(run: String, note: Note, catalog: CatalogChange, state: Vec<SavedState>) -> Self {
-        Self { manifest: Manifest { run, note, operators: listed_operators(&catalog) }, catalog, state }
+    pub(super) fn new(run: String, note: Note, catalog: CatalogChange, files: Vec<Extent>) -> Self {
+        Self { manifest: Manifest { run, note, operators: listed_operators(&catalog), files }, catalog }
     }
 
     /// Writes all that follows the header.
@@ -54,18 +51,6 @@ impl Checkpoint {
         let mut bytes = Vec::new();
         put_frame(&mut bytes, |out| put_json(out, &self.manifest));
         put_frame(&mut bytes, |out| out.extend(catalog));
-
-        for state in &self.state {
-            let mut written = 0;
-            while written < state.entries.len() {
-                put_frame(&mut bytes, |out| written = put_state(out, state, written, FRAME_BYTES));
-                if bytes.len() >= FRAME_BYTES {
-                    file.write(&bytes)?;
-                    bytes.clear();
-                }
-            }
-        }
-        put_frame(&mut bytes, |_| {});
         file.write(&bytes)
     }
 
@@ -74,7 +59,10 @@ impl Checkpoint {
         let manifest = manifest.ok_or_else(|| frames.damaged("its manifest cannot be read"))?;
         let catalog = catalog::decode(&frames.expect_next()?);
         let catalog = catalog.map_err(|cause| frames.damaged(format_args!("its catalog cannot be read ({cause})")))?;
-        Ok(Self { manifest, catalog, state: read_state(frames)? })
+        if !frames.is_at_end() {
+            return Err(frames.damaged("it goes on after its end"));
+        }
+        Ok(Self { manifest, catalog })
     }
 }
 
@@ -86,20 +74,4 @@ pub(super) fn listed_operators(catalog: &CatalogChange) -> Vec<ListedOperator> {
         listed.extend(operators.map(|operator| ListedOperator { relation: planned.id(), operator }));
     }
     listed
-}
-
-/// The rest of a checkpoint's frames.
-pub(super) fn read_state(mut frames: Frames) -> Result<Vec<SavedState>> {
-    let mut state = Vec::new();
-    loop {
-        let payload = frames.expect_next()?;
-        if payload.is_empty() {
-            break;
-        }
-        state.push(read_piece(Cursor(&payload)).ok_or_else(|| frames.damaged("its state cannot be read"))?);
-    }
-    if !frames.is_at_end() {
-        return Err(frames.damaged("it goes on after its end"));
-    }
-    Ok(state)
 }

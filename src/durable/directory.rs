@@ -13,6 +13,7 @@ use crate::{Error, ErrorKind, Result};
 const CHECKPOINT: &str = "checkpoint";
 const UNFINISHED_CHECKPOINT: &str = "checkpoint.new";
 const LOG_PREFIX: &str = "log-";
+const STATE_PREFIX: &str = "state-";
 
 /// A directory that this process has locked.
 pub(super) struct Directory {
@@ -62,12 +63,16 @@ impl Directory {
         self.path.join(format!("{LOG_PREFIX}{generation}"))
     }
 
+    pub(super) fn state_path(&self, number: u64) -> PathBuf {
+        self.path.join(format!("{STATE_PREFIX}{number}"))
+    }
+
     /// A new directory can have an empty first log and no checkpoint. Any other log means that the checkpoint was lost.
     pub(super) fn is_new(&self) -> bool {
         let is_empty_first_log = |path: &Path| {
             path == self.log_path(0) && fs::metadata(path).map_or(0, |metadata| metadata.len()) <= HEADER_BYTES
         };
-        let logs = self.logs().unwrap_or_default();
+        let logs = self.numbered(LOG_PREFIX).unwrap_or_default();
         !self.checkpoint_path().exists() && logs.iter().all(|path| is_empty_first_log(path))
     }
 
@@ -76,14 +81,22 @@ impl Directory {
         self.create(self.log_path(generation), generation)
     }
 
-    /// Cuts off a torn last write, and makes the rest durable: the process that wrote it may have died before its
-    /// sync, and its commits are about to be published.
-    pub(super) fn resume_log(&self, generation: u64, length: u64) -> io::Result<OpenFile> {
-        let path = self.log_path(generation);
+    pub(super) fn create_state(&self, number: u64) -> io::Result<OpenFile> {
+        self.create(self.state_path(number), number)
+    }
+
+    /// Opens a file to go on writing after its first `length` bytes.
+    pub(super) fn reopen(&self, path: PathBuf, length: u64) -> io::Result<OpenFile> {
         let mut file = File::options().write(true).open(&path)?;
         file.set_len(length)?;
         file.seek(SeekFrom::End(0))?;
-        let log = OpenFile { path, file, disk: self.disk.clone() };
+        Ok(OpenFile { path, file, disk: self.disk.clone() })
+    }
+
+    /// Cuts off a torn last write, and makes the rest durable: the process that wrote it may have died before its
+    /// sync, and its commits are about to be published.
+    pub(super) fn resume_log(&self, generation: u64, length: u64) -> io::Result<OpenFile> {
+        let log = self.reopen(self.log_path(generation), length)?;
         log.sync()?;
         self.sync()?;
         Ok(log)
@@ -107,10 +120,16 @@ impl Directory {
         self.sync()
     }
 
-    /// Removes what belongs to any other generation than this.
-    pub(super) fn remove_leftovers(&self, generation: u64) -> io::Result<()> {
-        for log in self.logs()?.into_iter().filter(|log| *log != self.log_path(generation)) {
-            fs::remove_file(log)?;
+    /// Removes what belongs to any other generation than this, whose state files have these numbers.
+    pub(super) fn remove_leftovers(&self, generation: u64, numbers: impl Iterator<Item = u64>) -> io::Result<()> {
+        let kept: Vec<PathBuf> =
+            numbers.map(|number| self.state_path(number)).chain([self.log_path(generation)]).collect();
+        for path in [self.numbered(LOG_PREFIX)?, self.numbered(STATE_PREFIX)?]
+            .concat()
+            .iter()
+            .filter(|path| !kept.contains(path))
+        {
+            fs::remove_file(path)?;
         }
         match fs::remove_file(self.path.join(UNFINISHED_CHECKPOINT)) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
@@ -137,17 +156,18 @@ impl Directory {
         Ok(file)
     }
 
-    fn logs(&self) -> io::Result<Vec<PathBuf>> {
-        let mut logs = Vec::new();
+    /// The files whose names are this and then a number.
+    fn numbered(&self, prefix: &str) -> io::Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
         for file in fs::read_dir(&self.path)? {
             let file = file?;
             let name = file.file_name();
-            let generation = name.to_str().and_then(|name| name.strip_prefix(LOG_PREFIX));
-            if generation.is_some_and(|generation| generation.parse::<u64>().is_ok()) {
-                logs.push(file.path());
+            let number = name.to_str().and_then(|name| name.strip_prefix(prefix));
+            if number.is_some_and(|number| number.parse::<u64>().is_ok()) {
+                paths.push(file.path());
             }
         }
-        Ok(logs)
+        Ok(paths)
     }
 }
 

@@ -32,7 +32,7 @@ pub(super) fn create_private_directory(path: &Path) -> io::Result<()> {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             match name.split_once('-') {
                 Some((kind, number)) => {
-                    ["log", "spool", "events"].contains(&kind) && u64::from_str_radix(number, 16).is_ok()
+                    ["log", "state", "spool", "events"].contains(&kind) && u64::from_str_radix(number, 16).is_ok()
                 }
                 None => ["lock", "checkpoint", "checkpoint.new"].contains(&&*name),
             }

@@ -2,21 +2,21 @@
 
 use std::io;
 use std::mem::take;
+use std::sync::Arc;
 
 use super::checkpoint::Checkpoint;
 use super::directory::{Directory, write_failure};
 use super::log::Note;
 use super::log_writer::{LogWriter, Receipt};
+use super::state_keeper::{Sealed, StateKeeper};
 use crate::Result;
 use crate::connect::Marks;
 use crate::connect::set_mark;
-use crate::render::SavedState;
 use crate::sequence::{Resumption, Sequenced};
 use crate::sql::CatalogChange;
 
-/// While running, the log may grow to this many times the state, and to this size whatever the state.
-const LOG_TO_STATE: u64 = 3;
-const MIN_LOG_BYTES: u64 = 24 << 20;
+/// While running, the log may grow to this size.
+const MAX_LOG_BYTES: u64 = 24 << 20;
 /// At the end of a run, a log below this size is not worth a checkpoint.
 const MIN_FINAL_LOG_BYTES: u64 = 64 << 10;
 
@@ -28,14 +28,17 @@ pub(super) const WINDOWS_CLOSED: &str = "windows closed";
 pub(super) const FAILED_VIEWS: &str = "failed views";
 
 pub(crate) struct Journal {
-    /// It stops before the directory is unlocked.
+    /// These two stop before the directory is unlocked.
     log: LogWriter,
-    directory: Directory,
+    keeper: StateKeeper,
+    directory: Arc<Directory>,
     history: History,
     /// What the next entry will carry.
     unlogged_marks: Marks,
     unlogged_change: Option<CatalogChange>,
     schedule: Schedule,
+    /// Whether a merge of state files was under way at the last checkpoint.
+    is_merging: bool,
 }
 
 /// What a checkpoint would hold now, besides state.
@@ -48,14 +51,12 @@ pub(super) struct History {
 
 /// When to take a checkpoint.
 struct Schedule {
-    /// After this many commits. With none, the sizes of the log and the state decide.
+    /// After this many commits. With none, the size of the log decides.
     every: Option<u64>,
     /// The first commit after the last checkpoint.
     first_commit: u64,
-    /// The log's weight at which to look at the state's size again.
-    next_look: u64,
     is_due: bool,
-    /// Whatever the sizes.
+    /// Whatever the size.
     is_urgent: bool,
     is_held: bool,
 }
@@ -63,21 +64,25 @@ struct Schedule {
 impl Journal {
     /// `first_commit` is the first that the log holds.
     pub(super) fn new(
-        directory: Directory,
+        directory: Arc<Directory>,
         log: LogWriter,
+        keeper: StateKeeper,
         history: History,
         first_commit: u64,
         checkpoint_every: Option<u64>,
     ) -> Self {
-        let schedule = Schedule {
-            every: checkpoint_every,
-            first_commit,
-            next_look: MIN_LOG_BYTES,
-            is_due: false,
-            is_urgent: false,
-            is_held: false,
-        };
-        Self { log, directory, history, unlogged_marks: Marks::new(), unlogged_change: None, schedule }
+        let schedule =
+            Schedule { every: checkpoint_every, first_commit, is_due: false, is_urgent: false, is_held: false };
+        Self {
+            log,
+            keeper,
+            directory,
+            history,
+            unlogged_marks: Marks::new(),
+            unlogged_change: None,
+            schedule,
+            is_merging: false,
+        }
     }
 
     pub(crate) fn marks(&self) -> &Marks {
@@ -118,10 +123,9 @@ impl Journal {
     }
 
     /// Logs a round that is void unless the next entry is logged too.
-    pub(crate) fn append_first_half(&mut self, round: Sequenced, sequence: Resumption) {
+    pub(crate) fn append_continued(&mut self, round: Sequenced, sequence: Resumption) -> Receipt {
         let note = Note { is_continued: true, ..Note::new(take(&mut self.unlogged_marks), sequence) };
-        // Entries are written in order, so the next one's receipt stands for both.
-        self.log.append(note, self.unlogged_change.take(), Some(round));
+        self.log.append(note, self.unlogged_change.take(), Some(round))
     }
 
     /// Makes the marks durable, if any has moved since the last round, and any change that needs no round.
@@ -142,18 +146,12 @@ impl Journal {
         }
     }
 
-    /// Works out whether a checkpoint is due, after a round. The state's size is asked for only now and then.
-    pub(crate) fn review(&mut self, open_commit: u64, state_bytes: impl FnOnce() -> u64) {
-        let schedule = &mut self.schedule;
-        if let Some(commits) = schedule.every {
-            schedule.is_due = open_commit - schedule.first_commit >= commits.max(1);
-        } else {
-            let weight = self.log.weight();
-            if weight >= schedule.next_look {
-                schedule.next_look = MIN_LOG_BYTES.max(LOG_TO_STATE * state_bytes());
-            }
-            schedule.is_due = weight >= schedule.next_look;
-        }
+    /// Works out whether a checkpoint is due, after a round.
+    pub(crate) fn review(&mut self, open_commit: u64) {
+        self.schedule.is_due = match self.schedule.every {
+            Some(commits) => open_commit - self.schedule.first_commit >= commits.max(1),
+            None => self.log.weight() >= MAX_LOG_BYTES,
+        };
     }
 
     pub(crate) fn is_checkpoint_due(&self) -> bool {
@@ -161,14 +159,16 @@ impl Journal {
     }
 
     /// At the end of a run, whether a checkpoint would spare the next much of its work.
-    pub(crate) fn is_last_checkpoint_due(&self, state_bytes: impl FnOnce() -> u64) -> bool {
-        let weight = self.log.weight();
-        self.allows_checkpoints()
-            && (self.schedule.is_urgent || (weight > MIN_FINAL_LOG_BYTES && weight > state_bytes()))
+    pub(crate) fn is_last_checkpoint_due(&self) -> bool {
+        let is_worth_it = self.log.weight() > MIN_FINAL_LOG_BYTES || self.is_merging;
+        self.allows_checkpoints() && (self.schedule.is_urgent || is_worth_it)
     }
 
-    /// Replaces the checkpoint, and starts an empty log. Every entry must have had its receipt.
-    pub(crate) fn checkpoint(&mut self, sequence: Resumption, state: Vec<SavedState>) -> Result<()> {
+    /// Replaces the checkpoint, and starts an empty log. Every entry must have had its receipt, and every change to
+    /// saved state must be in its queue. The last of a run waits for a merge of state files, which would be lost.
+    pub(crate) fn checkpoint(&mut self, sequence: Resumption, is_last: bool) -> Result<()> {
+        let Sealed { files, mut replaced, is_merging } = self.keeper.seal(is_last)?;
+        self.is_merging = is_merging;
         self.schedule.first_commit = sequence.commit;
         self.schedule.is_due = false;
         self.schedule.is_urgent = false;
@@ -176,8 +176,11 @@ impl Journal {
         self.unlogged_change = None;
 
         let History { run, marks, catalog, .. } = &self.history;
-        let checkpoint = Checkpoint::new(run.clone(), Note::new(marks.clone(), sequence), catalog.clone(), state);
-        self.start_generation(&checkpoint).map_err(|cause| write_failure(&self.directory.path, &cause))
+        let checkpoint = Checkpoint::new(run.clone(), Note::new(marks.clone(), sequence), catalog.clone(), files);
+        replaced.push(self.directory.log_path(self.history.generation));
+        self.start_generation(&checkpoint).map_err(|cause| write_failure(&self.directory.path, &cause))?;
+        self.keeper.remove(replaced);
+        Ok(())
     }
 
     fn start_generation(&mut self, checkpoint: &Checkpoint) -> io::Result<()> {
@@ -186,7 +189,7 @@ impl Journal {
         let log = self.directory.create_log(generation)?;
         self.directory.switch_to(generation, &log, |file| checkpoint.write(file))?;
         self.log.switch_to(log);
-        self.directory.remove_leftovers(generation)
+        Ok(())
     }
 
     fn allows_checkpoints(&self) -> bool {

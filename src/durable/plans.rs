@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use super::census::Census;
 use super::checkpoint::{Checkpoint, ListedOperator, listed_operators};
 use super::frame::damaged;
 use crate::expr::Functions;
@@ -41,7 +42,7 @@ pub(super) fn no_longer_runs(directory: &Path, cause: &Error) -> Error {
 }
 
 /// Refuses state that was saved by any other operator than the one that would get it.
-pub(super) fn check_state(checkpoint: &Checkpoint, path: &Path) -> Result<()> {
+pub(super) fn check_state(checkpoint: &Checkpoint, census: &Census, path: &Path) -> Result<()> {
     let by_id = |operators: Vec<ListedOperator>| -> BTreeMap<_, _> {
         operators
             .into_iter()
@@ -62,7 +63,7 @@ pub(super) fn check_state(checkpoint: &Checkpoint, path: &Path) -> Result<()> {
         return Err(Error::new(ErrorKind::State, message)
             .with_hint("use the millpond that wrote it, or start with a new state directory"));
     }
-    if checkpoint.state.iter().any(|state| !saved.contains_key(&(state.relation, state.id))) {
+    if census.savers.keys().any(|saver| !saved.contains_key(saver)) {
         return Err(damaged(path, "it has state for an operator that no plan has"));
     }
     Ok(())

@@ -6,14 +6,17 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::census::Census;
 use super::checkpoint::Checkpoint;
 use super::directory::{Directory, OpenFile, new_run, write_failure};
 use super::frame::{Frames, Header, damaged};
 use super::journal::{FAILED_VIEWS, History, Journal, WINDOWS_CLOSED};
+use super::live_state::for_each_live;
 use super::log::{LogSummary, Note, for_each_entry};
 use super::log_writer::LogWriter;
 use super::rounds::ColumnTypes;
 use super::spool::Spool;
+use super::state_keeper::{Requests, StateKeeper, StateQueue};
 use super::{format1, plans};
 use crate::Result;
 use crate::connect::Marks;
@@ -22,15 +25,19 @@ use crate::plan::Planner;
 use crate::render::SavedState;
 use crate::runtime::Step;
 use crate::sequence::{Resumption, Sequenced};
-use crate::spill::Disk;
+use crate::spill::{Disk, Memory};
 use crate::sql::{Catalog, CatalogChange};
 
 /// A state directory that has been locked and checked, and in which nothing has been changed.
 pub(crate) struct Recovery {
-    directory: Directory,
+    directory: Arc<Directory>,
     /// The checkpoint's. `None` in a new directory.
     header: Option<Header>,
     checkpoint: Checkpoint,
+    census: Census,
+    /// That of a checkpoint in format 1.
+    old_state: Vec<SavedState>,
+    queue: (StateQueue, Requests),
     log: LogSummary,
     /// The whole catalog as of the log's end.
     catalog: CatalogChange,
@@ -39,25 +46,41 @@ pub(crate) struct Recovery {
 /// What a state directory gives back, in the order in which an engine must take it.
 pub(crate) enum Recovered {
     Catalog(CatalogChange),
-    /// The checkpoint's state, and where the sequence stood when it was saved.
-    State(Vec<SavedState>, Resumption),
+    /// Some of the checkpoint's state.
+    State(SavedState),
+    /// All of that has been given.
+    Restored,
     Round(Box<Sequenced>),
 }
 
 impl Recovery {
     pub(crate) fn open(path: &Path, disk: Arc<dyn Disk>, planner: Planner, functions: &Functions) -> Result<Self> {
-        let directory = Directory::lock(path, disk)?;
+        let directory = Arc::new(Directory::lock(path, disk)?);
+        let queue = StateQueue::new();
+        let mut old_state = Vec::new();
         if directory.is_new() {
             let catalog = CatalogChange::default();
             let checkpoint = Checkpoint::new(new_run()?, Note::default(), catalog.clone(), Vec::new());
-            return Ok(Self { directory, header: None, checkpoint, log: LogSummary::default(), catalog });
+            let log = LogSummary::default();
+            return Ok(Self {
+                directory,
+                header: None,
+                checkpoint,
+                census: Census::default(),
+                old_state,
+                queue,
+                log,
+                catalog,
+            });
         }
 
         let checkpoint_path = directory.checkpoint_path();
         let frames = Frames::open(checkpoint_path.clone())?;
         let header = frames.header;
         let (mut checkpoint, mut log) = if header.version == format1::VERSION {
-            format1::read(&directory, frames, functions)?
+            let (checkpoint, state, log) = format1::read(&directory, frames, functions)?;
+            old_state = state;
+            (checkpoint, log)
         } else {
             let checkpoint = Checkpoint::read(frames)?;
             let log = LogSummary::read(&directory, header, &checkpoint.manifest.note, Step::MAX)?;
@@ -73,8 +96,20 @@ impl Recovery {
             plans::adopt(change, &mut names, planner, path)?;
             catalog.absorb(change);
         }
-        plans::check_state(&checkpoint, &checkpoint_path)?;
-        Ok(Self { directory, header: Some(header), checkpoint, log, catalog })
+        let mut census = Census::of(&directory, &checkpoint.manifest.files)?;
+        old_state.iter().for_each(|piece| census.count((piece.relation, piece.id), &piece.entries));
+        plans::check_state(&checkpoint, &census, &checkpoint_path)?;
+        Ok(Self { directory, header: Some(header), checkpoint, census, old_state, queue, log, catalog })
+    }
+
+    /// Where the changes to saved state go, once it has been restored.
+    pub(crate) fn state_queue(&self) -> StateQueue {
+        self.queue.0.clone()
+    }
+
+    /// Where the sequence stood at the checkpoint.
+    pub(crate) fn saved_at(&self) -> &Resumption {
+        &self.checkpoint.manifest.note.sequence
     }
 
     /// Names the history that commits are numbered in.
@@ -139,15 +174,27 @@ impl Recovery {
     pub(crate) fn replay(
         mut self,
         checkpoint_every: Option<u64>,
+        memory: &Memory,
         mut apply: impl FnMut(Recovered) -> Result<()>,
     ) -> Result<Journal> {
         let (header, log_file) = self.prepare_files()?;
-        let Checkpoint { manifest, catalog, state } = self.checkpoint;
+        let Checkpoint { manifest, catalog } = self.checkpoint;
+        let failure = |cause| write_failure(&self.directory.path, &cause);
         let start = manifest.note.sequence;
         let mut column_types = ColumnTypes::default();
         column_types.follow(&catalog);
         apply(Recovered::Catalog(catalog))?;
-        apply(Recovered::State(state, start.clone()))?;
+        for_each_live(&self.directory, &manifest.files, &self.census, memory, &mut |state| {
+            apply(Recovered::State(state))
+        })?;
+        apply(Recovered::Restored)?;
+
+        self.directory
+            .remove_leftovers(header.generation, manifest.files.iter().map(|file| file.number))
+            .map_err(failure)?;
+        let keeper =
+            StateKeeper::start(self.directory.clone(), memory.clone(), manifest.files, self.census, self.queue);
+        let keeper = keeper.map_err(failure)?;
 
         let mut changes = take(&mut self.log.changes).into_iter();
         for_each_entry(&self.directory, header, &start, |entry| {
@@ -163,13 +210,11 @@ impl Recovery {
             }
         })?;
 
-        let failure = |cause| write_failure(&self.directory.path, &cause);
-        self.directory.remove_leftovers(header.generation).map_err(failure)?;
         format1::remove_old_spools(&self.directory.path, &self.log.latest.marks);
         let log = LogWriter::start(log_file, self.log.weight()).map_err(failure)?;
         let marks = self.log.latest.marks;
         let history = History { run: manifest.run, generation: header.generation, marks, catalog: self.catalog };
-        Ok(Journal::new(self.directory, log, history, start.commit, checkpoint_every))
+        Ok(Journal::new(self.directory, log, keeper, history, start.commit, checkpoint_every))
     }
 
     /// Leaves a checkpoint and a log in today's format, whole and durable. Gives the header that they share, and the log.
@@ -178,7 +223,9 @@ impl Recovery {
         match self.header {
             None => Ok((Header::current(0), self.create_files().map_err(failure)?)),
             Some(old) if old.version == format1::VERSION => {
-                let log = format1::migrate(&self.directory, old, &self.checkpoint, &self.catalog, &mut self.log)?;
+                let state = take(&mut self.old_state);
+                let log =
+                    format1::migrate(&self.directory, old, &mut self.checkpoint, state, &self.catalog, &mut self.log)?;
                 Ok((Header::current(old.generation + 1), log))
             }
             Some(header) => {

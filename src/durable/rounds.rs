@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::bytes::{Cursor, decode_changes, encode_changes, put_bytes, put_json, put_list, put_number, put_series};
-use super::saved::{put_state, read_piece};
+use super::saved::{put_piece, read_piece};
 use crate::plan::RelationId;
 use crate::render::{Feed, Numbering};
 use crate::runtime::{Lull, Records, Round, Step, Tick};
@@ -166,7 +166,7 @@ fn put_feed(out: &mut Vec<u8>, feed: &Feed) {
         Feed::Restore(state) => {
             put_number(out, RESTORE);
             let mut bytes = Vec::new();
-            put_state(&mut bytes, state, 0, usize::MAX);
+            put_piece(&mut bytes, (state.relation, state.id), &state.entries);
             put_bytes(out, &bytes);
         }
         Feed::Previous { view, rows } => {

@@ -1,23 +1,23 @@
-//! A piece of one operator's state, as bytes.
+//! Entries of one operator's state, as bytes.
 
 use super::bytes::{Cursor, put_bytes, put_number, put_signed};
+use crate::plan::RelationId;
+use crate::plan::physical::StateId;
 use crate::render::SavedState;
+use crate::runtime::Diff;
+use crate::value::Row;
 
-/// Appends entries from number `first` on until the buffer has so many `bytes`, and gives the number of the next.
-pub(super) fn put_state(out: &mut Vec<u8>, state: &SavedState, first: usize, bytes: usize) -> usize {
-    put_number(out, u64::from(state.relation));
-    put_number(out, u64::from(state.id));
-    let mut next = first;
-    for ((key, value), diff) in &state.entries[first..] {
+/// An operator that saves state.
+pub(super) type Saver = (RelationId, StateId);
+
+pub(super) fn put_piece(out: &mut Vec<u8>, (relation, id): Saver, entries: &[((Row, Row), Diff)]) {
+    put_number(out, u64::from(relation));
+    put_number(out, u64::from(id));
+    for ((key, value), diff) in entries {
         put_bytes(out, key.bytes());
         put_bytes(out, value.bytes());
         put_signed(out, *diff);
-        next += 1;
-        if out.len() >= bytes {
-            break;
-        }
     }
-    next
 }
 
 pub(super) fn read_piece(mut bytes: Cursor<'_>) -> Option<SavedState> {

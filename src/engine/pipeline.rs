@@ -8,10 +8,8 @@ use crossbeam_channel::bounded;
 use super::mailbox::{Mailbox, Purpose, SentRound};
 use super::progress::Progress;
 use super::roster::Redefinition;
-use crate::plan::RelationId;
-use crate::render::{Compute, Feed, SavedState};
-use crate::runtime::Round;
-use crate::sequence::{Resumption, Sequenced};
+use crate::render::{Compute, SavedState, Saving};
+use crate::sequence::Sequenced;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Pipeline {
@@ -43,10 +41,10 @@ impl Pipeline {
 
     /// It blocks only while too many rounds are in flight.
     pub(super) fn send(&mut self, sequenced: Sequenced, purpose: Purpose) -> Result<()> {
-        self.send_and_save(sequenced, purpose, &[])
+        self.send_and_save(sequenced, purpose, None)
     }
 
-    fn send_and_save(&mut self, sequenced: Sequenced, purpose: Purpose, saves: &[RelationId]) -> Result<()> {
+    fn send_and_save(&mut self, sequenced: Sequenced, purpose: Purpose, saves: Option<Saving>) -> Result<()> {
         let Sequenced { round, feeds, first_commit, records, unreadable } = sequenced;
         let timed = if round.ticks.is_empty() { Vec::new() } else { feeds.clone() };
         let redefinitions = std::mem::take(&mut self.redefinitions);
@@ -76,27 +74,11 @@ impl Pipeline {
         self.progress.rounds() == self.rounds_sent
     }
 
-    /// Some relations' state after an empty round, which must follow a commit.
-    pub(super) fn save(&mut self, empty: Sequenced, relations: &[RelationId]) -> Result<Vec<SavedState>> {
+    /// Saves state after an empty round, which must follow a commit. Gives that of any relations that were named.
+    pub(super) fn save(&mut self, empty: Sequenced, saving: Saving) -> Result<Vec<SavedState>> {
         let (reply, saved) = bounded(1);
-        self.send_and_save(empty, Purpose::Save(reply), relations)?;
+        self.send_and_save(empty, Purpose::Save(reply), Some(saving))?;
         self.drain()?;
         saved.try_recv().map_err(|_| Error::new(ErrorKind::Worker, "the workers saved no state"))
-    }
-
-    /// Loads a checkpoint as one silent step, which stands for its last commit.
-    pub(super) fn restore(&mut self, state: Vec<SavedState>, saved_at: &Resumption) -> Result<()> {
-        let Some(last_commit) = saved_at.commit.checked_sub(1) else { return Ok(()) };
-        let round = Round { end: 1, commit_ends: vec![1], silent: Some(0), ..saved_at.blank_round() };
-        let feeds = state.into_iter().map(Feed::Restore).collect();
-        self.send(Sequenced { round, feeds, first_commit: last_commit, ..Sequenced::default() }, Purpose::Restore)?;
-
-        // Stored events are ordered by the numbers of their records, so the numbering goes on where it was.
-        let skipped = Round { start: 1, end: saved_at.next_step, ..saved_at.blank_round() };
-        self.send(Sequenced { round: skipped, ..Sequenced::default() }, Purpose::Restore)
-    }
-
-    pub(super) fn state_bytes(&self) -> u64 {
-        self.publisher.operators().iter().map(|operator| operator.state_bytes).sum()
     }
 }

@@ -19,6 +19,7 @@ use super::push::Tapped;
 use super::roster::{Redefinition, Roster, rows_of_predecessor};
 use super::state_limit::{Excess, Holdings, StateLimit};
 use super::stats::OperatorStats;
+use crate::durable::StateQueue;
 use crate::plan::RelationId;
 use crate::render::{Outcomes, Settled, SettledCommit, location_of};
 use crate::runtime::{Problem, Step, panic_error};
@@ -42,6 +43,10 @@ pub(super) struct Publisher {
     pub(super) alarm: Arc<Alarm>,
     pub(super) limit: Option<StateLimit>,
     pub(super) late_log: LateLog,
+    /// `None` if there is no durable state.
+    pub(super) state_queue: Option<StateQueue>,
+    /// What has come of the rounds that lead up to a trial.
+    pub(super) seeded: Option<Settled>,
 }
 
 impl Publisher {
@@ -75,6 +80,12 @@ impl Publisher {
     fn publish(&mut self, sent: SentRound) -> Result<()> {
         self.progress.check()?;
         let mut settled = self.outcomes.next()?;
+        if let Some(queue) = &self.state_queue {
+            queue.write(take(&mut settled.delta));
+        }
+        if let Some(earlier) = self.seeded.take() {
+            settled.absorb(earlier);
+        }
         let is_new = !matches!(sent.purpose, Purpose::Restore | Purpose::Repeat);
         let mut tapped = BTreeMap::new();
         for redefinition in &sent.redefinitions {
@@ -83,6 +94,11 @@ impl Publisher {
         match sent.purpose {
             Purpose::New(Some(receipt)) => receipt.wait()?,
             Purpose::Save(reply) => _ = reply.send(take(&mut settled.saved)),
+            Purpose::Seed => {
+                self.seeded = Some(settled);
+                self.progress.advance(Tally::default(), 0, None);
+                return Ok(());
+            }
             Purpose::Trial(redefinition, reply) => {
                 let verdict = self.judge(&redefinition, &settled);
                 match verdict {

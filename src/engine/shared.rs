@@ -72,6 +72,8 @@ impl Shared {
             alarm: alarm.clone(),
             limit,
             late_log: LateLog::default(),
+            state_queue: recovery.as_ref().map(Recovery::state_queue),
+            seeded: None,
         };
         let (publisher, publisher_thread) = publisher.spawn()?;
 

@@ -115,7 +115,7 @@ impl Transaction {
 
     pub(super) fn read(&mut self, read: Read, tables: &Snapshot) -> Result<Rows> {
         if self.read_only || self.is_unchecked {
-            return read.run(tables);
+            return tables.check().and_then(|()| read.run(tables));
         }
         let ambient = tables.catalog().functions().ambient();
         let rows = read.run(&tables.under(ambient))?;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::demand::Demand;
+use super::seeds::Seeds;
 use crate::operators::{Budget, Fuse};
 use crate::plan::{KnownSize, PhysicalPlan, Planner, Relation, RelationId};
 use crate::render::{Compute, Feed, Installation, Watch};
@@ -11,7 +12,6 @@ use crate::runtime::Records;
 use crate::sequence::Merge;
 use crate::sql::{Catalog, CatalogChange, Entry, Planned};
 use crate::store::Store;
-use crate::value::Row;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Views {
@@ -175,16 +175,12 @@ impl Views {
     /// The rows that new views start from. Those of tables that are new as well reach them through the workers.
     ///
     /// A view gets every table that its statement reads, so that the log can be replayed under any plan of it.
-    pub(super) fn seeds(&self, created: &[Planned]) -> Result<Vec<Feed>> {
-        let snapshot = self.store.snapshot();
-        let mut seeds = Vec::new();
+    pub(super) fn seeds(&self, created: &[Planned]) -> Result<Seeds> {
+        let mut reads = Vec::new();
         for view in created {
-            for table in self.tables_to_start_from(view, created)? {
-                let rows: Vec<_> = snapshot.rows(table.id, Row::EMPTY).collect();
-                seeds.push(Feed::Seed { view: view.id(), table: table.id, rows });
-            }
+            reads.extend(self.tables_to_start_from(view, created)?.iter().map(|table| (view.id(), table.id)));
         }
-        Ok(seeds)
+        Ok(Seeds { tables: self.store.snapshot(), reads, inherited: Vec::new() })
     }
 
     /// The installed tables that a new view reads, and that have rows.

@@ -63,6 +63,11 @@ impl Fuse {
         self.0.blown_at.fetch_min(step, Ordering::SeqCst);
     }
 
+    /// Its dataflow's state may then be half changed, and is about to go.
+    pub(crate) fn has_blown(&self) -> bool {
+        self.failure_before(Step::MAX).is_some()
+    }
+
     /// Why the steps before `end` are not all computed, if they are not.
     pub(crate) fn failure_before(&self, end: Step) -> Option<&Error> {
         if self.0.blown_at.load(Ordering::SeqCst) < end { self.0.cause.get() } else { None }

@@ -5,7 +5,7 @@ use std::any::Any;
 use timely::ExchangeData;
 
 use super::{Emitter, Grain, Size, Updates};
-use crate::runtime::{Diff, Round, Step};
+use crate::runtime::{Round, Step};
 use crate::spill::{Portable, Pressure};
 
 /// A step, and a part of it.
@@ -65,12 +65,6 @@ pub(crate) trait Machine: 'static {
 
     /// Visits each key with the number of rows that stand behind it, in a machine that has groups.
     fn visit_groups(&mut self, _visit: &mut dyn FnMut(&dyn Any, usize)) {}
-}
-
-/// A machine whose state can go into a checkpoint.
-pub(crate) trait Save: Machine {
-    /// Gives a compacted input: updates that, applied in one silent step, rebuild the state on any number of workers.
-    fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff));
 }
 
 /// The round that a machine is in, and how finely it tells steps apart.

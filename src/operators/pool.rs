@@ -135,8 +135,7 @@ impl Pool {
 impl Member {
     fn spill(&self, share: f64) {
         let Some(holder) = self.holder.upgrade() else { return };
-        // One that has failed may be half changed, and is about to go.
-        if self.fuse.as_ref().is_none_or(|fuse| fuse.failure_before(Step::MAX).is_none()) {
+        if !self.fuse.as_ref().is_some_and(Fuse::has_blown) {
             holder.borrow_mut().spill(Pressure { account: &self.account, share });
             measure(holder.borrow().size(), &self.account, &self.meter);
         }

@@ -1,11 +1,12 @@
 //! A comparison of each row's value with the clock. When that moves, only the rows that it passes are touched.
 
 use std::cell::Cell;
+use std::convert::Infallible;
 use std::ops::Bound;
 use std::rc::Rc;
 
 use super::state::{SortedMap, heap_bytes};
-use super::{Emitter, Machine, Moment, Save, Size, Updates};
+use super::{Emitter, Machine, Moment, Recorder, Save, Size, Updates};
 use crate::runtime::{Diff, Step};
 use crate::spill::{Debt, Pressure};
 use crate::value::Row;
@@ -32,6 +33,7 @@ pub(crate) struct Temporal {
     rows: SortedMap<(Row, Row), Diff>,
     heap_bytes: usize,
     debt: Debt,
+    recorder: Recorder<(Row, Row)>,
     /// The time that the output stands at, and the cut then.
     now: Option<i64>,
     least_high: Option<Row>,
@@ -50,6 +52,7 @@ impl Temporal {
             rows: SortedMap::default(),
             heap_bytes: 0,
             debt: Debt::default(),
+            recorder: Recorder::default(),
             now: None,
             least_high: None,
             least_kept: Row::EMPTY,
@@ -101,9 +104,10 @@ impl Temporal {
         let Some(floor) = self.cut.lag.and_then(|lag| (self.cut.at)(now - lag)) else { return };
         self.least_kept = floor.max(self.least_kept.clone());
         while self.rows.first_key().is_some_and(|(value, _)| *value < self.least_kept)
-            && let Some((entry, _)) = self.rows.pop_first()
+            && let Some((entry, copies)) = self.rows.pop_first()
         {
             self.heap_bytes -= heap_bytes(&entry);
+            self.recorder.add(|| entry, -copies);
         }
     }
 
@@ -144,6 +148,7 @@ impl Machine for Temporal {
             }
             self.give(&row, self.truth(&value, self.least_high.as_ref()), step, diff, output);
             let entry = (value, row);
+            self.recorder.add(|| entry.clone(), diff);
             let bytes = heap_bytes(&entry) as isize;
             self.heap_bytes = self.heap_bytes.saturating_add_signed(self.rows.update(entry, diff) * bytes);
         }
@@ -172,7 +177,13 @@ impl Machine for Temporal {
 }
 
 impl Save for Temporal {
+    type Slot = Infallible;
+
     fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff)) {
         self.rows.scan(.., |entry, &copies| save(entry.clone(), copies));
+    }
+
+    fn record_to(&mut self, recorder: Recorder<Self::Input>) {
+        self.recorder = recorder;
     }
 }

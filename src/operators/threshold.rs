@@ -1,10 +1,10 @@
 //! Machines that count the copies of each row.
 
-use std::marker::PhantomData;
+use std::convert::Infallible;
 
 use super::state::{Plain, SpillMap};
 use super::write::{Write, negative_diffs_first};
-use super::{Data, Division, Emitter, Machine, Moment, Save, Size, Updates, add_copies};
+use super::{Data, Division, Emitter, Machine, Moment, Recorder, Save, Size, Updates, add_copies};
 use crate::runtime::{Diff, Step};
 use crate::spill::Pressure;
 
@@ -82,16 +82,16 @@ impl<D: Data> Machine for Distinct<D> {
 pub(crate) struct CountGuard<D, O, F> {
     counts: Counts<D>,
     reject: F,
-    origin: PhantomData<O>,
+    recorder: Recorder<Write<D, O>>,
 }
 
 impl<D, O, F: FnMut(&D, O, Step, Diff, Diff)> CountGuard<D, O, F> {
     pub(crate) fn new(reject: F) -> Self {
-        Self { counts: Counts::default(), reject, origin: PhantomData }
+        Self { counts: Counts::default(), reject, recorder: Recorder::default() }
     }
 }
 
-impl<D: Data, O: Data, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Machine for CountGuard<D, O, F> {
+impl<D: Data, O: Data + Default, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Machine for CountGuard<D, O, F> {
     type Input = Write<D, O>;
     type Output = D;
 
@@ -106,7 +106,10 @@ impl<D: Data, O: Data, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Machine for 
         let hashes = Write::hashes(updates.as_slice(), &self.counts.0);
         for (index, (write, step, diff)) in updates.enumerate() {
             let Write::Row((row, origin)) = write else {
-                self.counts.0.take_all(&mut Plain, |row, copies, _| output.emit(row, step, -copies));
+                self.counts.0.take_all(&mut Plain, |row, copies, _| {
+                    self.recorder.add(|| Write::Row((row.clone(), O::default())), -copies);
+                    output.emit(row, step, -copies);
+                });
                 continue;
             };
             let hash = self.counts.0.fetch(&hashes, index);
@@ -115,6 +118,7 @@ impl<D: Data, O: Data, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Machine for 
                 (self.reject)(&row, origin, step, diff, copies);
             } else if diff != 0 {
                 self.counts.update(hash, &row, diff);
+                self.recorder.add(|| Write::Row((row.clone(), O::default())), diff);
                 output.emit(row, step, diff);
             }
         }
@@ -130,8 +134,14 @@ impl<D: Data, O: Data, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Machine for 
 }
 
 impl<D: Data, O: Data + Default, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Save for CountGuard<D, O, F> {
+    type Slot = Infallible;
+
     fn save(&mut self, save: &mut dyn FnMut(Write<D, O>, Diff)) {
         self.counts.0.for_each(&mut Plain, |row, copies, _| save(Write::Row((row.clone(), O::default())), *copies));
+    }
+
+    fn record_to(&mut self, recorder: Recorder<Self::Input>) {
+        self.recorder = recorder;
     }
 }
 

@@ -226,7 +226,7 @@ impl Aggregator for CallAggregator {
             Payload::Presence.write(&mut writer);
             inputs.push((writer.finish(), of_other_parts));
         }
-        inputs.extend(self.results.get(state).map(|result| (self.save_output(result), 1)));
+        inputs.extend(self.results.get(state).map(|result| (Self::save_output(result), 1)));
         inputs
     }
 
@@ -249,7 +249,18 @@ impl SaveAggregator for CallAggregator {
         }
     }
 
-    fn save_output(&self, output: &Row) -> Row {
+    fn is_saved(&self, input: &Row) -> bool {
+        matches!(
+            Payload::read(&mut input.reader()),
+            Payload::Inputs { part: 0 } | Payload::Saved { part: 0 } | Payload::Result
+        )
+    }
+
+    fn values(&self, state: &u32) -> usize {
+        self.parts[0].iter().map(|&call| self.calls[call].accumulators.values(*state as usize)).sum()
+    }
+
+    fn save_output(output: &Row) -> Row {
         let mut writer = RowWriter::default();
         Payload::Result.write(&mut writer);
         writer.packed(output.bytes());

@@ -1,6 +1,6 @@
 //! What the operators of one dataflow are built with, on one worker.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,14 +14,15 @@ use super::groups::Groups;
 use super::keyed::table::SharedTable;
 use super::protocol::SavedRows;
 use super::saved::SavedInput;
+use super::saving::{SaveRows, StateChanges};
 use super::scalars::{Reporter, Scalars};
 use crate::expr::{Expr, Functions, Strategy};
 use crate::operators::{
-    Alarm, Collection, Context, Ended, Inlet, Machine, Meter, Running, Save, Scope, Update, WorkMeter, map_containers,
+    Alarm, Collection, Context, Ended, Inlet, Machine, Meter, Running, Scope, Update, WorkMeter, map_containers,
 };
 use crate::plan::physical::{Operator, OperatorId, StateId};
 use crate::plan::{PhysicalPlan, RelationId};
-use crate::runtime::{Diff, Round, Step};
+use crate::runtime::{Round, Step};
 use crate::spill::Account;
 use crate::value::{Batch, DataType, Field, Row};
 
@@ -43,9 +44,6 @@ pub(super) struct Builder<'scope, 'plan> {
 
 /// A key and a value from a checkpoint.
 type Restored = Update<(Row, Row)>;
-
-/// Takes a key and a value for a checkpoint.
-pub(super) type SaveEntry<'a> = &'a mut dyn FnMut((Row, Row), Diff);
 
 /// What the worker needs to drive and to inspect a dataflow.
 #[derive(Default)]
@@ -87,7 +85,8 @@ pub(super) struct OperatorHandle {
 /// A machine whose state goes into checkpoints.
 pub(super) struct SavedHandle {
     pub(super) id: StateId,
-    pub(super) save: Box<dyn Fn(SaveEntry<'_>)>,
+    pub(super) machine: Rc<RefCell<dyn SaveRows>>,
+    pub(super) changes: StateChanges,
 }
 
 struct Constant {
@@ -281,7 +280,7 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
     }
 
     /// Runs a machine that can save its state, and does if the plan says so.
-    pub(super) fn run_saved<M: Save<Input: SavedInput>, T: 'static>(
+    pub(super) fn run_saved<M: Machine<Input: SavedInput> + SaveRows, T: 'static>(
         &mut self,
         setup: Setup,
         mut input: Collection<'scope, M::Input>,
@@ -294,8 +293,7 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
             let restored = map_containers(entries, "Restore", move |entries| entries.into_iter().map(load).collect());
             input = input.concat(restored.as_collection());
         }
-        let save = |machine: &mut M, save: SaveEntry<'_>| machine.save(&mut |input, diff| save(input.store(), diff));
-        self.run_saving(setup, input, route, machine, save, finish)
+        self.run_saving(setup, input, route, machine, finish)
     }
 
     /// The entries that a machine has saved, as a restart sends them back, if the plan says that it saves any.
@@ -307,21 +305,18 @@ impl<'scope, 'plan> Builder<'scope, 'plan> {
     }
 
     /// Runs a machine whose input has what is [restored](Self::restored) among it.
-    pub(super) fn run_saving<M: Machine, T: 'static>(
+    pub(super) fn run_saving<M: Machine + SaveRows, T: 'static>(
         &mut self,
         setup: Setup,
         input: Collection<'scope, M::Input>,
         route: impl Fn(&M::Input) -> u64 + 'static,
         machine: M,
-        save: fn(&mut M, SaveEntry<'_>),
         finish: impl FnMut(Vec<Update<M::Output>>) -> Vec<T> + 'static,
     ) -> Stream<'scope, Step, Vec<T>> {
         let running = setup.context.run(setup.name, input, route, machine, finish);
         if let Some(id) = setup.saved {
-            let machine = Rc::clone(&running.machine);
-            self.handles
-                .saved
-                .push(SavedHandle { id, save: Box::new(move |entry| save(&mut machine.borrow_mut(), entry)) });
+            let changes = StateChanges::new(self.context.pool.new_account());
+            self.handles.saved.push(SavedHandle { id, machine: running.machine.clone(), changes });
         }
         self.list(setup, running)
     }

@@ -1,11 +1,14 @@
-//! What one commit did to one relation, which may be more than fits in memory.
+//! A list of changes that may be more than fits in memory, such as what one commit did to one relation.
 
 use std::borrow::Cow;
 use std::mem::take;
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::operators::state::heap_bytes;
 use crate::runtime::Diff;
-use crate::spill::{Account, Block, decode, encode};
+use crate::spill::{Account, Block, Portable, decode, encode};
 use crate::value::Row;
 
 /// About how much of a list that has spilled is read at a time.
@@ -15,22 +18,22 @@ const WEIGHED_AT_ONCE: usize = 4096;
 
 /// Changes in order. Clones share those that are on disk.
 #[derive(Clone, Default)]
-pub(crate) struct ChangeList {
+pub(crate) struct ChangeList<T = Row> {
     /// The first of them, each part with its length.
     spilled: Vec<(Arc<Block>, usize)>,
-    rest: Vec<(Row, Diff)>,
+    rest: Vec<(T, Diff)>,
     /// How many of those have been counted, and what they take.
     counted_len: usize,
     counted_bytes: usize,
 }
 
-impl From<Vec<(Row, Diff)>> for ChangeList {
-    fn from(rest: Vec<(Row, Diff)>) -> Self {
+impl<T: Default> From<Vec<(T, Diff)>> for ChangeList<T> {
+    fn from(rest: Vec<(T, Diff)>) -> Self {
         Self { rest, ..Self::default() }
     }
 }
 
-impl ChangeList {
+impl<T: Clone + Default + Portable> ChangeList<T> {
     pub(crate) fn is_empty(&self) -> bool {
         self.spilled.is_empty() && self.rest.is_empty()
     }
@@ -45,21 +48,21 @@ impl ChangeList {
     }
 
     /// All of them, unless some are on disk.
-    pub(crate) fn in_memory(&self) -> Option<&[(Row, Diff)]> {
+    pub(crate) fn in_memory(&self) -> Option<&[(T, Diff)]> {
         self.spilled.is_empty().then_some(&self.rest)
     }
 
-    pub(crate) fn parts(&self) -> impl Iterator<Item = Cow<'_, [(Row, Diff)]>> {
+    pub(crate) fn parts(&self) -> impl Iterator<Item = Cow<'_, [(T, Diff)]>> {
         let spilled = self.spilled.iter().map(|(block, _)| Cow::Owned(decode(&block.read())));
         spilled.chain([Cow::Borrowed(&self.rest[..])]).filter(|part| !part.is_empty())
     }
 
     /// For a reader that cannot take them in parts.
-    pub(crate) fn whole(&self) -> Cow<'_, [(Row, Diff)]> {
+    pub(crate) fn whole(&self) -> Cow<'_, [(T, Diff)]> {
         self.in_memory().map_or_else(|| self.parts().flat_map(Cow::into_owned).collect(), Cow::Borrowed)
     }
 
-    pub(crate) fn into_whole(self) -> Vec<(Row, Diff)> {
+    pub(crate) fn into_whole(self) -> Vec<(T, Diff)> {
         if self.spilled.is_empty() { self.rest } else { self.whole().into_owned() }
     }
 
@@ -70,13 +73,10 @@ impl ChangeList {
     }
 
     /// A table's changes, which are sorted by row, with the retractions first.
-    pub(crate) fn of_sorted(changes: impl Iterator<Item = (Row, Diff)>, account: &Account) -> Self {
+    pub(crate) fn of_sorted(changes: impl Iterator<Item = (T, Diff)>, account: &Account) -> Self {
         let mut lists = [Self::default(), Self::default()];
-        for (position, change) in changes.enumerate() {
-            lists[usize::from(change.1 > 0)].rest.push(change);
-            if position % WEIGHED_AT_ONCE == WEIGHED_AT_ONCE - 1 {
-                lists.iter_mut().for_each(|list| list.spill_if_large(account));
-            }
+        for change in changes {
+            lists[usize::from(change.1 > 0)].push(change, account);
         }
         let [mut all, insertions] = lists;
         if !insertions.spilled.is_empty() {
@@ -91,12 +91,20 @@ impl ChangeList {
         all
     }
 
+    #[inline]
+    pub(super) fn push(&mut self, change: (T, Diff), account: &Account) {
+        self.rest.push(change);
+        if self.rest.len() >= self.counted_len + WEIGHED_AT_ONCE {
+            self.spill_if_large(account);
+        }
+    }
+
     pub(super) fn reserve(&mut self, more: usize) {
         self.rest.reserve(more);
     }
 
     #[inline]
-    pub(super) fn extend(&mut self, changes: impl Iterator<Item = (Row, Diff)>) {
+    pub(super) fn extend(&mut self, changes: impl Iterator<Item = (T, Diff)>) {
         self.rest.extend(changes);
     }
 
@@ -112,13 +120,26 @@ impl ChangeList {
     fn spill(&mut self, account: &Account) {
         let changes = take(&mut self.rest);
         let part_len = changes.len().div_ceil(bytes_of(&changes).div_ceil(PART_BYTES).max(1)).max(1);
-        let write = |part: &[(Row, Diff)]| (Arc::new(Block::write(account, &encode(part))), part.len());
+        let write = |part: &[(T, Diff)]| (Arc::new(Block::write(account, &encode(part))), part.len());
         self.spilled.extend(changes.chunks(part_len).map(write));
         self.counted_len = 0;
         self.counted_bytes = 0;
     }
 }
 
-pub(crate) fn bytes_of(changes: &[(Row, Diff)]) -> usize {
-    size_of_val(changes) + changes.iter().map(|(row, _)| row.heap_bytes()).sum::<usize>()
+/// Between the processes of a cluster it is a plain list.
+impl<T: Clone + Default + Portable> Serialize for ChangeList<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.whole().serialize(serializer)
+    }
+}
+
+impl<'de, T: Default + Portable> Deserialize<'de> for ChangeList<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::deserialize(deserializer).map(Self::from)
+    }
+}
+
+pub(crate) fn bytes_of<T: 'static>(changes: &[(T, Diff)]) -> usize {
+    size_of_val(changes) + changes.iter().map(|(row, _)| heap_bytes(row)).sum::<usize>()
 }

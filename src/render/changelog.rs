@@ -51,7 +51,8 @@ pub(super) fn render<'scope>(
         vec![chunk]
     };
     // It holds nothing between steps, so the statistics do not list it.
-    builder.context_of(operator).run("changelog", rows, by_key, Changelog::default(), unpack).output
+    let context = builder.context_of(operator);
+    context.run("changelog", rows, by_key, Changelog::new(Some(context.account.clone())), unpack).output
 }
 
 /// The event time of each step's last record. The steps are of one round.

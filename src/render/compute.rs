@@ -6,7 +6,7 @@ use std::sync::Arc;
 use timely::worker::Worker;
 
 use super::outcomes::Outcomes;
-use super::protocol::{Command, Feed, Installation, Numbering, Reply, SavedState, Watch};
+use super::protocol::{Command, Feed, Installation, Numbering, Reply, SavedState, Saving, Watch};
 use super::worker::SqlProgram;
 use crate::error::Result;
 use crate::expr::Functions;
@@ -80,15 +80,18 @@ impl Compute {
         self.broadcast(&Command::FindLargestGroups)
     }
 
+    /// Has each later round's outcome say how saved state has changed, from what it is now.
+    pub(crate) fn record(&self) -> Result<()> {
+        self.broadcast(&Command::Record)
+    }
+
     /// Begins a round. One relation's records must come in order.
-    ///
-    /// Its outcome holds the state of the relations that it `saves`, for which no commit may be open.
-    pub(crate) fn submit(&mut self, round: Round, feeds: Vec<Feed>, saves: &[RelationId]) -> Result<()> {
+    pub(crate) fn submit(&mut self, round: Round, feeds: Vec<Feed>, saves: Option<Saving>) -> Result<()> {
         let round = Arc::new(round);
         let mut fed: Vec<RelationId> = feeds.iter().map(Feed::relation).collect();
         fed.dedup();
         let shares = self.deal(feeds);
-        let command = |feeds| Command::Round { round: round.clone(), feeds, fed: fed.clone(), saves: saves.to_vec() };
+        let command = |feeds| Command::Round { round: round.clone(), feeds, fed: fed.clone(), saves: saves.clone() };
         self.workers.send(shares.into_iter().map(command))
     }
 

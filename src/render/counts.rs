@@ -8,6 +8,8 @@ use timely::dataflow::operators::Concat;
 use super::builder::{Builder, Setup};
 use super::chunk::{CHUNK_ROWS, Chunk, Chunks, as_chunks, emit, pack_with, rows_where};
 use super::exchange::{Arrived, Dealer, Parcel};
+use super::saving::{SaveRows, StateChanges};
+use super::unrecorded::{Unrecorded, save_all};
 use crate::operators::state::{Bitmap, KeyNumber, KeySet, ROWS_AHEAD, Words};
 use crate::operators::{Division, Emitter, Machine, Moment, Size, Update, Updates, add_copies, map_containers};
 use crate::runtime::{Diff, Step};
@@ -24,6 +26,7 @@ pub(super) struct Counts {
     len: usize,
     waste: usize,
     arrived: Arrived,
+    unrecorded: Unrecorded,
     account: Account,
 }
 
@@ -32,7 +35,17 @@ impl Counts {
     pub(super) fn distinct(types: Vec<DataType>, setup: &Setup) -> Self {
         let account = setup.context.account.clone();
         let rows = KeySet::new(&types, &account);
-        Self { types, most: 1, rows, copies: Words::default(), len: 0, waste: 0, arrived: Arrived::default(), account }
+        Self {
+            types,
+            most: 1,
+            rows,
+            copies: Words::default(),
+            len: 0,
+            waste: 0,
+            arrived: Arrived::default(),
+            unrecorded: Unrecorded::default(),
+            account,
+        }
     }
 
     /// Passes its input on, and keeps it for checkpoints: the past events that a table is made of.
@@ -62,7 +75,7 @@ impl Counts {
             dealer.by_keys(&chunk, &chunk.batch)
         });
         let finish = move |changes: Vec<Update<Chunk>>| as_chunks(changes).into_iter().flat_map(&mut finish).collect();
-        builder.run_saving(setup, parcels, Parcel::route, self, Self::save, finish)
+        builder.run_saving(setup, parcels, Parcel::route, self, finish)
     }
 
     /// The change in the copies that are shown of a row.
@@ -78,25 +91,32 @@ impl Counts {
         after.clamp(0, self.most) - before.clamp(0, self.most)
     }
 
-    fn held(&self) -> Bitmap {
-        Bitmap::of(self.rows.len(), |row| self.copies.get(row) != 0)
-    }
-
     fn compact(&mut self) {
-        let held = self.held();
+        self.record_pending(true);
+        let held = Bitmap::of(self.rows.len(), |row| self.copies.get(row) != 0);
         self.copies.retain(&held, &self.account, |copies| copies);
         self.rows.retain(&held);
+        self.unrecorded.note_renumbered(&self.rows);
         self.waste = 0;
     }
+}
 
+/// A row is a key with no value.
+fn saved_values(copies: &Words, rows: &[KeyNumber]) -> Vec<Option<(Row, Diff)>> {
+    copies.gather(rows, |copies| (copies != 0).then_some((Row::EMPTY, copies)))
+}
+
+impl SaveRows for Counts {
     fn save(&mut self, save: &mut dyn FnMut((Row, Row), Diff)) {
-        let held = self.held();
-        for start in (0..self.rows.len()).step_by(CHUNK_ROWS) {
-            let rows = held.within(start..start + CHUNK_ROWS);
-            for (row, &number) in self.rows.keys().gather(&rows).pack().into_iter().zip(&rows) {
-                save((row, Row::EMPTY), self.copies.get(number as usize));
-            }
-        }
+        save_all(&self.rows, &|rows| saved_values(&self.copies, rows), save);
+    }
+
+    fn record_to(&mut self, changes: StateChanges) {
+        self.unrecorded = Unrecorded::new(changes.recorder(), &self.rows);
+    }
+
+    fn record_pending(&mut self, all: bool) {
+        self.unrecorded.record(all, &self.rows, &|rows| saved_values(&self.copies, rows));
     }
 }
 
@@ -114,6 +134,7 @@ impl Machine for Counts {
         let Some(mut chunk) = self.arrived.take(moment, 0) else { return true };
         let numbers = self.rows.number(&chunk.batch, |_| true);
         self.copies.fill_to(self.rows.len(), 0);
+        self.unrecorded.note(numbers.iter().copied());
         self.copies.prefetch(numbers.iter().copied());
         for (row, diff) in Arc::make_mut(&mut chunk.diffs).iter_mut().enumerate() {
             if let Some(&ahead) = numbers.get(row + ROWS_AHEAD) {

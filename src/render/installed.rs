@@ -7,15 +7,15 @@ use std::rc::Rc;
 use timely::dataflow::operators::Concat;
 use timely::worker::Worker;
 
-use super::builder::{Builder, Handles, OperatorHandle};
+use super::builder::{Builder, Handles, OperatorHandle, SavedHandle};
 use super::chunk::Chunk;
 use super::dataflow::render;
 use super::groups::Groups;
 use super::outlet::Outlet;
-use super::protocol::{Installation, Measure, OperatorSizes, Reply, Watched};
+use super::protocol::{Installation, Measure, OperatorDelta, OperatorSizes, Reply, StateDelta, Watched};
 use super::records::RecordLayout;
 use crate::expr::Functions;
-use crate::operators::{Context, Grain, Inlet, Pool, Rounds, measure};
+use crate::operators::{Context, Fuse, Grain, Inlet, Pool, Rounds, measure};
 use crate::plan::RelationId;
 use crate::plan::physical::OperatorKind;
 use crate::runtime::{Diff, Round, Step};
@@ -130,6 +130,27 @@ impl Dataflow {
         self.handles.advance(round);
         self.has_had_round = true;
         self.outlet.borrow_mut().busy_until = round.end;
+    }
+
+    pub(super) fn start_recording(&self) {
+        for SavedHandle { machine, changes, .. } in &self.handles.saved {
+            machine.borrow_mut().record_to(changes.clone());
+        }
+    }
+
+    /// Adds the changes to its saved state, if they are many or `all` are needed.
+    pub(super) fn take_recorded(&self, all: bool, delta: &mut StateDelta) {
+        let Installation { id: relation, fuse, .. } = &self.installation;
+        for SavedHandle { id, machine, changes } in &self.handles.saved {
+            if !fuse.as_ref().is_some_and(Fuse::has_blown) {
+                machine.borrow_mut().record_pending(all);
+                delta.changes.extend(changes.take(all).map(|changes| OperatorDelta {
+                    relation: *relation,
+                    id: *id,
+                    changes,
+                }));
+            }
+        }
     }
 
     /// Its operators, with nothing measured yet.

@@ -43,6 +43,7 @@ mod reach;
 mod records;
 mod recursion;
 mod saved;
+mod saving;
 mod scalars;
 mod set;
 mod sliding;
@@ -52,6 +53,7 @@ mod stateless;
 mod temporal;
 mod top;
 mod unique;
+mod unrecorded;
 mod windows;
 mod worker;
 
@@ -61,7 +63,9 @@ pub(crate) use compute::Compute;
 pub(crate) use evaluate::{Start, evaluate};
 pub(crate) use outcomes::{Late, Outcomes, Settled};
 pub(crate) use outlet::unpack_changes;
-pub(crate) use protocol::{Feed, Installation, Numbering, OperatorSizes, SavedState, Watch};
+pub(crate) use protocol::{
+    Feed, Installation, Numbering, OperatorDelta, OperatorSizes, SavedState, Saving, StateDelta, Watch,
+};
 pub(crate) use saved::convert_table;
 pub(crate) use scalars::location_of;
 pub(crate) use standalone::Standalone;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::commits::{OpenCommit, SettledCommit};
 use super::groups::largest_overall;
-use super::protocol::{OperatorSizes, Reply, SavedState, Watched};
+use super::protocol::{OperatorSizes, Reply, SavedState, StateDelta, Watched};
 use crate::error::{Error, ErrorKind, Result};
 use crate::operators::{Size, Update};
 use crate::plan::RelationId;
@@ -29,6 +29,18 @@ pub(crate) struct Settled {
     pub(crate) alarm: Option<i64>,
     /// The state after the round, if that was asked for. An operator's may be in several pieces.
     pub(crate) saved: Vec<SavedState>,
+    pub(crate) delta: StateDelta,
+}
+
+impl Settled {
+    /// Takes over what has come of an earlier round in which no commit ended, as if it had happened at its own start.
+    pub(crate) fn absorb(&mut self, earlier: Self) {
+        self.failures.splice(0..0, earlier.failures);
+        for (relation, updates) in earlier.tapped {
+            let moved = updates.into_iter().map(|(row, _, diff)| (row, self.round.start, diff));
+            self.tapped.entry(relation).or_default().extend(moved);
+        }
+    }
 }
 
 /// The first of a view's late records in a round, and how many there were.
@@ -87,8 +99,10 @@ impl Outcomes {
             tapped.entry(relation).or_default().extend(updates);
         }
         let alarm = replies.iter().filter_map(|reply| reply.alarm).min();
+        let changes = replies.iter_mut().flat_map(|reply| take(&mut reply.delta.changes)).collect();
+        let delta = StateDelta { cleared: take(&mut replies[0].delta.cleared), changes };
         let saved = replies.into_iter().flat_map(|reply| reply.saved).collect();
-        Ok(Settled { round, commits, tapped, failures, late, alarm, saved })
+        Ok(Settled { round, commits, tapped, failures, late, alarm, saved, delta })
     }
 
     fn measure(&mut self, replies: &mut [Reply]) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::change_list::ChangeList;
 use super::sorted_changes::SortedChanges;
 use crate::Error;
 use crate::expr::Strategy;
@@ -25,14 +26,24 @@ pub(super) enum Command {
     /// These relations get no more records, and no view is added.
     End(BTreeSet<RelationId>),
     FindLargestGroups,
-    /// The reply holds the state after the round of the relations that it `saves`.
+    /// From now on, replies say how saved state changes.
+    Record,
     Round {
         round: Arc<Round>,
         feeds: Vec<Feed>,
         /// The relations that any worker has feeds for.
         fed: Vec<RelationId>,
-        saves: Vec<RelationId>,
+        saves: Option<Saving>,
     },
+}
+
+/// What a reply is to hold of the state after its round. No commit may be open then.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Saving {
+    /// All of that of some relations.
+    Relations(Vec<RelationId>),
+    /// Every change that no reply has had yet.
+    Changes,
 }
 
 /// A relation to add.
@@ -106,6 +117,22 @@ pub(crate) struct SavedState {
     pub(crate) entries: SavedRows,
 }
 
+/// How saved state has changed.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct StateDelta {
+    /// The relations that have been added or removed, and have lost any that they had before.
+    pub(crate) cleared: Vec<RelationId>,
+    pub(crate) changes: Vec<OperatorDelta>,
+}
+
+/// The changes are in order. One with a diff of 0 takes away the earlier entries of its key whose values begin with its own.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct OperatorDelta {
+    pub(crate) relation: RelationId,
+    pub(crate) id: StateId,
+    pub(crate) changes: ChangeList<(Row, Row)>,
+}
+
 /// One worker's part of a round's outcome.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Reply {
@@ -125,6 +152,7 @@ pub(super) struct Reply {
     pub(super) measures: Vec<(RelationId, Vec<Measure>)>,
     /// If it was asked for.
     pub(super) saved: Vec<SavedState>,
+    pub(super) delta: StateDelta,
 }
 
 /// One operator on one worker.

@@ -1,9 +1,11 @@
 //! How each machine's input is laid out in a checkpoint.
 //!
 //! A machine saves a compacted form of its own input, as pairs of packed rows. Restoring sends those through the
-//! machine again in a silent step, on any number of workers, and everything downstream is rebuilt from that.
+//! machine again in silent steps, on any number of workers, and everything downstream is rebuilt from that.
 //!
 //! These layouts are part of the stored format. A change to one needs a new fingerprint, and a migration.
+
+use std::convert::Infallible;
 
 use super::protocol::SavedRows;
 use crate::operators::Write;
@@ -16,6 +18,31 @@ use crate::value::{Batch, Row, RowReader, RowWriter, Value};
 pub(super) trait SavedInput {
     fn store(self) -> (Row, Row);
     fn load(key: Row, value: Row) -> Self;
+}
+
+/// Some of a machine's saved entries: those of a key whose values begin with some bytes.
+pub(super) trait SavedSlot {
+    fn store(self) -> (Row, Row);
+}
+
+impl SavedSlot for Infallible {
+    fn store(self) -> (Row, Row) {
+        match self {}
+    }
+}
+
+impl SavedSlot for Row {
+    fn store(self) -> (Row, Row) {
+        (self, Row::EMPTY)
+    }
+}
+
+/// A session.
+impl SavedSlot for (Row, Span) {
+    fn store(self) -> (Row, Row) {
+        let (key, span) = self;
+        (key, prefixed(&[span.start, span.end], &[]))
+    }
 }
 
 /// A value that begins with some integers.
@@ -35,16 +62,6 @@ fn unprefixed<const N: usize>(row: &Row) -> ([i64; N], &[u8]) {
     let mut reader = row.reader();
     let numbers = std::array::from_fn(|_| reader.int().unwrap_or_default());
     (numbers, reader.rest())
-}
-
-impl SavedInput for Row {
-    fn store(self) -> (Row, Row) {
-        (self, Row::EMPTY)
-    }
-
-    fn load(key: Row, _: Row) -> Self {
-        key
-    }
 }
 
 impl SavedInput for (Row, Row) {

@@ -10,7 +10,7 @@ use timely::worker::Worker;
 
 use super::chunk::Chunk;
 use super::installed::{Dataflow, Dataflows};
-use super::protocol::{Command, Feed, Installation, Reply, SavedState, Watch};
+use super::protocol::{Command, Feed, Installation, Reply, SavedState, Saving, Watch};
 use super::reach::Reach;
 use crate::expr::Functions;
 use crate::operators::{Pool, Rounds};
@@ -32,8 +32,11 @@ pub(super) struct SqlProgram {
     /// Whether the next reply must list the operators anew.
     operators_changed: bool,
     finds_groups: bool,
-    /// The end of the round after which some relations' state is to be saved.
-    saves: Option<(Step, Vec<RelationId>)>,
+    /// The end of the round after which state is to be saved.
+    saves: Option<(Step, Saving)>,
+    is_recording: bool,
+    /// The relations that have been added or removed since the last reply, while it is recording.
+    cleared: Vec<RelationId>,
 }
 
 impl SqlProgram {
@@ -50,6 +53,8 @@ impl SqlProgram {
             operators_changed: false,
             finds_groups: false,
             saves: None,
+            is_recording: false,
+            cleared: Vec::new(),
         }
     }
 
@@ -77,12 +82,17 @@ impl SqlProgram {
             feeders.insert(id, inlet.clone());
             dataflow.outlet.borrow_mut().readers.push((target, inlet));
         }
+        if self.is_recording {
+            self.cleared.push(id);
+            dataflow.start_recording();
+        }
         self.dataflows.insert(id, dataflow);
     }
 
     fn remove(&mut self, worker: &mut Worker, relation: RelationId) {
         let Some(removed) = self.dataflows.remove(&relation) else { return };
         worker.drop_dataflow(removed.index);
+        self.cleared.extend(self.is_recording.then_some(relation));
         for read in removed.upstream().filter_map(|(read, _)| self.dataflows.get(&read)) {
             read.outlet.borrow_mut().readers.retain(|(reader, _)| *reader != relation);
         }
@@ -176,7 +186,7 @@ impl SqlProgram {
         for (&relation, dataflow) in relations.iter().filter_map(|id| self.dataflows.get_key_value(id)) {
             for saved in &dataflow.handles.saved {
                 let mut entries = Vec::new();
-                (saved.save)(&mut |entry, diff| entries.push((entry, diff)));
+                saved.machine.borrow_mut().save(&mut |entry, diff| entries.push((entry, diff)));
                 state.push(SavedState { relation, id: saved.id, entries });
             }
         }
@@ -220,8 +230,12 @@ impl Program for SqlProgram {
             }
             Command::End(relations) => self.end(&relations),
             Command::FindLargestGroups => self.finds_groups = true,
+            Command::Record => {
+                self.is_recording = true;
+                self.dataflows.values().for_each(Dataflow::start_recording);
+            }
             Command::Round { round, feeds, fed, saves } => {
-                self.saves = (!saves.is_empty()).then_some((round.end, saves));
+                self.saves = saves.map(|saving| (round.end, saving));
                 self.begin(&round, feeds, fed);
             }
         }
@@ -241,13 +255,21 @@ impl Program for SqlProgram {
         let finds_groups = take(&mut self.finds_groups);
         for id in self.reached.pop_front()? {
             self.dataflows[&id].report(&round, finds_groups, &mut reply);
+            if self.is_recording {
+                self.dataflows[&id].take_recorded(false, &mut reply.delta);
+            }
         }
         if take(&mut self.operators_changed) {
             reply.operators = Some(self.dataflows.values().flat_map(Dataflow::operators).collect());
         }
-        if let Some((_, relations)) = self.saves.take_if(|(end, _)| *end == round.end) {
-            reply.saved = self.save(&relations);
+        match self.saves.take_if(|(end, _)| *end == round.end) {
+            Some((_, Saving::Relations(relations))) => reply.saved = self.save(&relations),
+            Some((_, Saving::Changes)) => {
+                self.dataflows.values().for_each(|dataflow| dataflow.take_recorded(true, &mut reply.delta))
+            }
+            None => {}
         }
+        reply.delta.cleared = take(&mut self.cleared);
         Some(reply)
     }
 }

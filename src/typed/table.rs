@@ -102,7 +102,7 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
             let time_of_row = time.clone();
             let rounds = site.context.rounds.clone();
             let rows = site.read(input, |row: (K, V), _| row);
-            site.run(rows, Changelog::default(), move |(key, value, is_deleted), step| {
+            site.run(rows, Changelog::new(None), move |(key, value, is_deleted), step| {
                 let time = match &time_of_row {
                     Some(time_of_row) => Some(time_of_row(&key, &value)),
                     None => rounds.at(step).and_then(|round| round.time_of(step)),

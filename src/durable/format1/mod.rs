@@ -17,14 +17,17 @@ use serde::Deserialize;
 pub(super) use spools::{convert_spool, remove_old_spools};
 
 use super::bytes::Cursor;
-use super::checkpoint::{Checkpoint, read_state};
+use super::checkpoint::Checkpoint;
 use super::directory::{Directory, OpenFile, write_failure};
 use super::frame::{Frames, HEADER_BYTES, Header, damaged};
 use super::log::{LogSummary, Note, open_log, put_entry};
 use super::plans::no_longer_runs;
 use super::rounds::{ColumnTypes, put_round, read_steps_and_feeds};
+use super::saved::read_piece;
+use super::state_file::StateWriter;
 use crate::expr::{Functions, fresh_seed};
 use crate::plan::{Planner, RelationKind, Rewrites};
+use crate::render::SavedState;
 use crate::sequence::Resumption;
 use crate::sql::{self, BindOptions, Catalog, CatalogChange, DdlBatch, Issuer, Properties};
 use crate::value::{Dialect, Field};
@@ -77,7 +80,7 @@ pub(super) fn read(
     directory: &Directory,
     mut frames: Frames,
     functions: &Functions,
-) -> Result<(Checkpoint, LogSummary)> {
+) -> Result<(Checkpoint, Vec<SavedState>, LogSummary)> {
     let header = frames.header;
     let manifest: Option<OldNote> = Cursor(&frames.expect_next()?).json();
     let mut manifest = manifest.ok_or_else(|| frames.damaged("its manifest cannot be read"))?;
@@ -108,7 +111,7 @@ pub(super) fn read(
         latest.begun =
             catalog.entries().filter(|entry| entry.is_source()).map(|source| source.relation.origin).collect();
     }
-    Ok((Checkpoint::new(manifest.run, manifest.note, whole_catalog, state), log))
+    Ok((Checkpoint::new(manifest.run, manifest.note, whole_catalog, Vec::new()), state, log))
 }
 
 /// Writes what [`read`] gave as the generation after `old`, and makes that the current one. Gives its log.
@@ -117,7 +120,8 @@ pub(super) fn read(
 pub(super) fn migrate(
     directory: &Directory,
     old: Header,
-    checkpoint: &Checkpoint,
+    checkpoint: &mut Checkpoint,
+    state: Vec<SavedState>,
     catalog: &CatalogChange,
     log: &mut LogSummary,
 ) -> Result<OpenFile> {
@@ -157,6 +161,13 @@ pub(super) fn migrate(
     log.add(note, None);
     file.write(&bytes).map_err(failure)?;
     log.length = length + bytes.len() as u64;
+
+    let mut writer = StateWriter::create(directory, 0).map_err(failure)?;
+    state
+        .into_iter()
+        .try_for_each(|piece| writer.write((piece.relation, piece.id), &piece.entries))
+        .map_err(failure)?;
+    checkpoint.manifest.files = vec![writer.sync().map_err(failure)?];
 
     directory.switch_to(generation, &file, |file| checkpoint.write(file)).map_err(failure)?;
     Ok(file)
@@ -213,4 +224,20 @@ fn bind_again(declarations: &[Declaration], catalog: &mut Catalog) -> Result<Cat
     }
     *catalog = batch.catalog().clone();
     Ok(batch.plan(PLANNER, &|_| None)?.unwrap_or_default())
+}
+
+/// The rest of a checkpoint's frames, which end with an empty one.
+fn read_state(mut frames: Frames) -> Result<Vec<SavedState>> {
+    let mut state = Vec::new();
+    loop {
+        let payload = frames.expect_next()?;
+        if payload.is_empty() {
+            break;
+        }
+        state.push(read_piece(Cursor(&payload)).ok_or_else(|| frames.damaged("its state cannot be read"))?);
+    }
+    if !frames.is_at_end() {
+        return Err(frames.damaged("it goes on after its end"));
+    }
+    Ok(state)
 }

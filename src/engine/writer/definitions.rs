@@ -8,13 +8,15 @@ use std::time::Duration;
 use crossbeam_channel::{RecvTimeoutError, bounded};
 
 use super::Writer;
+use crate::durable::Receipt;
 use crate::engine::mailbox::Purpose;
 use crate::engine::records::for_successor;
 use crate::engine::roster::Redefinition;
+use crate::engine::seeds::Seeds;
 use crate::engine::succession::Succession;
+use crate::operators::Fuse;
 use crate::plan::RelationId;
-use crate::render::Feed;
-use crate::sequence::{Sequenced, Written};
+use crate::sequence::{Resumption, Sequenced, Written};
 use crate::sql::{CatalogChange, Entry, Planned};
 use crate::store::Guard;
 use crate::{Error, ErrorKind, Result};
@@ -83,10 +85,11 @@ impl Writer {
 
         let begun = self.sequencer.resumption().begun;
         let succession = Succession::of(change, &self.views.whole(), self.views.catalog().failures(), &begun, rebuilt)?;
-        let mut feeds = self.views.seeds(&change.created)?;
+        let mut seeds = self.views.seeds(&change.created)?;
         let saved = self.save(&succession.givers())?;
-        feeds.extend(succession.feeds(saved, &self.store.snapshot(), &self.sequencer.resumption().blank_round())?);
-        self.try_out(change, feeds, guard)?;
+        seeds.inherited = succession.feeds(saved, &seeds.tables, &self.sequencer.resumption().blank_round())?;
+        self.try_out(change, &seeds, guard)?;
+        drop(seeds);
 
         if rebuilt.is_none() {
             self.read_files_later(&change.created);
@@ -123,17 +126,29 @@ impl Writer {
         Ok(())
     }
 
-    /// Runs the new relations beside the old, for the round that gives them their first rows, and logs the outcome.
-    fn try_out(&mut self, change: &CatalogChange, feeds: Vec<Feed>, guard: &Guard) -> Result<()> {
+    /// Runs the new relations beside the old, for the rounds that give them their first rows, and logs the outcome.
+    fn try_out(&mut self, change: &CatalogChange, seeds: &Seeds, guard: &Guard) -> Result<()> {
         let mut fuses = Vec::new();
         for planned in &change.created {
             fuses.extend(self.views.start(planned, self.pipeline.compute()).map_err(|error| self.fail(error))?);
         }
-        let seeded = self.sequencer.seed(feeds);
-        let logged = self.journal.is_some().then(|| seeded.clone());
-        let step = seeded.round.start;
         let (reply, answer) = bounded(1);
-        self.pipeline.send(seeded, Purpose::Trial(self.redefinition(change), reply))?;
+        let mut rounds = Vec::new();
+        let mut parts = seeds.parts().peekable();
+        while let Some(feeds) = parts.next() {
+            let round = self.sequencer.seed(Vec::new());
+            rounds.push((round.clone(), self.sequencer.resumption()));
+            if let Err(cancelled) = guard.check(0) {
+                fuses.iter().for_each(|fuse| fuse.blow(round.round.start, cancelled.clone()));
+            }
+            if parts.peek().is_none() || fuses.iter().any(Fuse::has_blown) {
+                self.pipeline.send(Sequenced { feeds, ..round }, Purpose::Trial(self.redefinition(change), reply))?;
+                break;
+            }
+            self.pipeline.send(Sequenced { feeds, ..round }, Purpose::Seed)?;
+        }
+
+        let step = self.sequencer.resumption().next_step - 1;
         let verdict = loop {
             match (answer.recv_timeout(CANCEL_CHECK), guard.check(0)) {
                 (Ok(verdict), _) => break verdict,
@@ -145,21 +160,34 @@ impl Writer {
             }
         };
         self.pipeline.drain()?;
-
-        if let (Some(journal), Some(round)) = (&mut self.journal, logged) {
-            if verdict.is_ok() {
-                journal.record(change);
-                journal.append_first_half(round, self.sequencer.resumption());
-            } else {
-                journal.append(Sequenced { feeds: Vec::new(), ..round }, self.sequencer.resumption());
-            }
-        }
+        self.log_trial(rounds, verdict.is_ok().then_some((change, seeds))).map_err(|error| self.fail(error))?;
         if verdict.is_err() {
             for planned in change.created.iter().rev() {
                 self.pipeline.compute().remove(planned.id()).map_err(|error| self.fail(error))?;
             }
         }
         verdict
+    }
+
+    /// Logs a trial's rounds, each with where the sequence stood after it. They are empty unless its change `stands`.
+    fn log_trial(
+        &mut self,
+        rounds: Vec<(Sequenced, Resumption)>,
+        stands: Option<(&CatalogChange, &Seeds)>,
+    ) -> Result<()> {
+        let Some(journal) = &mut self.journal else { return Ok(()) };
+        let Some((change, seeds)) = stands else {
+            rounds.into_iter().for_each(|(round, sequence)| drop(journal.append(round, sequence)));
+            return Ok(());
+        };
+        journal.record(change);
+        // The parts are read again, and one at most waits for the disk. The last is durable once the next round is.
+        let mut receipt = None;
+        for ((round, sequence), feeds) in rounds.into_iter().zip(seeds.parts()) {
+            let earlier = receipt.replace(journal.append_continued(Sequenced { feeds, ..round }, sequence));
+            earlier.map_or(Ok(()), Receipt::wait)?;
+        }
+        seeds.tables.check()
     }
 
     /// Takes away what a change drops, once what it creates is running.

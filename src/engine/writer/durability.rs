@@ -6,20 +6,23 @@ use crate::connect::Marks;
 use crate::durable::{Recovered, Recovery};
 use crate::engine::delivery::lock;
 use crate::engine::mailbox::Purpose;
+use crate::engine::restore::Restore;
 use crate::plan::RelationId;
-use crate::render::SavedState;
+use crate::render::{SavedState, Saving};
 
 impl Writer {
     /// Loads the checkpoint, and sends the log's rounds through the workers again.
     pub(in crate::engine) fn recover(&mut self, recovery: Recovery, checkpoint_every: Option<u64>) -> Result<()> {
         let sequence = recovery.sequence().clone();
-        let journal = recovery.replay(checkpoint_every, |recovered| match recovered {
+        let mut restore = Restore::new(recovery.saved_at().clone());
+        let journal = recovery.replay(checkpoint_every, &self.memory(), |recovered| match recovered {
             Recovered::Catalog(change) => {
                 self.pipeline.drain()?;
                 self.reap()?;
                 self.install(&change)
             }
-            Recovered::State(state, saved_at) => self.pipeline.restore(state, &saved_at),
+            Recovered::State(state) => restore.add(state, &mut self.pipeline),
+            Recovered::Restored => restore.finish(&mut self.pipeline),
             Recovered::Round(round) => {
                 self.reap()?;
                 self.pipeline.send(*round, Purpose::Repeat)
@@ -69,8 +72,8 @@ impl Writer {
     pub(in crate::engine) fn shut_down(&mut self) -> Result<()> {
         self.flush()?;
         let Some(journal) = &self.journal else { return Ok(()) };
-        if !self.sequencer.has_open_steps() && journal.is_last_checkpoint_due(|| self.pipeline.state_bytes()) {
-            self.checkpoint().map_err(|error| self.fail(error))?;
+        if !self.sequencer.has_open_steps() && journal.is_last_checkpoint_due() {
+            self.checkpoint(true).map_err(|error| self.fail(error))?;
         }
         Ok(())
     }
@@ -78,7 +81,7 @@ impl Writer {
     /// After a round.
     pub(super) fn checkpoint_if_due(&mut self) -> Result<()> {
         let Some(journal) = &mut self.journal else { return Ok(()) };
-        journal.review(self.sequencer.open_commit(), || self.pipeline.state_bytes());
+        journal.review(self.sequencer.open_commit());
         if !journal.is_checkpoint_due() || self.sequencer.has_open_steps() {
             return Ok(());
         }
@@ -86,7 +89,7 @@ impl Writer {
         self.pipeline.drain()?;
         self.reap()?;
         if self.journal.as_ref().is_some_and(|journal| journal.is_checkpoint_due()) {
-            self.checkpoint().map_err(|error| self.fail(error))?;
+            self.checkpoint(false).map_err(|error| self.fail(error))?;
         }
         Ok(())
     }
@@ -111,15 +114,14 @@ impl Writer {
             // The log has every step. Nothing rests on this one until a later one is durable.
             journal.append(empty.clone(), self.sequencer.resumption());
         }
-        self.pipeline.save(empty, relations)
+        self.pipeline.save(empty, Saving::Relations(relations.to_vec()))
     }
 
-    fn checkpoint(&mut self) -> Result<()> {
-        let relations: Vec<_> = self.views.installed().keys().copied().collect();
-        let state = self.pipeline.save(self.sequencer.finish_round(), &relations)?;
+    fn checkpoint(&mut self, is_last: bool) -> Result<()> {
+        self.pipeline.save(self.sequencer.finish_round(), Saving::Changes)?;
         self.mark_outputs()?;
         match &mut self.journal {
-            Some(journal) => journal.checkpoint(self.sequencer.resumption(), state),
+            Some(journal) => journal.checkpoint(self.sequencer.resumption(), is_last),
             None => Ok(()),
         }
     }

@@ -69,6 +69,9 @@ pub(crate) trait Accumulators {
     /// Keeps only these groups, each with its position among them as its number.
     fn retain(&mut self, groups: &[usize]);
 
+    /// How many values a group holds.
+    fn values(&self, group: usize) -> usize;
+
     /// Writes out what it can of a group that holds many values, and gives whether it is one.
     fn spill_if_large(&mut self, group: usize, account: &Account) -> bool;
 
@@ -126,8 +129,12 @@ impl<F: Fold> Accumulators for States<F> {
         self.owned = self.states.iter().map(|state| self.fold.size(state)).sum();
     }
 
+    fn values(&self, group: usize) -> usize {
+        self.fold.size(&self.states[group]).rows
+    }
+
     fn spill_if_large(&mut self, group: usize, account: &Account) -> bool {
-        let is_large = self.fold.size(&self.states[group]).rows > MOST_FROZEN_ROWS;
+        let is_large = self.values(group) > MOST_FROZEN_ROWS;
         if is_large {
             self.change(group, |fold, state| fold.spill(state, account));
         }

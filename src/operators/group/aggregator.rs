@@ -54,8 +54,16 @@ pub(crate) trait SaveAggregator: Aggregator {
     /// Gives inputs that add up to the state.
     fn save(&self, state: &Self::State, save: &mut dyn FnMut(Self::Input, Diff));
 
+    /// Whether an input is among those that `save` stands for.
+    fn is_saved(&self, _input: &Self::Input) -> bool {
+        true
+    }
+
+    /// How many values a state holds, which is what it costs to save.
+    fn values(&self, state: &Self::State) -> usize;
+
     /// An input that makes a new state give `output`, for a window whose working state is gone.
-    fn save_output(&self, output: &Self::Output) -> Self::Input;
+    fn save_output(output: &Self::Output) -> Self::Input;
 }
 
 /// The state that some [`Aggregator::inputs`] stand for.
@@ -66,3 +74,6 @@ pub(crate) fn state_of<A: Aggregator>(aggregator: &mut A, inputs: Vec<(A::Input,
     }
     state
 }
+
+/// [`SaveAggregator::save_output`], for a machine whose aggregator need not have it.
+pub(crate) type SaveOutput<A> = fn(&<A as Aggregator>::Output) -> <A as Aggregator>::Input;

@@ -101,7 +101,11 @@ impl<V: Data> SaveAggregator for Extreme<V> {
         }
     }
 
-    fn save_output(&self, greatest: &V) -> V {
+    fn values(&self, live: &Live<V>) -> usize {
+        live.values.len()
+    }
+
+    fn save_output(greatest: &V) -> V {
         greatest.clone()
     }
 }

@@ -2,9 +2,12 @@
 
 use super::aggregator::{Aggregator, SaveAggregator, state_of};
 use crate::operators::state::{Freezer, MOST_FROZEN_ROWS, SpillMap, heap_bytes};
-use crate::operators::{Data, Emitter, Size};
+use crate::operators::{Data, Emitter, Recorder, Size};
 use crate::runtime::{Diff, Step};
 use crate::spill::{Account, Pressure, decode, encode_into};
+
+/// Saving a group with more values than this at once would hold up the commits.
+const MOST_SAVED_VALUES: usize = 1 << 16;
 
 pub(crate) struct Groups<K, A: Aggregator> {
     groups: SpillMap<K, Group<A>>,
@@ -22,6 +25,9 @@ struct Group<A: Aggregator> {
 
 /// A group as it is frozen: inputs that add up to its state, and what it shows.
 pub(crate) type FrozenGroup<A> = (Vec<(<A as Aggregator>::Input, Diff)>, Option<<A as Aggregator>::Output>);
+
+/// Inputs with their keys and diffs.
+pub(crate) type Inputs<K, A> = Vec<((K, <A as Aggregator>::Input), Diff)>;
 
 struct GroupFreezer<'a, A> {
     aggregator: &'a mut A,
@@ -191,6 +197,34 @@ impl<K: Data, A: SaveAggregator> Groups<K, A> {
         self.for_each(aggregator, |key, state, aggregator| {
             aggregator.save(state, &mut |input, diff| save((key.clone(), input), diff));
         });
+    }
+
+    /// Records what some inputs have made of their groups.
+    ///
+    /// A group is mostly saved anew. For one that holds many values the inputs are saved instead, but for often enough
+    /// that they never pile up.
+    pub(crate) fn record(
+        &mut self,
+        aggregator: &mut A,
+        mut inputs: Inputs<K, A>,
+        recorder: &mut Recorder<(K, A::Input), K>,
+    ) {
+        inputs.retain(|((_, input), _)| aggregator.is_saved(input));
+        inputs.sort_unstable_by(|((a, _), _), ((b, _), _)| a.cmp(b));
+        let by_key = || inputs.chunk_by(|((a, _), _), ((b, _), _)| a == b).map(|of_key| (&of_key[0].0.0, of_key));
+        let hashes = self.thaw(aggregator, by_key().map(|(key, _)| key));
+        for ((key, inputs), hash) in by_key().zip(hashes) {
+            let state = self.groups.find(hash, key).map(|entry| &self.groups[entry].state);
+            let values = state.map_or(0, |state| aggregator.values(state));
+            if values > MOST_SAVED_VALUES || fastrand::usize(..=values) > inputs.len() {
+                inputs.iter().for_each(|(input, diff)| recorder.add(|| input.clone(), *diff));
+                continue;
+            }
+            recorder.forget(|| key.clone());
+            if let Some(state) = state {
+                aggregator.save(state, &mut |input, diff| recorder.add(|| (key.clone(), input), diff));
+            }
+        }
     }
 }
 

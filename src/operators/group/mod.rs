@@ -6,8 +6,8 @@ mod groups;
 mod reduce;
 mod top;
 
-pub(crate) use aggregator::{Aggregator, SaveAggregator, state_of};
+pub(crate) use aggregator::{Aggregator, SaveAggregator, SaveOutput, state_of};
 pub(crate) use extreme::Extreme;
-pub(crate) use groups::{FrozenGroup, Groups};
+pub(crate) use groups::{FrozenGroup, Groups, Inputs};
 pub(crate) use reduce::Reduce;
 pub(crate) use top::{Ranks, Top};

@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
-use super::{Aggregator, Groups, SaveAggregator};
-use crate::operators::{Data, Emitter, Machine, Moment, Save, Size, Updates};
+use super::{Aggregator, Groups, Inputs, SaveAggregator};
+use crate::operators::{Data, Emitter, MOST_PENDING, Machine, Moment, Recorder, Save, Size, Updates};
 use crate::runtime::Diff;
 use crate::spill::Pressure;
 
@@ -11,11 +11,13 @@ use crate::spill::Pressure;
 pub(crate) struct Reduce<K, A: Aggregator> {
     pub(crate) aggregator: A,
     pub(crate) groups: Groups<K, A>,
+    recorder: Recorder<(K, A::Input), K>,
+    unrecorded: Inputs<K, A>,
 }
 
 impl<K, A: Aggregator> Reduce<K, A> {
     pub(crate) fn new(aggregator: A) -> Self {
-        Self { aggregator, groups: Groups::default() }
+        Self { aggregator, groups: Groups::default(), recorder: Recorder::default(), unrecorded: Vec::new() }
     }
 }
 
@@ -24,6 +26,9 @@ impl<K: Data, A: Aggregator> Machine for Reduce<K, A> {
     type Output = (K, A::Output);
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Self::Input>, output: &mut Emitter<Self::Output>) {
+        if self.recorder.is_on() {
+            self.unrecorded.extend(updates.as_slice().iter().map(|(input, _, diff)| (input.clone(), *diff)));
+        }
         let hashes = self.groups.thaw(&mut self.aggregator, updates.as_slice().iter().map(|((key, _), ..)| key));
         let mut current = updates.as_slice().first().map_or(0, |update| update.1);
         for (index, (update, step, diff)) in updates.enumerate() {
@@ -51,7 +56,19 @@ impl<K: Data, A: Aggregator> Machine for Reduce<K, A> {
 }
 
 impl<K: Data, A: SaveAggregator> Save for Reduce<K, A> {
+    type Slot = K;
+
     fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff)) {
         self.groups.save(&mut self.aggregator, save);
+    }
+
+    fn record_to(&mut self, recorder: Recorder<Self::Input, Self::Slot>) {
+        self.recorder = recorder;
+    }
+
+    fn record_pending(&mut self, all: bool) {
+        if all || self.unrecorded.len() >= MOST_PENDING {
+            self.groups.record(&mut self.aggregator, std::mem::take(&mut self.unrecorded), &mut self.recorder);
+        }
     }
 }

@@ -1,11 +1,12 @@
 //! Top-N: the first rows of each group.
 
 use std::any::Any;
+use std::convert::Infallible;
 
 use serde::{Deserialize, Serialize};
 
 use crate::operators::state::{Leaders, MOST_FROZEN_ROWS, Spill, SpillMap};
-use crate::operators::{Data, Emitter, Machine, Moment, Save, Size, Updates, consolidate};
+use crate::operators::{Data, Emitter, Machine, Moment, Recorder, Save, Size, Updates, consolidate};
 use crate::runtime::{Diff, Step};
 use crate::spill::{Account, Pressure};
 
@@ -34,6 +35,7 @@ pub(crate) struct Top<K, S, V> {
     touched: Vec<usize>,
     /// What the groups hold.
     held: Size,
+    recorder: Recorder<(K, (S, V))>,
 }
 
 /// Rows with their ranks and copies.
@@ -121,7 +123,14 @@ impl<S: Data, V: Data> Group<S, V> {
 
 impl<K: Data, S: Data, V: Data> Top<K, S, V> {
     pub(crate) fn new(ranks: Ranks, append_only: bool) -> Self {
-        Self { groups: SpillMap::default(), ranks, append_only, touched: Vec::new(), held: Size::default() }
+        Self {
+            groups: SpillMap::default(),
+            ranks,
+            append_only,
+            touched: Vec::new(),
+            held: Size::default(),
+            recorder: Recorder::default(),
+        }
     }
 
     /// Emits the changes of the groups touched since the last call, and forgets those that emptied.
@@ -142,7 +151,12 @@ impl<K: Data, S: Data, V: Data> Top<K, S, V> {
                 output.emit((key.clone(), row), step, diff);
             }
 
-            while self.append_only && group.rows.len() > ranked && group.rows.pop_leader().is_some() {}
+            while self.append_only
+                && group.rows.len() > ranked
+                && let Some((row, copies)) = group.rows.pop_leader()
+            {
+                self.recorder.add(|| (key.clone(), row), -copies);
+            }
             group.is_touched = false;
             if group.rows.is_empty() {
                 self.groups.remove(entry);
@@ -170,10 +184,11 @@ impl<K: Data, S: Data, V: Data> Machine for Top<K, S, V> {
             let create = || Group { rows: Leaders::default(), shown: Vec::new(), cutoff: None, is_touched: false };
             let hash = self.groups.fetch(&hashes, index);
             let entry = self.groups.find_or_insert(hash, key, create);
-            let group = &mut self.groups[entry];
+            let (key, group) = self.groups.entry_mut(entry);
             let matters = group.cutoff.as_ref().is_none_or(|cutoff| row.0 <= *cutoff);
             if matters || !self.append_only {
                 self.held -= group.size();
+                self.recorder.add(|| (key.clone(), row.clone()), diff);
                 group.rows.update(row, diff, needed);
                 self.held += group.size();
             }
@@ -200,9 +215,15 @@ impl<K: Data, S: Data, V: Data> Machine for Top<K, S, V> {
 }
 
 impl<K: Data, S: Data, V: Data> Save for Top<K, S, V> {
+    type Slot = Infallible;
+
     fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff)) {
         self.groups.for_each(&mut self.held, |key, group, _| {
             group.rows.for_each(|row, copies| save((key.clone(), row.clone()), copies));
         });
+    }
+
+    fn record_to(&mut self, recorder: Recorder<Self::Input>) {
+        self.recorder = recorder;
     }
 }

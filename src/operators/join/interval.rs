@@ -1,6 +1,7 @@
 //! The `WITHIN` join of two streams.
 
 use std::any::Any;
+use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::condition::{Condition, Outcomes};
 use super::{Joined, Side, Wanted, pair_copies};
 use crate::operators::state::{Deadlines, Freezer, MOST_FROZEN_ROWS, SortedMap, Spill, SpillMap, heap_bytes};
-use crate::operators::{Data, Emitter, Machine, Moment, Save, Size, Update, Updates};
+use crate::operators::{Data, Emitter, Machine, Moment, Recorder, Save, Size, Update, Updates};
 use crate::runtime::{Clock, Diff, Step, StreamTime};
 use crate::spill::{Account, Pressure};
 
@@ -63,6 +64,7 @@ pub(crate) struct IntervalJoin<K, L, R, F> {
     /// How many events have come, which gives each a place of its own.
     arrivals: u64,
     held: Size,
+    recorder: Recorder<(K, Event<L, R>)>,
 }
 
 impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJoin<K, L, R, F> {
@@ -77,6 +79,7 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
             deadlines: [LEFT, RIGHT].map(|_| Deadlines::new(|(.., key): &(Place, u32, K)| heap_bytes(key))),
             arrivals: 0,
             held: Size::default(),
+            recorder: Recorder::default(),
         }
     }
 
@@ -124,16 +127,18 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
                     };
                     let mut outcomes =
                         Outcomes::of_left(self.condition.as_mut(), (key, &value, step, diff), candidates);
-                    rights.visit_mut(near, |_, right| {
+                    rights.visit_mut(near, |&place, right| {
                         if outcomes.next_passes() {
                             emit(&value, &right.value, right.copies);
-                            right.is_matched = true;
+                            right.mark_matched(key, place, Side::Right, &mut self.recorder);
                             is_matched = true;
                         }
                         ControlFlow::Continue(())
                     });
                 }
-                hold(lefts, place, Held { value, copies: diff, is_matched }, &mut self.held);
+                let held = Held { value, copies: diff, is_matched };
+                self.recorder.add(|| held.saved(key, place, Side::Left), diff);
+                hold(lefts, place, held, &mut self.held);
             }
             Side::Right(value) => {
                 if can_match {
@@ -142,16 +147,18 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
                     };
                     let mut outcomes =
                         Outcomes::of_right(self.condition.as_mut(), (key, &value, step, diff), candidates);
-                    lefts.visit_mut(near, |_, left| {
+                    lefts.visit_mut(near, |&place, left| {
                         if outcomes.next_passes() {
                             emit(&left.value, &value, left.copies);
-                            left.is_matched = true;
+                            left.mark_matched(key, place, Side::Left, &mut self.recorder);
                             is_matched = true;
                         }
                         ControlFlow::Continue(())
                     });
                 }
-                hold(rights, place, Held { value, copies: diff, is_matched }, &mut self.held);
+                let held = Held { value, copies: diff, is_matched };
+                self.recorder.add(|| held.saved(key, place, Side::Right), diff);
+                hold(rights, place, held, &mut self.held);
             }
         }
     }
@@ -189,9 +196,11 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
         let (lefts, rights) = &mut self.events[entry];
         let (alone, copies) = if side == LEFT {
             let Some(left) = release(lefts, place, &mut self.held) else { return };
+            self.recorder.add(|| left.saved(&key, place, Side::Left), -left.copies);
             (self.wanted.left(&left.value, left.is_matched), left.copies)
         } else {
             let Some(right) = release(rights, place, &mut self.held) else { return };
+            self.recorder.add(|| right.saved(&key, place, Side::Right), -right.copies);
             (self.wanted.right(&right.value, right.is_matched), right.copies)
         };
         if lefts.is_empty() && rights.is_empty() {
@@ -208,12 +217,14 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
     /// The input has ended, so no match can come any more.
     fn close(&mut self, step: Step, output: &mut Emitter<(K, Joined<L, R>)>) {
         self.events.take_all(&mut self.held, |key, (lefts, rights), held| {
-            lefts.scan(.., |_, left| {
+            lefts.scan(.., |&place, left| {
+                self.recorder.add(|| left.saved(&key, place, Side::Left), -left.copies);
                 if let Some(row) = self.wanted.left(&left.value, left.is_matched) {
                     output.emit((key.clone(), row), step, left.copies);
                 }
             });
-            rights.scan(.., |_, right| {
+            rights.scan(.., |&place, right| {
+                self.recorder.add(|| right.saved(&key, place, Side::Right), -right.copies);
                 if let Some(row) = self.wanted.right(&right.value, right.is_matched) {
                     output.emit((key.clone(), row), step, right.copies);
                 }
@@ -221,6 +232,28 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
             held.discard((lefts, rights));
         });
         self.deadlines.iter_mut().for_each(Deadlines::clear);
+    }
+}
+
+impl<V: Clone> Held<V> {
+    /// As a checkpoint has it.
+    fn saved<K: Clone, L, R>(&self, key: &K, (time, _): Place, side: fn(V) -> Side<L, R>) -> (K, Event<L, R>) {
+        (key.clone(), Event { time, side: side(self.value.clone()), is_matched: self.is_matched })
+    }
+
+    #[inline]
+    fn mark_matched<K: Clone, L, R>(
+        &mut self,
+        key: &K,
+        place: Place,
+        side: fn(V) -> Side<L, R>,
+        recorder: &mut Recorder<(K, Event<L, R>)>,
+    ) {
+        if !self.is_matched {
+            recorder.add(|| self.saved(key, place, side), -self.copies);
+            self.is_matched = true;
+            recorder.add(|| self.saved(key, place, side), self.copies);
+        }
     }
 }
 
@@ -304,14 +337,16 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64) + 'static>
 }
 
 impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64) + 'static> Save for IntervalJoin<K, L, R, F> {
+    type Slot = Infallible;
+
     fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff)) {
         self.events.for_each(&mut self.held, |key, (lefts, rights), _| {
-            let mut save = |&(time, _): &Place, side, is_matched, copies| {
-                save((key.clone(), Event { time, side, is_matched }), copies);
-            };
-            lefts.scan(.., |place, left| save(place, Side::Left(left.value.clone()), left.is_matched, left.copies));
-            rights
-                .scan(.., |place, right| save(place, Side::Right(right.value.clone()), right.is_matched, right.copies));
+            lefts.scan(.., |&place, left| save(left.saved(key, place, Side::Left), left.copies));
+            rights.scan(.., |&place, right| save(right.saved(key, place, Side::Right), right.copies));
         });
+    }
+
+    fn record_to(&mut self, recorder: Recorder<Self::Input>) {
+        self.recorder = recorder;
     }
 }

@@ -40,7 +40,7 @@ impl<D: Data> ClosedRows<D> {
         clock: &Clock,
         moment: Moment<'_>,
         before: Step,
-        output: &mut Emitter<D>,
+        mut delete: impl FnMut(D, Step),
     ) {
         let due = |end: i64| {
             clock.reaches(lifetime.deleted_at(end)).map(|step| moment.of(step)).filter(|step| *step < before)
@@ -48,7 +48,7 @@ impl<D: Data> ClosedRows<D> {
         while let Some((end, row)) = self.rows.pop_if(|(end, _)| due(*end).is_some())
             && let Some(step) = due(end)
         {
-            output.emit(row, step, -1);
+            delete(row, step);
         }
     }
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use super::Lifetime;
 use super::closed::ClosedRows;
-use crate::operators::group::{Aggregator, Groups, SaveAggregator};
+use crate::operators::group::{Aggregator, Groups, Inputs, SaveAggregator, SaveOutput};
 use crate::operators::state::{Deadlines, Freezer, SpillMap};
-use crate::operators::{Data, Emitter, Machine, Moment, Save, Size, Update, Updates};
+use crate::operators::{Data, Emitter, MOST_PENDING, Machine, Moment, Recorder, Save, Size, Update, Updates};
 use crate::runtime::{Clock, Diff, Step};
 use crate::spill::{Account, Pressure, decode, encode_into};
 
@@ -26,6 +26,9 @@ pub(crate) struct FixedWindows<K, A: Aggregator, F> {
     /// The ends of the windows that have changed since they were last shown.
     touched: Vec<i64>,
     closed: ClosedRows<(K, A::Output)>,
+    recorder: Recorder<(K, A::Input), K>,
+    unrecorded: Inputs<K, A>,
+    save_output: Option<SaveOutput<A>>,
 }
 
 /// What the open windows in memory hold.
@@ -46,6 +49,9 @@ impl<K: Data, A: Aggregator, F: Fn(&K) -> i64> FixedWindows<K, A, F> {
             held: Held { aggregator, size: Size::default() },
             touched: Vec::new(),
             closed: ClosedRows::default(),
+            recorder: Recorder::default(),
+            unrecorded: Vec::new(),
+            save_output: None,
         }
     }
 
@@ -85,11 +91,19 @@ impl<K: Data, A: Aggregator, F: Fn(&K) -> i64> FixedWindows<K, A, F> {
                 let Some((entry, step)) = self.open.find(hash, &end).zip(due(end)) else { continue };
                 let (_, groups) = self.open.remove(entry);
                 self.held.size -= groups.size();
-                groups
-                    .close(&mut self.held.aggregator, |row| self.closed.close(&self.lifetime, end, row, step, output));
+                groups.close(&mut self.held.aggregator, |(key, result)| {
+                    if let Some(save_output) = self.save_output {
+                        self.recorder.forget(|| key.clone());
+                        self.recorder.add(|| (key.clone(), save_output(&result)), 1);
+                    }
+                    self.closed.close(&self.lifetime, end, (key, result), step, output);
+                });
             }
         }
-        self.closed.delete(&self.lifetime, &self.clock, moment, before, output);
+        self.closed.delete(&self.lifetime, &self.clock, moment, before, |row, step| {
+            self.recorder.forget(|| row.0.clone());
+            output.emit(row, step, -1);
+        });
     }
 }
 
@@ -148,6 +162,9 @@ impl<K: Data, A: Aggregator, F: Fn(&K) -> i64 + 'static> Machine for FixedWindow
         if self.open.has_spilled() {
             self.thaw(updates.as_slice());
         }
+        if self.recorder.is_on() {
+            self.unrecorded.extend(updates.as_slice().iter().map(|(input, _, diff)| (input.clone(), *diff)));
+        }
         let mut current = None;
         for (update, step, diff) in updates {
             if current != Some(step) {
@@ -200,10 +217,36 @@ impl<K: Data, A: Aggregator, F: Fn(&K) -> i64 + 'static> Machine for FixedWindow
 }
 
 impl<K: Data, A: SaveAggregator, F: Fn(&K) -> i64 + 'static> Save for FixedWindows<K, A, F> {
+    type Slot = K;
+
     fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff)) {
         self.open.for_each(&mut self.held, |_, groups, held| groups.save(&mut held.aggregator, save));
         for (key, output) in self.closed.rows() {
-            save((key, self.held.aggregator.save_output(&output)), 1);
+            save((key, A::save_output(&output)), 1);
+        }
+    }
+
+    fn record_to(&mut self, recorder: Recorder<Self::Input, Self::Slot>) {
+        self.recorder = recorder;
+        self.save_output = Some(A::save_output);
+    }
+
+    fn record_pending(&mut self, all: bool) {
+        if !all && self.unrecorded.len() < MOST_PENDING {
+            return;
+        }
+        let mut by_end: BTreeMap<i64, Inputs<K, A>> = BTreeMap::new();
+        for input in std::mem::take(&mut self.unrecorded) {
+            by_end.entry((self.window_end)(&input.0.0)).or_default().push(input);
+        }
+        let hashes = self.open.thaw(by_end.keys(), &mut self.held);
+        for ((end, inputs), hash) in by_end.into_iter().zip(hashes) {
+            // One that has closed was recorded then.
+            if let Some(entry) = self.open.find(hash, &end) {
+                self.held.change(&mut self.open[entry], |groups, aggregator| {
+                    groups.record(aggregator, inputs, &mut self.recorder)
+                });
+            }
         }
     }
 }

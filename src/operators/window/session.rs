@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 
 use super::Lifetime;
 use super::closed::ClosedRows;
-use crate::operators::group::{Aggregator, FrozenGroup, SaveAggregator, state_of};
+use crate::operators::group::{Aggregator, FrozenGroup, SaveAggregator, SaveOutput, state_of};
 use crate::operators::state::{Freezer, SortedMap, SpillMap};
-use crate::operators::{Data, Emitter, Grain, Machine, Moment, Save, Size, Update, Updates};
+use crate::operators::{Data, Emitter, Grain, MOST_PENDING, Machine, Moment, Recorder, Save, Size, Update, Updates};
 use crate::runtime::{Clock, Diff, Step};
 use crate::spill::{Account, Pressure, decode, encode_into};
 
@@ -31,6 +31,7 @@ impl Span {
     }
 }
 
+type Event<K, A> = (K, (Span, <A as Aggregator>::Input));
 type Row<K, A> = ((K, Span), <A as Aggregator>::Output);
 
 /// An aggregate over sessions. It gives each late event to `late`, with the grace that would have kept it.
@@ -49,11 +50,15 @@ pub(crate) struct Sessions<K, A: Aggregator, F> {
     /// The key and one instant of each session that has yet to be shown.
     touched: Vec<(K, i64)>,
     closed: ClosedRows<Row<K, A>>,
+    recorder: Recorder<Event<K, A>, (K, Span)>,
+    unrecorded: Vec<(K, Span)>,
+    save_output: Option<SaveOutput<A>>,
 }
 
 struct Session<A: Aggregator> {
     state: A::State,
     shown: Option<A::Output>,
+    may_be_recorded: bool,
 }
 
 /// What the open sessions in memory hold.
@@ -76,6 +81,9 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
             deadlines: SortedMap::default(),
             touched: Vec::new(),
             closed: ClosedRows::default(),
+            recorder: Recorder::default(),
+            unrecorded: Vec::new(),
+            save_output: None,
         }
     }
 
@@ -137,7 +145,10 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
         let mut merged = None;
         let mut is_touched = false;
         for span in near {
-            let Some(Session { state, shown }) = sessions.remove(&span) else { continue };
+            let Some(Session { state, shown, may_be_recorded }) = sessions.remove(&span) else { continue };
+            if may_be_recorded {
+                self.recorder.forget(|| (key.clone(), span));
+            }
             match shown {
                 Some(old) => output.emit(((key.clone(), span), old), shown_at, -1),
                 None => is_touched = true,
@@ -148,10 +159,17 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
             }
         }
         // Puts them back as one session, with the event.
-        let create = || Session { state: merged.unwrap_or_else(|| self.held.aggregator.create()), shown: None };
+        let create = || Session {
+            state: merged.unwrap_or_else(|| self.held.aggregator.create()),
+            shown: None,
+            may_be_recorded: !self.recorder.is_on(),
+        };
         let session = sessions.get_or_insert(joined, create);
         self.held.aggregator.add(&mut session.state, input, diff);
         self.held.size += size_of_sessions(sessions);
+        if self.recorder.is_on() {
+            self.unrecorded.push((key.clone(), joined));
+        }
         if !is_touched && !self.lifetime.emit_final {
             self.touched.push((key.clone(), joined.end));
         }
@@ -200,7 +218,10 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
             let through = if moment.round.closing == Some(step) { i64::MAX } else { end };
             self.close_through(key, through, moment.of(step), output);
         }
-        self.closed.delete(&self.lifetime, &self.clock, moment, before, output);
+        self.closed.delete(&self.lifetime, &self.clock, moment, before, |row, step| {
+            self.recorder.forget(|| row.0.clone());
+            output.emit(row, step, -1);
+        });
     }
 
     /// Closes a key's sessions that end at or before `end`, and sets a deadline for its next one.
@@ -213,10 +234,14 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
                 self.deadlines.get_or_insert((span.end, key), || ());
                 break;
             }
-            let Some(Session { mut state, shown }) = sessions.remove(&span) else { break };
+            let Some(Session { mut state, shown, .. }) = sessions.remove(&span) else { break };
             // A session can close within the commit that last changed it, before its turn to be shown.
             let is_unshown = shown.is_none() && !self.lifetime.emit_final;
             if let Some(result) = shown.or_else(|| self.held.aggregator.output(&mut state)) {
+                if let Some(save_output) = self.save_output {
+                    self.recorder.forget(|| (key.clone(), span));
+                    self.recorder.add(|| (key.clone(), (span, save_output(&result))), 1);
+                }
                 let row = ((key.clone(), span), result);
                 if is_unshown {
                     output.emit(row.clone(), step, 1);
@@ -249,8 +274,9 @@ impl<A: Aggregator> Freezer<SortedMap<Span, Session<A>>> for Held<A> {
 
     fn thaw(&mut self, bytes: &[u8]) -> SortedMap<Span, Session<A>> {
         let frozen: Vec<(Span, FrozenGroup<A>)> = decode(bytes);
-        let session =
-            |(span, (inputs, shown))| (span, Session { state: state_of(&mut self.aggregator, inputs), shown });
+        let session = |(span, (inputs, shown))| {
+            (span, Session { state: state_of(&mut self.aggregator, inputs), shown, may_be_recorded: true })
+        };
         let sessions = frozen.into_iter().map(session).collect();
         self.size += size_of_sessions(&sessions);
         sessions
@@ -328,6 +354,8 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64) + 'static> Machine for
 }
 
 impl<K: Data, A: SaveAggregator, F: FnMut(&K, i64, Step, i64) + 'static> Save for Sessions<K, A, F> {
+    type Slot = (K, Span);
+
     fn save(&mut self, save: &mut dyn FnMut(Self::Input, Diff)) {
         self.open.for_each(&mut self.held, |key, sessions, held| {
             for (span, session) in sessions.iter() {
@@ -335,7 +363,32 @@ impl<K: Data, A: SaveAggregator, F: FnMut(&K, i64, Step, i64) + 'static> Save fo
             }
         });
         for ((key, span), output) in self.closed.rows() {
-            save((key, (span, self.held.aggregator.save_output(&output))), 1);
+            save((key, (span, A::save_output(&output))), 1);
+        }
+    }
+
+    fn record_to(&mut self, recorder: Recorder<Self::Input, Self::Slot>) {
+        self.recorder = recorder;
+        self.save_output = Some(A::save_output);
+    }
+
+    fn record_pending(&mut self, all: bool) {
+        if !all && self.unrecorded.len() < MOST_PENDING {
+            return;
+        }
+        let mut unrecorded = std::mem::take(&mut self.unrecorded);
+        unrecorded.sort_unstable();
+        unrecorded.dedup();
+        let hashes = self.open.thaw(unrecorded.iter().map(|(key, _)| key), &mut self.held);
+        for ((key, span), hash) in unrecorded.into_iter().zip(hashes) {
+            // One that has grown is listed again, and one that has closed was recorded then.
+            let Some(session) = self.open.find(hash, &key).and_then(|entry| self.open[entry].get_mut(&span)) else {
+                continue;
+            };
+            session.may_be_recorded = true;
+            self.recorder.forget(|| (key.clone(), span));
+            let mut record = |input, diff| self.recorder.add(|| (key.clone(), (span, input)), diff);
+            self.held.aggregator.save(&session.state, &mut record);
         }
     }
 }

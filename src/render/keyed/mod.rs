@@ -55,7 +55,7 @@ pub(super) fn render<'scope>(
         let restored = map_containers(entries, "Restore", move |entries| splitter.split_saved(&entries));
         blocks = blocks.concat(restored.as_collection());
     }
-    builder.run_saving(setup, blocks, |block| block.route, table, SharedTable::save, as_chunks)
+    builder.run_saving(setup, blocks, |block| block.route, table, as_chunks)
 }
 
 fn gap_reporter(builder: &Builder<'_, '_>, operator: &Operator, layout: &TableLayout) -> GapReporter {

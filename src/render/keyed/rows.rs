@@ -4,9 +4,9 @@ use super::history::{Change, History};
 use super::versions::Versions;
 use crate::operators::Size;
 use crate::operators::state::{Address, Bitmap, KeyNumber, KeySet, NONE, Numbers, RowStore};
-use crate::render::chunk::CHUNK_ROWS;
 use crate::render::saved::StoredRow;
-use crate::runtime::{Round, Step};
+use crate::render::unrecorded::{Unrecorded, save_all};
+use crate::runtime::{Diff, Round, Step};
 use crate::spill::{Account, Pressure};
 use crate::value::{Batch, DataType, Row, RowWriter};
 
@@ -22,6 +22,7 @@ pub(in crate::render) struct KeyedRows {
     len: usize,
     /// The weight of the keys and rows that a compaction would drop.
     waste: usize,
+    pub(super) unrecorded: Unrecorded,
     pub(super) account: Account,
 }
 
@@ -35,6 +36,7 @@ impl KeyedRows {
             history: History::default(),
             len: 0,
             waste: 0,
+            unrecorded: Unrecorded::default(),
             account: account.clone(),
         }
     }
@@ -81,6 +83,7 @@ impl KeyedRows {
     pub(super) fn number(&mut self, keys: &Batch, adds: impl Fn(usize) -> bool) -> Vec<KeyNumber> {
         let numbers = self.keys.number(keys, adds);
         self.current.fill_to(self.keys.len());
+        self.unrecorded.note(numbers.iter().copied());
         self.current.forget_fetched();
         self.current.prefetch(numbers.iter().copied());
         if let Some(versions) = &mut self.versions {
@@ -125,6 +128,7 @@ impl KeyedRows {
             return;
         }
         self.waste = 0;
+        self.record_pending(true);
 
         let mut keys = Bitmap::of(self.keys.len(), |key| self.is_held(key));
         let mut rows = self.current.members(self.values.len());
@@ -156,37 +160,36 @@ impl KeyedRows {
         }
         self.values.retain(&rows, &self.account);
         self.keys.retain(&keys);
+        self.unrecorded.note_renumbered(&self.keys);
     }
 
     fn is_held(&self, key: usize) -> bool {
         self.current.get(key) != NONE || self.versions.as_ref().is_some_and(|versions| versions.has(key))
     }
 
-    /// Gives each key, with its [`StoredRow`].
-    pub(super) fn save(&self, save: &mut dyn FnMut(Row, Row)) {
-        let held = Bitmap::of(self.keys.len(), |key| self.is_held(key));
-        for start in (0..self.keys.len()).step_by(CHUNK_ROWS) {
-            self.save_keys(&held.within(start..start + CHUNK_ROWS), save);
-        }
-    }
-
-    /// They must all be held.
-    fn save_keys(&self, keys: &[KeyNumber], save: &mut dyn FnMut(Row, Row)) {
+    /// Each key's [`StoredRow`], if it is held.
+    fn saved_values(&self, keys: &[KeyNumber]) -> Vec<Option<(Row, Diff)>> {
         let rows = self.current.gather(keys);
         let present: Vec<Address> = rows.iter().copied().filter(|&row| row != NONE).collect();
         let mut values = self.values.gather(&present).pack().into_iter();
-        let mut versions = self.versions.as_ref().map(|versions| versions.gather(keys).into_iter());
+        let values = rows.iter().map(|&row| if row == NONE { None } else { values.next() });
+        let Some(versions) = &self.versions else { return values.map(|value| Some((value?, 1))).collect() };
+
         let mut writer = RowWriter::default();
-        for (key, row) in self.keys().gather(keys).pack().into_iter().zip(rows) {
-            let value = if row == NONE { None } else { values.next() };
-            let stored = match versions.as_mut().and_then(Iterator::next) {
-                Some(version) => {
-                    let stored = StoredRow { version: Some(version.bytes()), value: value.as_ref().map(Row::bytes) };
-                    Row::from_bytes(stored.with_version(&mut writer))
-                }
-                None => value.unwrap_or_default(),
-            };
-            save(key, stored);
-        }
+        let with_version = |(value, version): (Option<Row>, Row)| {
+            let stored = StoredRow { version: Some(version.bytes()), value: value.as_ref().map(Row::bytes) };
+            (value.is_some() || version != Row::EMPTY).then(|| (Row::from_bytes(stored.with_version(&mut writer)), 1))
+        };
+        values.zip(versions.gather(keys)).map(with_version).collect()
+    }
+
+    pub(super) fn save(&self, save: &mut dyn FnMut((Row, Row), Diff)) {
+        save_all(&self.keys, &|keys| self.saved_values(keys), save);
+    }
+
+    pub(super) fn record_pending(&mut self, all: bool) {
+        let mut unrecorded = std::mem::take(&mut self.unrecorded);
+        unrecorded.record(all, &self.keys, &|keys| self.saved_values(keys));
+        self.unrecorded = unrecorded;
     }
 }

@@ -11,6 +11,8 @@ use crate::operators::state::{Address, NONE, Numbers, ROWS_AHEAD};
 use crate::operators::{Division, Emitter, Ended, Machine, Moment, Size, Updates};
 use crate::plan::physical::TableLayout;
 use crate::render::chunk::{CHUNK_ROWS, Chunk, emit};
+use crate::render::saving::{SaveRows, StateChanges};
+use crate::render::unrecorded::Unrecorded;
 use crate::runtime::{Diff, Round, Step, TRUNCATE};
 use crate::spill::Pressure;
 use crate::value::{Batch, Row};
@@ -68,9 +70,20 @@ impl SharedTable {
         rows.compact();
         rows.size()
     }
+}
 
-    pub(super) fn save(&mut self, save: &mut dyn FnMut((Row, Row), Diff)) {
-        self.rows().save(&mut |key, stored| save((key, stored), 1));
+impl SaveRows for SharedTable {
+    fn save(&mut self, save: &mut dyn FnMut((Row, Row), Diff)) {
+        self.rows().save(save);
+    }
+
+    fn record_to(&mut self, changes: StateChanges) {
+        let rows = &mut *self.rows();
+        rows.unrecorded = Unrecorded::new(changes.recorder(), &rows.keys);
+    }
+
+    fn record_pending(&mut self, all: bool) {
+        self.rows().record_pending(all);
     }
 }
 
@@ -169,6 +182,7 @@ impl KeyedTable {
     #[cold]
     fn clear(&mut self, step: Step) {
         let keys = self.rows.keys.len();
+        self.rows.unrecorded.note(0..keys as u32);
         self.cleared = Some((step, take(&mut self.rows.current)));
         self.rows.current.fill_far_to(keys, &self.rows.account);
         if let Some(versions) = &mut self.rows.versions {

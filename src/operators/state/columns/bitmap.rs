@@ -53,7 +53,16 @@ impl Bitmap {
 
     /// Those in a range, in order.
     pub(crate) fn within(&self, range: Range<usize>) -> Vec<u32> {
-        range.filter(|&number| self.contains(number)).map(|number| number as u32).collect()
+        let mut members = Vec::new();
+        for word in range.start / BITS..range.end.div_ceil(BITS).min(self.words.len()) {
+            let mut bits = self.words[word];
+            while bits != 0 {
+                let number = word * BITS + bits.trailing_zeros() as usize;
+                members.extend(range.contains(&number).then_some(number as u32));
+                bits &= bits - 1;
+            }
+        }
+        members
     }
 
     /// Gives each member's position among them all, which is its number once the others have gone.

@@ -1,0 +1,79 @@
+//! What some state files hold, and how much of that is dead.
+
+use std::collections::BTreeMap;
+
+use super::directory::Directory;
+use super::saved::Saver;
+use super::state_file::{Extent, StateFrame, for_each_frame};
+use crate::Result;
+use crate::plan::RelationId;
+use crate::runtime::Diff;
+use crate::value::Row;
+
+#[derive(Clone, Default)]
+pub(super) struct Census {
+    /// Since their relations were last cleared.
+    pub(super) savers: BTreeMap<Saver, Counts>,
+    /// How often each relation has been cleared.
+    pub(super) clearings: BTreeMap<RelationId, usize>,
+    /// The entries that this took away.
+    cleared: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Counts {
+    entries: u64,
+    /// Those of them with a diff of 0, and those with a negative one.
+    pub(super) forgetting: u64,
+    pub(super) retracting: u64,
+}
+
+impl Census {
+    /// It also checks every frame.
+    pub(super) fn of(directory: &Directory, files: &[Extent]) -> Result<Self> {
+        let mut census = Self::default();
+        for_each_frame(directory, files, |frame| {
+            match frame {
+                StateFrame::Cleared(relation) => census.clear(relation),
+                StateFrame::Changes(state) => census.count((state.relation, state.id), &state.entries),
+            }
+            Ok(())
+        })?;
+        Ok(census)
+    }
+
+    pub(super) fn has(&self, relation: RelationId) -> bool {
+        self.savers.keys().any(|(own, _)| *own == relation)
+    }
+
+    pub(super) fn clear(&mut self, relation: RelationId) {
+        *self.clearings.entry(relation).or_default() += 1;
+        let cleared = self.savers.extract_if(.., |(own, _), _| *own == relation);
+        self.cleared += cleared.map(|(_, counts)| counts.entries).sum::<u64>();
+    }
+
+    pub(super) fn count(&mut self, saver: Saver, entries: &[((Row, Row), Diff)]) {
+        let counts = self.savers.entry(saver).or_default();
+        counts.entries += entries.len() as u64;
+        counts.forgetting += entries.iter().filter(|(_, diff)| *diff == 0).count() as u64;
+        counts.retracting += entries.iter().filter(|(_, diff)| *diff < 0).count() as u64;
+    }
+
+    /// Adds a file that was merged from those before its own, and so has only live entries.
+    pub(super) fn add_merged(&mut self, merged: Self) {
+        for (saver @ (relation, _), counts) in merged.savers {
+            if self.clearings.contains_key(&relation) {
+                self.cleared += counts.entries;
+            } else {
+                self.savers.entry(saver).or_default().entries += counts.entries;
+            }
+        }
+    }
+
+    /// Whether half of the entries are dead, if each that forgets or retracts takes one other with it.
+    pub(super) fn is_half_dead(&self) -> bool {
+        let sum = |count: fn(&Counts) -> u64| self.savers.values().map(count).sum::<u64>();
+        let dead = self.cleared + 2 * sum(|counts| counts.forgetting + counts.retracting);
+        2 * dead > self.cleared + sum(|counts| counts.entries)
+    }
+}

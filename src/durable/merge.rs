@@ -1,0 +1,62 @@
+//! Merging state files into one that has only their live entries, on a thread of its own.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+
+use super::census::Census;
+use super::directory::{Directory, write_failure};
+use super::live_state::for_each_live;
+use super::state_file::{Extent, StateWriter};
+use crate::runtime::panic_error;
+use crate::spill::Memory;
+use crate::{Error, ErrorKind, Result};
+
+/// Dropping it gives the work up.
+pub(super) struct Merge {
+    thread: Option<JoinHandle<Result<(Extent, Census)>>>,
+    is_cancelled: Arc<AtomicBool>,
+}
+
+impl Merge {
+    /// The new file gets this `number`.
+    pub(super) fn start(directory: Arc<Directory>, files: Vec<Extent>, number: u64, memory: Memory) -> Result<Self> {
+        let is_cancelled = Arc::new(AtomicBool::new(false));
+        let flag = is_cancelled.clone();
+        let merge = move || {
+            let failure = |cause| write_failure(&directory.state_path(number), &cause);
+            let census = Census::of(&directory, &files)?;
+            let mut writer = StateWriter::create(&directory, number).map_err(failure)?;
+            let mut merged = Census::default();
+            for_each_live(&directory, &files, &census, &memory, &mut |state| {
+                if flag.load(Ordering::Relaxed) {
+                    return Err(Error::new(ErrorKind::Cancelled, "the merge was given up"));
+                }
+                merged.count((state.relation, state.id), &state.entries);
+                writer.write((state.relation, state.id), &state.entries).map_err(failure)
+            })?;
+            Ok((writer.sync().map_err(failure)?, merged))
+        };
+        let thread = thread::Builder::new().name("merge".to_owned()).spawn(merge);
+        Ok(Self { thread: Some(thread.map_err(|cause| Error::io("start a thread", &cause))?), is_cancelled })
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.thread.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
+    /// Gives the new file, which is durable, and what it holds.
+    pub(super) fn wait(mut self) -> Result<(Extent, Census)> {
+        let thread = self.thread.take().expect("only this and dropping take it");
+        thread.join().unwrap_or_else(|panic| Err(panic_error(&*panic)))
+    }
+}
+
+impl Drop for Merge {
+    fn drop(&mut self) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
+        if let Some(thread) = self.thread.take() {
+            _ = thread.join();
+        }
+    }
+}
