@@ -1,5 +1,6 @@
 //! The files of a state directory, and the order in which they replace one another.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -7,13 +8,16 @@ use std::sync::Arc;
 
 use super::disk::{create_private_directory, private_file, sync_directory};
 use super::frame::{HEADER_BYTES, Header};
-use crate::spill::Disk;
+use crate::spill::{Disk, Memory, MemoryOptions};
 use crate::{Error, ErrorKind, Result};
 
 const CHECKPOINT: &str = "checkpoint";
 const UNFINISHED_CHECKPOINT: &str = "checkpoint.new";
 const LOG_PREFIX: &str = "log-";
 const STATE_PREFIX: &str = "state-";
+const CACHE: &str = "cache";
+const UNFINISHED_CACHE: &str = "cache.new";
+const CACHE_PREFIX: &str = "cache-";
 
 /// A directory that this process has locked.
 pub(super) struct Directory {
@@ -67,13 +71,16 @@ impl Directory {
         self.path.join(format!("{STATE_PREFIX}{number}"))
     }
 
+    /// For files in it that are read and written as spilled state is, but do not count as that.
+    pub(super) fn memory(&self) -> Memory {
+        Memory::new(MemoryOptions { folder: Some(self.path.clone()), ..MemoryOptions::default() }, self.disk.clone())
+    }
+
     /// A new directory can have an empty first log and no checkpoint. Any other log means that the checkpoint was lost.
     pub(super) fn is_new(&self) -> bool {
-        let is_empty_first_log = |path: &Path| {
-            path == self.log_path(0) && fs::metadata(path).map_or(0, |metadata| metadata.len()) <= HEADER_BYTES
-        };
-        let logs = self.numbered(LOG_PREFIX).unwrap_or_default();
-        !self.checkpoint_path().exists() && logs.iter().all(|path| is_empty_first_log(path))
+        let is_empty = |log: u64| fs::metadata(self.log_path(log)).map_or(0, |metadata| metadata.len()) <= HEADER_BYTES;
+        let logs = self.numbers(LOG_PREFIX).unwrap_or_default();
+        !self.checkpoint_path().exists() && logs.into_iter().all(|log| log == 0 && is_empty(log))
     }
 
     /// Begins the log of a generation. It comes before its checkpoint, so that a checkpoint with no log can only be damage.
@@ -122,19 +129,13 @@ impl Directory {
 
     /// Removes what belongs to any other generation than this, whose state files have these numbers.
     pub(super) fn remove_leftovers(&self, generation: u64, numbers: impl Iterator<Item = u64>) -> io::Result<()> {
-        let kept: Vec<PathBuf> =
-            numbers.map(|number| self.state_path(number)).chain([self.log_path(generation)]).collect();
-        for path in [self.numbered(LOG_PREFIX)?, self.numbered(STATE_PREFIX)?]
-            .concat()
-            .iter()
-            .filter(|path| !kept.contains(path))
-        {
-            fs::remove_file(path)?;
+        for log in self.numbers(LOG_PREFIX)?.into_iter().filter(|log| *log != generation) {
+            fs::remove_file(self.log_path(log))?;
         }
-        match fs::remove_file(self.path.join(UNFINISHED_CHECKPOINT)) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed,
+        for &number in self.numbers(STATE_PREFIX)?.difference(&numbers.collect()) {
+            fs::remove_file(self.state_path(number))?;
         }
+        remove_if_there(&self.path.join(UNFINISHED_CHECKPOINT))
     }
 
     /// Makes the directory's own name durable.
@@ -156,18 +157,57 @@ impl Directory {
         Ok(file)
     }
 
-    /// The files whose names are this and then a number.
-    fn numbered(&self, prefix: &str) -> io::Result<Vec<PathBuf>> {
-        let mut paths = Vec::new();
+    /// The numbers of the files whose names are this and then a number.
+    fn numbers(&self, prefix: &str) -> io::Result<BTreeSet<u64>> {
+        let mut numbers = BTreeSet::new();
         for file in fs::read_dir(&self.path)? {
-            let file = file?;
-            let name = file.file_name();
-            let number = name.to_str().and_then(|name| name.strip_prefix(prefix));
-            if number.is_some_and(|number| number.parse::<u64>().is_ok()) {
-                paths.push(file.path());
-            }
+            numbers.extend(file?.file_name().to_str().and_then(|name| name.strip_prefix(prefix)?.parse::<u64>().ok()));
         }
-        Ok(paths)
+        Ok(numbers)
+    }
+}
+
+/// The files of the cache of tables.
+impl Directory {
+    pub(super) fn cache_manifest_path(&self) -> PathBuf {
+        self.path.join(CACHE)
+    }
+
+    pub(super) fn cache_path(&self, number: u64) -> PathBuf {
+        self.path.join(format!("{CACHE_PREFIX}{number}"))
+    }
+
+    pub(super) fn cache_numbers(&self) -> io::Result<BTreeSet<u64>> {
+        self.numbers(CACHE_PREFIX)
+    }
+
+    pub(super) fn create_cache_tail(&self, number: u64) -> io::Result<OpenFile> {
+        self.create(self.cache_path(number), number)
+    }
+
+    /// The file of runs, which has no header.
+    pub(super) fn create_cache_runs(&self, number: u64) -> io::Result<File> {
+        private_file().read(true).write(true).create_new(true).open(self.cache_path(number))
+    }
+
+    pub(super) fn replace_cache_manifest(&self, frames: &[u8]) -> io::Result<()> {
+        let mut manifest = self.create(self.path.join(UNFINISHED_CACHE), 0)?;
+        manifest.write(frames)?;
+        self.disk.rename(&manifest.path, &self.cache_manifest_path())
+    }
+
+    /// Removes the manifest, and the files with numbers below `end`.
+    pub(super) fn remove_cache(&self, end: u64) -> io::Result<()> {
+        remove_if_there(&self.cache_manifest_path())?;
+        remove_if_there(&self.path.join(UNFINISHED_CACHE))?;
+        self.cache_numbers()?.range(..end).try_for_each(|&number| fs::remove_file(self.cache_path(number)))
+    }
+}
+
+fn remove_if_there(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
     }
 }
 

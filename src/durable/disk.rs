@@ -32,9 +32,10 @@ pub(super) fn create_private_directory(path: &Path) -> io::Result<()> {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             match name.split_once('-') {
                 Some((kind, number)) => {
-                    ["log", "state", "spool", "events"].contains(&kind) && u64::from_str_radix(number, 16).is_ok()
+                    ["log", "state", "cache", "spool", "events"].contains(&kind)
+                        && u64::from_str_radix(number, 16).is_ok()
                 }
-                None => ["lock", "checkpoint", "checkpoint.new"].contains(&&*name),
+                None => ["lock", "checkpoint", "checkpoint.new", "cache", "cache.new"].contains(&&*name),
             }
         };
         let files = fs::read_dir(path)?.map(|file| Ok(file?.path())).collect::<io::Result<Vec<_>>>()?;

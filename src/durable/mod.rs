@@ -28,6 +28,7 @@ mod saved;
 mod spool;
 mod state_file;
 mod state_keeper;
+mod table_cache;
 
 pub(crate) use directory::new_run;
 pub(crate) use journal::Journal;
@@ -36,3 +37,4 @@ pub(crate) use recovery::{Recovered, Recovery};
 pub(crate) use rollback::{STOPPED, marks_at_stop, roll_back};
 pub(crate) use spool::Spool;
 pub(crate) use state_keeper::StateQueue;
+pub(crate) use table_cache::{CachedTables, Listing, TableCache};

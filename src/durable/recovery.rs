@@ -17,6 +17,7 @@ use super::log_writer::LogWriter;
 use super::rounds::ColumnTypes;
 use super::spool::Spool;
 use super::state_keeper::{Requests, StateKeeper, StateQueue};
+use super::table_cache::{CachedTables, TableCache};
 use super::{format1, plans};
 use crate::Result;
 use crate::connect::Marks;
@@ -41,6 +42,8 @@ pub(crate) struct Recovery {
     log: LogSummary,
     /// The whole catalog as of the log's end.
     catalog: CatalogChange,
+    /// The same, as queries see it.
+    names: Catalog,
 }
 
 /// What a state directory gives back, in the order in which an engine must take it.
@@ -58,6 +61,7 @@ impl Recovery {
         let directory = Arc::new(Directory::lock(path, disk)?);
         let queue = StateQueue::new();
         let mut old_state = Vec::new();
+        let mut names = Catalog::new(functions.clone());
         if directory.is_new() {
             let catalog = CatalogChange::default();
             let checkpoint = Checkpoint::new(new_run()?, Note::default(), catalog.clone(), Vec::new());
@@ -71,6 +75,7 @@ impl Recovery {
                 queue,
                 log,
                 catalog,
+                names,
             });
         }
 
@@ -90,7 +95,6 @@ impl Recovery {
             return Err(damaged(&checkpoint_path, "its manifest cannot be read"));
         }
 
-        let mut names = Catalog::new(functions.clone());
         let mut catalog = CatalogChange::default();
         for change in std::iter::once(&mut checkpoint.catalog).chain(&mut log.changes) {
             plans::adopt(change, &mut names, planner, path)?;
@@ -99,12 +103,23 @@ impl Recovery {
         let mut census = Census::of(&directory, &checkpoint.manifest.files)?;
         old_state.iter().for_each(|piece| census.count((piece.relation, piece.id), &piece.entries));
         plans::check_state(&checkpoint, &census, &checkpoint_path)?;
-        Ok(Self { directory, header: Some(header), checkpoint, census, old_state, queue, log, catalog })
+        Ok(Self { directory, header: Some(header), checkpoint, census, old_state, queue, log, catalog, names })
     }
 
     /// Where the changes to saved state go, once it has been restored.
     pub(crate) fn state_queue(&self) -> StateQueue {
         self.queue.0.clone()
+    }
+
+    /// The tables as an earlier process last showed them, if it has left a cache that can be believed.
+    pub(crate) fn cached_tables(&self, memory: &Memory) -> Option<CachedTables> {
+        CachedTables::read(&self.directory, self.run(), self.sequence().commit, &self.names, memory)
+    }
+
+    /// The cache that is to replace that one.
+    pub(crate) fn table_cache(&self, memory: &Memory) -> Result<TableCache> {
+        let cache = TableCache::new(self.directory.clone(), self.run().to_owned(), memory.clone());
+        cache.map_err(|cause| write_failure(&self.directory.path, &cause))
     }
 
     /// Where the sequence stood at the checkpoint.

@@ -10,6 +10,7 @@ use super::api::Engine;
 use super::demand::Demand;
 use super::settings::Settings;
 use super::shared::Shared;
+use super::writer::Writer;
 use crate::expr::Functions;
 use crate::{Cluster, Dialect, Result};
 
@@ -91,6 +92,12 @@ impl EngineBuilder {
         Self(Settings { temp_dir: Some(directory.into()), ..self.0 })
     }
 
+    /// Sets a function that has the program's allocator give freed memory back to the system. It is called while the
+    /// process is past its limit. Without it, what such an allocator keeps leaves less room for state.
+    pub fn release_memory_with(self, release: fn()) -> Self {
+        Self(Settings { release_memory: Some(release), ..self.0 })
+    }
+
     /// Limits all state to this many bytes, in memory and on disk: operators, tables and push queries. Past it, the
     /// largest view fails. If a source is larger than any view, writes that add rows are refused.
     pub fn max_state(self, bytes: u64) -> Self {
@@ -102,7 +109,7 @@ impl EngineBuilder {
         Self(Settings { state: Some(directory.into()), ..self.0 })
     }
 
-    /// Writes a checkpoint after this many commits. By default one is written when the log has outgrown the state.
+    /// Writes a checkpoint after this many commits. By default one is written for every 24 MiB of log.
     pub fn checkpoint_every(self, commits: u64) -> Self {
         Self(Settings { checkpoint_every: Some(commits), ..self.0 })
     }
@@ -120,9 +127,16 @@ impl EngineBuilder {
     }
 
     /// Starts the workers, and recovers any durable state.
+    ///
+    /// Large state may go on loading behind the engine. Queries are answered meanwhile, and all else waits.
     pub fn build(self) -> Result<Engine> {
-        let shared = Shared::start(&self.0, self.0.recovery()?, Demand::everything(), None)?;
-        shared.writer()?.open_to_sessions(&self.0.rebuilt)?;
+        let recovery = self.0.recovery()?;
+        // A source's file may have grown, and the first query is to see all of it.
+        let mut stored = recovery.iter().flat_map(|recovery| &recovery.catalog().created);
+        let has_files = stored.any(|planned| planned.entry.properties.text("PATH").is_some());
+        let rebuilt = self.0.rebuilt.clone();
+        let opening = Box::new(move |writer: &mut Writer| writer.open_to_sessions(&rebuilt));
+        let shared = Shared::start(&self.0, recovery, Demand::everything(), None, !has_files, opening)?;
         shared.start_ticker()?;
         Ok(Engine::new(shared, None))
     }

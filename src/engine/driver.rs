@@ -11,7 +11,7 @@ use super::session::Session;
 use super::settings::Settings;
 use super::shared::Shared;
 use super::statement::Outcome;
-use super::writer::{Asker, Mark};
+use super::writer::{Asker, Mark, Writer};
 use crate::durable::Recovery;
 use crate::plan::RelationId;
 use crate::sequence::Merge;
@@ -29,15 +29,21 @@ impl Driver {
         demand: Demand,
         listener: Arc<Mutex<dyn Listen>>,
         commit_every: u64,
+        may_answer_early: bool,
     ) -> Result<Self> {
-        let shared = Shared::start(settings, recovery, demand, Some(listener))?;
-        let mut writer = shared.writer()?;
-        writer.commit_every(commit_every);
-        writer.mark_outputs()?;
-        drop(writer);
+        let opening = Box::new(move |writer: &mut Writer| {
+            writer.commit_every(commit_every);
+            writer.mark_outputs()
+        });
+        let shared = Shared::start(settings, recovery, demand, Some(listener), may_answer_early, opening)?;
         let mut session = Session::new(shared);
         session.is_script = true;
         Ok(Self(session))
+    }
+
+    /// Whether sessions are answered from cached tables, and all else waits for the state to load.
+    pub(crate) fn is_loading(&self) -> bool {
+        self.0.shared.store.shows_cached()
     }
 
     /// Installs the script's new definitions, and gives what the user should know of them. The names that are `rebuilt`

@@ -12,6 +12,7 @@
 mod alarm;
 mod api;
 mod builder;
+mod caching;
 mod delivery;
 mod demand;
 mod draft;
@@ -20,6 +21,7 @@ mod explain;
 mod feeder;
 mod files;
 mod lateness;
+mod loading;
 mod mailbox;
 mod overlay;
 mod pipeline;
@@ -37,6 +39,7 @@ mod shared;
 mod state_limit;
 mod statement;
 mod stats;
+mod stretch;
 mod succession;
 #[cfg(test)]
 mod tests;

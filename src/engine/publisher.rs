@@ -10,6 +10,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 
 use super::alarm::Alarm;
+use super::caching::Caching;
 use super::delivery::{Committed, Delivery, Failed, Listener, lock};
 use super::demand::Demand;
 use super::lateness::LateLog;
@@ -45,6 +46,8 @@ pub(super) struct Publisher {
     pub(super) late_log: LateLog,
     /// `None` if there is no durable state.
     pub(super) state_queue: Option<StateQueue>,
+    /// `None` also if no session can ask.
+    pub(super) caching: Option<Caching>,
     /// What has come of the rounds that lead up to a trial.
     pub(super) seeded: Option<Settled>,
 }
@@ -113,7 +116,7 @@ impl Publisher {
         }
 
         let causes = self.find_failures(&mut settled);
-        let mut failed = self.fail(causes);
+        let mut failed = self.fail(causes)?;
         self.leave_out_failed(&mut settled);
         self.alarm.set(settled.alarm);
         if self.listener.is_some() {
@@ -196,6 +199,9 @@ impl Publisher {
                 let relations = created.iter().map(|entry| entry.relation.clone());
                 (catalog.clone(), relations.filter(|relation| self.demand.stores(relation)).collect())
             });
+            if let Some(caching) = &self.caching {
+                caching.note_commit(&self.store.snapshot(), number, new_tables.as_ref(), &for_readers)?;
+            }
             // With no sessions, nobody asks for the number of the commit.
             if self.demand.has_sessions || new_tables.is_some() || !for_readers.is_empty() {
                 self.store.publish(number, new_tables, for_readers);
@@ -290,7 +296,7 @@ impl Publisher {
         causes
     }
 
-    fn fail(&mut self, causes: Vec<(RelationId, Error)>) -> Vec<Failed> {
+    fn fail(&mut self, causes: Vec<(RelationId, Error)>) -> Result<Vec<Failed>> {
         let failed = self.roster.fail(causes);
         if !failed.is_empty() {
             let catalog = &self.roster.catalog;
@@ -300,8 +306,9 @@ impl Publisher {
             self.store.show_failures(catalog.failures(), &freed);
             self.progress.queries.review(catalog, &BTreeSet::new());
             self.progress.set_failures(catalog.failures().clone());
+            self.caching.as_ref().map_or(Ok(()), |caching| caching.note_failures(&self.store.snapshot()))?;
         }
-        failed
+        Ok(failed)
     }
 
     fn leave_out_failed(&mut self, settled: &mut Settled) {
@@ -339,7 +346,7 @@ impl Publisher {
         {
             match largest {
                 None => self.progress.queries.stop_largest(error),
-                Some(id) if !self.roster.catalog.are_sources(&[id]) => failed.extend(self.fail(vec![(id, error)])),
+                Some(id) if !self.roster.catalog.are_sources(&[id]) => failed.extend(self.fail(vec![(id, error)])?),
                 Some(_) => {
                     refusal = Some(error);
                     break;

@@ -11,7 +11,7 @@ use crate::expr::Functions;
 use crate::plan::{Planner, Rewrites};
 use crate::render::{Compute, Outcomes};
 use crate::runtime::{Cluster, MAX_WORKERS, check_worker_count};
-use crate::spill::{Disk, Memory, RealDisk};
+use crate::spill::{Disk, Memory, MemoryOptions, RealDisk};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Default)]
@@ -21,6 +21,7 @@ pub(crate) struct Settings {
     pub(super) max_state: Option<u64>,
     pub(super) memory_limit: Option<u64>,
     pub(super) temp_dir: Option<PathBuf>,
+    pub(super) release_memory: Option<fn()>,
     /// It is made from those when it is first needed.
     pub(super) memory: OnceLock<Memory>,
     pub(crate) state: Option<PathBuf>,
@@ -42,7 +43,8 @@ impl Settings {
 
     pub(crate) fn memory(&self) -> &Memory {
         let folder = || self.temp_dir.clone().or(if self.is_follower() { None } else { self.state.clone() });
-        self.memory.get_or_init(|| Memory::new(self.memory_limit, folder(), self.disk()))
+        let options = || MemoryOptions { limit: self.memory_limit, folder: folder(), release: self.release_memory };
+        self.memory.get_or_init(|| Memory::new(options(), self.disk()))
     }
 
     fn disk(&self) -> Arc<dyn Disk> {

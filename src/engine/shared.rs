@@ -6,9 +6,11 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::alarm::Alarm;
+use super::caching::Caching;
 use super::delivery::Listener;
 use super::demand::Demand;
 use super::lateness::LateLog;
+use super::loading::{Loading, Opening};
 use super::mailbox::Mailbox;
 use super::pipeline::Pipeline;
 use super::progress::Progress;
@@ -43,20 +45,30 @@ pub(super) struct Shared {
     pub(super) max_state: Option<u64>,
     publisher: Mailbox,
     publisher_thread: Option<JoinHandle<()>>,
+    loading_thread: Option<JoinHandle<()>>,
 }
 
 impl Shared {
     /// Starts the workers and the publisher, and recovers any durable state.
+    ///
+    /// If it `may_answer_early`, and the tables are cached, the recovery and the `opening` go on behind it.
     pub(super) fn start(
         settings: &Settings,
         recovery: Option<Recovery>,
         demand: Demand,
         listener: Option<Listener>,
+        may_answer_early: bool,
+        opening: Opening,
     ) -> Result<Arc<Self>> {
         let workers = settings.worker_count()?;
         let (compute, outcomes) = settings.start_workers()?;
         let store = Store::new(settings.functions.clone(), settings.memory());
         let progress = Arc::new(Progress::new(store.clone()));
+        let cached =
+            recovery.as_ref().filter(|recovery| may_answer_early && is_unchanged_by_restart(recovery, settings));
+        let cached = cached.and_then(|recovery| recovery.cached_tables(settings.memory()));
+        let cache = recovery.as_ref().map(|recovery| recovery.table_cache(settings.memory()));
+        let caching = cache.transpose()?.map(Caching::new);
         let demand = Arc::new(demand);
         let alarm = Arc::new(Alarm::default());
         let limit = settings.max_state.map(StateLimit::new);
@@ -66,6 +78,7 @@ impl Shared {
             outcomes,
             store: store.clone(),
             roster: Roster::new(demand.clone(), views.catalog().clone()),
+            caching: if demand.has_sessions { caching.clone() } else { None },
             demand,
             listener: listener.clone(),
             progress: progress.clone(),
@@ -79,32 +92,45 @@ impl Shared {
 
         let sequencer = Sequencer::new(workers, settings.functions.fixed_time());
         let pipeline = Pipeline::new(compute, publisher.clone(), progress.clone());
-        let shared = Arc::new(Self {
+        let mut shared = Self {
             writer: Arc::new(Mutex::new(Writer::new(sequencer, views, pipeline, store.clone(), listener))),
             next_id: Mutex::new(0),
             ticker: Mutex::new(None),
             alarm,
             idle_timeout: settings.idle_timeout,
             max_state: settings.max_state,
-            store,
+            store: store.clone(),
             progress,
             has_unread_files: true.into(),
             is_durable: recovery.is_some(),
             workers,
             publisher,
             publisher_thread: Some(publisher_thread),
-        });
-        if let Some(recovery) = recovery {
-            let recovered = shared.writer()?.recover(recovery, settings.checkpoint_every);
-            recovered.map_err(|error| blame_state(settings, error))?;
+            loading_thread: None,
+        };
+        let Some((recovery, caching)) = recovery.zip(caching) else {
+            opening(&mut *shared.writer()?)?;
+            return Ok(Arc::new(shared));
+        };
+        let is_cluster = settings.cluster.is_some();
+        let loading = Loading { recovery, checkpoint_every: settings.checkpoint_every, caching, is_cluster, opening };
+        match cached {
+            Some(tables) => {
+                store.show_cached(tables);
+                shared.loading_thread = Some(loading.spawn(shared.writer.clone(), store, shared.progress.clone())?);
+            }
+            None => loading.run(&mut *shared.writer()?)?,
         }
-        Ok(shared)
+        Ok(Arc::new(shared))
     }
 
     /// Takes a turn at writing, unless the engine has failed.
     pub(super) fn writer(&self) -> Result<MutexGuard<'_, Writer>> {
         self.progress.check()?;
-        self.writer.lock().map_err(|_| Error::new(ErrorKind::Worker, "another session panicked while it was writing"))
+        let writer = self.writer.lock();
+        // The state may have failed to load meanwhile.
+        self.progress.check()?;
+        writer.map_err(|_| Error::new(ErrorKind::Worker, "another session panicked while it was writing"))
     }
 
     /// From now on, time passes also when no input comes.
@@ -184,6 +210,12 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        if self.store.shows_cached() {
+            self.progress.fail(Error::new(ErrorKind::Cancelled, "the engine has stopped"));
+        }
+        if let Some(thread) = self.loading_thread.take() {
+            _ = thread.join();
+        }
         self.stop_ticker();
         self.publisher.stop();
         if let Some(thread) = self.publisher_thread.take() {
@@ -194,13 +226,8 @@ impl Drop for Shared {
     }
 }
 
-/// Only the operators can read their own state, and they take it on trust once its checksum is right. So a worker
-/// that fails while it is loaded points at the state, unless the failure may be the loss of another process.
-fn blame_state(settings: &Settings, error: Error) -> Error {
-    match &settings.state {
-        Some(directory) if error.kind() == ErrorKind::Worker && settings.cluster.is_none() => {
-            Error::new(ErrorKind::State, format!("cannot load the state in {}: {error}", directory.display()))
-        }
-        _ => error,
-    }
+/// Whether the tables will be as they were last shown. They are not if views are tried again, or follow the clock.
+fn is_unchanged_by_restart(recovery: &Recovery, settings: &Settings) -> bool {
+    let follows_clock = recovery.catalog().created.iter().any(|planned| planned.plan.follows_clock());
+    !follows_clock && !recovery.has_failed_views() && settings.rebuilt.is_empty()
 }

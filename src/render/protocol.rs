@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::change_list::ChangeList;
+use super::change_list::{ChangeList, bytes_of};
 use super::sorted_changes::SortedChanges;
 use crate::Error;
 use crate::expr::Strategy;
@@ -15,6 +15,7 @@ use crate::plan::physical::StateId;
 use crate::plan::{PhysicalPlan, RelationId};
 use crate::runtime::{Diff, Problem, Records, Round, Step};
 use crate::spill::Traffic;
+use crate::value::Column;
 use crate::value::Row;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -89,6 +90,18 @@ impl Feed {
         match *self {
             Self::Records { relation, .. } | Self::Restore(SavedState { relation, .. }) => relation,
             Self::Seed { view, .. } | Self::Previous { view, .. } => view,
+        }
+    }
+
+    /// About how much memory its rows take on their way through a dataflow.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Records { records, rows, .. } => {
+                let values: usize = records.batch.columns().iter().map(Column::bytes).sum();
+                rows.len() * (values / records.batch.len().max(1) + size_of::<(Step, Diff)>())
+            }
+            Self::Seed { rows, .. } | Self::Previous { rows, .. } => bytes_of(rows),
+            Self::Restore(state) => bytes_of(&state.entries),
         }
     }
 }

@@ -214,6 +214,9 @@ impl Replay {
     ///
     /// The outputs stay current, and the inputs are followed if that was asked for, until [`Running::finish`].
     /// A failing expression stops nothing, since any session may cause one.
+    ///
+    /// On a restart with nothing new to run, large state may go on loading behind the engine. Queries are answered
+    /// meanwhile, and all else waits.
     pub fn start(self) -> Result<(Engine, Running)> {
         Running::start(Run::prepare(Options { is_live: true, ..self.0 })?)
     }

@@ -26,6 +26,8 @@ const DEFAULT_COMMIT_STEPS: u64 = 100_000;
 
 pub(super) struct Run {
     driver: Driver,
+    /// Whether its engine answers queries already, though its state is still to be waited for.
+    pub(super) is_loading: bool,
     feeder: Feeder,
     supervisor: Supervisor,
     options: Options,
@@ -84,6 +86,9 @@ impl Run {
         if options.follow {
             needs.demand.followed = merge.inputs().flat_map(|input| &input.sources).map(|source| source.id).collect();
         }
+        // One that is followed is always somewhat behind.
+        let has_new_input = !options.follow && !matches!(merge.progress(), (read, Some(all)) if read == all);
+        let has_work = has_new_input || was_stopped || script.change.is_some() || script.has_actions_left();
         let mut feeder = Feeder::new(merge, options.commit_wait());
         feeder.holds_commit = awaits_correction;
 
@@ -98,14 +103,26 @@ impl Run {
         let commit_every =
             options.commit_every.unwrap_or(if script.has_assertions() { 1 } else { DEFAULT_COMMIT_STEPS });
         let first_commit_every = if awaits_correction { u64::MAX } else { commit_every };
-        let started = Driver::start(&options.engine, recovery, needs.demand, outputs.clone(), first_commit_every);
+        let may_answer_early = options.is_live && !has_work;
+        let started = Driver::start(
+            &options.engine,
+            recovery,
+            needs.demand,
+            outputs.clone(),
+            first_commit_every,
+            may_answer_early,
+        );
         let defined = started.and_then(|mut driver| {
-            options.observer.warn(&driver.define(script.change.as_ref(), &options.engine.rebuilt)?)?;
-            lock(&outputs)?.tell_of_failures(&driver.failures())?;
-            Ok(driver)
+            let is_loading = driver.is_loading();
+            if !is_loading {
+                define(&mut driver, &options, &script, &outputs)?;
+            }
+            Ok((driver, is_loading))
         });
+        let (driver, is_loading) = defined.map_err(|error| forget_failed_rounds(&options, &outputs, error))?;
         Ok(Self {
-            driver: defined.map_err(|error| forget_failed_rounds(&options, &outputs, error))?,
+            driver,
+            is_loading,
             feeder,
             commit_every,
             was_stopped,
@@ -123,6 +140,9 @@ impl Run {
 
     /// Runs the script's statements, and what exists of the inputs.
     pub(super) fn play(&mut self) -> Result<()> {
+        if take(&mut self.is_loading) {
+            define(&mut self.driver, &self.options, &self.script, &self.outputs)?;
+        }
         let actions = take(&mut self.script.actions);
         let mut writes_left = actions.iter().filter(|action| action.is_write()).count();
         for (index, action) in actions.into_iter().enumerate() {
@@ -321,6 +341,11 @@ impl Run {
         }
         Ok(stats)
     }
+}
+
+fn define(driver: &mut Driver, options: &Options, script: &Script, outputs: &Mutex<Outputs>) -> Result<()> {
+    options.observer.warn(&driver.define(script.change.as_ref(), &options.engine.rebuilt)?)?;
+    lock(outputs)?.tell_of_failures(&driver.failures())
 }
 
 /// If a failing expression has stopped the run, takes its round out of the state again, so that its input can be mended.

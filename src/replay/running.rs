@@ -31,7 +31,8 @@ pub struct Running {
 
 impl Running {
     pub(super) fn start(mut run: Run) -> Result<(Engine, Self)> {
-        if let Err(error) = run.play().and_then(|()| run.commit()).and_then(|()| run.start_clock()) {
+        let is_loading = run.is_loading;
+        if !is_loading && let Err(error) = catch_up(&mut run) {
             // It can only give the same error back.
             _ = run.finish(Err(error.clone()));
             return Err(error);
@@ -42,7 +43,8 @@ impl Running {
 
         let is_stopped = stop.clone();
         let follow = move || {
-            let outcome = keep_running(&mut run, &is_stopped);
+            let caught_up = if is_loading { catch_up(&mut run) } else { Ok(()) };
+            let outcome = caught_up.and_then(|()| keep_running(&mut run, &is_stopped));
             run.finish(outcome)
         };
         let thread = thread::Builder::new().name("replay".to_owned()).spawn(follow);
@@ -74,6 +76,12 @@ impl Drop for Running {
     fn drop(&mut self) {
         _ = self.join();
     }
+}
+
+fn catch_up(run: &mut Run) -> Result<()> {
+    run.play()?;
+    run.commit()?;
+    run.start_clock()
 }
 
 /// Follows the inputs, and then stays for the outputs, which sessions' commits still reach.

@@ -122,6 +122,10 @@ impl Script {
         self.actions[self.done..].iter().any(Action::is_write)
     }
 
+    pub(super) fn has_actions_left(&self) -> bool {
+        self.actions[self.done..].iter().any(|action| action.is_read() || action.is_write())
+    }
+
     pub(super) fn has_assertions(&self) -> bool {
         self.actions.iter().any(|action| matches!(action.statement, Statement::Assert { .. }))
     }

@@ -38,9 +38,11 @@ pub(crate) struct Sequencer {
     sent_records: u64,
     /// How many more steps fit in the round.
     room: u64,
-    round_steps: u64,
     usual_round_steps: u64,
+    round_steps: u64,
     round_feeds: usize,
+    /// Both of those are multiplied by this.
+    stretch: u64,
     times: SourceTimes,
     /// The latest of each set of sources.
     lulls: Vec<Lull>,
@@ -116,6 +118,7 @@ impl Sequencer {
             round_steps,
             usual_round_steps: round_steps,
             round_feeds: ROUND_FEEDS_PER_WORKER * workers.max(2),
+            stretch: 1,
             times: SourceTimes::default(),
             lulls: Vec::new(),
             fixed_time,
@@ -140,6 +143,12 @@ impl Sequencer {
     pub(crate) fn allow_for_fan_out(&mut self, updates: u64) {
         self.round_steps = (self.usual_round_steps * USUAL_FAN_OUT).div_ceil(updates.max(USUAL_FAN_OUT));
         self.room = self.room.min(self.round_steps);
+    }
+
+    /// Makes rounds so many times their usual length. No round may have been begun.
+    pub(crate) fn stretch_rounds(&mut self, factor: u64) {
+        self.stretch = factor;
+        self.make_room();
     }
 
     pub(crate) fn times(&self) -> &SourceTimes {
@@ -200,8 +209,8 @@ impl Sequencer {
     /// How many more steps the round takes.
     pub(crate) fn room(&self) -> usize {
         // Wide records, large steps and unreadable records all fill a round without using up its steps.
-        let is_bulky = self.feeds.len() >= self.round_feeds
-            || self.next - self.round.start >= 2 * self.round_steps
+        let is_bulky = self.feeds.len() >= self.round_feeds * self.stretch as usize
+            || self.next - self.round.start >= 2 * self.round_steps * self.stretch
             || self.unreadable.len() as u64 >= self.round_steps;
         if is_bulky { 0 } else { self.room as usize }
     }
@@ -370,9 +379,10 @@ impl Sequencer {
     /// Rounds end with a commit where they can, so that no worker carries changes over.
     fn make_room(&mut self) {
         let first = self.steps_to_commit();
-        self.room = match self.round_steps.checked_sub(first) {
+        let steps = self.round_steps * self.stretch;
+        self.room = match steps.checked_sub(first) {
             Some(rest) => first + rest / self.commit_every * self.commit_every,
-            None => self.round_steps,
+            None => steps,
         };
     }
 }

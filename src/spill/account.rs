@@ -1,5 +1,6 @@
 //! What one holder of state has in memory and on disk.
 
+use std::fs::File;
 use std::iter::Sum;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -52,6 +53,21 @@ impl Account {
         Self::with_file(memory, Arc::new(SpillFile::new(memory.clone())))
     }
 
+    /// With an empty file that outlives the process.
+    pub(crate) fn writing(file: File, memory: &Memory) -> Self {
+        Self::with_file(memory, Arc::new(SpillFile::named(memory.clone(), file, false)))
+    }
+
+    /// With such a file of an earlier process.
+    pub(crate) fn reading(file: File, memory: &Memory) -> Self {
+        Self::with_file(memory, Arc::new(SpillFile::named(memory.clone(), file, true)))
+    }
+
+    /// From now on, blocks that are dropped stay in its file.
+    pub(crate) fn keep_blocks(&self) {
+        self.0.file.keep();
+    }
+
     /// Another that shares its file.
     pub(crate) fn sibling(&self) -> Self {
         Self::with_file(self.memory(), self.0.file.clone())
@@ -81,6 +97,12 @@ impl Account {
         if resident < self.0.pinned.load(Relaxed) {
             self.pin();
         }
+    }
+
+    /// Says that it has gained so much in the work in hand, which leaves the rest of that work less room.
+    pub(crate) fn grow(&self, bytes: usize) {
+        self.0.resident.fetch_add(bytes as u64, Relaxed);
+        self.memory().change_held(0, bytes as u64);
     }
 
     /// Says that none of what it holds now can spill.
@@ -162,8 +184,7 @@ impl Account {
     pub(super) fn note_loaded(&self, bytes: usize) {
         self.forget_absent(bytes);
         self.0.loaded.fetch_add(bytes as u64, Relaxed);
-        self.0.resident.fetch_add(bytes as u64, Relaxed);
-        self.memory().change_held(0, bytes as u64);
+        self.grow(bytes);
     }
 
     pub(super) fn forget_absent(&self, bytes: usize) {

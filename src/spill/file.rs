@@ -25,11 +25,25 @@ struct Contents {
     space: Space,
     /// About how much free room still takes up the disk.
     unreturned: u64,
+    /// Whether it is to stay as it is, also once its blocks are dropped.
+    is_kept: bool,
 }
 
 impl SpillFile {
     pub(super) fn new(memory: Memory) -> Self {
         Self { memory, contents: Mutex::default(), failure: OnceLock::new() }
+    }
+
+    /// In a file that has a name. It is empty, unless it `is_kept`.
+    pub(super) fn named(memory: Memory, file: File, is_kept: bool) -> Self {
+        Self {
+            contents: Mutex::new(Contents { file: Some(file), is_kept, ..Contents::default() }),
+            ..Self::new(memory)
+        }
+    }
+
+    pub(super) fn keep(&self) {
+        self.lock().is_kept = true;
     }
 
     pub(super) fn failure(&self) -> Option<&Error> {
@@ -60,6 +74,9 @@ impl SpillFile {
 
     pub(super) fn free(&self, extent: Range<u64>) {
         let mut contents = self.lock();
+        if contents.is_kept {
+            return;
+        }
         contents.unreturned += extent.end - extent.start;
         contents.space.free(extent);
         if contents.unreturned > KEPT_FREE_BYTES.max(contents.space.used() / 2) {

@@ -26,6 +26,14 @@ const LEAST_PINNED_BYTES: u64 = 32 << 20;
 /// How often resident memory is looked at, once it could matter.
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 
+/// Each has a default.
+#[derive(Clone, Default)]
+pub(crate) struct MemoryOptions {
+    pub(crate) limit: Option<u64>,
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) release: Option<fn()>,
+}
+
 /// Clones share it.
 #[derive(Clone)]
 pub(crate) struct Memory(Arc<Limit>);
@@ -34,6 +42,8 @@ struct Limit {
     bytes: u64,
     folder: PathBuf,
     disk: Arc<dyn Disk>,
+    /// Has the allocator give back what it keeps for reuse.
+    release: Option<fn()>,
     /// What state may take, if the process needs no more besides than is usual.
     full_budget: u64,
     /// What it may take now.
@@ -44,6 +54,8 @@ struct Limit {
     /// The holder that has failed for that, until it has let go.
     blamed: Mutex<Weak<Balances>>,
     counters: Counters,
+    /// What it has cost to use pages where they lie on disk, in the units of those who count it.
+    effort: AtomicU64,
     watch: Mutex<Watch>,
 }
 
@@ -55,12 +67,12 @@ struct Watch {
 
 impl Default for Memory {
     fn default() -> Self {
-        Self::new(None, None, Arc::new(RealDisk))
+        Self::new(MemoryOptions::default(), Arc::new(RealDisk))
     }
 }
 
 impl Memory {
-    pub(crate) fn new(limit: Option<u64>, folder: Option<PathBuf>, disk: Arc<dyn Disk>) -> Self {
+    pub(crate) fn new(MemoryOptions { limit, folder, release }: MemoryOptions, disk: Arc<dyn Disk>) -> Self {
         let bytes = limit.unwrap_or_else(|| system::capacity().unwrap_or(u64::MAX) / 100 * DEFAULT_PERCENT);
         let share = bytes / 100 * STATE_PERCENT;
         let full_budget = share - OVERHEAD_BYTES.min(share / 2);
@@ -68,12 +80,14 @@ impl Memory {
             bytes,
             folder: folder.unwrap_or_else(std::env::temp_dir),
             disk,
+            release,
             full_budget,
             budget: full_budget.into(),
             held: 0.into(),
             pinned: 0.into(),
             blamed: Mutex::default(),
             counters: Counters::default(),
+            effort: 0.into(),
             watch: Mutex::new(Watch { last_look: Instant::now(), highest: bytes }),
         }))
     }
@@ -92,6 +106,11 @@ impl Memory {
         self.0.counters.traffic()
     }
 
+    /// Adds to what it has cost all holders to use pages on disk, and gives the total before.
+    pub(crate) fn add_effort(&self, effort: u64) -> u64 {
+        self.0.effort.fetch_add(effort, Relaxed)
+    }
+
     /// One of so many equal parts of what state may take.
     pub(crate) fn part(&self, parts: u64) -> usize {
         usize::try_from(self.0.full_budget / parts).unwrap_or(usize::MAX)
@@ -104,7 +123,7 @@ impl Memory {
 
     /// Cuts the budget if the process has outgrown the limit, and lets it recover otherwise.
     ///
-    /// Counts miss buffers and what the allocator wastes. Freed memory is mostly kept for reuse, so only growth tells.
+    /// Counts miss buffers and what the allocator wastes. Freed memory may be kept for reuse, so only growth tells.
     pub(crate) fn watch(&self) {
         let Limit { bytes: limit, full_budget, budget, .. } = &*self.0;
         if self.held() < full_budget / 8 {
@@ -116,7 +135,14 @@ impl Memory {
         }
         watch.last_look = Instant::now();
 
-        let Some(resident) = system::resident_bytes() else { return };
+        let mut resident = system::resident_bytes();
+        if let Some(release) = self.0.release
+            && resident > Some(*limit)
+        {
+            release();
+            resident = system::resident_bytes();
+        }
+        let Some(resident) = resident else { return };
         let old = budget.load(Relaxed);
         let new = if resident > watch.highest {
             old.min(self.held()).saturating_sub(resident - watch.highest)
@@ -185,6 +211,6 @@ impl Memory {
 #[cfg(test)]
 impl Memory {
     pub(crate) fn limited_to(bytes: u64) -> Self {
-        Self::new(Some(bytes), None, Arc::new(RealDisk))
+        Self::new(MemoryOptions { limit: Some(bytes), ..MemoryOptions::default() }, Arc::new(RealDisk))
     }
 }

@@ -18,9 +18,10 @@ mod stored;
 mod system;
 
 pub(crate) use account::{Account, Traffic};
-pub(crate) use block::{Block, UNIT};
+pub(crate) use block::{Block, Place, UNIT};
 pub(crate) use codec::{Portable, decode, encode, encode_into};
 pub(crate) use disk::{Disk, RealDisk};
-pub(crate) use memory::Memory;
+pub(crate) use memory::{Memory, MemoryOptions};
 pub(crate) use pressure::{Debt, Pressure};
 pub(crate) use stored::Stored;
+pub(crate) use system::boot_time;

@@ -1,4 +1,4 @@
-//! What the operating system knows of the process's memory.
+//! What the operating system knows of the process and its memory.
 
 use std::sync::OnceLock;
 
@@ -14,6 +14,11 @@ pub(super) fn capacity() -> Option<u64> {
         let of_container = own_process(&mut system).and_then(Process::cgroup_limits).map(|limits| limits.total_memory);
         of_container.into_iter().chain([of_machine]).filter(|bytes| *bytes > 0).min()
     })
+}
+
+/// Tells one start of the machine from another. Files that were not synced are whole only within one.
+pub(crate) fn boot_time() -> Option<u64> {
+    System::boot_time().ok().filter(|seconds| *seconds > 0)
 }
 
 pub(super) fn resident_bytes() -> Option<u64> {

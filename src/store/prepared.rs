@@ -94,6 +94,8 @@ pub(super) struct Schema {
     pub(super) catalog: Catalog,
     /// The views whose rows are out of date in a transaction, and are worked out by each query.
     pub(super) inlined: BTreeSet<RelationId>,
+    /// False where the tables lack the catalog's indexes.
+    has_indexes: bool,
     /// Stands for the schema in its queries. The schema itself would make a cycle with the cache.
     identity: Arc<()>,
     /// By text, with a plan for each dialect and list of declared parameter types.
@@ -102,15 +104,28 @@ pub(super) struct Schema {
 
 impl Schema {
     pub(super) fn new(catalog: Catalog) -> Self {
-        Self { catalog, inlined: BTreeSet::new(), identity: Arc::new(()), queries: RwLock::default() }
+        Self {
+            catalog,
+            inlined: BTreeSet::new(),
+            has_indexes: true,
+            identity: Arc::new(()),
+            queries: RwLock::default(),
+        }
     }
 
     pub(super) fn inlining(self, inlined: BTreeSet<RelationId>) -> Self {
         Self { inlined, ..self }
     }
 
+    pub(super) fn without_indexes(self) -> Self {
+        Self { has_indexes: false, ..self }
+    }
+
     /// The columns of each index of a table.
     pub(super) fn indexed_keys(&self, table: RelationId) -> Vec<Vec<usize>> {
+        if !self.has_indexes {
+            return Vec::new();
+        }
         let indexes = self.catalog.by_id(table).into_iter().flat_map(|table| self.catalog.indexes_of(table));
         indexes.map(|index| index.columns).collect()
     }

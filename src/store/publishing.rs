@@ -13,6 +13,7 @@ use super::table::Table;
 use super::tables::Tables;
 use super::version::Version;
 use super::{Changes, Guard, Reader, Snapshot, Subscription};
+use crate::durable::CachedTables;
 use crate::expr::Functions;
 use crate::plan::{Relation, RelationId};
 use crate::render::ChangeList;
@@ -46,17 +47,44 @@ impl Store {
         let account = Account::open(memory);
         let version =
             Version { commit: 0, schema, tables: Tables::default(), memory_bytes: 0, account: account.clone() };
-        let reader =
-            Reader { latest: Arc::new(ArcSwap::from_pointee(version)), guard: Guard::default(), dialect: None };
+        let latest = Arc::new(ArcSwap::from_pointee(version));
+        let reader = Reader { latest, cached: Arc::default(), guard: Guard::default(), dialect: None };
         Self { reader, subscribers: Arc::default(), account }
     }
 
     pub(crate) fn reader(&self, guard: &Guard, dialect: Option<Dialect>) -> Reader {
-        Reader { latest: self.reader.latest.clone(), guard: guard.clone(), dialect }
+        Reader { guard: guard.clone(), dialect, ..self.reader.clone() }
     }
 
+    /// The latest commit that has been published.
     pub(crate) fn snapshot(&self) -> Snapshot {
+        self.reader.snapshot_of(self.reader.latest.load_full())
+    }
+
+    /// What readers see, which is another while it shows cached tables.
+    pub(crate) fn shown(&self) -> Snapshot {
         self.reader.snapshot()
+    }
+
+    /// Readers see these, and nothing that is published, until [`Self::show_published`].
+    pub(crate) fn show_cached(&self, CachedTables { commit, catalog, tables: cached }: CachedTables) {
+        let mut tables = Tables::default();
+        for (id, runs, len) in cached {
+            if let Some(entry) = catalog.by_id(id) {
+                tables.insert(id, Table::on_disk(&entry.relation, runs, len));
+            }
+        }
+        let schema = Arc::new(Schema::new(catalog).without_indexes());
+        let version = Version { commit, schema, tables, memory_bytes: 0, account: self.account.sibling() };
+        self.reader.cached.store(Some(Arc::new(version)));
+    }
+
+    pub(crate) fn shows_cached(&self) -> bool {
+        self.reader.cached.load().is_some()
+    }
+
+    pub(crate) fn show_published(&self) {
+        self.reader.cached.store(None);
     }
 
     /// Shows a commit in all tables at once, then queues it for subscribers.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use serde::Serialize;
 
 use super::execution::{Context, Execution, Needed};
@@ -29,6 +29,8 @@ use crate::value::{DataType, Dialect, Field, Row, Value};
 #[derive(Clone)]
 pub struct Reader {
     pub(super) latest: Arc<ArcSwap<Version>>,
+    /// What is shown instead while a restart loads its state.
+    pub(super) cached: Arc<ArcSwapOption<Version>>,
     pub(super) guard: Guard,
     /// That of its session, if it has chosen one.
     pub(super) dialect: Option<Dialect>,
@@ -37,7 +39,11 @@ pub struct Reader {
 impl Reader {
     /// Pins the latest commit. It never waits.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot { version: self.latest.load_full(), guard: self.guard.clone(), dialect: self.dialect, functions: None }
+        self.snapshot_of(self.cached.load_full().unwrap_or_else(|| self.latest.load_full()))
+    }
+
+    pub(super) fn snapshot_of(&self, version: Arc<Version>) -> Snapshot {
+        Snapshot { version, guard: self.guard.clone(), dialect: self.dialect, functions: None }
     }
 }
 
@@ -148,6 +154,11 @@ impl Snapshot {
 
     pub(crate) fn memory(&self) -> &Memory {
         self.version.account.memory()
+    }
+
+    /// What all the tables take, in memory and on disk.
+    pub(crate) fn bytes(&self) -> usize {
+        self.version.memory_bytes + self.version.account.traffic().disk_bytes as usize
     }
 
     pub(crate) fn has_table(&self, table: RelationId) -> bool {

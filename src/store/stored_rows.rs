@@ -28,6 +28,10 @@ pub(super) struct StoredRows {
 }
 
 impl StoredRows {
+    pub(super) fn on_disk(runs: Runs<Row>) -> Self {
+        Self { spilled: Some(Arc::new(runs)), ..Self::default() }
+    }
+
     pub(super) fn tree_bytes(&self) -> usize {
         self.main.bytes() + self.recent.bytes()
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::stored_rows::{Found, StoredRows};
-use crate::operators::state::Sorter;
+use crate::operators::state::{Runs, Sorter};
 use crate::plan::Relation;
 use crate::runtime::Diff;
 use crate::spill::Account;
@@ -27,6 +27,11 @@ pub(super) struct Table {
 impl Table {
     pub(super) fn new(relation: &Relation) -> Self {
         Self::sorted_by(relation.displaced_key())
+    }
+
+    /// The runs hold `len` rows, as it would store them.
+    pub(super) fn on_disk(relation: &Relation, runs: Runs<Row>, len: usize) -> Self {
+        Self { rows: StoredRows::on_disk(runs), len, ..Self::new(relation) }
     }
 
     fn sorted_by(columns: &[usize]) -> Self {

@@ -9,7 +9,7 @@ use super::pending::{Pending, Piece};
 use super::program::{Reply, TypedProgram};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{self, Problem, Replies, Round, Workers, net_problems};
-use crate::spill::{Memory, RealDisk};
+use crate::spill::{Memory, MemoryOptions, RealDisk};
 
 /// A running dataflow. Dropping it stops its workers.
 pub struct Dataflow {
@@ -49,7 +49,10 @@ impl Dataflow {
             }
         }
         let own_sinks = sinks.iter().map(|(_, sink)| sink.clone()).collect();
-        let memory = Memory::new(graph.memory_limit.get(), None, Arc::new(RealDisk));
+        let memory = Memory::new(
+            MemoryOptions { limit: graph.memory_limit.get(), ..MemoryOptions::default() },
+            Arc::new(RealDisk),
+        );
         let (workers, replies) =
             runtime::start(workers, move |worker| TypedProgram::new(worker, &nodes, &sinks, &memory))?;
         Ok((Self { workers, replies, pending: graph.pending, sinks: own_sinks, commits: 0 }, handles))

@@ -144,7 +144,7 @@ impl Memory {
         if let Some(directory) = &self.temp_dir {
             engine = engine.temp_dir(directory);
         }
-        engine
+        engine.release_memory_with(|| mimalloc::collect(true))
     }
 }
 

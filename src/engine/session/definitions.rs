@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind, Result};
 impl Session {
     /// Reads the files of sources that have been defined since the last time.
     pub(in crate::engine) fn read_files(&mut self) -> Result<()> {
-        if !self.shared.has_unread_files.load(Ordering::Relaxed) {
+        if !self.shared.has_unread_files.load(Ordering::Relaxed) || self.shared.store.shows_cached() {
             return Ok(());
         }
         let mut writer = self.shared.writer()?;

@@ -71,7 +71,7 @@ impl Session {
     pub(super) fn catalog(&self) -> Catalog {
         match self.transaction.as_ref().and_then(Transaction::catalog) {
             Some(catalog) => catalog.clone(),
-            None => self.shared.store.snapshot().catalog().clone(),
+            None => self.shared.store.shown().catalog().clone(),
         }
     }
 

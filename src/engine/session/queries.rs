@@ -38,6 +38,10 @@ impl Session {
     }
 
     pub(super) fn pin(&mut self) -> Result<()> {
+        if self.shared.store.shows_cached() {
+            // A transaction may write, and needs the tables that it would write to.
+            drop(self.shared.writer()?);
+        }
         let tables = self.latest()?;
         if let Some(transaction) = &mut self.transaction {
             transaction.pin(tables);
@@ -52,7 +56,7 @@ impl Session {
         if self.unreported.as_ref().is_some_and(|commits| *commits.end() >= self.shared.progress.commits()) {
             self.shared.commit()?;
         }
-        Ok(self.shared.store.snapshot().guarded(&self.guard).in_dialect(self.dialect))
+        Ok(self.shared.store.shown().guarded(&self.guard).in_dialect(self.dialect))
     }
 
     /// Answers a query that has been planned against [`Self::tables`].

@@ -140,7 +140,11 @@ fn no_fault_harms_a_migration() {
             disk.cut_power(folder.path());
         }
         assert_eq!(tables(&mut settings.build().unwrap()), expected, "{calls} calls");
-        assert_eq!(files(folder.path()).len(), 3, "{calls} calls leave more than a lock, a checkpoint and a log");
+        assert_eq!(
+            files(folder.path()).len(),
+            4,
+            "{calls} calls leave more than a lock, a checkpoint, its state and a log"
+        );
         match outcome {
             Err(error) => assert_eq!(error.kind(), ErrorKind::Io, "{error}"),
             Ok(()) if cuts_power => return assert!(calls > 6),

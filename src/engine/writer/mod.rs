@@ -15,6 +15,7 @@ use super::overlay::{Overlay, check_unique};
 use super::pipeline::Pipeline;
 use super::quiet::Quiet;
 use super::records::for_successor;
+use super::stretch::Stretch;
 use super::views::Views;
 use crate::durable::Journal;
 use crate::plan::RelationId;
@@ -40,6 +41,7 @@ pub(super) struct Writer {
     /// The sources whose `PATH` is still to be read, which is left until something needs their rows.
     unread_files: BTreeSet<RelationId>,
     quiet: Quiet,
+    stretch: Stretch,
 }
 
 impl Writer {
@@ -55,6 +57,7 @@ impl Writer {
             views,
             pipeline,
             journal: None,
+            stretch: Stretch::new(store.snapshot().memory().clone()),
             listener,
             store,
             overlay: None,
@@ -259,7 +262,13 @@ impl Writer {
         self.store.snapshot().check().map_err(|error| self.fail(error))?;
         let mut round = self.sequencer.finish_round();
         self.views.prune_times(&mut round.feeds);
+        self.stretch.review(&round.feeds);
+        self.sequencer.stretch_rounds(self.stretch.factor());
         let receipt = self.journal.as_mut().map(|journal| journal.append(round.clone(), self.sequencer.resumption()));
+        if self.stretch.factor() > 1 {
+            // There is room for only one such round at the workers.
+            self.pipeline.drain()?;
+        }
         self.pipeline.send(round, Purpose::New(receipt))?;
         self.checkpoint_if_due()
     }

@@ -37,7 +37,7 @@ pub(crate) use extremes::Extremes;
 pub(crate) use freezer::{Freezer, MOST_FROZEN_ROWS, Plain, Spill};
 pub(crate) use key_map::KeyMap;
 pub(crate) use leaders::Leaders;
-pub(crate) use runs::{Entries, Runs, Sortable};
+pub(crate) use runs::{Entries, Runs, RunsLayout, Sortable};
 pub(crate) use sequence::Sequence;
 pub(crate) use sorted_map::SortedMap;
 pub(crate) use sorter::Sorter;

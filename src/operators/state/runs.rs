@@ -4,10 +4,12 @@ use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::heap_bytes;
 use crate::operators::summed_in;
 use crate::runtime::Diff;
-use crate::spill::{Account, Block, Portable, decode, encode, encode_into};
+use crate::spill::{Account, Block, Place, Portable, decode, encode, encode_into};
 
 /// Runs are merged while the newer ones together have this many times the entries of the one before them.
 const MERGE_RATIO: usize = 2;
@@ -49,6 +51,17 @@ struct Piece<T> {
     /// If the runs have an index.
     first: Option<T>,
     block: Block,
+}
+
+/// Where in a file the pieces of some runs are.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RunsLayout<T>(Vec<RunLayout<T>>);
+
+#[derive(Serialize, Deserialize)]
+struct RunLayout<T> {
+    pieces: Vec<(Option<T>, Place)>,
+    len: usize,
+    retractions: usize,
 }
 
 impl<T> Default for Runs<T> {
@@ -102,6 +115,32 @@ impl<T: Sortable> Runs<T> {
         if run.len > 0 {
             self.runs.push(run);
         }
+    }
+
+    /// As [`Self::add`], but it reads nothing, however many runs that leaves.
+    pub(crate) fn add_unmerged(&mut self, changes: impl Iterator<Item = (T, Diff)>, account: &Account) {
+        self.runs.push(Run::write(changes, self.has_index, account));
+    }
+
+    /// For runs with an index, which are all in one file.
+    pub(crate) fn layout(&self) -> RunsLayout<T> {
+        let of_piece = |piece: &Arc<Piece<T>>| (piece.first.clone(), piece.block.place().clone());
+        let of_run = |run: &Run<T>| RunLayout {
+            pieces: run.pieces.iter().map(of_piece).collect(),
+            len: run.len,
+            retractions: run.retractions,
+        };
+        RunsLayout(self.runs.iter().map(of_run).collect())
+    }
+
+    /// Those that an earlier process has left in the account's file.
+    pub(crate) fn laid_out(layout: RunsLayout<T>, account: &Account) -> Self {
+        let piece = |(first, place)| Arc::new(Piece { first, block: Block::at(account, place) });
+        let run = |RunLayout { pieces, len, retractions }| {
+            let pieces: VecDeque<_> = pieces.into_iter().map(piece).collect();
+            Run { bytes: pieces.iter().map(|piece| piece.bytes()).sum(), pieces, len, retractions }
+        };
+        Self { runs: layout.0.into_iter().map(run).collect(), has_index: true }
     }
 
     pub(crate) fn entries(&self) -> Entries<'_, T> {

@@ -16,25 +16,38 @@ const READ_AHEAD_BYTES: usize = 64 << 10;
 /// A larger page is never brought back.
 const MOST_RETURNED_BYTES: usize = 1 << 20;
 
-/// Pages come back only while state is within this part of its budget above that.
-const RETURN_ALLOWANCE_PARTS: u64 = 32;
+/// Using a value on disk takes as long as reading this many bytes does. Effort is counted in such bytes.
+const EFFORT_PER_VALUE: usize = 512;
+
+/// A page may come back once it has cost this many times its own length.
+const EFFORT_TO_RETURN: usize = 4;
+
+/// A page is hot if it costs this many times as much as others of its length do.
+const HOT: u64 = 4;
+
+/// A hot one comes back while state is within this part of its budget above that, and pushes others out. Any other
+/// needs as much to be free.
+const RETURN_MARGIN_PARTS: u64 = 16;
 
 #[derive(Default)]
 pub(super) struct SpilledPages {
     pages: Vec<SpilledPage>,
     block_bytes: usize,
-    /// Those in memory, from the oldest: the ones that have never been read back, and the ones that have.
+    /// Those in memory, from the oldest: the ones that have not come back as hot, and the ones that have.
     queues: [Queue; 2],
     window: RefCell<Window>,
-    /// Those that have cost as much in reads as bringing them back would.
-    wanted: RefCell<Vec<usize>>,
+    /// Those that have cost enough to come back.
+    costly: RefCell<Vec<usize>>,
 }
 
 #[derive(Default)]
 struct SpilledPage {
     /// Each with where in the page it starts. No value lies in two.
     blocks: Vec<(usize, Block)>,
-    read_bytes: Cell<usize>,
+    /// What it has cost, and what all pages had when it began to.
+    effort: Cell<usize>,
+    since: Cell<u64>,
+    is_hot: bool,
 }
 
 #[derive(Default)]
@@ -98,14 +111,21 @@ impl SpilledPages {
     /// The pages to [take](Self::take) back now.
     pub(super) fn wanted(&mut self, pressure: Pressure<'_>) -> Vec<usize> {
         let memory = pressure.account.memory();
-        let mut wanted = std::mem::take(self.wanted.get_mut());
+        let margin = memory.part(RETURN_MARGIN_PARTS);
+        let mut wanted = std::mem::take(self.costly.get_mut());
         wanted.sort_unstable();
         wanted.dedup();
         let mut bytes = 0;
         wanted.retain(|&page| {
-            self.pages[page].read_bytes.set(0);
-            bytes += self.pages[page].len();
-            self.has(page) && memory.excess_with(bytes) < memory.part(RETURN_ALLOWANCE_PARTS)
+            let page = &mut self.pages[page];
+            let share = page.len() as f64 / memory.traffic().disk_bytes.max(1) as f64;
+            let usual_effort = (memory.add_effort(0) - page.since.get()) as f64 * share;
+            page.is_hot = page.effort.take() as u64 > HOT * usual_effort as u64;
+            let more = bytes + page.len();
+            let fits =
+                if page.is_hot { memory.excess_with(more) < margin } else { memory.excess_with(more + margin) == 0 };
+            bytes = if fits { more } else { bytes };
+            fits && !page.blocks.is_empty()
         });
         wanted
     }
@@ -121,7 +141,7 @@ impl SpilledPages {
 
     /// All that has been written of a page, which is then in memory.
     pub(super) fn take(&mut self, page: usize) -> Vec<u8> {
-        self.queues[1].pages.push_back(page);
+        self.queues[usize::from(self.pages[page].is_hot)].pages.push_back(page);
         self.read_and_free(page)
     }
 
@@ -145,6 +165,7 @@ impl SpilledPages {
         if window.get(page, &range).is_none() {
             let reach = if window.page == Some(page) { READ_AHEAD_BYTES } else { 0 };
             self.load(page, range.start, range.start.saturating_sub(reach)..range.end + reach, window);
+            self.note_effort(page, window.bytes.len() + EFFORT_PER_VALUE);
         }
         look(window.get(page, &range).expect("it has been read"))
     }
@@ -156,14 +177,17 @@ impl SpilledPages {
         for (index, Request { page, range, position }) in requests.iter().enumerate() {
             if window.get(*page, range).is_none() {
                 let mut end = range.end;
+                let mut values = 1;
                 for next in &requests[index + 1..] {
                     let is_near = next.page == *page && next.range.start < end + MOST_SKIPPED_BYTES;
                     if !is_near || next.range.end > range.start + MOST_READ_BYTES {
                         break;
                     }
                     end = end.max(next.range.end);
+                    values += 1;
                 }
                 self.load(*page, range.start, range.start..end, window);
+                self.note_effort(*page, window.bytes.len() + values * EFFORT_PER_VALUE);
             }
             visit(*position, window.get(*page, range).expect("it has been read"));
         }
@@ -177,10 +201,17 @@ impl SpilledPages {
         window.start =
             start + block.read_around(range.start.saturating_sub(*start)..range.end - start, &mut window.bytes);
         window.page = Some(number);
+    }
 
-        let before = page.read_bytes.replace(page.read_bytes.get() + window.bytes.len());
-        if (before..page.read_bytes.get()).contains(&page.len()) && page.len() <= MOST_RETURNED_BYTES {
-            self.wanted.borrow_mut().push(number);
+    fn note_effort(&self, number: usize, effort: usize) {
+        let page = &self.pages[number];
+        let of_all = page.blocks[0].1.account().memory().add_effort(effort as u64);
+        let before = page.effort.replace(page.effort.get() + effort);
+        if before == 0 {
+            page.since.set(of_all);
+        }
+        if (before..before + effort).contains(&(EFFORT_TO_RETURN * page.len())) && page.len() <= MOST_RETURNED_BYTES {
+            self.costly.borrow_mut().push(number);
         }
     }
 }

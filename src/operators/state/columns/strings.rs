@@ -170,6 +170,7 @@ impl Strings {
             old.change_page(number, |page| *page = Page::default());
             old.spilled.iter_mut().for_each(|spilled| spilled.pages.free(number));
         }
+        account.grow(self.bytes().saturating_sub(counted));
     }
 
     /// How many to copy at a time.

@@ -125,6 +125,7 @@ impl Words {
             old.free_page(number);
             self.make_room(counted.saturating_sub(old.bytes()), account);
         }
+        account.grow(self.bytes().saturating_sub(counted));
     }
 
     /// For a page that is never read again.
