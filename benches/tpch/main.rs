@@ -7,7 +7,7 @@
 //! timed together, so that what the engine puts off is counted too.
 //! DuckDB (`pip install duckdb`) recomputes the query from tables in memory, on as many threads.
 //!
-//! With `replay`, `replay.py` runs the command on Parquet files instead.
+//! With `replay`, `replay.py` runs the command on Parquet files instead. `workload` prints the queries for other benchmarks.
 
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
@@ -45,6 +45,10 @@ fn main() -> Result<()> {
     if arguments.iter().any(|word| word == "replay") {
         return replay(&numbers, &folder.join("replay"));
     }
+    if arguments.iter().any(|word| word == "workload") {
+        println!("{}", describe_workload(&numbers));
+        return Ok(());
+    }
     generate(&folder)?;
     let recomputed = duckdb_millis(&numbers, &folder)?;
     println!("| Query | Load (s) | Peak memory (GB) | Commit (ms) | DuckDB (ms) | Ratio |\n|---|---|---|---|---|---|");
@@ -66,7 +70,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn replay(numbers: &[usize], folder: &Path) -> Result<()> {
+fn describe_workload(numbers: &[usize]) -> serde_json::Value {
     let describe = |&number: &usize| {
         let query = Query::new(number, None);
         let view = query.as_view(&format!("q{number}"));
@@ -80,9 +84,12 @@ fn replay(numbers: &[usize], folder: &Path) -> Result<()> {
         })
     };
     let queries: Vec<_> = numbers.iter().map(describe).collect();
-    let workload = json!({ "keys": TABLES.map(|table| [table.name, table.key]), "queries": queries });
+    json!({ "keys": TABLES.map(|table| [table.name, table.key]), "queries": queries })
+}
+
+fn replay(numbers: &[usize], folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
-    fs::write(folder.join("workload.json"), workload.to_string())?;
+    fs::write(folder.join("workload.json"), describe_workload(numbers).to_string())?;
     let status = python("replay.py").arg(env!("CARGO_BIN_EXE_millpond")).arg(folder).status()?;
     if status.success() { Ok(()) } else { Err(format!("replay.py: {status}").into()) }
 }
