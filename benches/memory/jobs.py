@@ -59,7 +59,7 @@ def write_rows(path: Path) -> None:
         FROM range({ROWS}) t(i) ORDER BY i"""
     # In another process, since a child's peak memory starts at its parent's.
     program = "import duckdb, sys; duckdb.sql(sys.argv[1]).write_csv(sys.argv[2])"
-    subprocess.run([sys.executable, "-c", program, query, path], check=True)
+    subprocess.run([sys.executable, "-c", program, query, path], check=True, stdout=subprocess.DEVNULL)
 
 
 def script_file(bench: Bench, text: str) -> str:

@@ -59,7 +59,7 @@ def run(bench: Bench, arguments: list[str], limit: int | None = None) -> Run:
         if arguments[0] == "run":
             command += ["--stats", stats.name]
         started = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder).pid, 0)
+        _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)
         seconds = time.perf_counter() - started
         if status:
             sys.exit(f"failed with status {status}: {' '.join(command)}")

@@ -78,6 +78,7 @@ impl Context {
                     let rows = updates.iter().map(|(input, ..)| M::rows_in(input)).sum();
                     own_work.count(rows, 0);
                     context.rounds.add_weight(|| weight(updates));
+                    context.account.memory().add_flow(|| size_of_val(updates.as_slice()) + weight(updates));
                     inbox.add(take(updates), rows);
                 });
                 if protection.has_failed_before(capability.time() + 1) {

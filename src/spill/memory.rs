@@ -26,6 +26,9 @@ const LEAST_PINNED_BYTES: u64 = 32 << 20;
 /// How often resident memory is looked at, once it could matter.
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 
+/// Memory comes and goes with each round, so a peak fades only over this many looks.
+const REMEMBERED_LOOKS: u64 = 200;
+
 /// Each has a default.
 #[derive(Clone, Default)]
 pub(crate) struct MemoryOptions {
@@ -56,6 +59,8 @@ struct Limit {
     counters: Counters,
     /// What it has cost to use pages where they lie on disk, in the units of those who count it.
     effort: AtomicU64,
+    /// The bytes that machines have been sent since anything was first read from disk.
+    flow: AtomicU64,
     watch: Mutex<Watch>,
 }
 
@@ -63,6 +68,8 @@ struct Watch {
     last_look: Instant,
     /// The most resident memory that the budget has been cut for.
     highest: u64,
+    /// The most that there has lately been.
+    recent: u64,
 }
 
 impl Default for Memory {
@@ -88,7 +95,8 @@ impl Memory {
             blamed: Mutex::default(),
             counters: Counters::default(),
             effort: 0.into(),
-            watch: Mutex::new(Watch { last_look: Instant::now(), highest: bytes }),
+            flow: 0.into(),
+            watch: Mutex::new(Watch { last_look: Instant::now(), highest: bytes, recent: 0 }),
         }))
     }
 
@@ -111,6 +119,22 @@ impl Memory {
         self.0.effort.fetch_add(effort, Relaxed)
     }
 
+    /// `bytes` may take a pass over some updates, so it is called only once rounds could be made longer.
+    pub(crate) fn add_flow(&self, bytes: impl FnOnce() -> usize) {
+        if self.traffic().reads > 0 {
+            self.0.flow.fetch_add(bytes() as u64, Relaxed);
+        }
+    }
+
+    pub(crate) fn flow(&self) -> u64 {
+        self.0.flow.load(Relaxed)
+    }
+
+    /// What state may take now.
+    pub(crate) fn budget(&self) -> u64 {
+        self.0.budget.load(Relaxed)
+    }
+
     /// One of so many equal parts of what state may take.
     pub(crate) fn part(&self, parts: u64) -> usize {
         usize::try_from(self.0.full_budget / parts).unwrap_or(usize::MAX)
@@ -118,7 +142,7 @@ impl Memory {
 
     /// By how much state, with so many bytes more, would be over its budget.
     pub(crate) fn excess_with(&self, bytes: usize) -> usize {
-        (self.held() + bytes as u64).saturating_sub(self.0.budget.load(Relaxed)) as usize
+        (self.held() + bytes as u64).saturating_sub(self.budget()) as usize
     }
 
     /// Cuts the budget if the process has outgrown the limit, and lets it recover otherwise.
@@ -143,11 +167,12 @@ impl Memory {
             resident = system::resident_bytes();
         }
         let Some(resident) = resident else { return };
+        watch.recent = resident.max(watch.recent.saturating_sub(limit / REMEMBERED_LOOKS));
         let old = budget.load(Relaxed);
         let new = if resident > watch.highest {
             old.min(self.held()).saturating_sub(resident - watch.highest)
         } else {
-            old + limit.saturating_sub(resident) / 8
+            old + limit.saturating_sub(watch.recent) / 8
         };
         watch.highest = if resident < *limit { *limit } else { watch.highest.max(resident) };
         budget.store(new.clamp(full_budget / 4, *full_budget), Relaxed);
@@ -155,7 +180,7 @@ impl Memory {
 
     /// Whether what cannot spill, with so many bytes more, is too much.
     pub(crate) fn is_exhausted_with(&self, bytes: usize) -> bool {
-        self.0.pinned.load(Relaxed) + bytes as u64 > self.0.budget.load(Relaxed).max(LEAST_PINNED_BYTES)
+        self.0.pinned.load(Relaxed) + bytes as u64 > self.budget().max(LEAST_PINNED_BYTES)
     }
 
     /// The error for the `holder` of the most that cannot spill.

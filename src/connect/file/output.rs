@@ -26,6 +26,8 @@ pub(super) struct Output {
     /// The gzip member or zstd frame in hand. A file may be any number of them.
     compressor: Option<Compressor>,
     length: u64,
+    /// What that was when it was last flushed.
+    flushed_length: u64,
 }
 
 enum Destination {
@@ -42,7 +44,7 @@ impl Output {
         if path == Path::new("-") {
             let name = "standard output".to_owned();
             let destination = Destination::Stream(Box::new(io::stdout()));
-            return Ok(Self { name, destination, compression: None, compressor: None, length });
+            return Ok(Self { name, destination, compression: None, compressor: None, length, flushed_length: length });
         }
         let compression = Compression::of_path(path);
         if let Some(compression) = compression {
@@ -50,7 +52,14 @@ impl Output {
             Compressor::new(compression)?;
         }
         let destination = Destination::open(path, mode)?;
-        Ok(Self { name: path.display().to_string(), destination, compression, compressor: None, length })
+        Ok(Self {
+            name: path.display().to_string(),
+            destination,
+            compression,
+            compressor: None,
+            length,
+            flushed_length: length,
+        })
     }
 
     /// Whether bytes must be held back until the end of a commit.
@@ -83,6 +92,7 @@ impl Output {
             self.end_frame()?;
         }
         self.destination.writer().flush().map_err(|cause| self.failure(&cause))?;
+        self.flushed_length = self.length;
         Ok(self.length)
     }
 
@@ -116,7 +126,7 @@ impl Output {
         if let Err(cause) = self.destination.writer().write_all(bytes) {
             if let Destination::File(file) = &self.destination {
                 // Half a commit would mislead a reader. If this fails too, the first error is the one to report.
-                let _ = file.set_len(self.length);
+                let _ = file.set_len(self.flushed_length);
             }
             return Err(self.failure(&cause));
         }

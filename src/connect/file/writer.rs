@@ -14,6 +14,9 @@ use crate::{Error, ErrorKind, Result};
 /// How much is gathered before it is written, where it need not wait for the end of a commit.
 const BUFFER_BYTES: usize = 256 << 10;
 
+/// A file that grows by commits gets each in one write, unless it is larger than this.
+const COMMIT_BUFFER_BYTES: usize = 8 << 20;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct WriteOptions {
     /// For where the extension does not say. The default is CSV.
@@ -109,7 +112,7 @@ impl FileWriter {
         self.after_write(start)
     }
 
-    /// Shows what has been written, and gives the file's length. A growing file grows only here.
+    /// Shows what has been written, and gives the file's length.
     pub(crate) fn flush(&mut self) -> Result<u64> {
         self.drain()?;
         self.output.flush()
@@ -148,7 +151,7 @@ impl FileWriter {
             let (rows, is_all) = encoder.trailing_empty_rows(&self.buffer[start..]);
             *null_rows = if is_all { *null_rows + rows } else { rows };
         }
-        if self.buffer.len() >= BUFFER_BYTES && !self.output.grows_by_commits() {
+        if self.buffer.len() >= if self.output.grows_by_commits() { COMMIT_BUFFER_BYTES } else { BUFFER_BYTES } {
             self.drain()?;
         }
         Ok(())

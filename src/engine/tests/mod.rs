@@ -4,6 +4,8 @@ mod faults;
 mod replanning;
 mod rewrites;
 mod sizes;
+#[cfg(unix)]
+mod spill_faults;
 
 use crate::Engine;
 

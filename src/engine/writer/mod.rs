@@ -57,7 +57,7 @@ impl Writer {
             views,
             pipeline,
             journal: None,
-            stretch: Stretch::new(store.snapshot().memory().clone()),
+            stretch: Stretch::new(store.snapshot().memory()),
             listener,
             store,
             overlay: None,
@@ -262,13 +262,13 @@ impl Writer {
         self.store.snapshot().check().map_err(|error| self.fail(error))?;
         let mut round = self.sequencer.finish_round();
         self.views.prune_times(&mut round.feeds);
-        self.stretch.review(&round.feeds);
-        self.sequencer.stretch_rounds(self.stretch.factor());
-        let receipt = self.journal.as_mut().map(|journal| journal.append(round.clone(), self.sequencer.resumption()));
         if self.stretch.factor() > 1 {
             // There is room for only one such round at the workers.
             self.pipeline.drain()?;
         }
+        self.stretch.review(&round.feeds);
+        self.sequencer.stretch_rounds(self.stretch.factor());
+        let receipt = self.journal.as_mut().map(|journal| journal.append(round.clone(), self.sequencer.resumption()));
         self.pipeline.send(round, Purpose::New(receipt))?;
         self.checkpoint_if_due()
     }

@@ -44,9 +44,18 @@ fn database_rows(_: &Folder) -> Option<String> {
     None
 }
 
-/// `MILLPOND_KILLS=200` is the full test. `MILLPOND_SEED` and `MILLPOND_TICKS` vary it.
 #[test]
 fn a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one() {
+    kill_again_and_again(&[]);
+}
+
+#[test]
+fn so_does_one_in_which_all_state_spills() {
+    kill_again_and_again(&["--memory-limit", "1"]);
+}
+
+/// `MILLPOND_KILLS=200` is the full test. `MILLPOND_SEED` and `MILLPOND_TICKS` vary it.
+fn kill_again_and_again(flags: &[&str]) {
     let (seed, ticks) = (setting("MILLPOND_SEED", 1), setting("MILLPOND_TICKS", 200));
     let (unbroken, started) = (prepare(ticks), Instant::now());
     let outcome = command(&unbroken, 2, 10).output().unwrap();
@@ -57,7 +66,7 @@ fn a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one() {
     while kills_left > 0 {
         let folder = prepare(ticks);
         loop {
-            let mut child = command(&folder, random.u8(1..4), random.u8(1..20)).spawn().unwrap();
+            let mut child = command(&folder, random.u8(1..4), random.u8(1..20)).args(flags).spawn().unwrap();
             let deadline = Instant::now() + duration.mul_f64(random.f64() * 0.7);
             while kills_left > 0 && child.try_wait().unwrap().is_none() {
                 if Instant::now() >= deadline {

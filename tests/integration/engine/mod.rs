@@ -16,6 +16,8 @@ mod fuzz;
 mod indexes;
 mod ordering;
 mod outputs;
+mod restarts;
+mod spilling;
 mod statements;
 mod stored_plans;
 mod transactions;

@@ -108,3 +108,21 @@ fn an_iteration_that_never_settles_is_cut_off() {
     input.upsert(0, ());
     assert!(flow.commit().unwrap().problems[0].message.contains("limit of 10000 iterations"));
 }
+
+#[test]
+fn state_past_the_limit_on_memory_is_an_error() {
+    let (mut flow, input) = Dataflow::build(1, |graph| {
+        graph.memory_limit(1 << 20);
+        let (input, texts) = graph.table::<u32, String>();
+        texts.distinct().view();
+        input
+    })
+    .unwrap();
+    let mut commit = |key| {
+        input.upsert(key, "x".repeat(1 << 20));
+        flow.commit().map(drop)
+    };
+    commit(0).unwrap();
+    let error = (1..100).try_for_each(commit).unwrap_err();
+    assert!(error.kind() == ErrorKind::Limit && error.message().contains("cannot spill"), "{error}");
+}

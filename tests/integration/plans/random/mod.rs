@@ -1,7 +1,8 @@
 //! Seeded random queries and changes, against a recomputation that shares no code with the engine.
 //!
 //! Most tests run many shapes of query over a few rows. Those in [`large`] run a few shapes over enough rows to reach
-//! the paths that only size opens. `MILLPOND_SEEDS=0..500` runs more seeds than the default few.
+//! the paths that only size opens. `MILLPOND_SEEDS=0..500` runs more seeds than the default few, and
+//! `MILLPOND_MEMORY_LIMIT=1` has all state spill.
 
 mod data;
 mod domain;
@@ -27,7 +28,11 @@ fn seeds(default: Range<u64>) -> Range<u64> {
 
 /// An engine with one worker for an even seed, and with several for an odd one.
 fn engine_for(seed: u64) -> Engine {
-    Engine::builder().workers([1, 3][seed as usize % 2]).build().unwrap()
+    let engine = Engine::builder().workers([1, 3][seed as usize % 2]);
+    match std::env::var("MILLPOND_MEMORY_LIMIT") {
+        Ok(bytes) => engine.memory_limit(bytes.parse().unwrap()).build().unwrap(),
+        Err(_) => engine.build().unwrap(),
+    }
 }
 
 /// How many steps make a commit. Six seeds in a row try each number with each engine.
