@@ -20,7 +20,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="only the jobs that have one of these in their names")
     parser.add_argument("--data", type=Path, required=True, help="where input is made, and kept for the next time")
     parser.add_argument("--turns", type=int, default=3)
-    parser.add_argument("--cgroup", type=Path, help="an empty one, in which limited runs are capped at 1.25 times their limit")
+    parser.add_argument("--cgroup", type=Path, help="an empty one, to cap limited runs at 1.25 times their limit")
     args = parser.parse_args()
     args.data.mkdir(parents=True, exist_ok=True)
     PARTS[args.part](Bench(args.millpond.resolve(), args.data.resolve(), args.turns, args.cgroup, args.names))

@@ -72,7 +72,8 @@ impl Revisions {
         }));
     }
 
-    fn for_each_live(self, (relation, id): Saver, visit: &mut dyn FnMut(SavedState) -> Result<()>) -> Result<()> {
+    fn for_each_live(self, saver: Saver, visit: &mut dyn FnMut(SavedState) -> Result<()>) -> Result<()> {
+        let (relation, id) = saver;
         let mut entries = Vec::new();
         let mut bytes = 0;
         let mut current = None;

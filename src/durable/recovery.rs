@@ -16,7 +16,7 @@ use super::log::{LogSummary, Note, for_each_entry};
 use super::log_writer::LogWriter;
 use super::rounds::ColumnTypes;
 use super::spool::Spool;
-use super::state_keeper::{Requests, StateKeeper, StateQueue};
+use super::state_keeper::{Channel, StateKeeper, StateQueue};
 use super::table_cache::{CachedTables, TableCache};
 use super::{format1, plans};
 use crate::Result;
@@ -38,7 +38,7 @@ pub(crate) struct Recovery {
     census: Census,
     /// That of a checkpoint in format 1.
     old_state: Vec<SavedState>,
-    queue: (StateQueue, Requests),
+    channel: Channel,
     log: LogSummary,
     /// The whole catalog as of the log's end.
     catalog: CatalogChange,
@@ -59,7 +59,7 @@ pub(crate) enum Recovered {
 impl Recovery {
     pub(crate) fn open(path: &Path, disk: Arc<dyn Disk>, planner: Planner, functions: &Functions) -> Result<Self> {
         let directory = Arc::new(Directory::lock(path, disk)?);
-        let queue = StateQueue::new();
+        let channel = Channel::new();
         let mut old_state = Vec::new();
         let mut names = Catalog::new(functions.clone());
         if directory.is_new() {
@@ -72,7 +72,7 @@ impl Recovery {
                 checkpoint,
                 census: Census::default(),
                 old_state,
-                queue,
+                channel,
                 log,
                 catalog,
                 names,
@@ -103,12 +103,12 @@ impl Recovery {
         let mut census = Census::of(&directory, &checkpoint.manifest.files)?;
         old_state.iter().for_each(|piece| census.count((piece.relation, piece.id), &piece.entries));
         plans::check_state(&checkpoint, &census, &checkpoint_path)?;
-        Ok(Self { directory, header: Some(header), checkpoint, census, old_state, queue, log, catalog, names })
+        Ok(Self { directory, header: Some(header), checkpoint, census, old_state, channel, log, catalog, names })
     }
 
     /// Where the changes to saved state go, once it has been restored.
     pub(crate) fn state_queue(&self) -> StateQueue {
-        self.queue.0.clone()
+        self.channel.queue.clone()
     }
 
     /// The tables as an earlier process last showed them, if it has left a cache that can be believed.
@@ -208,7 +208,7 @@ impl Recovery {
             .remove_leftovers(header.generation, manifest.files.iter().map(|file| file.number))
             .map_err(failure)?;
         let keeper =
-            StateKeeper::start(self.directory.clone(), memory.clone(), manifest.files, self.census, self.queue);
+            StateKeeper::start(self.directory.clone(), memory.clone(), manifest.files, self.census, self.channel);
         let keeper = keeper.map_err(failure)?;
 
         let mut changes = take(&mut self.log.changes).into_iter();

@@ -10,7 +10,8 @@ use crate::value::Row;
 /// An operator that saves state.
 pub(super) type Saver = (RelationId, StateId);
 
-pub(super) fn put_piece(out: &mut Vec<u8>, (relation, id): Saver, entries: &[((Row, Row), Diff)]) {
+pub(super) fn put_piece(out: &mut Vec<u8>, saver: Saver, entries: &[((Row, Row), Diff)]) {
+    let (relation, id) = saver;
     put_number(out, u64::from(relation));
     put_number(out, u64::from(id));
     for ((key, value), diff) in entries {

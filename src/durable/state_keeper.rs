@@ -25,7 +25,11 @@ const MOST_MERGED_AT_ONCE_BYTES: u64 = 256 << 10;
 #[derive(Clone)]
 pub(crate) struct StateQueue(Sender<Request>);
 
-pub(super) struct Requests(Receiver<Request>);
+/// Both ends of that.
+pub(super) struct Channel {
+    pub(super) queue: StateQueue,
+    requests: Receiver<Request>,
+}
 
 enum Request {
     Write(StateDelta),
@@ -59,12 +63,14 @@ struct Files {
     merge: Option<Merge>,
 }
 
-impl StateQueue {
-    pub(super) fn new() -> (Self, Requests) {
+impl Channel {
+    pub(super) fn new() -> Self {
         let (sender, requests) = bounded(QUEUED_DELTAS);
-        (Self(sender), Requests(requests))
+        Self { queue: StateQueue(sender), requests }
     }
+}
 
+impl StateQueue {
     /// It blocks while the disk is behind. A failure is told at the next checkpoint, since the log has all until then.
     pub(crate) fn write(&self, delta: StateDelta) {
         if !delta.cleared.is_empty() || !delta.changes.is_empty() {
@@ -80,13 +86,13 @@ impl StateKeeper {
         memory: Memory,
         mut closed: Vec<Extent>,
         census: Census,
-        (queue, requests): (StateQueue, Requests),
+        channel: Channel,
     ) -> io::Result<Self> {
         let next_number = closed.iter().map(|file| file.number + 1).max().unwrap_or(0);
         let open = closed.pop().map(|last| StateWriter::resume(&directory, last)).transpose()?;
         let files = Files { directory, memory, closed, open, next_number, census, merge: None };
-        let thread = thread::Builder::new().name("state".to_owned()).spawn(move || files.serve(&requests.0))?;
-        Ok(Self { queue, thread: Some(thread) })
+        let thread = thread::Builder::new().name("state".to_owned()).spawn(move || files.serve(&channel.requests))?;
+        Ok(Self { queue: channel.queue, thread: Some(thread) })
     }
 
     /// Unless it `finishes_merge`, one that takes long goes on, and a later call has its result.

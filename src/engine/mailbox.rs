@@ -36,7 +36,8 @@ pub(super) enum Purpose {
     Save(Sender<Vec<SavedState>>),
     /// It gives new relations some of their first rows, and a trial follows.
     Seed,
-    /// It gives new relations the last of their first rows. If any of them fails, the redefinition is void, and the answer says why.
+    /// It gives new relations the last of their first rows. If any of them fails, the redefinition is void,
+    /// and the answer says why.
     Trial(Redefinition, Sender<Result<()>>),
 }
 

@@ -11,8 +11,8 @@ const MOST_LISTED: usize = 1 << 14;
 /// A keyed table's changes as events: one for each key that a step changed, with its new row, or with its last row
 /// and `true` if it was deleted. It must run by step.
 ///
-/// The rows of the silent steps from step 0 on are where it starts. Those of later silent steps are a new view's, less any that its
-/// predecessor had, and their events come with the step after.
+/// The rows of the silent steps from step 0 on are where it starts. Those of later silent steps are a new view's,
+/// less any that its predecessor had, and their events come with the step after.
 pub(crate) struct Changelog<K, V> {
     /// The changes of the step that is being read.
     pending: Vec<((K, V), Diff)>,

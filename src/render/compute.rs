@@ -26,7 +26,8 @@ pub(crate) struct Compute {
 
 impl Compute {
     pub(crate) fn start(workers: usize, functions: Functions, memory: &Memory) -> Result<(Self, Outcomes)> {
-        runtime::start(workers, program(functions, memory)).map(|started| Self::new(started, memory))
+        runtime::start(workers, program(functions, memory))
+            .map(|(workers, replies)| Self::new(workers, replies, memory))
     }
 
     /// Starts as process 0 of a cluster. Every process has this many workers.
@@ -36,7 +37,8 @@ impl Compute {
         functions: Functions,
         memory: &Memory,
     ) -> Result<(Self, Outcomes)> {
-        runtime::lead(cluster, workers, program(functions, memory)).map(|started| Self::new(started, memory))
+        runtime::lead(cluster, workers, program(functions, memory))
+            .map(|(workers, replies)| Self::new(workers, replies, memory))
     }
 
     /// Works as another process of a cluster, until process 0 stops or any process is lost.
@@ -44,7 +46,7 @@ impl Compute {
         runtime::follow(cluster, workers, program(functions, memory))
     }
 
-    fn new((workers, replies): (Workers<Command>, Replies<Reply>), memory: &Memory) -> (Self, Outcomes) {
+    fn new(workers: Workers<Command>, replies: Replies<Reply>, memory: &Memory) -> (Self, Outcomes) {
         (Self { workers, last_worker: 0 }, Outcomes::new(replies, memory))
     }
 

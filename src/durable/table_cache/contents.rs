@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::listing::{Listed, Listing};
 use super::tail::{TailFrame, for_each_frame};
 use crate::Result;
 use crate::durable::directory::Directory;
@@ -12,23 +13,7 @@ use crate::operators::state::{Runs, RunsLayout, Sorter};
 use crate::plan::RelationId;
 use crate::runtime::Diff;
 use crate::spill::Account;
-use crate::sql::Catalog;
 use crate::value::{Row, RowWriter};
-
-/// The tables that readers have.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Listing {
-    tables: BTreeMap<RelationId, Listed>,
-    has_failures: bool,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Listed {
-    /// A table that replaces one of its lineage goes on from its rows.
-    lineage: RelationId,
-    /// The columns that are repeated in front of each row.
-    sorted_by: Vec<usize>,
-}
 
 /// `R` is the runs of a table, or where they are.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -38,20 +23,6 @@ pub(super) struct Contents<R = Runs<Row>> {
     pub(super) listing: Listing,
     /// By lineage, each with its count of rows.
     pub(super) tables: BTreeMap<RelationId, (R, Diff)>,
-}
-
-impl Listing {
-    pub(crate) fn of(catalog: &Catalog, is_kept: impl Fn(RelationId) -> bool) -> Self {
-        let relations = catalog.entries().map(|entry| &entry.relation);
-        let tables = relations
-            .filter(|relation| !relation.is_stream() && is_kept(relation.id))
-            .map(|table| (table.id, Listed { lineage: table.lineage, sorted_by: table.displaced_key().to_vec() }));
-        Self { tables: tables.collect(), has_failures: !catalog.failures().is_empty() }
-    }
-
-    fn has_lineage(&self, lineage: RelationId) -> bool {
-        self.tables.values().any(|table| table.lineage == lineage)
-    }
 }
 
 impl<R> Contents<R> {

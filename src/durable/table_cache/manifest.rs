@@ -4,7 +4,8 @@ use std::fs::File;
 
 use serde::{Deserialize, Serialize};
 
-use super::contents::{Contents, Listing};
+use super::contents::Contents;
+use super::listing::Listing;
 use crate::durable::bytes::{Cursor, put_json};
 use crate::durable::directory::Directory;
 use crate::durable::frame::{Frames, put_frame};
@@ -65,7 +66,7 @@ impl CachedTables {
         let payload = Frames::open(directory.cache_manifest_path()).ok()?.expect_next().ok()?;
         let mut bytes = Cursor(&payload);
         let manifest: Manifest = bytes.json()?;
-        // Until the machine stops, it keeps all that a process has written, and each commit was written before it was shown.
+        // Each commit was written before it was shown, and only a stop of the machine loses what was not synced.
         let is_same_boot = manifest.boot_time.is_some() && manifest.boot_time == boot_time();
         if manifest.version != VERSION || manifest.run != run || !(is_same_boot || manifest.is_closed) {
             return None;

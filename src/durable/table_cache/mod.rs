@@ -4,6 +4,7 @@
 //! every start builds a new one, and one that is damaged or behind is passed over.
 
 mod contents;
+mod listing;
 mod manifest;
 mod sorting;
 mod tail;
@@ -11,7 +12,7 @@ mod tail;
 use std::io;
 use std::sync::Arc;
 
-pub(crate) use contents::Listing;
+pub(crate) use listing::Listing;
 pub(crate) use manifest::CachedTables;
 use manifest::Manifest;
 use sorting::{Request, Sorting};

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::Listing;
+use super::listing::Listing;
 use crate::Result;
 use crate::durable::bytes::{Cursor, decode_changes, encode_changes, put_json, put_number};
 use crate::durable::directory::{Directory, OpenFile};

@@ -154,7 +154,10 @@ impl<V: Sortable> Extremes<V> {
     /// Writes out all but the greatest few.
     pub(crate) fn spill(&mut self, account: &Account) {
         self.compact(KEPT_ON_SPILLING);
-        let Some(most) = self.cutoff.clone().filter(|_| !self.rest.is_empty()) else { return };
+        if self.rest.is_empty() {
+            return;
+        }
+        let Some(most) = self.cutoff.clone() else { return };
         let mut runs = self.spilled.take().map(|spilled| spilled.runs).unwrap_or_default();
         runs.add(take(&mut self.rest).into_iter().rev().map(|(value, diff)| (Reverse(value), diff)), account);
         self.spilled = Some(Box::new(Spilled { runs, most, account: account.clone() }));

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use millpond::{Engine, EngineBuilder, ErrorKind};
+use millpond::{Engine, EngineBuilder, ErrorKind, Outcome};
 
-use super::{Folder, select};
+use super::{Folder, lines, select};
 
 const SCRIPT: &str = "
     CREATE TABLE t (id BIGINT PRIMARY KEY, g BIGINT, s VARCHAR);
@@ -63,7 +63,8 @@ fn queries_writes_and_new_views_give_what_they_do_with_no_limit() {
 
 #[test]
 fn explain_analyze_shows_what_is_on_disk() {
-    let plan = select(&mut loaded(limited()), "EXPLAIN ANALYZE most").join("\n");
+    let Outcome::Rows(rows) = loaded(limited()).execute("EXPLAIN ANALYZE most").unwrap().remove(0) else { panic!() };
+    let plan = lines(&rows).join("\n");
     assert!(plan.contains("on disk"), "{plan}");
 }
 
