@@ -6,7 +6,7 @@ use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::disk::{create_private_directory, private_file, sync_directory};
+use super::disk::{PacedDisk, create_private_directory, private_file, sync_directory};
 use super::frame::{HEADER_BYTES, Header};
 use crate::spill::{Disk, Memory, MemoryOptions};
 use crate::{Error, ErrorKind, Result};
@@ -71,9 +71,10 @@ impl Directory {
         self.path.join(format!("{STATE_PREFIX}{number}"))
     }
 
-    /// For files in it that are read and written as spilled state is, but do not count as that.
+    /// For a file in it that is read and written as spilled state is, but does not count as that.
     pub(super) fn memory(&self) -> Memory {
-        Memory::new(MemoryOptions { folder: Some(self.path.clone()), ..MemoryOptions::default() }, self.disk.clone())
+        let options = MemoryOptions { folder: Some(self.path.clone()), ..MemoryOptions::default() };
+        Memory::new(options, Arc::new(PacedDisk::new(self.disk.clone())))
     }
 
     /// A new directory can have an empty first log and no checkpoint. Any other log means that the checkpoint was lost.

@@ -3,8 +3,41 @@
 use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::spill::Disk;
+
+/// So much of a large file may be written and not synced. A sync of the log may have to wait for all that is.
+pub(super) const MOST_UNSYNCED_BYTES: u64 = 4 << 20;
+
+/// For one file, which it syncs as it is written.
+pub(super) struct PacedDisk {
+    disk: Arc<dyn Disk>,
+    unsynced_bytes: AtomicU64,
+}
+
+impl PacedDisk {
+    pub(super) fn new(disk: Arc<dyn Disk>) -> Self {
+        Self { disk, unsynced_bytes: 0.into() }
+    }
+}
+
+impl Disk for PacedDisk {
+    fn read(&self, file: &mut File, bytes: &mut [u8]) -> io::Result<()> {
+        self.disk.read(file, bytes)
+    }
+
+    fn write(&self, file: &mut File, bytes: &[u8]) -> io::Result<()> {
+        self.disk.write(file, bytes)?;
+        if self.unsynced_bytes.fetch_add(bytes.len() as u64, Relaxed) < MOST_UNSYNCED_BYTES {
+            return Ok(());
+        }
+        self.unsynced_bytes.store(0, Relaxed);
+        file.sync_data()
+    }
+}
 
 /// Windows cannot open a directory, and needs no such call.
 pub(super) fn sync_directory(disk: &dyn Disk, directory: &Path) -> io::Result<()> {

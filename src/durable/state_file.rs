@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bytes::{Cursor, put_number};
 use super::directory::{Directory, OpenFile};
+use super::disk::MOST_UNSYNCED_BYTES;
 use super::frame::{Frames, HEADER_BYTES, Header, put_frame};
 use super::saved::{Saver, put_piece, read_piece};
 use crate::Result;
@@ -16,9 +17,6 @@ use crate::value::Row;
 
 /// About how much memory the entries of a frame take.
 pub(super) const FRAME_BYTES: usize = 2 << 20;
-
-/// So much may be written and not synced, which keeps the sync at a checkpoint short.
-const MOST_UNSYNCED_BYTES: u64 = 4 << 20;
 
 /// A file, as far as it counts.
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -34,7 +34,6 @@ pub(super) struct Channel {
 enum Request {
     Write(StateDelta),
     Seal { finishes_merge: bool, reply: Sender<Result<Sealed>> },
-    Remove(Vec<PathBuf>),
     Stop,
 }
 
@@ -49,6 +48,8 @@ pub(super) struct Sealed {
 pub(super) struct StateKeeper {
     queue: StateQueue,
     thread: Option<JoinHandle<()>>,
+    /// The threads that may still be removing files.
+    removals: Vec<JoinHandle<()>>,
 }
 
 struct Files {
@@ -92,7 +93,7 @@ impl StateKeeper {
         let open = closed.pop().map(|last| StateWriter::resume(&directory, last)).transpose()?;
         let files = Files { directory, memory, closed, open, next_number, census, merge: None };
         let thread = thread::Builder::new().name("state".to_owned()).spawn(move || files.serve(&channel.requests))?;
-        Ok(Self { queue: channel.queue, thread: Some(thread) })
+        Ok(Self { queue: channel.queue, thread: Some(thread), removals: Vec::new() })
     }
 
     /// Unless it `finishes_merge`, one that takes long goes on, and a later call has its result.
@@ -103,15 +104,17 @@ impl StateKeeper {
     }
 
     /// Removing a large file takes a while. One that stays is removed at the next start.
-    pub(super) fn remove(&self, paths: Vec<PathBuf>) {
-        _ = self.queue.0.send(Request::Remove(paths));
+    pub(super) fn remove(&mut self, paths: Vec<PathBuf>) {
+        let remove = move || paths.into_iter().for_each(|path| _ = std::fs::remove_file(path));
+        self.removals.retain(|thread| !thread.is_finished());
+        self.removals.extend(thread::Builder::new().name("remove".to_owned()).spawn(remove));
     }
 }
 
 impl Drop for StateKeeper {
     fn drop(&mut self) {
         _ = self.queue.0.send(Request::Stop);
-        if let Some(thread) = self.thread.take() {
+        for thread in self.removals.drain(..).chain(self.thread.take()) {
             _ = thread.join();
         }
     }
@@ -129,7 +132,6 @@ impl Files {
                     outcome = sealed.as_ref().map(drop).map_err(Error::clone);
                     _ = reply.send(sealed);
                 }
-                Request::Remove(paths) => paths.into_iter().for_each(|path| _ = std::fs::remove_file(path)),
                 Request::Stop => return,
             }
         }

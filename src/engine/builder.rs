@@ -93,7 +93,7 @@ impl EngineBuilder {
     }
 
     /// Sets a function that has the program's allocator give freed memory back to the system. It is called while the
-    /// process is past its limit. Without it, what such an allocator keeps leaves less room for state.
+    /// process is close to its limit. Without it, what such an allocator keeps leaves less room for state.
     pub fn release_memory_with(self, release: fn()) -> Self {
         Self(Settings { release_memory: Some(release), ..self.0 })
     }

@@ -164,7 +164,7 @@ impl Account {
     pub(crate) fn has_outgrown(&self, bytes: usize) -> bool {
         let memory = self.memory();
         let is_tight = memory.excess_with(memory.part(8)) > 0;
-        bytes > memory.part(if is_tight { 16 } else { 3 })
+        bytes > memory.part(if is_tight { 16 } else { 5 })
     }
 
     /// The first read or write of its file that failed. What was being changed then cannot be trusted.

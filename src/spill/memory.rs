@@ -23,6 +23,9 @@ const OVERHEAD_BYTES: u64 = 40 << 20;
 /// What cannot spill may take this much whatever the limit, so that a very low one makes all else spill and fails nothing.
 const LEAST_PINNED_BYTES: u64 = 32 << 20;
 
+/// Resident memory is steered to this share of the limit, since it overshoots between two looks.
+const AIM_PERCENT: u64 = 90;
+
 /// How often resident memory is looked at, once it could matter.
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -96,7 +99,7 @@ impl Memory {
             counters: Counters::default(),
             effort: 0.into(),
             flow: 0.into(),
-            watch: Mutex::new(Watch { last_look: Instant::now(), highest: bytes, recent: 0 }),
+            watch: Mutex::new(Watch { last_look: Instant::now(), highest: bytes / 100 * AIM_PERCENT, recent: 0 }),
         }))
     }
 
@@ -145,11 +148,12 @@ impl Memory {
         (self.held() + bytes as u64).saturating_sub(self.budget()) as usize
     }
 
-    /// Cuts the budget if the process has outgrown the limit, and lets it recover otherwise.
+    /// Cuts the budget if the process is close to the limit, and lets it recover otherwise.
     ///
     /// Counts miss buffers and what the allocator wastes. Freed memory may be kept for reuse, so only growth tells.
     pub(crate) fn watch(&self) {
-        let Limit { bytes: limit, full_budget, budget, .. } = &*self.0;
+        let Limit { bytes, full_budget, budget, .. } = &*self.0;
+        let aim = bytes / 100 * AIM_PERCENT;
         if self.held() < full_budget / 8 {
             return;
         }
@@ -161,20 +165,20 @@ impl Memory {
 
         let mut resident = system::resident_bytes();
         if let Some(release) = self.0.release
-            && resident > Some(*limit)
+            && resident > Some(aim)
         {
             release();
             resident = system::resident_bytes();
         }
         let Some(resident) = resident else { return };
-        watch.recent = resident.max(watch.recent.saturating_sub(limit / REMEMBERED_LOOKS));
+        watch.recent = resident.max(watch.recent.saturating_sub(aim / REMEMBERED_LOOKS));
         let old = budget.load(Relaxed);
         let new = if resident > watch.highest {
             old.min(self.held()).saturating_sub(resident - watch.highest)
         } else {
-            old + limit.saturating_sub(watch.recent) / 8
+            old + aim.saturating_sub(watch.recent) / 8
         };
-        watch.highest = if resident < *limit { *limit } else { watch.highest.max(resident) };
+        watch.highest = if resident < aim { aim } else { watch.highest.max(resident) };
         budget.store(new.clamp(full_budget / 4, *full_budget), Relaxed);
     }
 

@@ -57,6 +57,7 @@ impl<T: Sortable> Sorter<T> {
         if self.changes.len() > 2 * self.consolidated_len {
             self.consolidate();
         }
+        self.account.memory().watch();
         if self.account.has_outgrown(self.memory_bytes()) {
             self.consolidate();
             self.runs.add(take(&mut self.changes).into_iter(), &self.account);
