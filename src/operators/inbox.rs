@@ -19,9 +19,11 @@ const LEAST_SLICE_BYTES: usize = 64 << 10;
 const FIRST_SLICE_LEN: usize = 1024;
 const LEAST_SLICE_LEN: usize = 64;
 
+type Route<D> = Rc<dyn Fn(&D) -> u64>;
+
 pub(super) struct Inbox<M: Machine> {
     context: Context,
-    route: Rc<dyn Fn(&M::Input) -> u64>,
+    route: Route<M::Input>,
     /// Each in order of steps.
     containers: Vec<Vec<Update<M::Input>>>,
     rows: usize,
@@ -43,7 +45,7 @@ enum Stage<D: 'static> {
 }
 
 impl<M: Machine> Inbox<M> {
-    pub(super) fn new(context: Context, route: Rc<dyn Fn(&M::Input) -> u64>, weighs_all: bool) -> Self {
+    pub(super) fn new(context: Context, route: Route<M::Input>, weighs_all: bool) -> Self {
         Self {
             context,
             route,

@@ -32,7 +32,9 @@ pub(crate) enum Recorded<I, S> {
 }
 
 /// Without a state directory it is off, and nothing is made for it.
-pub(crate) struct Recorder<I, S = Infallible>(Option<Box<dyn FnMut(Recorded<I, S>)>>);
+pub(crate) struct Recorder<I, S = Infallible>(Option<Record<I, S>>);
+
+type Record<I, S> = Box<dyn FnMut(Recorded<I, S>)>;
 
 impl<I, S> Default for Recorder<I, S> {
     fn default() -> Self {

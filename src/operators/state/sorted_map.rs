@@ -152,7 +152,10 @@ impl<K: Ord, V> SortedMap<K, V> {
     pub(crate) fn scan_mut(&mut self, mut visit: impl FnMut(&K, &mut V)) {
         match self {
             Self::Spilled(entries) => entries.scan_mut(&mut |(key, value)| visit(key, value)),
-            _ => self.visit_mut(.., |key, value| ControlFlow::Continue(visit(key, value))),
+            _ => self.visit_mut(.., |key, value| {
+                visit(key, value);
+                ControlFlow::Continue(())
+            }),
         }
     }
 
