@@ -70,10 +70,10 @@ impl Census {
         }
     }
 
-    /// Whether half of the entries are dead, if each that forgets or retracts takes one other with it.
-    pub(super) fn is_half_dead(&self) -> bool {
+    /// How much of the entries that have values is dead, if each that forgets or retracts takes one other away.
+    pub(super) fn dead_share(&self) -> f64 {
         let sum = |count: fn(&Counts) -> u64| self.savers.values().map(count).sum::<u64>();
-        let dead = self.cleared + 2 * sum(|counts| counts.forgetting + counts.retracting);
-        2 * dead > self.cleared + sum(|counts| counts.entries)
+        let dead = self.cleared + sum(|counts| counts.forgetting + 2 * counts.retracting);
+        dead as f64 / (self.cleared + sum(|counts| counts.entries - counts.forgetting)).max(1) as f64
     }
 }

@@ -165,7 +165,7 @@ impl Journal {
     }
 
     /// Replaces the checkpoint, and starts an empty log. Every entry must have had its receipt, and every change to
-    /// saved state must be in its queue. The last of a run waits for a merge of state files, which would be lost.
+    /// saved state must be in its queue.
     pub(crate) fn checkpoint(&mut self, sequence: Resumption, is_last: bool) -> Result<()> {
         let Sealed { files, mut replaced, is_merging } = self.keeper.seal(is_last)?;
         self.is_merging = is_merging;

@@ -13,18 +13,20 @@ use crate::runtime::{Diff, contain};
 use crate::spill::{Account, Memory};
 use crate::value::Row;
 
-/// Gives `visit` the live entries in pieces. `census` is that of the files.
+/// Gives `visit` the live entries in pieces. `census` is that of the files. `check` may give the work up.
 pub(super) fn for_each_live(
     directory: &Directory,
     files: &[Extent],
     census: &Census,
     memory: &Memory,
+    check: &dyn Fn() -> Result<()>,
     visit: &mut dyn FnMut(SavedState) -> Result<()>,
 ) -> Result<()> {
     let account = Account::open(memory);
     let mut clearings_left = census.clearings.clone();
     let mut revised: BTreeMap<Saver, Revisions> = BTreeMap::new();
     for_each_frame(directory, files, |frame| {
+        check()?;
         let state = match frame {
             StateFrame::Cleared(relation) => {
                 clearings_left.entry(relation).and_modify(|left| *left -= 1);

@@ -1,5 +1,6 @@
 //! Merging state files into one that has only their live entries, on a thread of its own.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
@@ -16,29 +17,38 @@ use crate::{Error, ErrorKind, Result};
 pub(super) struct Merge {
     thread: Option<JoinHandle<Result<(Extent, Census)>>>,
     is_cancelled: Arc<AtomicBool>,
+    path: PathBuf,
 }
 
 impl Merge {
-    /// The new file gets this `number`.
-    pub(super) fn start(directory: Arc<Directory>, files: Vec<Extent>, number: u64, memory: Memory) -> Result<Self> {
+    /// `census` is that of the files. The new one gets this `number`.
+    pub(super) fn start(
+        directory: Arc<Directory>,
+        files: Vec<Extent>,
+        census: Census,
+        number: u64,
+        memory: Memory,
+    ) -> Result<Self> {
         let is_cancelled = Arc::new(AtomicBool::new(false));
         let flag = is_cancelled.clone();
+        let path = directory.state_path(number);
         let merge = move || {
             let failure = |cause| write_failure(&directory.state_path(number), &cause);
-            let census = Census::of(&directory, &files)?;
+            let check = || match flag.load(Ordering::Relaxed) {
+                true => Err(Error::new(ErrorKind::Cancelled, "the merge was given up")),
+                false => Ok(()),
+            };
             let mut writer = StateWriter::create(&directory, number).map_err(failure)?;
             let mut merged = Census::default();
-            for_each_live(&directory, &files, &census, &memory, &mut |state| {
-                if flag.load(Ordering::Relaxed) {
-                    return Err(Error::new(ErrorKind::Cancelled, "the merge was given up"));
-                }
+            for_each_live(&directory, &files, &census, &memory, &check, &mut |state| {
+                check()?;
                 merged.count((state.relation, state.id), &state.entries);
                 writer.write((state.relation, state.id), &state.entries).map_err(failure)
             })?;
             Ok((writer.sync().map_err(failure)?, merged))
         };
         let thread = thread::Builder::new().name("merge".to_owned()).spawn(merge);
-        Ok(Self { thread: Some(thread.map_err(|cause| Error::io("start a thread", &cause))?), is_cancelled })
+        Ok(Self { thread: Some(thread.map_err(|cause| Error::io("start a thread", &cause))?), is_cancelled, path })
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -57,6 +67,7 @@ impl Drop for Merge {
         self.is_cancelled.store(true, Ordering::Relaxed);
         if let Some(thread) = self.thread.take() {
             _ = thread.join();
+            _ = std::fs::remove_file(&self.path);
         }
     }
 }

@@ -199,7 +199,7 @@ impl Recovery {
         let mut column_types = ColumnTypes::default();
         column_types.follow(&catalog);
         apply(Recovered::Catalog(catalog))?;
-        for_each_live(&self.directory, &manifest.files, &self.census, memory, &mut |state| {
+        for_each_live(&self.directory, &manifest.files, &self.census, memory, &|| Ok(()), &mut |state| {
             apply(Recovered::State(state))
         })?;
         apply(Recovered::Restored)?;

@@ -18,6 +18,10 @@ use crate::{Error, ErrorKind, Result};
 
 const QUEUED_DELTAS: usize = 2;
 
+/// Files are merged once this share of them is dead. The end of a run waits for that only past the second share.
+const DEAD_TO_MERGE: f64 = 0.5;
+const DEAD_TO_WAIT: f64 = 0.75;
+
 /// Files that are no larger than this are merged within a checkpoint.
 const MOST_MERGED_AT_ONCE_BYTES: u64 = 256 << 10;
 
@@ -33,7 +37,7 @@ pub(super) struct Channel {
 
 enum Request {
     Write(StateDelta),
-    Seal { finishes_merge: bool, reply: Sender<Result<Sealed>> },
+    Seal { is_last: bool, reply: Sender<Result<Sealed>> },
     Stop,
 }
 
@@ -62,6 +66,8 @@ struct Files {
     /// Without the files that are being merged.
     census: Census,
     merge: Option<Merge>,
+    /// That of those files.
+    merged_dead_share: f64,
 }
 
 impl Channel {
@@ -91,15 +97,15 @@ impl StateKeeper {
     ) -> io::Result<Self> {
         let next_number = closed.iter().map(|file| file.number + 1).max().unwrap_or(0);
         let open = closed.pop().map(|last| StateWriter::resume(&directory, last)).transpose()?;
-        let files = Files { directory, memory, closed, open, next_number, census, merge: None };
+        let files = Files { directory, memory, closed, open, next_number, census, merge: None, merged_dead_share: 0.0 };
         let thread = thread::Builder::new().name("state".to_owned()).spawn(move || files.serve(&channel.requests))?;
         Ok(Self { queue: channel.queue, thread: Some(thread), removals: Vec::new() })
     }
 
-    /// Unless it `finishes_merge`, one that takes long goes on, and a later call has its result.
-    pub(super) fn seal(&self, finishes_merge: bool) -> Result<Sealed> {
+    /// A merge that takes long goes on, and a later call has its result. After one that `is_last`, it is given up.
+    pub(super) fn seal(&self, is_last: bool) -> Result<Sealed> {
         let (reply, answer) = bounded(1);
-        _ = self.queue.0.send(Request::Seal { finishes_merge, reply });
+        _ = self.queue.0.send(Request::Seal { is_last, reply });
         answer.recv().unwrap_or_else(|_| Err(Error::new(ErrorKind::Worker, "the writing of state stopped")))
     }
 
@@ -127,8 +133,8 @@ impl Files {
         for request in requests {
             match request {
                 Request::Write(delta) => outcome = outcome.and_then(|()| contain(|| self.write(delta))?),
-                Request::Seal { finishes_merge, reply } => {
-                    let sealed = outcome.and_then(|()| self.seal(finishes_merge));
+                Request::Seal { is_last, reply } => {
+                    let sealed = outcome.and_then(|()| self.seal(is_last));
                     outcome = sealed.as_ref().map(drop).map_err(Error::clone);
                     _ = reply.send(sealed);
                 }
@@ -167,18 +173,24 @@ impl Files {
         }
     }
 
-    fn seal(&mut self, finishes_merge: bool) -> Result<Sealed> {
+    fn seal(&mut self, is_last: bool) -> Result<Sealed> {
         let open = self.open.as_mut().map(StateWriter::sync).transpose();
         let mut open = open.map_err(|cause| write_failure(&self.directory.path, &cause))?;
-        let mut replaced = self.take_merged(finishes_merge)?;
-        if self.merge.is_none() && self.census.is_half_dead() {
+        let mut replaced = self.take_merged(is_last)?;
+        if self.merge.is_none() && self.census.dead_share() > DEAD_TO_MERGE {
             self.closed.extend(open.take());
             self.open = None;
-            self.census = Census::default();
-            self.merge =
-                Some(Merge::start(self.directory.clone(), self.closed.clone(), self.next_number, self.memory.clone())?);
+            self.merged_dead_share = self.census.dead_share();
+            let census = std::mem::take(&mut self.census);
+            self.merge = Some(Merge::start(
+                self.directory.clone(),
+                self.closed.clone(),
+                census,
+                self.next_number,
+                self.memory.clone(),
+            )?);
             self.next_number += 1;
-            replaced.extend(self.take_merged(finishes_merge)?);
+            replaced.extend(self.take_merged(is_last)?);
         }
         Ok(Sealed {
             files: self.closed.iter().copied().chain(open).collect(),
@@ -187,8 +199,9 @@ impl Files {
         })
     }
 
-    /// Puts the result of a merge in the place of its files, if it is there or `is_awaited`, and gives their paths.
-    fn take_merged(&mut self, is_awaited: bool) -> Result<Vec<PathBuf>> {
+    /// Puts the result of a merge in the place of its files, if it is there or worth waiting for, and gives their paths.
+    fn take_merged(&mut self, is_last: bool) -> Result<Vec<PathBuf>> {
+        let is_awaited = is_last && self.merged_dead_share > DEAD_TO_WAIT;
         let is_small = self.closed.iter().map(|file| file.length).sum::<u64>() <= MOST_MERGED_AT_ONCE_BYTES;
         let Some(merge) = self.merge.take_if(|merge| is_awaited || is_small || merge.is_finished()) else {
             return Ok(Vec::new());
