@@ -83,8 +83,7 @@ def measure(bench: Bench, limit: int | None) -> None:
         (folder / "script.sql").write_text(SCRIPT)
         with server(bench, folder, limit, signal.SIGKILL) as (client, process):
             write_all(client, 1)
-            # Rewriting every row takes dozens of checkpoints, and a merge of all their files. Its first commit is left
-            # out, because that builds the table's index.
+            # This takes dozens of checkpoints. Its first commit is left out, because that builds the table's index.
             seconds = sorted(write_all(client, 2)[1:])
             figures = [median(seconds), seconds[len(seconds) * 99 // 100], seconds[-1]]
             milliseconds = ", ".join(f"{figure * 1000:.0f}" for figure in figures)
