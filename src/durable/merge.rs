@@ -2,21 +2,21 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
+use super::cancellation::Cancellation;
 use super::census::Census;
 use super::directory::{Directory, write_failure};
 use super::live_state::for_each_live;
 use super::state_file::{Extent, StateWriter};
 use crate::runtime::panic_error;
 use crate::spill::Memory;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Dropping it gives the work up.
 pub(super) struct Merge {
     thread: Option<JoinHandle<Result<(Extent, Census)>>>,
-    is_cancelled: Arc<AtomicBool>,
+    cancellation: Cancellation,
     path: PathBuf,
 }
 
@@ -29,15 +29,12 @@ impl Merge {
         number: u64,
         memory: Memory,
     ) -> Result<Self> {
-        let is_cancelled = Arc::new(AtomicBool::new(false));
-        let flag = is_cancelled.clone();
+        let cancellation = Cancellation::default();
+        let own_cancellation = cancellation.clone();
         let path = directory.state_path(number);
         let merge = move || {
             let failure = |cause| write_failure(&directory.state_path(number), &cause);
-            let check = || match flag.load(Ordering::Relaxed) {
-                true => Err(Error::new(ErrorKind::Cancelled, "the merge was given up")),
-                false => Ok(()),
-            };
+            let check = || own_cancellation.check();
             let mut writer = StateWriter::create(&directory, number).map_err(failure)?;
             let mut merged = Census::default();
             for_each_live(&directory, &files, &census, &memory, &check, &mut |state| {
@@ -48,7 +45,7 @@ impl Merge {
             Ok((writer.sync().map_err(failure)?, merged))
         };
         let thread = thread::Builder::new().name("merge".to_owned()).spawn(merge);
-        Ok(Self { thread: Some(thread.map_err(|cause| Error::io("start a thread", &cause))?), is_cancelled, path })
+        Ok(Self { thread: Some(thread.map_err(|cause| Error::io("start a thread", &cause))?), cancellation, path })
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -64,7 +61,7 @@ impl Merge {
 
 impl Drop for Merge {
     fn drop(&mut self) {
-        self.is_cancelled.store(true, Ordering::Relaxed);
+        self.cancellation.cancel();
         if let Some(thread) = self.thread.take() {
             _ = thread.join();
             _ = std::fs::remove_file(&self.path);

@@ -171,8 +171,9 @@ impl Publisher {
         for (SettledCommit { end, mut changes, problems }, number) in commits.into_iter().zip(delivery.first_commit..) {
             let earlier = std::iter::from_fn(|| unreadable.next_if(|(step, _)| *step < end));
             let problems = earlier.map(|(_, problem)| problem).chain(problems).collect();
-            let created = self.roster.publish(&self.store.snapshot(), &mut changes);
-            self.store.snapshot().check()?;
+            let shown = self.store.snapshot();
+            let created = self.roster.publish(&shown, &mut changes);
+            shown.check()?;
             let catalog = &self.roster.catalog;
 
             let mut for_readers = Vec::new();
@@ -200,8 +201,9 @@ impl Publisher {
                 (catalog.clone(), relations.filter(|relation| self.demand.stores(relation)).collect())
             });
             if let Some(caching) = &self.caching {
-                caching.note_commit(&self.store.snapshot(), number, new_tables.as_ref(), &for_readers)?;
+                caching.note_commit(&shown, number, new_tables.as_ref(), &for_readers)?;
             }
+            drop(shown);
             // With no sessions, nobody asks for the number of the commit.
             if self.demand.has_sessions || new_tables.is_some() || !for_readers.is_empty() {
                 self.store.publish(number, new_tables, for_readers);

@@ -4,17 +4,17 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use super::contents::Contents;
 use super::manifest::Manifest;
+use crate::Result;
+use crate::durable::cancellation::Cancellation;
 use crate::durable::directory::{Directory, write_failure};
 use crate::runtime::contain;
 use crate::spill::{Account, Memory};
-use crate::{Error, ErrorKind, Result};
 
 pub(super) enum Request {
     /// The tails before this one are complete.
@@ -28,7 +28,7 @@ pub(super) enum Request {
 /// Dropping it waits for a close, and gives any other work up.
 pub(super) struct Sorting {
     requests: Option<Sender<Request>>,
-    is_cancelled: Arc<AtomicBool>,
+    cancellation: Cancellation,
     is_closing: bool,
     thread: Option<JoinHandle<()>>,
 }
@@ -41,13 +41,13 @@ struct Sorted {
     account: Account,
     scratch: Account,
     is_announced: bool,
-    is_cancelled: Arc<AtomicBool>,
+    cancellation: Cancellation,
 }
 
 impl Sorting {
     pub(super) fn start(directory: Arc<Directory>, manifest: Manifest, memory: &Memory) -> io::Result<Self> {
         let file = directory.create_cache_runs(manifest.runs)?;
-        let is_cancelled = Arc::new(AtomicBool::new(false));
+        let cancellation = Cancellation::default();
         let mut sorted = Sorted {
             account: Account::writing(file.try_clone()?, &directory.memory()),
             scratch: Account::open(memory),
@@ -56,11 +56,11 @@ impl Sorting {
             contents: Contents::default(),
             file,
             is_announced: false,
-            is_cancelled: is_cancelled.clone(),
+            cancellation: cancellation.clone(),
         };
         let (sender, requests) = unbounded();
         let thread = thread::Builder::new().name("cache".to_owned()).spawn(move || sorted.serve(&requests))?;
-        Ok(Self { requests: Some(sender), is_cancelled, is_closing: false, thread: Some(thread) })
+        Ok(Self { requests: Some(sender), cancellation, is_closing: false, thread: Some(thread) })
     }
 
     /// Fails if the thread has.
@@ -73,7 +73,9 @@ impl Sorting {
 
 impl Drop for Sorting {
     fn drop(&mut self) {
-        self.is_cancelled.store(!self.is_closing, Ordering::Relaxed);
+        if !self.is_closing {
+            self.cancellation.cancel();
+        }
         self.requests = None;
         if let Some(thread) = self.thread.take() {
             _ = thread.join();
@@ -106,10 +108,7 @@ impl Sorted {
 
     fn sort(&mut self, until: u64) -> Result<()> {
         let tails = self.manifest.first_tail..until;
-        let check = || match self.is_cancelled.load(Ordering::Relaxed) {
-            true => Err(Error::new(ErrorKind::Cancelled, "the cache was given up")),
-            false => Ok(()),
-        };
+        let check = || self.cancellation.check();
         self.contents.take_in(&self.directory, tails.clone(), &self.scratch, check, |runs, changes| {
             runs.add(changes.into_entries().take_while(|_| check().is_ok()), &self.account);
         })?;

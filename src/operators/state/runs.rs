@@ -272,7 +272,13 @@ mod tests {
                 let mut changes: Vec<(u32, Diff)> = if turn % 20 < 12 {
                     (0..rng.usize(..1500)).map(|_| (rng.u32(..), rng.i64(1..3))).collect()
                 } else {
-                    expected.iter().filter(|_| rng.u8(..5) == 0).map(|(entry, copies)| (*entry, -copies)).collect()
+                    let mut retractions = Vec::new();
+                    for (entry, copies) in &expected {
+                        if rng.u8(..5) == 0 {
+                            retractions.push((*entry, -copies));
+                        }
+                    }
+                    retractions
                 };
                 consolidate(&mut changes);
                 changes.iter().for_each(|(entry, diff)| *expected.entry(*entry).or_default() += diff);
