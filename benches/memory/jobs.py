@@ -93,6 +93,7 @@ def operators(bench: Bench) -> None:
     whole_tables = {
         "sorted --output": (TABLE, ["--output", "t=rows.csv"]),
         "one commit": (TABLE, ["--changes", "t=changes.csv", "--commit-every", str(ROWS)]),
+        "--upserts of one commit": (TABLE, ["--upserts", "t=upserts.csv", "--commit-every", str(ROWS * 3 // 4)]),
         "readers' table": (f"{TABLE} SELECT * FROM t WHERE id = -1;", ["--changes", "t=changes.csv"]),
     }
     for name, (text, flags) in whole_tables.items():

@@ -1,4 +1,4 @@
-"""A server with a gigabyte of durable state: commits while checkpoints are taken, a new view, and restarts."""
+"""A server with a gigabyte of durable state: commits while checkpoints are taken, large statements, and restarts."""
 
 import signal
 import subprocess
@@ -18,6 +18,12 @@ ROW_BYTES = 200
 COMMIT_ROWS = 1000
 SCRIPT = """CREATE TABLE t (id BIGINT PRIMARY KEY, g BIGINT, v BIGINT, s VARCHAR);
 CREATE TABLE totals AS SELECT g, COUNT(*) AS n, SUM(v) AS total FROM t GROUP BY g;"""
+LARGE_STATEMENTS = {
+    "a new view": "CREATE TABLE latest AS SELECT s, MAX(id) AS id FROM t WHERE id % 4 = 0 GROUP BY s",
+    "a query that sorts half the table": "SELECT s FROM t WHERE id % 2 = 0 ORDER BY s DESC",
+    "an UPDATE of 100,000 rows": "UPDATE t SET s = s || '.' WHERE id % 50 = 1",
+    "ALTER TABLE": "ALTER TABLE t ADD COLUMN more INT",
+}
 
 Client = psycopg.Connection[tuple[int, ...]]
 
@@ -70,7 +76,7 @@ def restart(bench: Bench, folder: Path, limit: int | None, stop: signal.Signals,
         expect(client, f"SELECT v FROM t WHERE id = {ROWS // 3}", 2)
         expect(client, "SELECT total FROM totals WHERE g = 7", 2 * ROWS // 1000)
         answered = time.perf_counter() - started
-        client.execute("INSERT INTO t VALUES (-1, -1, 0, '')")
+        client.execute("INSERT INTO t VALUES (-1, -1, 0, '', NULL)")
         written = time.perf_counter() - started
         print(f"| restart after {after}: first query, first write | {answered:.2f} s, {written:.1f} s", end="")
         print(f" | {peak_megabytes(process):.0f} MB |", flush=True)
@@ -89,9 +95,11 @@ def measure(bench: Bench, limit: int | None) -> None:
             milliseconds = ", ".join(f"{figure * 1000:.0f}" for figure in figures)
             print(f"| commits: median, 99%, slowest | {milliseconds} ms | {peak_megabytes(process):.0f} MB |")
 
-            started = time.perf_counter()
-            client.execute("CREATE TABLE latest AS SELECT s, MAX(id) AS id FROM t WHERE id % 4 = 0 GROUP BY s")
-            print(f"| a new view | {time.perf_counter() - started:.1f} s | {peak_megabytes(process):.0f} MB |")
+            for job, statement in LARGE_STATEMENTS.items():
+                started = time.perf_counter()
+                client.execute(statement)
+                seconds_taken = time.perf_counter() - started
+                print(f"| {job} | {seconds_taken:.1f} s | {peak_megabytes(process):.0f} MB |", flush=True)
             expect(client, "SELECT COUNT(*) FROM latest", ROWS // 4)
         restart(bench, folder, limit, signal.SIGTERM, "a kill")
         restart(bench, folder, limit, signal.SIGKILL, "a stop")

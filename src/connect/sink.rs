@@ -1,13 +1,17 @@
 //! The interface of a sink, and the view and the commits that it is given.
 
+use std::fmt;
 use std::sync::Arc;
 
-use foldhash::HashSet;
-
+use crate::operators::in_batches;
 use crate::plan::Relation;
+use crate::render::{ChangeList, unpack_changes, upserts};
 use crate::runtime::Diff;
-use crate::value::Batch;
+use crate::value::{Batch, Row};
 use crate::{Error, ErrorKind, Field, Result, Value};
+
+/// How many changes are unpacked at a time.
+const BATCH_ROWS: usize = 16_384;
 
 /// A system that is kept equal to a view, a commit at a time.
 ///
@@ -111,15 +115,20 @@ impl SinkView {
     }
 }
 
-/// What one commit changed in a view.
-#[derive(Clone, Debug)]
+/// What one commit changed in a view. That may be more than fits in memory, so it is read a row at a time.
+#[derive(Clone)]
 pub struct SinkCommit {
     view: SinkView,
     number: u64,
     is_snapshot: bool,
+    changes: ChangeList,
+}
+
+/// Some of a commit's changes.
+pub(super) struct Part {
     /// The visible columns, then `ROWTIME` for a stream.
-    batch: Batch,
-    diffs: Vec<Diff>,
+    pub(super) batch: Batch,
+    pub(super) diffs: Vec<Diff>,
 }
 
 /// The net effect of a commit on one key.
@@ -133,9 +142,8 @@ pub struct Upsert {
 }
 
 impl SinkCommit {
-    pub(crate) fn new(view: &SinkView, number: u64, batch: Batch, diffs: Vec<Diff>) -> Self {
-        debug_assert_eq!(batch.len(), diffs.len());
-        Self { view: view.clone(), number, is_snapshot: false, batch, diffs }
+    pub(crate) fn new(view: &SinkView, number: u64, changes: ChangeList) -> Self {
+        Self { view: view.clone(), number, is_snapshot: false, changes }
     }
 
     /// Marks the changes as being all the view's rows.
@@ -156,25 +164,22 @@ impl SinkCommit {
     /// Rows with the number of copies that come, or go if negative: a table's retractions and then its insertions,
     /// or a stream's events in order.
     pub fn changes(&self) -> impl Iterator<Item = (Vec<Value>, i64)> {
-        self.diffs.iter().enumerate().map(|(row, &diff)| (self.row(row), diff))
+        self.parts().flat_map(|part| self.rows_of(part))
     }
 
     /// One entry for each key that changed, deletions first. `None` if the view has no [key](SinkView::key).
     pub fn upserts(&self) -> Option<impl Iterator<Item = Upsert>> {
-        let (deleted, written) = self.net_by_key(self.view.key()?);
-        Some(deleted.into_iter().chain(written).map(|row| Upsert { row: self.row(row), deleted: self.diffs[row] < 0 }))
+        let rows = self.netted_parts(self.view.key()?).flat_map(|part| self.rows_of(part));
+        Some(rows.map(|(row, diff)| Upsert { row, deleted: diff < 0 }))
     }
 
-    /// The positions in [`Self::batch`] of the rows whose key is gone, and of those that are new.
-    pub(super) fn net_by_key(&self, key: &[usize]) -> (Vec<usize>, Vec<usize>) {
-        let (mut deleted, written): (Vec<usize>, Vec<usize>) =
-            (0..self.diffs.len()).partition(|&row| self.diffs[row] < 0);
-        if !deleted.is_empty() {
-            let keys = self.batch.select(key.iter().copied());
-            let rewritten: HashSet<Vec<Value>> = written.iter().map(|&row| keys.row_values(row)).collect();
-            deleted.retain(|&row| !rewritten.contains(&keys.row_values(row)));
-        }
-        (deleted, written)
+    pub(super) fn parts(&self) -> impl Iterator<Item = Part> {
+        self.unpacked(self.changes.iter())
+    }
+
+    /// The last rows of the keys that are gone, and then the new rows.
+    pub(super) fn netted_parts(&self, key: &[usize]) -> impl Iterator<Item = Part> + use<'_> {
+        self.unpacked(upserts(&self.changes, key).into_changes())
     }
 
     #[cfg_attr(not(any(feature = "kafka", feature = "postgres", feature = "sqlite")), allow(dead_code))]
@@ -182,12 +187,22 @@ impl SinkCommit {
         &self.view
     }
 
-    #[cfg_attr(not(any(feature = "kafka", feature = "postgres", feature = "sqlite")), allow(dead_code))]
-    pub(super) fn batch(&self) -> &Batch {
-        &self.batch
+    fn unpacked(&self, changes: impl Iterator<Item = (Row, Diff)>) -> impl Iterator<Item = Part> {
+        in_batches(changes, BATCH_ROWS).map(|changes| Part {
+            batch: unpack_changes(&self.view.relation, &changes),
+            diffs: changes.iter().map(|(_, diff)| *diff).collect(),
+        })
     }
 
-    fn row(&self, row: usize) -> Vec<Value> {
-        self.batch.columns()[..self.view.columns().len()].iter().map(|column| column.get(row)).collect()
+    fn rows_of(&self, Part { batch, diffs }: Part) -> impl Iterator<Item = (Vec<Value>, Diff)> + use<> {
+        let visible = batch.select(0..self.view.columns().len());
+        diffs.into_iter().enumerate().map(move |(row, diff)| (visible.row_values(row), diff))
+    }
+}
+
+impl fmt::Debug for SinkCommit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at commit {}: ", self.view.name(), self.number)?;
+        f.debug_list().entries(self.changes()).finish()
     }
 }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use super::cancellation::Cancellation;
 use super::census::Census;
 use super::directory::{Directory, write_failure};
 use super::live_state::for_each_live;
 use super::state_file::{Extent, StateWriter};
+use crate::runtime::Cancellation;
 use crate::runtime::panic_error;
 use crate::spill::Memory;
 use crate::{Error, Result};

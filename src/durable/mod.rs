@@ -8,7 +8,6 @@
 //! operators' state is written all along, as it changes, so a checkpoint only says how far its files have come.
 
 mod bytes;
-mod cancellation;
 mod catalog;
 mod census;
 mod checkpoint;

@@ -14,7 +14,8 @@ use super::stats::Stats;
 use super::transaction::Read;
 use super::write::Write;
 use crate::runtime::Problem;
-use crate::sequence::WrittenRow;
+use crate::sequence::Written;
+use crate::spill::Reservation;
 use crate::sql::{Entry, Parsed};
 use crate::store::{Reader, RelationInfo, Rows, Subscription, listed_parameters, own_types, to_parameters};
 use crate::value::{DataType, Dialect, Field, Value, to_values};
@@ -141,7 +142,8 @@ impl Engine {
             let is_settled = |outcome: &Result<Outcome>| {
                 outcome.as_ref().err().is_none_or(|error| error.kind() != ErrorKind::Conflict)
             };
-            return (0..MAX_BINDINGS).map(|_| run(&mut self.0)).find(is_settled).unwrap_or_else(|| run(&mut self.0));
+            let mut attempt = || self.0.aborting(run);
+            return (0..MAX_BINDINGS).map(|_| attempt()).find(is_settled).unwrap_or_else(attempt);
         }
         match statement.command() {
             "COMMIT" | "ROLLBACK" => run(&mut self.0),
@@ -181,18 +183,18 @@ impl Engine {
 
     /// Adds several records as one step, and gives their number.
     pub fn insert_all(&mut self, source: &str, records: impl IntoIterator<Item: Serialize>) -> Result<u64> {
-        self.write_rows(source, |_, maker| {
+        self.write_rows(source, |_, maker, reservation| {
             let insertion = |record| {
                 let values = to_values(&record, maker.relation.visible_columns())?;
                 maker.insertion(maker.whole_row(values.into_iter().enumerate())?)
             };
-            records.into_iter().map(insertion).collect()
+            maker.gathered(records.into_iter().map(insertion), reservation)
         })
     }
 
     /// Adds rows of these columns, or of all if none is named, as one step. Text is cast to the column's type.
     pub fn insert_values(&mut self, source: &str, columns: &[&str], rows: Vec<Vec<Value>>) -> Result<u64> {
-        self.write_rows(source, |entry, maker| {
+        self.write_rows(source, |entry, maker, reservation| {
             let positions: Vec<usize> = match columns {
                 [] => (0..entry.relation.visible).collect(),
                 _ => columns.iter().map(|name| position(entry, name)).collect::<Result<_>>()?,
@@ -204,7 +206,7 @@ impl Engine {
                 }
                 maker.insertion(maker.whole_row(positions.iter().copied().zip(values.into_iter().map(Some)))?)
             };
-            rows.into_iter().map(insertion).collect()
+            maker.gathered(rows.into_iter().map(insertion), reservation)
         })
     }
 
@@ -215,7 +217,7 @@ impl Engine {
 
     /// Deletes several keys as one step, and gives their number.
     pub fn delete_all(&mut self, table: &str, keys: impl IntoIterator<Item: Serialize>) -> Result<u64> {
-        self.write_rows(table, |entry, maker| {
+        self.write_rows(table, |entry, maker, reservation| {
             let columns = entry.relation.visible_columns();
             let positions = entry.relation.key.clone().unwrap_or_else(|| (0..columns.len()).collect());
             let key_columns: Vec<Field> = positions.iter().map(|&column| columns[column].clone()).collect();
@@ -223,7 +225,7 @@ impl Engine {
                 let values = to_values(&key, &key_columns)?;
                 maker.deletion(maker.whole_row(positions.iter().copied().zip(values))?, 1)
             };
-            keys.into_iter().map(deletion).collect()
+            maker.gathered(keys.into_iter().map(deletion), reservation)
         })
     }
 
@@ -285,11 +287,12 @@ impl Engine {
     fn write_rows(
         &mut self,
         name: &str,
-        rows: impl FnOnce(&Entry, &RecordMaker) -> Result<Vec<WrittenRow>>,
+        rows: impl FnOnce(&Entry, &RecordMaker, &mut Reservation) -> Result<Written>,
     ) -> Result<u64> {
         self.0.aborting(|session| {
             let (entry, maker) = writable(session, name)?;
-            session.write(Write::Rows(maker.written(rows(&entry, &maker)?)?), None)
+            let written = rows(&entry, &maker, &mut session.reservation)?;
+            session.write(Write::Rows(written), None)
         })
     }
 }

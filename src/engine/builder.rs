@@ -83,19 +83,22 @@ impl EngineBuilder {
 
     /// Limits the process's memory to this many bytes, past which state spills to disk. The default is 80% of the
     /// machine's or the container's.
-    pub fn memory_limit(self, bytes: u64) -> Self {
-        Self(Settings { memory_limit: Some(bytes), ..self.0 })
+    pub fn memory_limit(mut self, bytes: u64) -> Self {
+        self.0.memory_options.limit = Some(bytes);
+        self
     }
 
     /// Sets where state spills to. The default is the state directory, or else the system's temporary one.
-    pub fn temp_dir(self, directory: impl Into<PathBuf>) -> Self {
-        Self(Settings { temp_dir: Some(directory.into()), ..self.0 })
+    pub fn temp_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.0.memory_options.folder = Some(directory.into());
+        self
     }
 
     /// Sets a function that has the program's allocator give freed memory back to the system. It is called while the
     /// process is close to its limit. Without it, what such an allocator keeps leaves less room for state.
-    pub fn release_memory_with(self, release: fn()) -> Self {
-        Self(Settings { release_memory: Some(release), ..self.0 })
+    pub fn release_memory_with(mut self, release: fn()) -> Self {
+        self.0.memory_options.release = Some(release);
+        self
     }
 
     /// Limits all state to this many bytes, in memory and on disk: operators, tables and push queries. Past it, the

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::roster::Changes;
 use crate::Result;
 use crate::durable::{Listing, TableCache};
+use crate::operators::in_batches;
 use crate::plan::Relation;
 use crate::render::bytes_of;
 use crate::sql::Catalog;
@@ -84,10 +85,7 @@ fn begin(cache: &mut TableCache, shown: &Snapshot) -> Result<()> {
     cache.begin()?;
     cache.list(&listing_of(shown));
     for table in shown.catalog().entries().map(|entry| entry.relation.id) {
-        let mut rows = shown.rows(table, Row::EMPTY).peekable();
-        while rows.peek().is_some() {
-            cache.add(table, &rows.by_ref().take(BATCH_ROWS).collect::<Vec<_>>())?;
-        }
+        in_batches(shown.rows(table, Row::EMPTY), BATCH_ROWS).try_for_each(|rows| cache.add(table, &rows))?;
     }
     shown.check()
 }

@@ -1,6 +1,5 @@
 //! Commits as a replay's outputs get them.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -8,9 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use crate::connect::Marks;
 use crate::plan::{Relation, RelationId};
 use crate::render::ChangeList;
-use crate::runtime::{Diff, Problem, Step};
+use crate::runtime::{Problem, Step};
 use crate::sql::{Catalog, Entry};
-use crate::value::{Row, same_name};
+use crate::value::same_name;
 use crate::{Error, ErrorKind, Result};
 
 /// Takes every commit, in order, once it is durable.
@@ -65,11 +64,6 @@ impl Committed {
     pub(crate) fn list_of(&self, relation: &Relation) -> Option<&ChangeList> {
         let index = self.changes.binary_search_by_key(&relation.lineage, |(lineage, _)| *lineage).ok()?;
         Some(&self.changes[index].1)
-    }
-
-    /// They are all in memory at once, however many they are.
-    pub(crate) fn changes_of(&self, relation: &Relation) -> Cow<'_, [(Row, Diff)]> {
-        self.list_of(relation).map(ChangeList::whole).unwrap_or_default()
     }
 
     /// The definition that this commit gives to a relation's name, if it gives it a new one that has not failed.

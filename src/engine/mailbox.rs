@@ -7,7 +7,7 @@ use crossbeam_channel::{Sender, bounded};
 use super::roster::Redefinition;
 use super::stats::OperatorStats;
 use crate::durable::Receipt;
-use crate::render::{Feed, SavedState};
+use crate::render::{Feed, OperatorDelta};
 use crate::runtime::{Problem, Step};
 use crate::{Error, ErrorKind, Result};
 
@@ -33,7 +33,7 @@ pub(super) enum Purpose {
     /// It comes from the log.
     Repeat,
     /// It is empty, and fetches the operators' state.
-    Save(Sender<Vec<SavedState>>),
+    Save(Sender<Vec<OperatorDelta>>),
     /// It gives new relations some of their first rows, and a trial follows.
     Seed,
     /// It gives new relations the last of their first rows. If any of them fails, the redefinition is void,

@@ -20,6 +20,7 @@ mod driver;
 mod explain;
 mod feeder;
 mod files;
+mod heir;
 mod lateness;
 mod loading;
 mod mailbox;

@@ -8,7 +8,7 @@ use crossbeam_channel::bounded;
 use super::mailbox::{Mailbox, Purpose, SentRound};
 use super::progress::Progress;
 use super::roster::Redefinition;
-use crate::render::{Compute, SavedState, Saving};
+use crate::render::{Compute, OperatorDelta, Saving};
 use crate::sequence::Sequenced;
 use crate::{Error, ErrorKind, Result};
 
@@ -75,7 +75,7 @@ impl Pipeline {
     }
 
     /// Saves state after an empty round, which must follow a commit. Gives that of any relations that were named.
-    pub(super) fn save(&mut self, empty: Sequenced, saving: Saving) -> Result<Vec<SavedState>> {
+    pub(super) fn save(&mut self, empty: Sequenced, saving: Saving) -> Result<Vec<OperatorDelta>> {
         let (reply, saved) = bounded(1);
         self.send_and_save(empty, Purpose::Save(reply), Some(saving))?;
         self.drain()?;

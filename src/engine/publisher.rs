@@ -156,7 +156,7 @@ impl Publisher {
         self.tell_of_late_records()?;
         tally.add_failures(&failed, first_commit - u64::from(!round.commit_ends.is_empty()));
         self.progress.advance(tally, sent.records, is_new.then(|| sent.sent_at.elapsed()));
-        self.store.absorb_recent();
+        self.store.tidy();
         Ok(())
     }
 
@@ -341,7 +341,7 @@ impl Publisher {
             return Ok(failed);
         }
         // Until then a table also holds the rows that have just left it.
-        self.store.absorb_recent();
+        self.store.tidy();
         let mut refusal = None;
         while let Some(Excess { largest, error, .. }) =
             self.excess_in(&self.roster.catalog.clone(), self.roster.unpublished())?

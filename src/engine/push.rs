@@ -8,7 +8,7 @@ use std::thread;
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use super::alarm::Alarm;
-use crate::operators::{Budget, Fuse, Update};
+use crate::operators::{Budget, Fuse, Update, in_batches};
 use crate::plan::{PhysicalPlan, Relation, RelationId};
 use crate::render::Standalone;
 use crate::runtime::{Round, STACK_BYTES, contain};
@@ -177,10 +177,8 @@ impl First {
         let round = Arc::new(self.round);
         dataflow.begin(&round);
         for table in &self.tables {
-            let mut updates =
-                self.snapshot.rows(table.id, Row::EMPTY).map(|(row, copies)| (row, round.start, copies)).peekable();
-            while updates.peek().is_some() {
-                let updates: Vec<_> = updates.by_ref().take(BATCH_ROWS).collect();
+            let updates = self.snapshot.rows(table.id, Row::EMPTY).map(|(row, copies)| (row, round.start, copies));
+            for updates in in_batches(updates, BATCH_ROWS) {
                 dataflow.send(&round, table.id, unpack(table, &updates, false), &updates);
                 may_go_on()?;
             }
@@ -226,7 +224,7 @@ impl Link {
             }
 
             for (commit, number) in dataflow.run(&round, &may_go_on)?.into_iter().zip(first_commit..) {
-                let rows = commit.changes.into_iter().next().map(|(_, rows)| rows.into_whole()).unwrap_or_default();
+                let rows = commit.changes.into_iter().next().map(|(_, rows)| rows).unwrap_or_default();
                 if std::mem::take(&mut owes_rows) || !rows.is_empty() || !commit.problems.is_empty() {
                     self.subscriber.send_rows(number, rows, commit.problems);
                 }

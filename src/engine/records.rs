@@ -7,10 +7,13 @@ use crate::format::SourceSchema;
 use crate::plan::{Relation, RelationId, Reshape};
 use crate::runtime::{Diff, NO_TIME, TOMBSTONE};
 use crate::sequence::{Written, WrittenRow, source_schema};
+use crate::spill::Reservation;
 use crate::sql::{Catalog, Entry};
 use crate::value::time::MICROS_PER_MILLI;
 use crate::value::{Batch, Column, Field, Value, conform};
 use crate::{Error, ErrorKind, Result};
+
+const RESERVED_AT_ONCE: usize = 64;
 
 /// Makes the records of one source.
 pub(crate) struct RecordMaker {
@@ -76,7 +79,25 @@ impl RecordMaker {
         }
     }
 
-    pub(super) fn written(&self, rows: Vec<WrittenRow>) -> Result<Written> {
+    /// Checks rows as well, and grows the `reservation` as they are made.
+    pub(super) fn gathered(
+        &self,
+        rows: impl Iterator<Item = Result<WrittenRow>>,
+        reservation: &mut Reservation,
+    ) -> Result<Written> {
+        let mut all = Vec::with_capacity(rows.size_hint().0.min(RESERVED_AT_ONCE));
+        let cost_of = |rows: &[WrittenRow]| rows.iter().map(WrittenRow::cost).sum();
+        for row in rows {
+            all.push(row?);
+            if all.len() % RESERVED_AT_ONCE == 0 {
+                reservation.grow(cost_of(&all[all.len() - RESERVED_AT_ONCE..]))?;
+            }
+        }
+        reservation.grow(cost_of(all.as_chunks::<RESERVED_AT_ONCE>().1))?;
+        self.written(all)
+    }
+
+    fn written(&self, rows: Vec<WrittenRow>) -> Result<Written> {
         self.check(&rows)?;
         Ok(Written { relation: self.relation.clone(), rows })
     }

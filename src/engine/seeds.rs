@@ -1,43 +1,76 @@
 //! The rows that new views start from, in parts that each make a round.
 
 use crate::plan::RelationId;
-use crate::render::Feed;
+use crate::render::{ChangeList, Feed, OperatorDelta, SavedState, bytes_of};
 use crate::runtime::Diff;
 use crate::store::Snapshot;
 use crate::value::Row;
 
 /// About how much memory a part takes.
 pub(super) const PART_BYTES: usize = 2 << 20;
+const FEEDS_PER_PART: usize = 4;
 
 pub(super) struct Seeds {
     pub(super) tables: Snapshot,
     /// Each view with a table whose rows it gets.
     pub(super) reads: Vec<(RelationId, RelationId)>,
-    /// What the views take over from those that they replace.
-    pub(super) inherited: Vec<Feed>,
+    pub(super) inherited: Inheritance,
+}
+
+/// What new relations take over from those that they replace.
+#[derive(Default)]
+pub(super) struct Inheritance {
+    pub(super) state: Vec<OperatorDelta>,
+    /// For each changelog, the retractions of the rows that its table had.
+    pub(super) previous: Vec<(RelationId, ChangeList)>,
 }
 
 impl Seeds {
     /// There is at least one, and they are the same each time.
     pub(super) fn parts(&self) -> impl Iterator<Item = Vec<Feed>> {
-        let rows_of =
-            |&read: &(RelationId, RelationId)| self.tables.rows(read.1, Row::EMPTY).map(move |row| (read, row));
-        let mut rows = self.reads.iter().flat_map(rows_of).peekable();
-        let mut first = Some(self.inherited.clone());
+        let mut feeds = self.feeds().peekable();
+        let mut is_first = true;
         std::iter::from_fn(move || {
-            let mut feeds = first.take().or_else(|| rows.peek().map(|_| Vec::new()))?;
-            let mut bytes = 0;
-            while bytes < PART_BYTES
-                && let Some(&(read @ (view, table), _)) = rows.peek()
-            {
-                let mut own = Vec::new();
-                while let Some((_, row)) = rows.next_if(|(next, _)| *next == read && bytes < PART_BYTES) {
-                    bytes += size_of::<(Row, Diff)>() + row.0.heap_bytes();
-                    own.push(row);
-                }
-                feeds.push(Feed::Seed { view, table, rows: own });
+            if !std::mem::take(&mut is_first) {
+                feeds.peek()?;
             }
-            Some(feeds)
+            let mut part = Vec::new();
+            let mut bytes = 0;
+            while let Some(feed) = feeds.next_if(|_| bytes < PART_BYTES) {
+                bytes += feed.bytes();
+                part.push(feed);
+            }
+            Some(part)
         })
     }
+
+    fn feeds(&self) -> impl Iterator<Item = Feed> {
+        let state = self.inherited.state.iter().flat_map(|&OperatorDelta { relation, id, ref changes }| {
+            in_pieces(changes.iter()).map(move |entries| Feed::Restore(SavedState { relation, id, entries }))
+        });
+        let previous = self
+            .inherited
+            .previous
+            .iter()
+            .flat_map(|&(view, ref rows)| in_pieces(rows.iter()).map(move |rows| Feed::Previous { view, rows }));
+        let rows = self.reads.iter().flat_map(|&(view, table)| {
+            in_pieces(self.tables.rows(table, Row::EMPTY)).map(move |rows| Feed::Seed { view, table, rows })
+        });
+        state.chain(previous).chain(rows)
+    }
+}
+
+/// Each is enough for a feed.
+pub(super) fn in_pieces<T: 'static>(mut rows: impl Iterator<Item = (T, Diff)>) -> impl Iterator<Item = Vec<(T, Diff)>> {
+    std::iter::from_fn(move || {
+        let mut piece = Vec::new();
+        let mut bytes = 0;
+        while bytes < PART_BYTES / FEEDS_PER_PART
+            && let Some(row) = rows.next()
+        {
+            bytes += bytes_of(std::slice::from_ref(&row));
+            piece.push(row);
+        }
+        (!piece.is_empty()).then_some(piece)
+    })
 }

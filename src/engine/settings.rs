@@ -19,9 +19,7 @@ pub(crate) struct Settings {
     pub(super) workers: Option<usize>,
     pub(crate) functions: Functions,
     pub(super) max_state: Option<u64>,
-    pub(super) memory_limit: Option<u64>,
-    pub(super) temp_dir: Option<PathBuf>,
-    pub(super) release_memory: Option<fn()>,
+    pub(super) memory_options: MemoryOptions,
     /// It is made from those when it is first needed.
     pub(super) memory: OnceLock<Memory>,
     pub(crate) state: Option<PathBuf>,
@@ -42,9 +40,13 @@ impl Settings {
     }
 
     pub(crate) fn memory(&self) -> &Memory {
-        let folder = || self.temp_dir.clone().or(if self.is_follower() { None } else { self.state.clone() });
-        let options = || MemoryOptions { limit: self.memory_limit, folder: folder(), release: self.release_memory };
-        self.memory.get_or_init(|| Memory::new(options(), self.disk()))
+        self.memory.get_or_init(|| {
+            let mut options = self.memory_options.clone();
+            if !self.is_follower() {
+                options.folder = options.folder.or_else(|| self.state.clone());
+            }
+            Memory::new(options, self.disk())
+        })
     }
 
     fn disk(&self) -> Arc<dyn Disk> {
@@ -53,7 +55,7 @@ impl Settings {
 
     /// A folder that cannot be used is refused now, and not hours later when state first spills.
     fn check_temp_dir(&self) -> Result<()> {
-        let Some(folder) = &self.temp_dir else { return Ok(()) };
+        let Some(folder) = &self.memory_options.folder else { return Ok(()) };
         let file = std::fs::create_dir_all(folder).and_then(|()| self.memory().temporary_file());
         file.map(drop).map_err(|cause| Error::io(format_args!("use {} for temporary files", folder.display()), &cause))
     }

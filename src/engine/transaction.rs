@@ -12,6 +12,7 @@ use super::write::Write;
 use crate::expr::Ambient;
 use crate::plan::{Relation, RelationId};
 use crate::sequence::Written;
+use crate::spill::Reservation;
 use crate::sql::{Catalog, DdlBatch, Entry, Parsed, Query};
 use crate::store::{Prepared, Rows, Snapshot};
 use crate::value::{Dialect, Row, Value};
@@ -135,9 +136,9 @@ impl Transaction {
     }
 
     /// Gives the number of rows that it affects.
-    pub(super) fn write(&mut self, write: Write, tables: &Snapshot) -> Result<u64> {
+    pub(super) fn write(&mut self, write: Write, tables: &Snapshot, reservation: &mut Reservation) -> Result<u64> {
         let ambient = tables.catalog().functions().ambient();
-        let (written, count) = write.evaluate(&tables.under(ambient))?;
+        let (written, count) = write.evaluate(&tables.under(ambient), reservation)?;
         self.actions.push(Action::Write { written, statement: Some((write, ambient)) });
         Ok(count)
     }
@@ -243,7 +244,7 @@ impl Action {
             Self::Read { read, ambient, digest } => Ok(read.run(&now.under(*ambient))?.digest()? == *digest),
             Self::Write { written, statement } => {
                 if let Some((write, ambient)) = statement {
-                    let (again, _) = write.evaluate(&now.under(*ambient))?;
+                    let (again, _) = write.evaluate(&now.under(*ambient), &mut Reservation::new(now.memory()))?;
                     if !again
                         .rows
                         .iter()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::demand::Demand;
-use super::seeds::Seeds;
+use super::seeds::{Inheritance, Seeds};
 use crate::operators::{Budget, Fuse};
 use crate::plan::{KnownSize, PhysicalPlan, Planner, Relation, RelationId};
 use crate::render::{Compute, Feed, Installation, Watch};
@@ -180,7 +180,7 @@ impl Views {
         for view in created {
             reads.extend(self.tables_to_start_from(view, created)?.iter().map(|table| (view.id(), table.id)));
         }
-        Ok(Seeds { tables: self.store.snapshot(), reads, inherited: Vec::new() })
+        Ok(Seeds { tables: self.store.snapshot(), reads, inherited: Inheritance::default() })
     }
 
     /// The installed tables that a new view reads, and that have rows.

@@ -7,11 +7,12 @@ use foldhash::HashSet;
 use super::records::RecordMaker;
 use crate::Result;
 use crate::plan::{Plan, Relation, RelationId, duplicate_key};
-use crate::runtime::Diff;
+use crate::runtime::{Diff, contain};
 use crate::sequence::{Written, WrittenRow};
+use crate::spill::Reservation;
 use crate::sql::Query;
 use crate::store::Snapshot;
-use crate::value::{Row, Value};
+use crate::value::{DataType, Row, Value};
 
 /// One writing statement. Those that read are kept as plans, since a transaction checks them again when it commits.
 #[derive(Clone)]
@@ -22,8 +23,11 @@ pub(super) enum Write {
     Delete { maker: Arc<RecordMaker>, rows: Plan, parameters: Vec<Value> },
 }
 
-/// The rows that a statement's `WHERE` finds, with their copies.
-type Matches = Vec<(Vec<Value>, Diff)>;
+/// The rows that a statement's `WHERE` finds, with their copies, in a fixed order.
+struct Matches {
+    rows: Vec<(Row, Diff)>,
+    types: Vec<DataType>,
+}
 
 impl Write {
     /// The tables that it reads, if its rows depend on any query.
@@ -36,43 +40,52 @@ impl Write {
     }
 
     /// Its rows, and how many the statement is said to have affected.
-    pub(super) fn evaluate(&self, tables: &Snapshot) -> Result<(Written, u64)> {
+    pub(super) fn evaluate(&self, tables: &Snapshot, reservation: &mut Reservation) -> Result<(Written, u64)> {
         match self {
             Self::Rows(written) => Ok((written.clone(), written.rows.len() as u64)),
             Self::Query { maker, query, parameters } => {
                 let rows = tables.select(query, parameters)?;
-                let insertions = rows.iter().map(|row| maker.timed_insertion(row)).collect::<Result<_>>()?;
-                Ok((maker.written(insertions)?, rows.len() as u64))
+                let count = rows.len() as u64;
+                let insertions = rows.try_into_iter().map(|row| maker.timed_insertion(row?));
+                Ok((maker.gathered(insertions, reservation)?, count))
             }
             Self::Update { maker, rows, parameters } => {
-                let (rows, count) = find_matches(tables, rows, parameters)?;
-                check_keys(&maker.relation, &rows, tables)?;
-                Ok((maker.written(updates(maker, rows)?)?, count))
+                let matches = Matches::find(tables, rows, parameters, reservation)?;
+                check_keys(&maker.relation, &matches, tables)?;
+                Ok((maker.gathered(updates(maker, &matches), reservation)?, matches.count()))
             }
             Self::Delete { maker, rows, parameters } => {
-                let (rows, count) = find_matches(tables, rows, parameters)?;
-                let deletions =
-                    rows.into_iter().map(|(row, copies)| maker.deletion(row, copies)).collect::<Result<_>>()?;
-                Ok((maker.written(deletions)?, count))
+                let matches = Matches::find(tables, rows, parameters, reservation)?;
+                let deletions = matches.iter().map(|(row, copies)| maker.deletion(row, copies));
+                Ok((maker.gathered(deletions, reservation)?, matches.count()))
             }
         }
     }
 }
 
-/// In a fixed order, and with their number.
-fn find_matches(tables: &Snapshot, plan: &Plan, parameters: &[Value]) -> Result<(Matches, u64)> {
-    let mut rows = tables.evaluate(plan.clone(), parameters)?;
-    rows.sort_unstable();
-    let count = rows.iter().map(|(_, copies)| copies.unsigned_abs()).sum();
-    let types = plan.types();
-    Ok((rows.into_iter().map(|(row, copies)| (row.values(&types), copies)).collect(), count))
+impl Matches {
+    fn find(tables: &Snapshot, plan: &Plan, parameters: &[Value], reservation: &mut Reservation) -> Result<Self> {
+        let found = tables.evaluate(plan.clone(), parameters)?;
+        reservation.grow(found.bytes() + found.len() * size_of::<(Row, Diff)>())?;
+        let mut rows: Vec<_> = contain(|| found.into_changes().collect())?;
+        rows.sort_unstable();
+        Ok(Self { rows, types: plan.types() })
+    }
+
+    fn count(&self) -> u64 {
+        self.rows.iter().map(|(_, copies)| copies.unsigned_abs()).sum()
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (Vec<Value>, Diff)> {
+        self.rows.iter().map(|(row, copies)| (row.values(&self.types), *copies))
+    }
 }
 
 /// Refuses to give two rows one key. Each match has a row's old values and then its new ones.
 fn check_keys(table: &Relation, matches: &Matches, tables: &Snapshot) -> Result<()> {
     let Some(key) = &table.key else { return Ok(()) };
     let key_of = |row: &[Value]| Row::from_values(key.iter().map(|&column| &row[column]));
-    let moves = matches.iter().map(|(row, _)| (key_of(row), key_of(&row[table.visible..]), row));
+    let moves = matches.iter().map(|(row, _)| (key_of(&row), key_of(&row[table.visible..]), row));
     let moves: Vec<_> = moves.filter(|(old, new, _)| old != new).collect();
     let freed: HashSet<&Row> = moves.iter().map(|(old, ..)| old).collect();
     let mut taken = HashSet::default();
@@ -86,17 +99,16 @@ fn check_keys(table: &Relation, matches: &Matches, tables: &Snapshot) -> Result<
 }
 
 /// Each match has a row's old values and then its new ones. All deletions go first, so that rows may swap their keys.
-fn updates(maker: &RecordMaker, matches: Matches) -> Result<Vec<WrittenRow>> {
-    let mut deletions = Vec::new();
-    let mut insertions = Vec::new();
-    for (mut old, copies) in matches {
-        let new = old.split_off(maker.relation.visible);
+fn updates(maker: &RecordMaker, matches: &Matches) -> impl Iterator<Item = Result<WrittenRow>> {
+    let versions = || {
+        matches.iter().map(|(mut old, copies)| {
+            let new = old.split_off(maker.relation.visible);
+            (old, new, copies)
+        })
+    };
+    let deletions = versions().filter_map(|(old, new, copies)| {
         let keeps_key = maker.relation.key.as_ref().is_some_and(|key| key.iter().all(|&at| old[at] == new[at]));
-        if !keeps_key {
-            deletions.push(maker.deletion(old, copies)?);
-        }
-        insertions.push(WrittenRow { diff: copies, ..maker.insertion(new)? });
-    }
-    deletions.append(&mut insertions);
-    Ok(deletions)
+        (!keeps_key).then(|| maker.deletion(old, copies))
+    });
+    deletions.chain(versions().map(|(_, new, copies)| Ok(WrittenRow { diff: copies, ..maker.insertion(new)? })))
 }

@@ -81,3 +81,8 @@ fn sum_neighbours<D: Eq>(changes: &mut Vec<(D, Diff)>) {
 pub(crate) fn weight<D: Serialize>(updates: &[Update<D>]) -> usize {
     size_of_val(updates).max(bincode::serialized_size(updates).unwrap_or(0) as usize)
 }
+
+/// The items, so many at a time.
+pub(crate) fn in_batches<T>(mut items: impl Iterator<Item = T>, len: usize) -> impl Iterator<Item = Vec<T>> {
+    std::iter::from_fn(move || Some(items.by_ref().take(len).collect::<Vec<_>>()).filter(|batch| !batch.is_empty()))
+}

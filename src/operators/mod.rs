@@ -43,7 +43,9 @@ pub(crate) use exact_sum::ExactSum;
 pub(crate) use fuse::{Budget, Fuse, Protection};
 pub(crate) use inlet::Inlet;
 pub(crate) use iterate::{Iteration, MAX_ITERATIONS, enter, iterate, weighed};
-pub(crate) use lists::{add_copies, concatenated, consolidate, consolidate_runs, summed, summed_in, weight};
+pub(crate) use lists::{
+    add_copies, concatenated, consolidate, consolidate_runs, in_batches, summed, summed_in, weight,
+};
 pub(crate) use machine::{Division, Machine, Moment, Position};
 pub(crate) use pool::{Pool, measure};
 pub(crate) use routing::{ROUTE_SEED, by_key, by_value, route_to, worker_of};

@@ -92,15 +92,13 @@ impl Pool {
         }
     }
 
-    /// Spills this worker's part of what the process has too much. No machine may be at work.
-    ///
-    /// If what is left is still too much, the dataflow that has the most fails at `step`.
-    pub(crate) fn relieve(&self, step: Step) {
+    /// Spills this worker's part of what the process has too much, and says whether it could. No machine may be at work.
+    pub(crate) fn make_room(&self) -> bool {
         self.check_disk();
         let memory = self.0.account.memory();
         memory.watch();
         if memory.excess_with(0) == 0 {
-            return;
+            return true;
         }
 
         let members = self.0.list.borrow();
@@ -112,18 +110,23 @@ impl Pool {
             ..0.1 => &[1.0],
             _ => &SHARES,
         };
-        for &share in shares {
+        shares.iter().any(|&share| {
             members.iter().filter(|member| !member.account.is_pinned()).for_each(|member| member.spill(share));
-            if held() < goal {
-                return;
-            }
-        }
+            held() < goal
+        })
+    }
 
+    /// The same, but if what is left is still too much, the dataflow that has the most fails at `step`.
+    pub(crate) fn relieve(&self, step: Step) {
+        if self.make_room() {
+            return;
+        }
+        let members = self.0.list.borrow();
         members.iter().for_each(|member| member.account.pin());
         if let Some(largest) = members.iter().max_by_key(|member| member.account.resident())
             && largest.account.is_to_blame()
         {
-            let error = memory.exhaustion(&largest.name, largest.account.resident());
+            let error = self.0.account.memory().exhaustion(&largest.name, largest.account.resident());
             match &largest.fuse {
                 Some(fuse) => fuse.blow(step, error),
                 None => abort(error),

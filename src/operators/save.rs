@@ -59,6 +59,12 @@ impl<I, S> Recorder<I, S> {
         }
     }
 
+    /// Leaves a slot with this one update.
+    pub(crate) fn replace(&mut self, slot: S, input: I) {
+        self.forget(|| slot);
+        self.add(|| input, 1);
+    }
+
     #[inline(always)]
     pub(crate) fn forget(&mut self, slot: impl FnOnce() -> S) {
         if let Some(record) = &mut self.0 {

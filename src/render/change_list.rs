@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::wire::{receive_parts, send_parts};
 use crate::operators::state::heap_bytes;
 use crate::runtime::Diff;
 use crate::spill::{Account, Block, Portable, decode, encode};
@@ -44,7 +45,11 @@ impl<T: Clone + Default + Portable> ChangeList<T> {
 
     /// In memory and on disk. It takes a pass over those in memory.
     pub(crate) fn bytes(&self) -> usize {
-        self.spilled.iter().map(|(block, _)| block.len()).sum::<usize>() + bytes_of(&self.rest)
+        self.spilled.iter().map(|(block, _)| block.len()).sum::<usize>() + self.memory_bytes()
+    }
+
+    pub(crate) fn memory_bytes(&self) -> usize {
+        bytes_of(&self.rest)
     }
 
     /// All of them, unless some are on disk.
@@ -53,23 +58,38 @@ impl<T: Clone + Default + Portable> ChangeList<T> {
     }
 
     pub(crate) fn parts(&self) -> impl Iterator<Item = Cow<'_, [(T, Diff)]>> {
-        let spilled = self.spilled.iter().map(|(block, _)| Cow::Owned(decode(&block.read())));
+        let spilled = self.spilled.iter().map(|part| Cow::Owned(read(part)));
         spilled.chain([Cow::Borrowed(&self.rest[..])]).filter(|part| !part.is_empty())
     }
 
-    /// For a reader that cannot take them in parts.
-    pub(crate) fn whole(&self) -> Cow<'_, [(T, Diff)]> {
-        self.in_memory().map_or_else(|| self.parts().flat_map(Cow::into_owned).collect(), Cow::Borrowed)
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (T, Diff)> {
+        self.spilled.iter().flat_map(read).chain(self.rest.iter().cloned())
     }
 
-    pub(crate) fn into_whole(self) -> Vec<(T, Diff)> {
-        if self.spilled.is_empty() { self.rest } else { self.whole().into_owned() }
+    pub(crate) fn into_changes(self) -> impl Iterator<Item = (T, Diff)> {
+        self.spilled.into_iter().flat_map(|part| read(&part)).chain(self.rest)
+    }
+
+    /// That of the file which has some of them, if one does.
+    pub(crate) fn account(&self) -> Option<&Account> {
+        self.spilled.first().map(|(block, _)| block.account())
     }
 
     pub(crate) fn truncate(&mut self, len: usize) {
-        if len < self.len() {
-            *self = self.parts().flat_map(Cow::into_owned).take(len).collect::<Vec<_>>().into();
+        while self.len() - self.rest.len() > len
+            && let Some(last) = self.spilled.pop()
+        {
+            self.rest = if self.len() - self.rest.len() < len { read(&last) } else { Vec::new() };
         }
+        self.rest.truncate(len - (self.len() - self.rest.len()));
+        self.counted_len = 0;
+        self.counted_bytes = 0;
+    }
+
+    pub(crate) fn of(changes: impl IntoIterator<Item = (T, Diff)>, account: &Account) -> Self {
+        let mut list = Self::default();
+        changes.into_iter().for_each(|change| list.push(change, account));
+        list
     }
 
     /// A table's changes, which are sorted by row, with the retractions first.
@@ -92,7 +112,7 @@ impl<T: Clone + Default + Portable> ChangeList<T> {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, change: (T, Diff), account: &Account) {
+    pub(crate) fn push(&mut self, change: (T, Diff), account: &Account) {
         self.rest.push(change);
         if self.rest.len() >= self.counted_len + WEIGHED_AT_ONCE {
             self.spill_if_large(account);
@@ -104,11 +124,11 @@ impl<T: Clone + Default + Portable> ChangeList<T> {
     }
 
     #[inline]
-    pub(super) fn extend(&mut self, changes: impl Iterator<Item = (T, Diff)>) {
+    pub(crate) fn extend(&mut self, changes: impl Iterator<Item = (T, Diff)>) {
         self.rest.extend(changes);
     }
 
-    pub(super) fn spill_if_large(&mut self, account: &Account) {
+    pub(crate) fn spill_if_large(&mut self, account: &Account) {
         self.counted_bytes += bytes_of(&self.rest[self.counted_len..]);
         self.counted_len = self.rest.len();
         // A vector may have as much room again to spare.
@@ -127,19 +147,44 @@ impl<T: Clone + Default + Portable> ChangeList<T> {
     }
 }
 
-/// Between the processes of a cluster it is a plain list.
+fn read<T: Portable>((block, _): &(Arc<Block>, usize)) -> Vec<(T, Diff)> {
+    decode(&block.read())
+}
+
 impl<T: Clone + Default + Portable> Serialize for ChangeList<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.whole().serialize(serializer)
+        send_parts(self.parts(), serializer)
     }
 }
 
-impl<'de, T: Default + Portable> Deserialize<'de> for ChangeList<T> {
+impl<'de, T: Clone + Default + Portable> Deserialize<'de> for ChangeList<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Vec::deserialize(deserializer).map(Self::from)
+        let mut list = Self::default();
+        receive_parts(deserializer, |part: Vec<_>, account| {
+            list.extend(part.into_iter());
+            list.spill_if_large(account);
+        })?;
+        Ok(list)
     }
 }
 
 pub(crate) fn bytes_of<T: 'static>(changes: &[(T, Diff)]) -> usize {
     size_of_val(changes) + changes.iter().map(|(row, _)| heap_bytes(row)).sum::<usize>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_on_disk_is_cut_at_any_length() {
+        let change = |number: u32| (number, 1);
+        let list = ChangeList::of((0..10_000).map(change), &Account::cramped());
+        assert!(list.spilled.len() > 1 && !list.rest.is_empty());
+        for len in [0, 1, 4095, 4096, 4097, 8192, 9999, 10_000, 20_000] {
+            let mut cut = list.clone();
+            cut.truncate(len as usize);
+            assert!(cut.into_changes().eq((0..len.min(10_000)).map(change)), "{len}");
+        }
+    }
 }

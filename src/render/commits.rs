@@ -125,7 +125,7 @@ impl OpenChanges {
     fn add(&mut self, order: Order, sorted: &mut [Change], account: &Account) {
         if order == Order::ByCommit && !self.is_empty() {
             let mixed = self.mixed.get_or_insert_with(|| Sorter::new(account));
-            let earlier = take(&mut self.listed).into_whole().into_iter();
+            let earlier = take(&mut self.listed).into_changes();
             return mixed.extend(earlier.chain(sorted.iter_mut().map(|((_, row), diff)| (take(row), *diff))));
         }
         // The first changes are a round's at most, and are not worth weighing.

@@ -7,9 +7,11 @@ use timely::worker::Worker;
 
 use super::outcomes::Outcomes;
 use super::protocol::{Command, Feed, Installation, Numbering, Reply, SavedState, Saving, Watch};
+use super::wire::prepare_to_receive;
 use super::worker::SqlProgram;
 use crate::error::Result;
 use crate::expr::Functions;
+use crate::operators::in_batches;
 use crate::plan::RelationId;
 use crate::runtime::{self, Cluster, Replies, Round, Step, Workers};
 use crate::spill::Memory;
@@ -37,7 +39,8 @@ impl Compute {
         functions: Functions,
         memory: &Memory,
     ) -> Result<(Self, Outcomes)> {
-        runtime::lead(cluster, workers, program(functions, memory))
+        let own_memory = memory.clone();
+        runtime::lead(cluster, workers, program(functions, memory), move || prepare_to_receive(&own_memory))
             .map(|(workers, replies)| Self::new(workers, replies, memory))
     }
 
@@ -150,7 +153,5 @@ fn into_pieces(feed: Feed) -> Vec<Feed> {
 }
 
 fn pieces<T>(items: Vec<T>) -> impl Iterator<Item = Vec<T>> {
-    let count = items.len().div_ceil(PIECE_ROWS);
-    let mut items = items.into_iter();
-    (0..count).map(move |_| items.by_ref().take(PIECE_ROWS).collect())
+    in_batches(items.into_iter(), PIECE_ROWS)
 }

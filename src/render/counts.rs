@@ -116,7 +116,9 @@ impl SaveRows for Counts {
     }
 
     fn record_pending(&mut self, all: bool) {
-        self.unrecorded.record(all, &self.rows, &|rows| saved_values(&self.copies, rows));
+        if all || self.unrecorded.is_due(2 * self.rows.keys().mean_weight()) {
+            self.unrecorded.record(&self.rows, &|rows| saved_values(&self.copies, rows));
+        }
     }
 }
 

@@ -7,27 +7,25 @@ use timely::communication::allocator::{Allocator, Thread};
 use timely::worker::Worker;
 
 use super::builder::Builder;
-use super::change_list::bytes_of;
+use super::change_list::ChangeList;
 use super::chunk::{CHUNK_ROWS, Chunk, pack_with};
 use super::dataflow::render;
-use super::protocol::SavedState;
+use super::protocol::OperatorDelta;
 use crate::error::Result;
 use crate::expr::Functions;
-use crate::operators::{Context, Emitter, Grain, Machine, Moment, Pool, Rounds, Size, Updates, consolidate};
+use crate::operators::state::Sorter;
+use crate::operators::{Context, Emitter, Grain, Machine, Moment, Pool, Rounds, Size, Updates, in_batches};
 use crate::plan::physical::OperatorKind;
 use crate::plan::{PhysicalPlan, RelationId};
 use crate::runtime::{Diff, Problem, Round, contain, net_problems};
-use crate::spill::Memory;
+use crate::spill::{Account, Memory};
 use crate::value::{DataType, Row};
-
-/// Rows with their copies.
-type Rows = Vec<(Row, Diff)>;
 
 /// What a plan is run from, besides tables.
 pub(crate) struct Start {
     /// Its only step is 0.
     pub(crate) round: Round,
-    pub(crate) state: Vec<SavedState>,
+    pub(crate) state: Vec<OperatorDelta>,
 }
 
 impl Start {
@@ -47,29 +45,32 @@ pub(crate) fn evaluate<'a>(
     tables: &dyn Fn(RelationId) -> Box<dyn Iterator<Item = (Row, Diff)> + 'a>,
     memory: &Memory,
     may_go_on: &dyn Fn(usize) -> Result<()>,
-) -> Result<(Rows, Vec<Problem>)> {
+) -> Result<(ChangeList, Vec<Problem>)> {
     let run = || {
         let mut worker = Worker::new(WorkerConfig::default(), Allocator::Thread(Thread::default()), None);
         let context = Context::new(&Rounds::weighing(), Grain::default(), &Pool::new(memory), None);
         let (answer, mut handles) = worker.dataflow(|scope| {
             let mut builder = Builder::new(scope, context.clone(), plan, functions, None);
             let rows = pack_with(render(&mut builder, None), Chunk::pack);
-            let answer = context.run("result", rows, |_| 0, Answer::default(), |nothing| nothing);
+            let answer = context.run("result", rows, |_| 0, Answer::new(&context.account), |nothing| nothing);
             (answer.machine, builder.finish())
         });
 
         let round = Arc::new(start.round);
         context.rounds.begin(round.clone());
-        for SavedState { id, entries, .. } in start.state {
-            handles.restore(0, id, entries);
+        for OperatorDelta { id, changes, .. } in start.state {
+            for entries in in_batches(changes.into_changes(), CHUNK_ROWS) {
+                handles.restore(0, id, entries);
+                worker.step();
+            }
         }
         for import in &handles.imports {
             let types = types_read(plan, import.relation);
-            let mut rows = tables(import.relation).peekable();
-            while rows.peek().is_some() {
-                import.inlet.send(0, Chunk::of_table(0, &types, &rows.by_ref().take(CHUNK_ROWS).collect::<Rows>()));
+            let mut batches = in_batches(tables(import.relation), CHUNK_ROWS).peekable();
+            while let Some(rows) = batches.next() {
+                import.inlet.send(0, Chunk::of_table(0, &types, &rows));
                 // They may be any number, and can spill only once they have reached a machine.
-                if rows.peek().is_some() {
+                if batches.peek().is_some() {
                     worker.step();
                     may_go_on(context.rounds.weight())?;
                 }
@@ -82,19 +83,23 @@ pub(crate) fn evaluate<'a>(
             worker.step();
             may_go_on(context.rounds.weight())?;
         }
-        let mut rows = answer.take().rows;
-        consolidate(&mut rows);
+        let sorted = answer.replace(Answer::new(&context.account)).rows.into_entries();
+        let rows = ChangeList::of(sorted, &context.account);
         Ok((rows, net_problems(context.rounds.settle())))
     };
     contain(run)?
 }
 
 /// Gathers the result.
-#[derive(Default)]
 struct Answer {
-    rows: Rows,
-    bytes: usize,
+    rows: Sorter<Row>,
     is_whole: bool,
+}
+
+impl Answer {
+    fn new(account: &Account) -> Self {
+        Self { rows: Sorter::new(account), is_whole: false }
+    }
 }
 
 impl Machine for Answer {
@@ -102,17 +107,16 @@ impl Machine for Answer {
     type Output = ();
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<Row>, _: &mut Emitter<()>) {
-        let start = self.rows.len();
         self.rows.extend(updates.map(|(row, _, copies)| (row, copies)));
-        self.bytes += bytes_of(&self.rows[start..]);
     }
 
     fn end_round(&mut self, _: Moment<'_>, _: &mut Emitter<()>) {
         self.is_whole = true;
     }
 
+    /// The sorter answers for its own memory.
     fn size(&self) -> Size {
-        Size { rows: self.rows.len(), bytes: self.bytes }
+        Size::default()
     }
 }
 

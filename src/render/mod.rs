@@ -54,7 +54,9 @@ mod temporal;
 mod top;
 mod unique;
 mod unrecorded;
+mod upserts;
 mod windows;
+mod wire;
 mod worker;
 
 pub(crate) use change_list::{ChangeList, bytes_of};
@@ -69,3 +71,4 @@ pub(crate) use protocol::{
 pub(crate) use saved::convert_table;
 pub(crate) use scalars::location_of;
 pub(crate) use standalone::Standalone;
+pub(crate) use upserts::upserts;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::commits::{OpenCommit, SettledCommit};
 use super::groups::largest_overall;
-use super::protocol::{OperatorSizes, Reply, SavedState, StateDelta, Watched};
+use super::protocol::{OperatorDelta, OperatorSizes, Reply, StateDelta, Watched};
 use crate::error::{Error, ErrorKind, Result};
 use crate::operators::{Size, Update};
 use crate::plan::RelationId;
@@ -28,7 +28,7 @@ pub(crate) struct Settled {
     /// When the clock next changes a view.
     pub(crate) alarm: Option<i64>,
     /// The state after the round, if that was asked for. An operator's may be in several pieces.
-    pub(crate) saved: Vec<SavedState>,
+    pub(crate) saved: Vec<OperatorDelta>,
     pub(crate) delta: StateDelta,
 }
 

@@ -15,7 +15,6 @@ use crate::plan::physical::StateId;
 use crate::plan::{PhysicalPlan, RelationId};
 use crate::runtime::{Diff, Problem, Records, Round, Step};
 use crate::spill::Traffic;
-use crate::value::Column;
 use crate::value::Row;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -96,10 +95,7 @@ impl Feed {
     /// About how much memory its rows take on their way through a dataflow.
     pub(crate) fn bytes(&self) -> usize {
         match self {
-            Self::Records { records, rows, .. } => {
-                let values: usize = records.batch.columns().iter().map(Column::bytes).sum();
-                rows.len() * (values / records.batch.len().max(1) + size_of::<(Step, Diff)>())
-            }
+            Self::Records { records, rows, .. } => rows.len() * (records.bytes() / records.batch.len().max(1)),
             Self::Seed { rows, .. } | Self::Previous { rows, .. } => bytes_of(rows),
             Self::Restore(state) => bytes_of(&state.entries),
         }
@@ -163,8 +159,8 @@ pub(super) struct Reply {
     pub(super) operators: Option<Vec<OperatorSizes>>,
     /// For each relation that the round has reached, those of its operators.
     pub(super) measures: Vec<(RelationId, Vec<Measure>)>,
-    /// If it was asked for.
-    pub(super) saved: Vec<SavedState>,
+    /// If it was asked for, as the changes that lead to it from nothing.
+    pub(super) saved: Vec<OperatorDelta>,
     pub(super) delta: StateDelta,
 }
 

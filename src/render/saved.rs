@@ -12,6 +12,7 @@ use crate::operators::Write;
 use crate::operators::join::{Event, Side};
 use crate::operators::window::Span;
 use crate::plan::physical::{Operator, OperatorKind, TableLayout};
+use crate::runtime::Diff;
 use crate::value::{Batch, Row, RowReader, RowWriter, Value};
 
 /// A machine's input, as a key and a value.
@@ -165,7 +166,7 @@ impl SavedInput for (Row, Event<Row, Row>) {
 ///
 /// Also gives those of them that are not deleted.
 pub(crate) fn convert_table(
-    entries: &SavedRows,
+    entries: &[((Row, Row), Diff)],
     old: &Operator,
     new: &Operator,
     convert: &dyn Fn(&Batch) -> Batch,

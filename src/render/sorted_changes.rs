@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::wire::{receive_parts, send_parts};
 use crate::operators::state::{Entries, Sorter};
-use crate::operators::{concatenated, consolidate_runs, summed};
+use crate::operators::{concatenated, consolidate_runs, in_batches, summed};
 use crate::runtime::{Diff, Step};
 use crate::value::Row;
 
@@ -56,18 +57,27 @@ impl SortedChanges {
     }
 }
 
-/// Between the processes of a cluster they are a list.
 impl Serialize for SortedChanges {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Self::Listed(changes) => changes.serialize(serializer),
-            Self::Spilled(sorter) => sorter.to_vec().serialize(serializer),
+            Self::Listed(changes) => send_parts(std::iter::once(changes), serializer),
+            Self::Spilled(sorter) => send_parts(in_batches(sorter.entries(), BATCH_LEN), serializer),
         }
     }
 }
 
 impl<'de> Deserialize<'de> for SortedChanges {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Vec::deserialize(deserializer).map(Self::Listed)
+        let mut all = Self::default();
+        receive_parts(deserializer, |part: Vec<Change>, account| match &mut all {
+            Self::Listed(first) if first.is_empty() => *first = part,
+            Self::Listed(first) => {
+                let mut sorter = Sorter::new(account);
+                sorter.extend(first.drain(..).chain(part));
+                all = Self::Spilled(Box::new(sorter));
+            }
+            Self::Spilled(sorter) => sorter.extend(part.into_iter()),
+        })?;
+        Ok(all)
     }
 }

@@ -2,10 +2,13 @@
 
 use super::chunk::CHUNK_ROWS;
 use super::saving::RowRecorder;
-use crate::operators::MOST_PENDING;
 use crate::operators::state::{Bitmap, KeyNumber, KeySet, NONE};
 use crate::runtime::Diff;
 use crate::value::Row;
+
+/// Changed keys are recorded once they weigh this much, so that a busy one is recorded seldom, and little is left to do at
+/// a checkpoint.
+const MOST_PENDING_WEIGHT: usize = 2 << 20;
 
 /// Gives some keys' values with their diffs, or `None` for one that has none.
 pub(super) type ValuesOf<'a> = &'a dyn Fn(&[KeyNumber]) -> Vec<Option<(Row, Diff)>>;
@@ -31,11 +34,13 @@ impl Unrecorded {
         }
     }
 
-    /// As `Save::record_pending`. All must be recorded before the keys are numbered afresh.
-    pub(super) fn record(&mut self, all: bool, keys: &KeySet, values_of: ValuesOf<'_>) {
-        if !all && self.changed.count() < MOST_PENDING {
-            return;
-        }
+    /// Whether enough have changed, of keys that each weigh about this much with their values.
+    pub(super) fn is_due(&self, weight: usize) -> bool {
+        self.changed.count() * weight >= MOST_PENDING_WEIGHT
+    }
+
+    /// It must be called before the keys are numbered afresh.
+    pub(super) fn record(&mut self, keys: &KeySet, values_of: ValuesOf<'_>) {
         for numbers in std::mem::take(&mut self.changed).within(0..keys.len()).chunks(CHUNK_ROWS) {
             let entries = keys.keys().gather(numbers).pack().into_iter().zip(values_of(numbers));
             for ((key, value), &number) in entries.zip(numbers) {

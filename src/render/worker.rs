@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use timely::worker::Worker;
 
+use super::change_list::ChangeList;
 use super::chunk::Chunk;
 use super::installed::{Dataflow, Dataflows};
-use super::protocol::{Command, Feed, Installation, Reply, SavedState, Saving, Watch};
+use super::protocol::{Command, Feed, Installation, OperatorDelta, Reply, SavedState, Saving, Watch};
 use super::reach::Reach;
 use crate::expr::Functions;
 use crate::operators::{Pool, Rounds};
@@ -41,6 +42,7 @@ pub(super) struct SqlProgram {
 
 impl SqlProgram {
     pub(super) fn new(functions: Functions, memory: &Memory) -> Self {
+        memory.add_spiller(std::thread::current());
         Self {
             functions,
             is_first_worker: false,
@@ -181,13 +183,14 @@ impl SqlProgram {
         Some(())
     }
 
-    fn save(&self, relations: &[RelationId]) -> Vec<SavedState> {
+    fn save(&self, relations: &[RelationId]) -> Vec<OperatorDelta> {
+        let account = self.pool.new_account();
         let mut state = Vec::new();
         for (&relation, dataflow) in relations.iter().filter_map(|id| self.dataflows.get_key_value(id)) {
             for saved in &dataflow.handles.saved {
-                let mut entries = Vec::new();
-                saved.machine.borrow_mut().save(&mut |entry, diff| entries.push((entry, diff)));
-                state.push(SavedState { relation, id: saved.id, entries });
+                let mut changes = ChangeList::default();
+                saved.machine.borrow_mut().save(&mut |entry, diff| changes.push((entry, diff), &account));
+                state.push(OperatorDelta { relation, id: saved.id, changes });
             }
         }
         state
@@ -242,7 +245,10 @@ impl Program for SqlProgram {
     }
 
     fn poll(&mut self) -> Option<Reply> {
-        let round = self.rounds.oldest()?;
+        let Some(round) = self.rounds.oldest() else {
+            self.pool.make_room();
+            return None;
+        };
         // The newest views are the likeliest to be behind.
         let is_behind = |id| self.dataflows[id].outlet.borrow().frontier < round.end;
         if self.reached.front()?.iter().rev().any(is_behind) {

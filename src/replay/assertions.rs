@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use super::output::upserts;
 use super::script::Script;
 use crate::engine::Committed;
 use crate::plan::{Relation, RelationId};
-use crate::render::unpack_changes;
+use crate::render::{unpack_changes, upserts};
 use crate::sql::{Entry, Statement};
 use crate::value::Value;
 use crate::wording::quote_text;
@@ -86,12 +85,11 @@ impl Queue {
         if self.wanted == 0 {
             return;
         }
-        let changes = commit.changes_of(&self.relation);
-        let mut changes = match &self.relation.key {
-            Some(key) if !self.relation.is_stream() => upserts(&changes, key),
-            _ => changes.to_vec(),
+        let Some(changes) = commit.list_of(&self.relation) else { return };
+        let changes: Vec<_> = match &self.relation.key {
+            Some(key) if !self.relation.is_stream() => upserts(changes, key).into_changes().take(self.wanted).collect(),
+            _ => changes.iter().take(self.wanted).collect(),
         };
-        changes.truncate(self.wanted);
         self.wanted -= changes.len();
 
         let batch = unpack_changes(&self.relation, &changes);

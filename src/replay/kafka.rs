@@ -11,6 +11,7 @@ use crate::runtime::Records;
 use crate::sequence::{
     Consumed, Input, InputBatch, Next, Opener, Reader, input_name, keep_conventions, restore_conventions,
 };
+use crate::spill::Memory;
 use crate::sql::{Entry, Properties};
 use crate::{Error, ErrorKind, Field, Kafka, Result, Sink};
 
@@ -66,7 +67,7 @@ fn retention_millis(entry: &Entry) -> Result<Option<i64>> {
     text.parse().ok().filter(|&millis| millis >= -1).map(Some).ok_or_else(|| Error::new(ErrorKind::Invalid, message()))
 }
 
-pub(super) fn sink(kafka: &Kafka, view: &Entry) -> Result<Box<dyn Sink>> {
+pub(super) fn sink(kafka: &Kafka, view: &Entry, memory: &Memory) -> Result<Box<dyn Sink>> {
     if let Some(option) = ["KEY_SCHEMA_ID", "VALUE_SCHEMA_ID"].iter().find(|name| view.properties.text(name).is_some())
     {
         let message = format!("{} cannot be written with the schema that {option} names", view.relation.name);
@@ -81,7 +82,7 @@ pub(super) fn sink(kafka: &Kafka, view: &Entry) -> Result<Box<dyn Sink>> {
         replicas: count("REPLICAS"),
         retention_millis: retention_millis(view)?,
     };
-    Ok(kafka.sink(target, topic_encoder(view, kafka.wire()?)?))
+    Ok(kafka.sink(target, topic_encoder(view, kafka.wire()?)?, memory))
 }
 
 struct Partition {

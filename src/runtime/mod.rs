@@ -1,5 +1,6 @@
 //! Workers and their supervision, steps and commits, and problems.
 
+mod cancellation;
 mod clock;
 mod cluster;
 mod mailbox;
@@ -9,6 +10,7 @@ mod round;
 mod worker;
 mod workers;
 
+pub(crate) use cancellation::Cancellation;
 pub(crate) use clock::Clock;
 pub use cluster::Cluster;
 pub(crate) use problem::net_problems;

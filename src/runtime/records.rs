@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Diff;
-use crate::value::Batch;
+use super::{Diff, Step};
+use crate::value::{Batch, Column};
 
 /// Among a keyed table's diffs, a deletion that keeps its place in its step, where a negative diff goes first.
 pub(crate) const TOMBSTONE: Diff = 0;
@@ -34,6 +34,12 @@ pub(crate) struct Records {
 }
 
 impl Records {
+    /// About how much memory its rows take, each with a step and a diff.
+    pub(crate) fn bytes(&self) -> usize {
+        let values: usize = self.batch.columns().iter().map(Column::bytes).sum();
+        values + self.batch.len() * size_of::<(Step, Diff)>()
+    }
+
     /// These rows, without the rejected records.
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
         Self {

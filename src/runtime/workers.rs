@@ -65,15 +65,18 @@ pub(crate) fn start<P: Program>(
 }
 
 /// Starts `count` workers in process 0 of a cluster, and leads as many in each other process.
+///
+/// A thread that will decode their replies first calls `prepare`.
 pub(crate) fn lead<P: Program<Command: Serialize, Reply: DeserializeOwned>>(
     cluster: &Cluster,
     count: usize,
     program: impl Fn(&mut Worker) -> P + Send + Sync + 'static,
+    prepare: impl Fn() + Clone + Send + 'static,
 ) -> Result<Started<P>> {
     let (mailbox, receiver) = Mailbox::new();
     let (mut workers, network) = join(cluster, count, &mailbox, program)?;
     let network = workers.network.insert(network);
-    workers.followers = Followers::lead(cluster, network, count, &mailbox)?;
+    workers.followers = Followers::lead(cluster, network, count, &mailbox, prepare)?;
     let replies = Replies::new(&workers, receiver);
     Ok((workers, replies))
 }

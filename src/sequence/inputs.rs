@@ -56,7 +56,7 @@ impl Opener {
             }
             Some(true) => Box::new(Sorted::open(&source.relation.name, mode.marks, &self.memory, open)?),
             _ if source.properties.flag("SNAPSHOT") == Some(true) => {
-                Box::new(Snapshots::open(file, schema.clone(), &self.pool, mode)?)
+                Box::new(Snapshots::open(file, schema.clone(), &self.pool, &self.memory, mode)?)
             }
             _ => open(mode.marks)?,
         };

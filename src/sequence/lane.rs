@@ -12,8 +12,12 @@ use crate::connect::Marks;
 use crate::plan::Relation;
 use crate::render::{Feed, Numbering};
 use crate::runtime::{NO_TIME, Problem, ProblemKind, Records, Step};
+use crate::spill::{Memory, Reservation};
 use crate::value::Value;
 use crate::{Error, Result};
+
+/// The records of a step take about this many times their own size, until it has settled.
+pub(super) const STEP_COST: usize = 3;
 
 /// A feed goes to one worker, so a long run of rows is split.
 const FEED_ROWS: usize = 8192;
@@ -25,6 +29,8 @@ pub(super) struct Lane {
     limits: Vec<i64>,
     pieces: Pieces,
     loaded: VecDeque<Loaded>,
+    /// For a transaction that goes on over several batches.
+    reservation: Reservation,
     /// The marks of the batches that have been used up, until they are asked for.
     moved: Marks,
     /// How many records have been sequenced.
@@ -59,13 +65,14 @@ struct Part {
 }
 
 impl Lane {
-    pub(super) fn new(input: Input) -> Self {
+    pub(super) fn new(input: Input, memory: &Memory) -> Self {
         Self {
             limits: vec![i64::MAX; input.sources.len()],
             input,
             supply: Supply::Existing,
             pieces: Pieces::default(),
             loaded: VecDeque::new(),
+            reservation: Reservation::new(memory),
             moved: Marks::new(),
             records: 0,
         }
@@ -79,7 +86,11 @@ impl Lane {
         self.limits = self.input.sources.iter().map(|source| times.limit(source.origin)).collect();
     }
 
-    pub(super) fn push(&mut self, batch: InputBatch) {
+    pub(super) fn push(&mut self, batch: InputBatch) -> Result<()> {
+        if self.loaded.len() > 1 {
+            let bytes: usize = batch.parts.iter().map(|records| records.bytes()).sum();
+            self.reservation.grow(STEP_COST * bytes).map_err(|error| error.at(&*batch.origin))?;
+        }
         if let Some(records) = batch.parts.iter().find(|records| !records.batch.is_empty()) {
             self.input.timed = !records.times.is_empty();
         }
@@ -92,6 +103,7 @@ impl Lane {
             rejected: 0,
         });
         self.loaded.push_back(Loaded { parts: parts.collect(), batch, moved: None });
+        Ok(())
     }
 
     /// Notes that the reader has given all that exists, so that a transaction at its end is whole.
@@ -252,6 +264,9 @@ impl Lane {
             for part in &mut loaded.parts {
                 part.flush(sequencer, &loaded.batch.origin);
             }
+        }
+        if self.loaded.len() <= 1 {
+            self.reservation.release();
         }
     }
 

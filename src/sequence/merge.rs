@@ -11,6 +11,7 @@ use crate::Result;
 use crate::connect::mark_name;
 use crate::plan::RelationId;
 use crate::runtime::{NO_TIME, Problem};
+use crate::spill::Memory;
 
 const PROBE_WAIT: Duration = Duration::from_millis(100);
 
@@ -25,6 +26,7 @@ pub(crate) struct Merge {
     is_live: bool,
     /// Whether an unreadable record stops the merge.
     strict: bool,
+    memory: Memory,
     pub(crate) lookups: LookupOrder,
 }
 
@@ -58,14 +60,15 @@ pub(crate) enum Filled {
 }
 
 impl Merge {
-    pub(crate) fn new(mut inputs: Vec<Input>, strict: bool) -> Self {
+    pub(crate) fn new(mut inputs: Vec<Input>, strict: bool, memory: &Memory) -> Self {
         inputs.sort_by_key(|input| input.sources.iter().map(|source| (source.is_stream(), source.origin)).min());
         let mut merge = Self {
-            lanes: inputs.into_iter().map(Lane::new).collect(),
+            lanes: inputs.into_iter().map(|input| Lane::new(input, memory)).collect(),
             turns: BinaryHeap::new(),
             quiet: Vec::new(),
             is_live: false,
             strict,
+            memory: memory.clone(),
             lookups: LookupOrder::default(),
         };
         merge.turns = (0..merge.lanes.len()).map(|lane| Reverse(merge.turn(lane, NO_TIME))).collect();
@@ -243,13 +246,13 @@ impl Merge {
         match self.lanes[lane].input.reader.next(wait)? {
             Next::Pending => return Ok(Read::Pending),
             Next::Batch(batch) => {
-                self.lanes[lane].push(batch);
+                self.lanes[lane].push(batch)?;
                 return Ok(Read::Something);
             }
             Next::Sibling(input) => {
                 self.quiet.push(self.lanes.len());
                 // A topic's new partition feeds the same source.
-                let sibling = Lane::new(input).with_limits_of(&self.lanes[lane]);
+                let sibling = Lane::new(input, &self.memory).with_limits_of(&self.lanes[lane]);
                 self.lanes.push(sibling);
                 return Ok(Read::Something);
             }

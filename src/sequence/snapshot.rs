@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::lane::STEP_COST;
 use super::{InputBatch, Next, Reader};
 use crate::Result;
 use crate::connect::Marks;
 use crate::connect::file::{self, DecodePool, DecodedBlock, FileInput, FileReader, ReadMode};
 use crate::format::SourceSchema;
 use crate::runtime::Records;
+use crate::spill::{Memory, Reservation};
 
 /// The mark with the version of the files that the table has.
 const VERSION: &str = "snapshot";
@@ -27,6 +29,7 @@ pub(super) struct Snapshots {
     file: FileInput,
     schema: SourceSchema,
     pool: DecodePool,
+    memory: Memory,
     follow: bool,
     /// The version that was given last.
     applied: Option<String>,
@@ -44,14 +47,22 @@ struct Load {
     reader: FileReader,
     /// Each with the name of its file.
     blocks: Vec<(Arc<str>, Records)>,
+    reservation: Reservation,
 }
 
 impl Snapshots {
-    pub(super) fn open(file: &FileInput, schema: SourceSchema, pool: &DecodePool, mode: ReadMode) -> Result<Self> {
+    pub(super) fn open(
+        file: &FileInput,
+        schema: SourceSchema,
+        pool: &DecodePool,
+        memory: &Memory,
+        mode: ReadMode,
+    ) -> Result<Self> {
         let mut snapshots = Self {
             file: file.clone().growing(false),
             schema,
             pool: pool.clone(),
+            memory: memory.clone(),
             follow: mode.follow && !file.is_pipe(),
             applied: mode.marks.and_then(|mut marks| marks.remove(VERSION)),
             loading: None,
@@ -72,7 +83,7 @@ impl Snapshots {
 
     fn load(&mut self, version: Option<String>) -> Result<()> {
         let reader = FileReader::open(&self.file, self.schema.clone(), &self.pool, ReadMode::default())?;
-        self.loading = Some(Load { version, reader, blocks: Vec::new() });
+        self.loading = Some(Load { version, reader, blocks: Vec::new(), reservation: Reservation::new(&self.memory) });
         Ok(())
     }
 
@@ -100,6 +111,8 @@ impl Snapshots {
         let outcome = loop {
             match load.reader.next(Some(wait)) {
                 Ok(file::Next::Block(DecodedBlock { origin, parts, .. })) => {
+                    let bytes: usize = parts.iter().map(|records| records.bytes()).sum();
+                    load.reservation.grow(STEP_COST * bytes).map_err(|error| error.at(&*origin))?;
                     load.blocks.extend(parts.into_iter().map(|part| (origin.clone(), Arc::unwrap_or_clone(part))));
                 }
                 Ok(file::Next::Pending) => {

@@ -10,6 +10,9 @@ use crate::render::{Feed, Numbering};
 use crate::runtime::{Diff, Records, Step};
 use crate::value::{Batch, ColumnBuilder, Row, Value};
 
+/// Rows are copied on their way, and take about this many times their own size.
+const STEP_COST: usize = 2;
+
 /// Some rows for one source.
 #[derive(Clone, Debug)]
 pub(crate) struct Written {
@@ -24,6 +27,13 @@ pub(crate) struct WrittenRow {
     /// As in [`Records::diffs`].
     pub(crate) diff: Diff,
     pub(crate) time: i64,
+}
+
+impl WrittenRow {
+    /// About how much memory it takes until its step has settled.
+    pub(crate) fn cost(&self) -> usize {
+        STEP_COST * (size_of::<Self>() + self.values.iter().map(Value::bytes).sum::<usize>())
+    }
 }
 
 /// In a table with no key a step's negative diffs apply first, so a row that comes and goes must cancel before.

@@ -118,7 +118,7 @@ impl Account {
 
     /// Whether its holder should fail, since what cannot spill is too much. Only one does, until that one has gone.
     pub(crate) fn is_to_blame(&self) -> bool {
-        if !self.memory().is_exhausted_with(0) || self.resident() < LEAST_WORTH_SPILLING {
+        if !self.memory().is_exhausted() || self.resident() < LEAST_WORTH_SPILLING {
             return false;
         }
         let mut blamed = self.memory().blamed();

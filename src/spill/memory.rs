@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use super::account::{Balances, Counters, Traffic};
@@ -22,6 +23,13 @@ const OVERHEAD_BYTES: u64 = 40 << 20;
 
 /// What cannot spill may take this much whatever the limit, so that a very low one makes all else spill and fails nothing.
 const LEAST_PINNED_BYTES: u64 = 32 << 20;
+
+/// Transactions may take this share of the memory for state, and this much whatever the limit.
+const RESERVED_PERCENT: u64 = 75;
+const LEAST_RESERVED_BYTES: u64 = 128 << 20;
+
+/// Idle workers are asked to spill each time that transactions have grown by this much.
+const RESERVED_STEP_BYTES: u64 = 4 << 20;
 
 /// Resident memory is steered to this share of the limit, since it overshoots between two looks.
 const AIM_PERCENT: u64 = 90;
@@ -57,7 +65,11 @@ struct Limit {
     held: AtomicU64,
     /// What is still held after all has been spilled that can be.
     pinned: AtomicU64,
-    /// The holder that has failed for that, until it has let go.
+    /// What of that which is held is the room of transactions.
+    reserved: AtomicU64,
+    /// The threads that spill when they are woken.
+    spillers: Mutex<Vec<Thread>>,
+    /// The holder that has failed for having too much pinned, until it has let go.
     blamed: Mutex<Weak<Balances>>,
     counters: Counters,
     /// What it has cost to use pages where they lie on disk, in the units of those who count it.
@@ -95,6 +107,8 @@ impl Memory {
             budget: full_budget.into(),
             held: 0.into(),
             pinned: 0.into(),
+            reserved: 0.into(),
+            spillers: Mutex::default(),
             blamed: Mutex::default(),
             counters: Counters::default(),
             effort: 0.into(),
@@ -182,9 +196,36 @@ impl Memory {
         budget.store(new.clamp(full_budget / 4, *full_budget), Relaxed);
     }
 
-    /// Whether what cannot spill, with so many bytes more, is too much.
-    pub(crate) fn is_exhausted_with(&self, bytes: usize) -> bool {
-        self.0.pinned.load(Relaxed) + bytes as u64 > self.budget().max(LEAST_PINNED_BYTES)
+    pub(crate) fn add_spiller(&self, thread: Thread) {
+        self.spillers().push(thread);
+    }
+
+    /// Whether what cannot spill is too much.
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.0.pinned.load(Relaxed) > self.budget().max(LEAST_PINNED_BYTES)
+    }
+
+    pub(super) fn reserve(&self, bytes: usize) {
+        let before = self.0.reserved.fetch_add(bytes as u64, Relaxed);
+        self.change_held(0, bytes as u64);
+        if before % RESERVED_STEP_BYTES + bytes as u64 >= RESERVED_STEP_BYTES && self.excess_with(0) > 0 {
+            self.spillers().iter().for_each(Thread::unpark);
+        }
+    }
+
+    pub(super) fn unreserve(&self, bytes: usize) {
+        self.0.reserved.fetch_sub(bytes as u64, Relaxed);
+        self.change_held(bytes as u64, 0);
+    }
+
+    /// Whether transactions have taken too much.
+    pub(super) fn is_overbooked(&self) -> bool {
+        let room = (self.0.full_budget / 100 * RESERVED_PERCENT).saturating_sub(self.0.pinned.load(Relaxed));
+        self.0.reserved.load(Relaxed) > room.max(LEAST_RESERVED_BYTES)
+    }
+
+    fn spillers(&self) -> MutexGuard<'_, Vec<Thread>> {
+        self.0.spillers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The error for the `holder` of the most that cannot spill.

@@ -13,9 +13,9 @@ use super::table::Table;
 use super::tables::Tables;
 use crate::expr::{Evaluator, Expr, Function, Functions};
 use crate::plan::{Node, Plan, Planner, RelationId, Relations, optimize, with_stack_for};
-use crate::render::bytes_of;
+use crate::render::{ChangeList, bytes_of};
 use crate::runtime::{Diff, contain};
-use crate::spill::Memory;
+use crate::spill::Account;
 use crate::sql::Catalog;
 use crate::value::{Batch, DataType, Row, SortOrder, Value, Values};
 use crate::{Error, ErrorKind, Result, render};
@@ -30,18 +30,11 @@ pub(super) struct Context<'a> {
     pub(super) functions: &'a Functions,
     pub(super) tables: &'a Tables,
     pub(super) guard: &'a Guard,
-    pub(super) memory: &'a Memory,
+    /// For results that are too large for memory.
+    pub(super) account: &'a Account,
 }
 
 impl<'a> Context<'a> {
-    /// Whether a query that holds a result of this many bytes may go on.
-    fn check(self, bytes: usize) -> Result<()> {
-        if self.memory.is_exhausted_with(bytes) {
-            return Err(self.memory.exhaustion("the result of the query", bytes));
-        }
-        self.guard.check(bytes)
-    }
-
     pub(super) fn table(self, id: RelationId) -> Result<&'a Table> {
         self.catalog.check_readable(&[id])?;
         self.tables.get(id).ok_or_else(|| {
@@ -52,7 +45,7 @@ impl<'a> Context<'a> {
 }
 
 /// Drops the rows that cannot be in a result.
-type Prune<'a> = &'a (dyn Fn(Vec<(Row, Diff)>) -> Vec<(Row, Diff)> + Sync);
+type Prune<'a> = &'a (dyn Fn(ChangeList) -> ChangeList + Sync);
 
 /// Which of a plan's rows are needed. It may give more.
 #[derive(Clone, Copy)]
@@ -122,12 +115,7 @@ impl Execution {
     }
 
     /// The plan's rows.
-    pub(super) fn run(
-        &self,
-        context: Context<'_>,
-        parameters: &[Value],
-        needed: Needed<'_>,
-    ) -> Result<Vec<(Row, Diff)>> {
+    pub(super) fn run(&self, context: Context<'_>, parameters: &[Value], needed: Needed<'_>) -> Result<ChangeList> {
         // The clock stands still for a query.
         let stopped = (self.reads_clock && context.functions.fixed_time().is_none())
             .then(|| context.functions.at(Some(context.functions.now())));
@@ -135,13 +123,13 @@ impl Execution {
         with_stack_for(self.depth, || contain(|| self.run_here(context, parameters, needed))?)?
     }
 
-    fn run_here(&self, context: Context<'_>, parameters: &[Value], needed: Needed<'_>) -> Result<Vec<(Row, Diff)>> {
+    fn run_here(&self, context: Context<'_>, parameters: &[Value], needed: Needed<'_>) -> Result<ChangeList> {
         let mut run = Run { scans: Cow::Borrowed(&self.scans), context, parameters };
         if let Some(number) = scan_number(&self.plan)
-            && let reading = run.read(number)?
-            && !reading.has_spilled()
+            && let rows = run.read(number)?.first(needed.enough.min(BATCH_ROWS))
+            && (rows.len() < BATCH_ROWS || rows.len() == needed.enough)
         {
-            return Ok(reading.first(needed.enough));
+            return Ok(rows.into());
         }
         let mut plan = self.plan.clone();
         plan.fill_parameters(parameters);
@@ -170,7 +158,7 @@ impl Run<'_> {
     }
 
     /// The rows of a part of the plan, whose parameters have been filled in.
-    pub(super) fn rows_of(&self, part: &Plan, needed: Needed<'_>) -> Result<Vec<(Row, Diff)>> {
+    pub(super) fn rows_of(&self, part: &Plan, needed: Needed<'_>) -> Result<ChangeList> {
         let functions = self.context.functions;
         let (source, stages) = Stage::peel(part, functions);
         match &*source.node {
@@ -279,30 +267,33 @@ fn run_stages(
     input: &mut dyn Iterator<Item = (Row, Diff)>,
     needed: Needed<'_>,
     context: Context<'_>,
-) -> Result<Vec<(Row, Diff)>> {
-    let mut output = Vec::new();
+) -> Result<ChangeList> {
+    let mut output = ChangeList::default();
     let mut bytes = 0;
     let mut pruned_len = BATCH_ROWS;
     while output.len() < needed.enough {
-        let (rows, mut copies): (Vec<Row>, Vec<Diff>) = input.take(BATCH_ROWS).unzip();
+        let (mut rows, mut copies): (Vec<Row>, Vec<Diff>) = input.take(BATCH_ROWS).unzip();
         if rows.is_empty() {
             break;
         }
-        let mut batch = Batch::unpack(types, &rows);
-        for stage in stages {
-            batch = stage.apply(&batch, &mut copies)?;
+        if !stages.is_empty() {
+            let mut batch = Batch::unpack(types, &rows);
+            for stage in stages {
+                batch = stage.apply(&batch, &mut copies)?;
+            }
+            rows = batch.pack();
         }
-        let start = output.len();
-        output.extend(batch.pack().into_iter().zip(copies));
-        bytes += bytes_of(&output[start..]);
+        let rows: Vec<_> = rows.into_iter().zip(copies).collect();
+        bytes += bytes_of(&rows);
+        rows.into_iter().for_each(|row| output.push(row, context.account));
         if let Some(prune) = needed.prune
             && output.len() > 4 * pruned_len
         {
             output = prune(output);
             pruned_len = pruned_len.max(output.len());
-            bytes = bytes_of(&output);
+            bytes = output.bytes();
         }
-        context.check(bytes)?;
+        context.guard.check(bytes)?;
     }
     Ok(output)
 }
@@ -311,7 +302,7 @@ fn run_dataflow<'a>(
     plan: &Plan,
     inputs: BTreeMap<RelationId, Reading<'a>>,
     context: Context<'_>,
-) -> Result<Vec<(Row, Diff)>> {
+) -> Result<ChangeList> {
     // Each scan has one `Get`, so its rows can be given away.
     let inputs = RefCell::new(inputs);
     let take = |number: RelationId| -> Box<dyn Iterator<Item = _> + 'a> {
@@ -319,8 +310,14 @@ fn run_dataflow<'a>(
     };
     let plan = Planner::pull_query(plan);
     let may_go_on = |bytes| context.guard.check(bytes);
-    let (rows, problems) =
-        render::evaluate(&plan, context.functions, render::Start::of_query(), &take, context.memory, &may_go_on)?;
+    let (rows, problems) = render::evaluate(
+        &plan,
+        context.functions,
+        render::Start::of_query(),
+        &take,
+        context.account.memory(),
+        &may_go_on,
+    )?;
     match problems.into_iter().min() {
         Some(problem) => Err(Error::new(ErrorKind::Expression, problem.message)),
         None => Ok(rows),

@@ -12,6 +12,7 @@ mod execution;
 mod guard;
 mod inline;
 mod key_terms;
+mod merger;
 mod parameters;
 mod prepared;
 mod probing;

@@ -12,6 +12,9 @@ use crate::value::{DataType, Value};
 /// How many times fewer its rows must be, for looking each up to beat reading the other side whole.
 const LEAST_RATIO: usize = 4;
 
+/// Their values are held in memory.
+const MOST_PROBES: usize = 1 << 17;
+
 /// An expression over some rows, and the values that it has in all those that matter.
 struct Probe {
     operand: Expr,
@@ -37,7 +40,7 @@ impl Run<'_> {
             JoinKind::Inner | JoinKind::Right | JoinKind::Semi => false,
             JoinKind::Left | JoinKind::Full | JoinKind::Anti | JoinKind::Mark => true,
         };
-        let most = self.estimates(second)?.into_iter().sum::<usize>() / LEAST_RATIO;
+        let most = (self.estimates(second)?.into_iter().sum::<usize>() / LEAST_RATIO).min(MOST_PROBES);
         let is_repeatable = !first.descendants().flat_map(|plan| plan.node.expressions()).any(Expr::is_random);
         if !needs_unmatched && is_repeatable && self.estimates(first)?.into_iter().sum::<usize>() <= most {
             let probes = self.probes(join, starts_left, most)?;

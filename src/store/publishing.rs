@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use arc_swap::ArcSwap;
 use foldhash::HashMap;
 
+use super::merger::{Merge, Merger};
 use super::prepared::Schema;
 use super::rows::Packed;
 use super::subscription::{Sender, channel};
@@ -29,6 +30,7 @@ pub(crate) struct Store {
     reader: Reader,
     /// Its lock also puts writers in order. Readers never take it.
     subscribers: Arc<Mutex<Subscribers>>,
+    merger: Arc<Mutex<Merger>>,
     account: Account,
 }
 
@@ -43,13 +45,11 @@ struct Subscribers {
 
 impl Store {
     pub(crate) fn new(functions: Functions, memory: &Memory) -> Self {
-        let schema = Arc::new(Schema::new(Catalog::new(functions)));
         let account = Account::open(memory);
-        let version =
-            Version { commit: 0, schema, tables: Tables::default(), memory_bytes: 0, account: account.clone() };
+        let version = Version::new(0, Schema::new(Catalog::new(functions)), Tables::default(), account.clone());
         let latest = Arc::new(ArcSwap::from_pointee(version));
         let reader = Reader { latest, cached: Arc::default(), guard: Guard::default(), dialect: None };
-        Self { reader, subscribers: Arc::default(), account }
+        Self { reader, subscribers: Arc::default(), merger: Arc::default(), account }
     }
 
     pub(crate) fn reader(&self, guard: &Guard, dialect: Option<Dialect>) -> Reader {
@@ -74,8 +74,7 @@ impl Store {
                 tables.insert(id, Table::on_disk(&entry.relation, runs, len));
             }
         }
-        let schema = Arc::new(Schema::new(catalog).without_indexes());
-        let version = Version { commit, schema, tables, memory_bytes: 0, account: self.account.sibling() };
+        let version = Version::new(commit, Schema::new(catalog).without_indexes(), tables, self.account.sibling());
         self.reader.cached.store(Some(Arc::new(version)));
     }
 
@@ -139,7 +138,21 @@ impl Store {
     }
 
     /// Finishes what publishing has put off. Nobody waits for this but the next commit.
-    pub(crate) fn absorb_recent(&self) {
+    pub(crate) fn tidy(&self) {
+        self.absorb_recent();
+        let mut merger = self.merger();
+        if merger.is_idle()
+            && let Some(merge) = Merge::due_in(&self.reader.latest.load())
+        {
+            let store = self.clone();
+            merger.start(merge, move |merge| {
+                store.update(|version, _| merge.apply_to(version));
+                Merge::due_in(&store.reader.latest.load())
+            });
+        }
+    }
+
+    fn absorb_recent(&self) {
         let version = self.reader.latest.load_full();
         let changed: Vec<_> = version.tables.iter().filter(|(_, table)| table.has_recent()).map(|(id, _)| id).collect();
         if changed.is_empty() {
@@ -181,6 +194,7 @@ impl Store {
 
     /// Ends every subscription, present and future, with the failure if there is one.
     pub(crate) fn close(&self, failure: Option<Error>) {
+        self.merger().stop();
         let mut subscribers = self.lock();
         for sender in subscribers.by_relation.drain().flat_map(|(_, senders)| senders) {
             if let Some(error) = &failure {
@@ -195,6 +209,10 @@ impl Store {
 
     fn lock(&self) -> MutexGuard<'_, Subscribers> {
         self.subscribers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn merger(&self) -> MutexGuard<'_, Merger> {
+        self.merger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn update(&self, change: impl FnOnce(&mut Version, &mut Subscribers)) {
@@ -254,8 +272,8 @@ impl Subscribers {
             self.by_relation.remove(&id);
             return;
         };
-        let changes = Changes::new(first.relation.clone(), commit, Packed::Listed(Arc::new(rows.into_whole())));
-        let bytes = changes.packed.bytes();
+        let bytes = rows.bytes();
+        let changes = Changes::new(first.relation.clone(), commit, Packed::Listed(Arc::new(rows)));
         for sender in senders {
             sender.send(changes.clone(), bytes);
         }

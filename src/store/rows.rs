@@ -9,11 +9,11 @@ use std::sync::Arc;
 use foldhash::quality::FixedState;
 use serde::de::DeserializeOwned;
 
-use super::stored_rows::Found;
+use super::stored_rows::{Found, owned};
 use super::table::Table;
 use crate::Result;
 use crate::plan::Relation;
-use crate::render::bytes_of;
+use crate::render::ChangeList;
 use crate::runtime::{Diff, Problem, contain};
 use crate::value::{Batch, Field, Row, RowDeserializer, RowReader, Value};
 
@@ -23,41 +23,40 @@ const EVENT_ORDER_VALUES: usize = 2;
 /// Packed rows with their copies. A whole table is shared with the store, not copied.
 #[derive(Clone)]
 pub(super) enum Packed {
-    Listed(Arc<Vec<(Row, Diff)>>),
+    Listed(Arc<ChangeList>),
     Table(Table),
 }
 
 impl Packed {
     fn iter(&self) -> impl Iterator<Item = Found<'_>> + Send {
-        let (listed, table): (&[_], _) = match self {
-            Self::Listed(rows) => (rows, None),
-            // Boxed, so that the iterator over a short list stays small.
+        // The others are boxed, so that the iterator over a short list stays small.
+        let (listed, others): (&[_], Option<Box<dyn Iterator<Item = _> + Send>>) = match self {
+            Self::Listed(rows) => match rows.in_memory() {
+                Some(rows) => (rows, None),
+                None => (&[], Some(Box::new(rows.iter().map(owned)))),
+            },
             Self::Table(table) => (&[], Some(Box::new(table.iter()))),
         };
-        listed.iter().map(|(row, diff)| (row.bytes().into(), *diff)).chain(table.into_iter().flatten())
+        listed.iter().map(|(row, diff)| (row.bytes().into(), *diff)).chain(others.into_iter().flatten())
     }
 
     fn into_rows(self) -> Box<dyn Iterator<Item = (Row, Diff)> + Send + Sync> {
         match self {
-            Self::Listed(rows) => Box::new((0..rows.len()).map(move |index| rows[index].clone())),
+            Self::Listed(rows) => Box::new(Arc::unwrap_or_clone(rows).into_changes()),
             Self::Table(table) => Box::new(table.into_rows()),
         }
     }
 
     /// Keeps the first `len` distinct rows, and returns how many that is.
     pub(super) fn truncate(&mut self, len: usize) -> usize {
-        let kept: Vec<_> = self.iter().take(len).map(|(row, diff)| (Row::from_bytes(&row), diff)).collect();
+        let mut kept = match self {
+            Self::Listed(rows) => Arc::unwrap_or_clone(std::mem::take(rows)),
+            Self::Table(table) => table.clone().into_rows().take(len).collect::<Vec<_>>().into(),
+        };
+        kept.truncate(len);
         let len = kept.len();
         *self = Self::Listed(Arc::new(kept));
         len
-    }
-
-    /// The memory that is held for these rows alone.
-    pub(super) fn bytes(&self) -> usize {
-        match self {
-            Self::Listed(rows) => bytes_of(rows),
-            Self::Table(_) => 0,
-        }
     }
 }
 
@@ -94,24 +93,27 @@ fn unpack_change(row: &[u8], relation: &Relation) -> Vec<Value> {
 pub struct Rows {
     columns: Arc<[Field]>,
     packed: Packed,
+    len: usize,
 }
 
 impl Rows {
     /// Each row comes with its copies.
-    pub(crate) fn new(columns: impl Into<Arc<[Field]>>, rows: Vec<(Row, Diff)>) -> Self {
-        Self { columns: columns.into(), packed: Packed::Listed(Arc::new(rows)) }
+    pub(crate) fn new(columns: impl Into<Arc<[Field]>>, rows: impl Into<ChangeList>) -> Self {
+        let packed = Packed::Listed(Arc::new(rows.into()));
+        let len = packed.iter().fold(0, |len: usize, (_, copies)| len.saturating_add(copies as usize));
+        Self { columns: columns.into(), packed, len }
     }
 
     pub(crate) fn from_values(columns: Vec<Field>, rows: Vec<Vec<Value>>) -> Self {
-        Self::new(columns, rows.iter().map(|values| (Row::from_values(values), 1)).collect())
+        Self::new(columns, rows.iter().map(|values| (Row::from_values(values), 1)).collect::<Vec<_>>())
     }
 
     pub(crate) fn from_batch(columns: Vec<Field>, batch: &Batch) -> Self {
-        Self::new(columns, batch.pack().into_iter().map(|row| (row, 1)).collect())
+        Self::new(columns, batch.pack().into_iter().map(|row| (row, 1)).collect::<Vec<_>>())
     }
 
     pub(super) fn of_table(columns: Arc<[Field]>, table: Table) -> Self {
-        Self { columns, packed: Packed::Table(table) }
+        Self { columns, len: table.len(), packed: Packed::Table(table) }
     }
 
     /// The rows, still packed, with their copies.
@@ -133,10 +135,7 @@ impl Rows {
 
     /// How many rows there are.
     pub fn len(&self) -> usize {
-        match &self.packed {
-            Packed::Listed(rows) => rows.iter().fold(0, |len, (_, copies)| len.saturating_add(*copies as usize)),
-            Packed::Table(table) => table.len(),
-        }
+        self.len
     }
 
     /// Whether there is no row.
@@ -146,12 +145,15 @@ impl Rows {
 
     /// About how many bytes dropping this result would free. Rows that it shares with a snapshot do not count.
     pub fn memory_size(&self) -> usize {
-        self.packed.bytes()
+        match &self.packed {
+            Packed::Listed(rows) => rows.memory_bytes(),
+            Packed::Table(_) => 0,
+        }
     }
 
     /// Each row's values, in the order of [`columns`](Self::columns).
     ///
-    /// A whole table that has spilled is read from disk as it goes, and this unwinds if the disk fails.
+    /// A result that has spilled is read from disk as it goes, and this unwinds if the disk fails.
     /// [`try_into_iter`](Self::try_into_iter) and [`deserialize`](Self::deserialize) give an error instead.
     pub fn iter(&self) -> impl Iterator<Item = Vec<Value>> + Send {
         let mut entries = self.packed.iter();
@@ -188,7 +190,7 @@ impl IntoIterator for Rows {
     type IntoIter = Box<dyn Iterator<Item = Vec<Value>> + Send + Sync>;
 
     fn into_iter(self) -> Self::IntoIter {
-        let Self { columns, packed } = self;
+        let Self { columns, packed, .. } = self;
         let each_copy = move |(row, copies): (Row, Diff)| repeat_n(unpack(row.bytes(), &columns), copies as usize);
         Box::new(packed.into_rows().flat_map(each_copy))
     }

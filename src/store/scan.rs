@@ -225,10 +225,6 @@ pub(super) struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    pub(super) fn has_spilled(&self) -> bool {
-        self.table.has_spilled()
-    }
-
     /// The rows, as they are asked for.
     pub(super) fn into_rows(mut self) -> impl Iterator<Item = (Row, Diff)> {
         if self.scan.is_backwards {

@@ -7,7 +7,9 @@ use super::execution::{Context, Execution, Needed};
 use super::prepared::Schema;
 use super::rows::Rows;
 use crate::expr::{Expr, Functions};
-use crate::runtime::Diff;
+use crate::operators::state::Sorter;
+use crate::render::ChangeList;
+use crate::runtime::{Diff, contain};
 use crate::sql::Query;
 use crate::value::{Batch, DataType, Field, Row, RowWriter, SortOrder, Value};
 use crate::{Error, ErrorKind, Result};
@@ -44,13 +46,17 @@ impl Select {
     }
 
     pub(super) fn run(&self, context: Context<'_>, parameters: &[Value]) -> Result<Rows> {
+        contain(|| self.rows(context, parameters))?
+    }
+
+    fn rows(&self, context: Context<'_>, parameters: &[Value]) -> Result<Rows> {
         let functions = context.functions;
         let offset = count("OFFSET", self.offset.as_ref(), parameters, functions)?.unwrap_or(0);
         let limit = count("LIMIT", self.limit.as_ref(), parameters, functions)?.unwrap_or(usize::MAX);
         let enough = offset.saturating_add(limit);
         let is_cut = offset != 0 || limit != usize::MAX;
 
-        let mut rows = if !self.order.is_empty() {
+        let rows = if !self.order.is_empty() {
             let leading = |rows| self.sorted(rows, enough);
             let needed = match self.is_read_in_order {
                 // One more, in case the first is NULL and belongs last.
@@ -64,39 +70,49 @@ impl Select {
         } else {
             self.execution.run(context, parameters, Needed::first(enough))?
         };
-        if is_cut {
-            cut(&mut rows, offset, limit);
+        let has_hidden_columns = self.columns.len() < self.types.len();
+        if !is_cut && !has_hidden_columns {
+            return Ok(Rows::new(self.columns.clone(), rows));
         }
 
-        // Drops the columns that were only sorted by.
-        if self.columns.len() < self.types.len() {
-            let visible: Vec<usize> = (0..self.columns.len()).collect();
-            let mut writer = RowWriter::default();
-            for (row, _) in &mut rows {
-                *row = writer.select(row.bytes(), &visible);
-            }
-        }
-        Ok(Rows::new(self.columns.clone(), rows))
+        let visible: Vec<usize> = (0..self.columns.len()).collect();
+        let mut writer = RowWriter::default();
+        let shown = |(row, copies): (Row, Diff)| match has_hidden_columns {
+            true => (writer.select(row.bytes(), &visible), copies),
+            false => (row, copies),
+        };
+        let rows = cut(rows.into_changes(), offset, limit).map(shown);
+        Ok(Rows::new(self.columns.clone(), ChangeList::of(rows, context.account)))
     }
 
     /// At least the first `enough` rows, in order.
-    fn sorted(&self, rows: Vec<(Row, Diff)>, enough: usize) -> Vec<(Row, Diff)> {
-        let needed = self.order.iter().map(|(column, _)| column + 1).max().unwrap_or(0);
-        let batch = Batch::unpack(&self.types[..needed], rows.iter().map(|(row, _)| row));
-        let mut writer = RowWriter::default();
-        let with_key = |(index, row)| {
-            for &(column, order) in &self.order {
-                writer.sort_key(batch.column(column), index, order);
-            }
-            (writer.finish(), row)
-        };
-        let mut keyed: Vec<(Row, (Row, Diff))> = rows.into_iter().enumerate().map(with_key).collect();
+    fn sorted(&self, rows: ChangeList, enough: usize) -> ChangeList {
+        let without_key = |((_, row), copies)| (row, copies);
+        if let Some(account) = rows.account() {
+            let mut sorter = Sorter::new(account);
+            rows.parts().for_each(|part| sorter.extend(self.with_sort_keys(part.into_owned()).into_iter()));
+            return ChangeList::of(sorter.into_entries().take(enough).map(without_key), account);
+        }
+        let mut keyed = self.with_sort_keys(rows.into_changes().collect());
         if enough < keyed.len() {
             keyed.select_nth_unstable(enough);
             keyed.truncate(enough);
         }
         keyed.sort_unstable();
-        keyed.into_iter().map(|(_, row)| row).collect()
+        keyed.into_iter().map(without_key).collect::<Vec<_>>().into()
+    }
+
+    fn with_sort_keys(&self, rows: Vec<(Row, Diff)>) -> Vec<((Row, Row), Diff)> {
+        let needed = self.order.iter().map(|(column, _)| column + 1).max().unwrap_or(0);
+        let batch = Batch::unpack(&self.types[..needed], rows.iter().map(|(row, _)| row));
+        let mut writer = RowWriter::default();
+        let with_key = |(index, (row, copies))| {
+            for &(column, order) in &self.order {
+                writer.sort_key(batch.column(column), index, order);
+            }
+            ((writer.finish(), row), copies)
+        };
+        rows.into_iter().enumerate().map(with_key).collect()
     }
 }
 
@@ -111,14 +127,20 @@ fn count(clause: &str, expr: Option<&Expr>, parameters: &[Value], functions: &Fu
 }
 
 /// Keeps `limit` rows after the first `offset`, counting copies.
-fn cut(rows: &mut Vec<(Row, Diff)>, mut offset: usize, mut limit: usize) {
-    rows.retain_mut(|(_, copies)| {
-        let skipped = offset.min(*copies as usize);
-        let kept = limit.min(*copies as usize - skipped);
+fn cut(
+    rows: impl Iterator<Item = (Row, Diff)>,
+    mut offset: usize,
+    mut limit: usize,
+) -> impl Iterator<Item = (Row, Diff)> {
+    let rows = rows.map_while(move |(row, copies)| {
+        if limit == 0 {
+            return None;
+        }
+        let skipped = offset.min(copies as usize);
+        let kept = limit.min(copies as usize - skipped);
         offset -= skipped;
         limit -= kept;
-        *copies = kept as Diff;
-        kept > 0
+        Some((row, kept as Diff))
     });
-    rows.shrink_to_fit();
+    rows.filter(|(_, copies)| *copies > 0)
 }

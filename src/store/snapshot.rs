@@ -17,6 +17,7 @@ use super::{Guard, Prepared, Rows, parameters};
 use crate::Result;
 use crate::expr::{Ambient, Functions};
 use crate::plan::{Plan, Relation, RelationId};
+use crate::render::ChangeList;
 use crate::runtime::{Diff, contain};
 use crate::spill::Memory;
 use crate::sql::{Catalog, Entry, Query};
@@ -127,7 +128,7 @@ impl Snapshot {
     }
 
     /// The rows of a plan as it was bound. The parameters must have their types.
-    pub(crate) fn evaluate(&self, plan: Plan, parameters: &[Value]) -> Result<Vec<(Row, Diff)>> {
+    pub(crate) fn evaluate(&self, plan: Plan, parameters: &[Value]) -> Result<ChangeList> {
         Execution::new(plan, &self.version.schema)?.run(self.context(), parameters, Needed::first(usize::MAX))
     }
 
@@ -224,7 +225,7 @@ impl Snapshot {
             functions,
             tables: &self.version.tables,
             guard: &self.guard,
-            memory: self.memory(),
+            account: &self.version.for_results,
         }
     }
 }

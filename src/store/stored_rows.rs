@@ -14,6 +14,10 @@ use crate::value::Row;
 /// A larger commit goes straight into the main tree, to save packing it twice.
 const MOST_RECENT: usize = 8192;
 
+/// A merge of this much is left to another thread, unless that has fallen so many runs behind.
+const LEAST_DEFERRED_BYTES: usize = 8 << 20;
+const MOST_RUNS: usize = 32;
+
 /// A packed row with its copies. One that was on disk is a copy.
 pub(super) type Found<'a> = (Cow<'a, [u8]>, Diff);
 
@@ -44,10 +48,6 @@ impl StoredRows {
         self.spilled.as_deref().map_or(0, Runs::disk_bytes)
     }
 
-    pub(super) fn has_spilled(&self) -> bool {
-        self.spilled.is_some()
-    }
-
     pub(super) fn apply(&mut self, changes: &[(Row, Diff)]) {
         let mut entries: Vec<Entry<'_>> = changes.iter().map(|(row, diff)| (row.bytes(), *diff)).collect();
         // A stable sort makes use of the two runs that a commit's changes come in.
@@ -71,8 +71,23 @@ impl StoredRows {
         let Self { recent, main, spilled } = std::mem::take(self);
         let mut runs = spilled.map(Arc::unwrap_or_clone).unwrap_or_default();
         let in_memory = summed(main.with_prefix(Row::EMPTY), recent.with_prefix(Row::EMPTY));
-        runs.add(in_memory.map(|(bytes, diff)| (Row::from_bytes(bytes), diff)), account);
+        runs.add_unmerged(in_memory.map(|(bytes, diff)| (Row::from_bytes(bytes), diff)), account);
+        if runs.count() > MOST_RUNS || runs.due().is_some_and(|due| due.disk_bytes() < LEAST_DEFERRED_BYTES) {
+            runs.merge_if_due(account);
+        }
         self.spilled = (!runs.is_empty()).then(|| Arc::new(runs));
+    }
+
+    /// The runs whose merge [`Self::spill`] has put off.
+    pub(super) fn due_runs(&self) -> Option<Runs<Row>> {
+        self.spilled.as_ref()?.due()
+    }
+
+    /// As [`Runs::replace`].
+    pub(super) fn replace_runs(&mut self, old: &Runs<Row>, new: &Runs<Row>) {
+        if let Some(runs) = &mut self.spilled {
+            Arc::make_mut(runs).replace(old, new);
+        }
     }
 
     /// Those that start with `prefix`, in order.
@@ -116,7 +131,7 @@ fn borrowed((bytes, copies): Entry<'_>) -> Found<'_> {
     (Cow::Borrowed(bytes), copies)
 }
 
-fn owned<'a>((row, copies): (Row, Diff)) -> Found<'a> {
+pub(super) fn owned<'a>((row, copies): (Row, Diff)) -> Found<'a> {
     (Cow::Owned(row.bytes().to_vec()), copies)
 }
 

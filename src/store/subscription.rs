@@ -9,8 +9,9 @@ use std::time::Duration;
 use super::Changes;
 use super::rows::Packed;
 use crate::plan::Relation;
-use crate::runtime::{Diff, Problem};
-use crate::value::{Field, Row};
+use crate::render::ChangeList;
+use crate::runtime::{Problem, contain};
+use crate::value::Field;
 use crate::{Error, ErrorKind, Result};
 
 /// In bytes.
@@ -76,7 +77,7 @@ impl Queue {
         match self.commits.pop_front() {
             Some((changes, bytes)) => {
                 self.bytes -= bytes;
-                Poll::Ready(Some(Ok(self.within_limit(changes))))
+                Poll::Ready(Some(contain(|| self.within_limit(changes))))
             }
             None if self.ended => Poll::Ready(self.failure.take().map(Err)),
             None => Poll::Pending,
@@ -140,10 +141,10 @@ impl Sender {
     }
 
     /// Queues a push query's commit.
-    pub(crate) fn send_rows(&self, commit: u64, rows: Vec<(Row, Diff)>, problems: Vec<Problem>) {
+    pub(crate) fn send_rows(&self, commit: u64, rows: ChangeList, problems: Vec<Problem>) {
+        let bytes =
+            rows.bytes() + problems.iter().map(|problem| size_of_val(problem) + problem.record.len()).sum::<usize>();
         let mut changes = Changes::new(self.relation.clone(), commit, Packed::Listed(Arc::new(rows)));
-        let bytes = changes.packed.bytes()
-            + problems.iter().map(|problem| size_of_val(problem) + problem.record.len()).sum::<usize>();
         changes.problems = problems;
         self.send(changes, bytes);
     }

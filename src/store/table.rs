@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::stored_rows::{Found, StoredRows};
+use crate::operators::in_batches;
 use crate::operators::state::{Runs, Sorter};
 use crate::plan::Relation;
 use crate::runtime::Diff;
@@ -59,9 +60,8 @@ impl Table {
         let mut writer = RowWriter::default();
         sorter.extend(self.iter().map(|(row, copies)| (writer.behind(&row, columns), copies)));
 
-        let mut sorted = sorter.into_entries().peekable();
-        while sorted.peek().is_some() {
-            index.rows.apply(&sorted.by_ref().take(BATCH_ROWS).collect::<Vec<_>>());
+        for rows in in_batches(sorter.into_entries(), BATCH_ROWS) {
+            index.rows.apply(&rows);
             if account.lacks_room_for(index.memory_bytes()) {
                 index.spill(account);
             }
@@ -88,13 +88,19 @@ impl Table {
         self.rows.disk_bytes() + self.indexes.iter().map(Self::disk_bytes).sum::<usize>()
     }
 
-    pub(super) fn has_spilled(&self) -> bool {
-        self.rows.has_spilled() || self.indexes.iter().any(Self::has_spilled)
-    }
-
     pub(super) fn spill(&mut self, account: &Account) {
         self.indexes.iter_mut().for_each(|index| index.spill(account));
         self.rows.spill(account);
+    }
+
+    /// Some runs, of its own or of an index, that are due to be merged.
+    pub(super) fn due_runs(&self) -> Option<Runs<Row>> {
+        self.rows.due_runs().or_else(|| self.indexes.iter().find_map(Self::due_runs))
+    }
+
+    pub(super) fn replace_runs(&mut self, old: &Runs<Row>, new: &Runs<Row>) {
+        self.indexes.iter_mut().for_each(|index| index.replace_runs(old, new));
+        self.rows.replace_runs(old, new);
     }
 
     /// Applies changes, in which a row that is replaced is also retracted.

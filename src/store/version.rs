@@ -25,9 +25,16 @@ pub(super) struct Version {
     pub(super) tables: Tables,
     pub(super) memory_bytes: usize,
     pub(super) account: Account,
+    /// Its file is another, so that a query which fills the disk fails alone.
+    pub(super) for_results: Account,
 }
 
 impl Version {
+    pub(super) fn new(commit: u64, schema: Schema, tables: Tables, account: Account) -> Self {
+        let for_results = Account::open(account.memory());
+        Self { commit, schema: Arc::new(schema), tables, memory_bytes: 0, account, for_results }
+    }
+
     /// Also gives the tables the indexes that its queries will use.
     pub(super) fn set_schema(&mut self, schema: Schema) {
         for entry in schema.catalog.entries() {
@@ -55,7 +62,8 @@ impl Version {
         }
     }
 
-    fn count(&mut self, id: RelationId, change: impl FnOnce(&mut Table)) {
+    /// The same, but it spills nothing.
+    pub(super) fn count(&mut self, id: RelationId, change: impl FnOnce(&mut Table)) {
         if let Some(table) = self.tables.get_mut(id) {
             self.memory_bytes -= table.memory_bytes();
             change(table);

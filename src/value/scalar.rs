@@ -138,6 +138,18 @@ impl Value {
         Self::Map(entries)
     }
 
+    /// The memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let owned = match self {
+            Self::Text(text) | Self::Json(text) => text.capacity(),
+            Self::Bytes(bytes) => bytes.capacity(),
+            Self::Array(items) | Self::Struct(items) => items.iter().map(Self::bytes).sum(),
+            Self::Map(entries) => entries.iter().map(|(key, value)| key.bytes() + value.bytes()).sum(),
+            _ => 0,
+        };
+        size_of::<Self>() + owned
+    }
+
     /// Orders values of different kinds.
     fn rank(&self) -> u8 {
         match self {

@@ -144,3 +144,22 @@ fn a_host_off_loopback_needs_a_secret() {
     let output = site.start(&format!("{RUN} --hosts hosts --process 0"), "").wait_with_output().unwrap();
     assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("needs a shared secret"));
 }
+
+#[test]
+fn changes_that_have_spilled_cross_in_parts() {
+    let changes = |processes| {
+        let site = Site::new(processes, 0);
+        let script = "CREATE TABLE seeds (n BIGINT PRIMARY KEY) WITH (PATH='seeds.csv');
+            CREATE TABLE result AS SELECT a.n AS a, b.n AS b, LPAD('', 100, 'x') AS s FROM seeds a, seeds b;";
+        std::fs::write(site.0.path().join("script.sql"), script).unwrap();
+        site.append("seeds.csv", &(0..400).fold("n\n".to_owned(), |text, n| format!("{text}{n}\n")));
+        let running = match processes {
+            1 => vec![site.start(RUN, "")],
+            _ => site.start_all(processes, "--memory-limit 2MB"),
+        };
+        running.into_iter().for_each(|process| assert_eq!(ended(process, 0), ""));
+        site.changes()
+    };
+    let expected = changes(1);
+    assert!(expected.lines().count() > 160_000 && changes(2) == expected);
+}

@@ -5,6 +5,7 @@
 
 use super::table::{Dialect, MARK, Table, quote};
 use crate::connect::retry::{Attempt, FIRST_CONTACT, OUTAGE, retry};
+use crate::connect::sink::Part;
 use crate::connect::{Sink, SinkCommit, SinkView};
 use crate::value::Batch;
 use crate::{Error, ErrorKind, Result};
@@ -184,15 +185,18 @@ fn clear(connection: &mut impl Connection, table: &Table) -> Attempt<()> {
 }
 
 fn apply(connection: &mut impl Connection, table: &Table, commit: &SinkCommit) -> Attempt<()> {
-    let (deleted, written) = commit.net_by_key(&table.key);
-    if !table.key.is_empty() {
-        connection.delete(table, commit.batch(), &deleted)?;
-    } else if !commit.batch().is_empty() {
-        // With an empty key the table has at most one row, which any change replaces.
-        clear(connection, table)?;
-    }
     let replacing = !commit.is_snapshot() && !table.key.is_empty();
-    connection.insert(table, commit.batch(), &written, replacing)
+    for Part { batch, diffs } in commit.netted_parts(&table.key) {
+        let (deleted, written): (Vec<usize>, Vec<usize>) = (0..diffs.len()).partition(|&row| diffs[row] < 0);
+        if table.key.is_empty() {
+            // With an empty key the table has at most one row, which any change replaces.
+            clear(connection, table)?;
+        } else {
+            connection.delete(table, &batch, &deleted)?;
+        }
+        connection.insert(table, &batch, &written, replacing)?;
+    }
+    Ok(())
 }
 
 fn record_commit(connection: &mut impl Connection, table: &Table, commit: &SinkCommit) -> Attempt<()> {

@@ -8,6 +8,7 @@ mod client;
 mod consumer;
 mod landmarks;
 mod ledger;
+mod messages;
 mod producer;
 mod properties;
 mod reader;

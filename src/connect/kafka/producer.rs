@@ -20,6 +20,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// How long a transaction may take. The first is the most that a broker allows by default, and the last the client's own.
 const TRANSACTION_TIMEOUTS: [&str; 3] = ["900000", "300000", "60000"];
 
+type SendRecord<'a> = &'a dyn Fn(BaseRecord<'_, [u8], [u8]>) -> KafkaResult<()>;
+
 pub(super) struct Producer(BaseProducer<ErrorContext>);
 
 impl Producer {
@@ -43,24 +45,28 @@ impl Producer {
         }
     }
 
-    pub(super) fn transact<'a>(&self, records: impl Iterator<Item = BaseRecord<'a, [u8], [u8]>>) -> Attempt<()> {
+    /// `write` is given a function that sends a record.
+    pub(super) fn transact(&self, write: impl FnOnce(SendRecord<'_>) -> KafkaResult<()>) -> Attempt<()> {
         self.0.context().clear();
-        self.send_all(records).and_then(|()| self.commit()).map_err(|error| self.explain(&error))
+        self.send_all(write).and_then(|()| self.commit()).map_err(|error| self.explain(&error))
     }
 
-    fn send_all<'a>(&self, records: impl Iterator<Item = BaseRecord<'a, [u8], [u8]>>) -> KafkaResult<()> {
+    fn send_all(&self, write: impl FnOnce(SendRecord<'_>) -> KafkaResult<()>) -> KafkaResult<()> {
         self.0.begin_transaction()?;
-        for mut record in records {
-            while let Err((error, unsent)) = self.0.send(record) {
-                if !matches!(error, KafkaError::MessageProduction(Code::QueueFull)) {
-                    return Err(error);
-                }
-                self.await_delivery()?;
-                record = unsent;
-            }
-        }
+        write(&|record| self.send(record))?;
         while self.0.in_flight_count() > 0 {
             self.await_delivery()?;
+        }
+        Ok(())
+    }
+
+    fn send(&self, mut record: BaseRecord<'_, [u8], [u8]>) -> KafkaResult<()> {
+        while let Err((error, unsent)) = self.0.send(record) {
+            if !matches!(error, KafkaError::MessageProduction(Code::QueueFull)) {
+                return Err(error);
+            }
+            self.await_delivery()?;
+            record = unsent;
         }
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! A view written to a topic, one Kafka transaction a commit.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,11 +10,13 @@ use rdkafka::producer::BaseRecord;
 
 use super::admin::{FOR_EVER, Retention, TopicPlan};
 use super::consumer::Topic;
+use super::messages::{LiveKeys, Message, Messages};
 use super::producer::{Producer, taken_over};
 use super::{Kafka, ledger};
 use crate::connect::retry::{Attempt, OUTAGE, retry};
 use crate::connect::{Sink, SinkCommit, SinkView};
 use crate::format::TopicEncoder;
+use crate::spill::{Account, Memory};
 use crate::wording::duration_text;
 use crate::{Error, ErrorKind, Result, Value};
 
@@ -50,17 +51,13 @@ struct TopicSink {
     least_offsets: i64,
     /// That of a stream's topic.
     retention: Option<Retention>,
-}
-
-struct Message {
-    key: Option<Vec<u8>>,
-    payload: Option<Vec<u8>>,
-    time: Option<i64>,
+    /// For a commit that is too large for memory.
+    account: Account,
 }
 
 impl Kafka {
     /// `encoder` takes the view's visible columns.
-    pub(crate) fn sink(&self, target: TopicTarget, encoder: TopicEncoder) -> Box<dyn Sink> {
+    pub(crate) fn sink(&self, target: TopicTarget, encoder: TopicEncoder, memory: &Memory) -> Box<dyn Sink> {
         Box::new(TopicSink {
             kafka: self.clone(),
             target,
@@ -71,6 +68,7 @@ impl Kafka {
             watched: None,
             least_offsets: 0,
             retention: None,
+            account: Account::open(memory),
         })
     }
 }
@@ -150,9 +148,9 @@ impl TopicSink {
     }
 
     /// Refuses events that the broker would delete as soon as it had them.
-    fn check_age(&self, messages: &[Message]) -> Result<()> {
+    fn check_age(&self, messages: &Messages) -> Result<()> {
         let Some(Retention { millis, applies_to_event_times: true }) = self.retention else { return Ok(()) };
-        let Some(oldest) = messages.iter().filter_map(|message| message.time).min() else { return Ok(()) };
+        let Some(oldest) = messages.oldest_time else { return Ok(()) };
         if Timestamp::now().as_millisecond().saturating_sub(oldest) <= millis {
             return Ok(());
         }
@@ -183,11 +181,10 @@ impl TopicSink {
     }
 
     fn deliver(&mut self, commit: &SinkCommit) -> Result<()> {
-        let mut messages = self.encode(commit)?;
+        let mut messages = Messages::of(commit, &self.encoder, &self.account)?;
         self.check_age(&messages)?;
         if commit.is_snapshot() && !commit.view().is_stream() && self.last.is_some() {
-            let tombstones = self.stale_tombstones(&messages)?;
-            messages.splice(..0, tombstones);
+            messages = self.after_tombstones(&messages)?;
         }
 
         let offsets = self.least_offsets + messages.len() as i64;
@@ -195,7 +192,7 @@ impl TopicSink {
             ledger::Entry { run: commit.view().run().to_owned(), commit: commit.number(), offsets: Some(offsets) };
         let delivered = retry(OUTAGE, || self.attempt(commit.view(), &messages, &entry));
         delivered.map_err(|error| match error.kind() {
-            ErrorKind::Data if messages.iter().any(|message| message.key.is_none()) => {
+            ErrorKind::Data if messages.has_null_key => {
                 error.with_hint("a compacted topic takes no NULL key; use COALESCE or WHERE in the view")
             }
             _ => error,
@@ -206,7 +203,7 @@ impl TopicSink {
     }
 
     /// A failure drops the producer. The next attempt then asks the ledger whether the transaction took effect.
-    fn attempt(&mut self, view: &SinkView, messages: &[Message], entry: &ledger::Entry) -> Attempt<()> {
+    fn attempt(&mut self, view: &SinkView, messages: &Messages, entry: &ledger::Entry) -> Attempt<()> {
         self.check_same_topic()?;
         let (producer, newest) = match self.producer.take() {
             Some(producer) => (producer, self.last.clone()),
@@ -221,46 +218,24 @@ impl TopicSink {
         Ok(())
     }
 
-    fn encode(&self, commit: &SinkCommit) -> Result<Vec<Message>> {
-        let encode = |row: &[_], deleted, time| {
-            self.encoder.encode(row, deleted).map(|(key, payload)| Message { key, payload, time })
-        };
-        if let Some(upserts) = commit.upserts() {
-            return upserts.map(|upsert| encode(&upsert.row, upsert.deleted, None)).collect();
-        }
-        let times = commit.batch().column(commit.view().columns().len());
-        let mut messages = Vec::with_capacity(times.len());
-        for (index, (row, copies)) in commit.changes().enumerate() {
-            for _ in 0..copies {
-                // A record cannot bear a time before 1970.
-                messages.push(encode(&row, false, times.int(index).filter(|time| *time >= 0))?);
-            }
-        }
-        Ok(messages)
-    }
-
-    /// A tombstone for each key that earlier runs left, and that a table's `snapshot` lacks.
-    fn stale_tombstones(&self, snapshot: &[Message]) -> Result<Vec<Message>> {
+    /// A table's `snapshot`, after a tombstone for each key that earlier runs left and that it lacks.
+    fn after_tombstones(&self, snapshot: &Messages) -> Result<Messages> {
         let mut stale = self.live_keys()?;
-        for message in snapshot {
-            stale.remove(&message.key);
-        }
-        Ok(stale.into_iter().map(|key| Message { key, payload: None, time: None }).collect())
+        snapshot.iter().for_each(|message| stale.note(message.key, false));
+        let tombstones = stale.into_keys().map(|key| Message { key, ..Message::default() });
+        let mut all = Messages::new(&self.account);
+        tombstones.chain(snapshot.iter()).for_each(|message| all.push(message));
+        Ok(all)
     }
 
     /// The keys that earlier runs of this sink left in the topic.
-    fn live_keys(&self) -> Result<BTreeSet<Option<Vec<u8>>>> {
-        let mut keys = BTreeSet::new();
+    fn live_keys(&self) -> Result<LiveKeys> {
+        let mut keys = LiveKeys::new(&self.account);
         Topic::new(&self.kafka, &self.target.topic)?.scan(i64::MAX, |message| {
             let is_signature =
                 |header: Header<&[u8]>| header.key == WRITER_HEADER && header.value == Some(self.signature());
             let is_ours = message.headers().is_some_and(|headers| headers.iter().any(is_signature));
-            let key = message.key().map(<[u8]>::to_vec);
-            if is_ours && message.payload().is_some() {
-                keys.insert(key);
-            } else {
-                keys.remove(&key);
-            }
+            keys.note(message.key().map(<[u8]>::to_vec), is_ours && message.payload().is_some());
         })?;
         Ok(keys)
     }
@@ -273,23 +248,24 @@ impl TopicSink {
     fn transact(
         &self,
         producer: &Producer,
-        messages: &[Message],
+        messages: &Messages,
         are_events: bool,
         entry: &ledger::Entry,
     ) -> Attempt<()> {
-        let records = messages.iter().map(|message| {
-            let mut record = BaseRecord::to(&self.target.topic);
-            record.key = message.key.as_deref();
-            record.payload = message.payload.as_deref();
-            record.timestamp = message.time;
-            if !are_events {
-                let signature = Header { key: WRITER_HEADER, value: Some(self.signature()) };
-                record.headers = Some(OwnedHeaders::new_with_capacity(1).insert(signature));
-            }
-            record
-        });
         let entry = serde_json::json!(entry).to_string();
-        let last = BaseRecord::to(&self.ledger).key(b"last".as_slice()).payload(entry.as_bytes());
-        producer.transact(records.chain([last]))
+        producer.transact(|send| {
+            for message in messages.iter() {
+                let mut record = BaseRecord::to(&self.target.topic);
+                record.key = message.key.as_deref();
+                record.payload = message.payload.as_deref();
+                record.timestamp = message.time;
+                if !are_events {
+                    let signature = Header { key: WRITER_HEADER, value: Some(self.signature()) };
+                    record.headers = Some(OwnedHeaders::new_with_capacity(1).insert(signature));
+                }
+                send(record)?;
+            }
+            send(BaseRecord::to(&self.ledger).key(b"last".as_slice()).payload(entry.as_bytes()))
+        })
     }
 }

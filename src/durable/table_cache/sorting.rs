@@ -11,8 +11,8 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use super::contents::Contents;
 use super::manifest::Manifest;
 use crate::Result;
-use crate::durable::cancellation::Cancellation;
 use crate::durable::directory::{Directory, write_failure};
+use crate::runtime::Cancellation;
 use crate::runtime::contain;
 use crate::spill::{Account, Memory};
 

@@ -16,6 +16,7 @@ use super::transaction::Transaction;
 use super::write::Write;
 use super::writer::Mark;
 use crate::plan::{RelationId, RelationKind};
+use crate::spill::Reservation;
 use crate::sql::{self, BindOptions, Bound, Catalog, Parsed, Properties, Setting, Statement};
 use crate::store::Guard;
 use crate::value::{DataType, Dialect, Value};
@@ -33,6 +34,8 @@ pub(super) struct Session {
     pub(super) dialect: Option<Dialect>,
     first_dialect: Option<Dialect>,
     pub(super) transaction: Option<Transaction>,
+    /// For the rows of the transaction, or else of the statement.
+    pub(super) reservation: Reservation,
     /// The commits that hold writes of this session, until `commit` has reported their problems.
     unreported: Option<RangeInclusive<u64>>,
     makers: HashMap<RelationId, Arc<RecordMaker>>,
@@ -41,6 +44,7 @@ pub(super) struct Session {
 impl Session {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
         Self {
+            reservation: Reservation::new(shared.store.snapshot().memory()),
             shared,
             guard: Guard::default(),
             is_restricted: false,

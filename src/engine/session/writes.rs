@@ -44,7 +44,7 @@ impl Session {
             }
             _ => {
                 let mut overlay = writer.current_tables(&reads.unwrap_or_default())?.guarded(&self.guard);
-                let (written, count) = write.evaluate(overlay.tables())?;
+                let (written, count) = write.evaluate(overlay.tables(), &mut self.reservation)?;
                 overlay.apply(&written);
                 (written, count, Some(overlay))
             }
@@ -69,14 +69,17 @@ impl Session {
 
     pub(in crate::engine) fn rollback(&mut self) {
         self.transaction = None;
+        self.reservation.release();
     }
 
     /// Does something that writes. If that fails, the open transaction can only be rolled back.
+    /// With none open, the room for its rows is given back.
     pub(in crate::engine) fn aborting<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.check_not_aborted()?;
         let outcome = work(self);
-        if let (Err(_), Some(transaction)) = (&outcome, &mut self.transaction) {
-            transaction.is_aborted = true;
+        match &mut self.transaction {
+            Some(transaction) => transaction.is_aborted |= outcome.is_err(),
+            None => self.reservation.release(),
         }
         outcome
     }
@@ -97,6 +100,7 @@ impl Session {
     /// Ends the transaction, whatever comes of it. Gives what the user should know of its definitions.
     pub(in crate::engine) fn commit_transaction(&mut self, bookmark: Option<Mark>) -> Result<Vec<String>> {
         let Some(transaction) = self.transaction.take() else { return Ok(Vec::new()) };
+        let _room = self.reservation.take();
         if transaction.is_aborted {
             return Err(Error::new(ErrorKind::Aborted, "a write has failed, so the transaction has been rolled back"));
         }
@@ -164,7 +168,7 @@ impl Session {
                 transaction.add_rows(written);
                 count
             }
-            (write, Some(tables)) => transaction.write(write, &tables)?,
+            (write, Some(tables)) => transaction.write(write, &tables, &mut self.reservation)?,
             (_, None) => unreachable!("any other write reads"),
         };
         transaction.check_last_write()?;
@@ -176,12 +180,11 @@ impl Session {
         let snapshot = self.shared.store.snapshot();
         let functions = snapshot.catalog().functions();
         let functions = functions.at(Some(functions.now()));
-        let mut records = Vec::with_capacity(rows.len());
-        for row in rows {
+        let insertion = |row: &Vec<Expr>| {
             let values = row.iter().map(|expr| evaluate_constant(expr, parameters, &functions));
-            records.push(maker.timed_insertion(values.collect::<Result<_>>()?)?);
-        }
-        Ok(Write::Rows(maker.written(records)?))
+            maker.timed_insertion(values.collect::<Result<_>>()?)
+        };
+        maker.gathered(rows.iter().map(insertion), &mut self.reservation).map(Write::Rows)
     }
 
     pub(super) fn note_write(&mut self, commit: u64) {

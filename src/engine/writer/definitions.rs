@@ -87,7 +87,7 @@ impl Writer {
         let succession = Succession::of(change, &self.views.whole(), self.views.catalog().failures(), &begun, rebuilt)?;
         let mut seeds = self.views.seeds(&change.created)?;
         let saved = self.save(&succession.givers())?;
-        seeds.inherited = succession.feeds(saved, &seeds.tables, &self.sequencer.resumption().blank_round())?;
+        seeds.inherited = succession.inheritance(saved, &seeds.tables, &self.sequencer.resumption().blank_round())?;
         self.try_out(change, &seeds, guard)?;
         drop(seeds);
 

@@ -8,7 +8,7 @@ use crate::engine::delivery::lock;
 use crate::engine::mailbox::Purpose;
 use crate::engine::restore::Restore;
 use crate::plan::RelationId;
-use crate::render::{SavedState, Saving};
+use crate::render::{OperatorDelta, Saving};
 
 impl Writer {
     /// Loads the checkpoint, and sends the log's rounds through the workers again.
@@ -105,7 +105,7 @@ impl Writer {
     }
 
     /// The state of some relations, between two commits.
-    pub(super) fn save(&mut self, relations: &[RelationId]) -> Result<Vec<SavedState>> {
+    pub(super) fn save(&mut self, relations: &[RelationId]) -> Result<Vec<OperatorDelta>> {
         if relations.is_empty() {
             return Ok(Vec::new());
         }

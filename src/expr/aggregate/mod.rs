@@ -16,6 +16,7 @@ mod moments;
 mod multiset;
 mod ordered;
 mod quantile;
+mod ranked;
 mod recipe;
 mod sorted;
 mod sum;

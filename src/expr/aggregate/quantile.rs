@@ -1,10 +1,8 @@
 //! The median and other percentiles, exactly.
 
-use std::ops::Bound::{Excluded, Included, Unbounded};
-
 use super::Fold;
 use super::fold::{merge_counted, read_present};
-use super::sorted::Sorted;
+use super::ranked::Ranked;
 use crate::expr::Outcome;
 use crate::operators::Size;
 use crate::runtime::Diff;
@@ -60,67 +58,21 @@ pub(super) fn between_intervals(low: &Row, high: &Row, share: f64, writer: &mut 
     writer.value(&between.into());
 }
 
-/// The live values, with a cursor at the last result. One change moves the next result by a place at most.
-#[derive(Default)]
-pub(super) struct Ranked {
-    values: Sorted,
-    cursor: Row,
-    /// The copies of values that are less than the cursor.
-    below: Diff,
-}
-
-impl Ranked {
-    /// Moves the cursor to the value with this many before it.
-    fn seek(&mut self, rank: Diff) -> Option<&Row> {
-        let (value, below) = if rank < self.below { self.find_backwards(rank)? } else { self.find_forwards(rank)? };
-        self.cursor = value.clone();
-        self.below = below;
-        Some(&self.cursor)
-    }
-
-    /// The value of a rank before the cursor, and the copies below it.
-    fn find_backwards(&self, rank: Diff) -> Option<(&Row, Diff)> {
-        let mut below = self.below;
-        for (value, copies) in self.values.range((Unbounded, Excluded(&self.cursor))).rev() {
-            below -= copies;
-            if below <= rank {
-                return Some((value, below));
-            }
-        }
-        None
-    }
-
-    /// The value of a rank at or after the cursor, and the copies below it.
-    fn find_forwards(&self, rank: Diff) -> Option<(&Row, Diff)> {
-        let mut below = self.below;
-        for (value, copies) in self.values.range((Included(&self.cursor), Unbounded)) {
-            if below + copies > rank {
-                return Some((value, below));
-            }
-            below += copies;
-        }
-        None
-    }
-}
-
 impl Quantile {
     /// The values on either side of the fraction, and how far it is from the first to the second.
     fn around<'a>(&self, ranked: &'a mut Ranked) -> Option<(&'a Row, &'a Row, f64)> {
         let fraction = if self.descending { 1.0 - self.fraction } else { self.fraction };
-        let position = (ranked.values.copies() - 1) as f64 * fraction;
-        ranked.seek(position as Diff)?;
-        let mut values = ranked.values.range((Included(&ranked.cursor), Unbounded));
-        let (low, copies) = values.next()?;
-        let high = if (position.ceil() as Diff) < ranked.below + copies { low } else { values.next()?.0 };
-        Some((low, high, position.fract()))
+        let position = (ranked.copies() - 1) as f64 * fraction;
+        let (low, next) = ranked.at_and_after(position as Diff)?;
+        Some((low, if position.fract() == 0.0 { low } else { next? }, position.fract()))
     }
 
     /// The first value with at least the fraction of all values at or before it.
     fn nearest<'a>(&self, ranked: &'a mut Ranked) -> Option<&'a Row> {
-        let count = ranked.values.copies();
+        let count = ranked.copies();
         let after = (count as f64 - count as f64 * self.fraction) as Diff;
         let place = (count - after).max(1);
-        ranked.seek(if self.descending { count - place } else { place - 1 })
+        ranked.at(if self.descending { count - place } else { place - 1 })
     }
 }
 
@@ -128,15 +80,13 @@ impl Fold for Quantile {
     type State = Ranked;
 
     fn add(&self, ranked: &mut Ranked, inputs: &mut RowReader<'_>, diff: Diff) {
-        let Some(value) = read_present(inputs).map(Row::from_bytes) else { return };
-        if value < ranked.cursor {
-            ranked.below += diff;
+        if let Some(value) = read_present(inputs) {
+            ranked.update(Row::from_bytes(value), diff);
         }
-        ranked.values.update(value, diff);
     }
 
     fn save(&self, ranked: &Ranked, writer: &mut RowWriter) {
-        ranked.values.save(writer);
+        ranked.save(writer);
     }
 
     fn merge(&self, ranked: &mut Ranked, saved: &mut RowReader<'_>) {
@@ -158,10 +108,10 @@ impl Fold for Quantile {
     }
 
     fn spill(&self, ranked: &mut Ranked, account: &Account) {
-        ranked.values.spill(account);
+        ranked.spill(account);
     }
 
     fn size(&self, ranked: &Ranked) -> Size {
-        ranked.values.size()
+        ranked.size()
     }
 }

@@ -10,8 +10,13 @@ const MOST_PAIRS: usize = 8192;
 /// than one at a time. It gets their diffs and their step, for any problem that it reports.
 pub(crate) type Condition<K, L, R> = Box<dyn FnMut(&K, &[(&L, &R, Diff)], Step) -> Vec<bool>>;
 
-/// An update's key, row, step and diff.
-pub(super) type Probe<'a, K, V> = (&'a K, &'a V, Step, Diff);
+/// An update that seeks its matches.
+pub(super) struct Probe<'a, K, V> {
+    pub(super) key: &'a K,
+    pub(super) row: &'a V,
+    pub(super) step: Step,
+    pub(super) diff: Diff,
+}
 
 /// Whether each of some pairs passes a condition. Without one, all do.
 pub(super) struct Outcomes(Option<std::vec::IntoIter<bool>>);
@@ -21,7 +26,7 @@ impl Outcomes {
     #[inline]
     pub(super) fn of_left<K, L, R: Clone>(
         condition: Option<&mut Condition<K, L, R>>,
-        (key, left, step, diff): Probe<'_, K, L>,
+        Probe { key, row: left, step, diff }: Probe<'_, K, L>,
         rights: impl FnOnce(&mut dyn FnMut(&R, Diff)),
     ) -> Self {
         let Some(condition) = condition else { return Self(None) };
@@ -36,7 +41,7 @@ impl Outcomes {
     #[inline]
     pub(super) fn of_right<K, L: Clone, R>(
         condition: Option<&mut Condition<K, L, R>>,
-        (key, right, step, diff): Probe<'_, K, R>,
+        Probe { key, row: right, step, diff }: Probe<'_, K, R>,
         lefts: impl FnOnce(&mut dyn FnMut(&L, Diff)),
     ) -> Self {
         let Some(condition) = condition else { return Self(None) };

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use super::candidates::Candidates;
-use super::condition::{Condition, Outcomes};
+use super::condition::{Condition, Outcomes, Probe};
 use super::sides::{Both, Sides};
 use super::{Joined, Side, Wanted, pair_copies};
 use crate::operators::{Emitter, Ended, Machine, Moment, Size, Updates, add_copies};
@@ -51,7 +51,8 @@ impl<C: Candidates<Row, Row, Diff>> Machine for ConditionalJoin<C> {
             match side {
                 Side::Left(left) => {
                     let candidates = |visit: &mut dyn FnMut(&Row, Diff)| rights.for_each_candidate(&left, visit);
-                    let mut outcomes = Outcomes::of_left(self.condition.as_mut(), (key, &left, step, diff), candidates);
+                    let probe = Probe { key, row: &left, step, diff };
+                    let mut outcomes = Outcomes::of_left(self.condition.as_mut(), probe, candidates);
                     rights.visit_candidates(&left, |right, copies, right_matches| {
                         if !outcomes.next_passes() {
                             return;
@@ -69,8 +70,8 @@ impl<C: Candidates<Row, Row, Diff>> Machine for ConditionalJoin<C> {
                 }
                 Side::Right(right) => {
                     let candidates = |visit: &mut dyn FnMut(&Row, Diff)| lefts.for_each_candidate(&right, visit);
-                    let mut outcomes =
-                        Outcomes::of_right(self.condition.as_mut(), (key, &right, step, diff), candidates);
+                    let probe = Probe { key, row: &right, step, diff };
+                    let mut outcomes = Outcomes::of_right(self.condition.as_mut(), probe, candidates);
                     lefts.visit_candidates(&right, |left, copies, left_matches| {
                         if !outcomes.next_passes() {
                             return;

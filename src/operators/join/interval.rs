@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
-use super::condition::{Condition, Outcomes};
+use super::condition::{Condition, Outcomes, Probe};
 use super::{Joined, Side, Wanted, pair_copies};
 use crate::operators::state::{Deadlines, Freezer, MOST_FROZEN_ROWS, SortedMap, Spill, SpillMap, heap_bytes};
 use crate::operators::{Data, Emitter, Machine, Moment, Recorder, Save, Size, Update, Updates};
@@ -125,8 +125,8 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
                     let candidates = |visit: &mut dyn FnMut(&R, Diff)| {
                         rights.range(near.clone()).for_each(|(_, right)| visit(&right.value, right.copies));
                     };
-                    let mut outcomes =
-                        Outcomes::of_left(self.condition.as_mut(), (key, &value, step, diff), candidates);
+                    let probe = Probe { key, row: &value, step, diff };
+                    let mut outcomes = Outcomes::of_left(self.condition.as_mut(), probe, candidates);
                     rights.visit_mut(near, |&place, right| {
                         if outcomes.next_passes() {
                             emit(&value, &right.value, right.copies);
@@ -145,8 +145,8 @@ impl<K: Data, L: Data, R: Data, F: FnMut(&K, &Event<L, R>, Step, i64)> IntervalJ
                     let candidates = |visit: &mut dyn FnMut(&L, Diff)| {
                         lefts.range(near.clone()).for_each(|(_, left)| visit(&left.value, left.copies));
                     };
-                    let mut outcomes =
-                        Outcomes::of_right(self.condition.as_mut(), (key, &value, step, diff), candidates);
+                    let probe = Probe { key, row: &value, step, diff };
+                    let mut outcomes = Outcomes::of_right(self.condition.as_mut(), probe, candidates);
                     lefts.visit_mut(near, |&place, left| {
                         if outcomes.next_passes() {
                             emit(&left.value, &value, left.copies);

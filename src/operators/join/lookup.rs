@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use super::candidates::Candidates;
-use super::condition::{Condition, Outcomes};
+use super::condition::{Condition, Outcomes, Probe};
 use super::{Joined, Side, Wanted, pair_copies};
 use crate::operators::state::{Bag, SpillMap};
 use crate::operators::{Data, Emitter, Machine, Moment, Size, Updates};
@@ -49,7 +49,7 @@ impl<K: Data, L: Data, R: Data, C: Candidates<L, R, ()>> Machine for Lookup<K, L
                     let mut is_matched = false;
                     if let Some(rows) = self.table.find(hash, &key).map(|entry| &self.table[entry]) {
                         let candidates = |visit: &mut dyn FnMut(&R, Diff)| rows.for_each_candidate(&event, visit);
-                        let probe = (&key, &event, step, diff);
+                        let probe = Probe { key: &key, row: &event, step, diff };
                         let mut outcomes = Outcomes::of_left(self.condition.as_mut(), probe, candidates);
                         rows.for_each_candidate(&event, |row, copies| {
                             let passes = outcomes.next_passes();

@@ -80,6 +80,11 @@ impl<T> Runs<T> {
         self.runs.is_empty()
     }
 
+    /// How many runs there are.
+    pub(crate) fn count(&self) -> usize {
+        self.runs.len()
+    }
+
     /// How many entries there are, if each retraction cancels one.
     pub(crate) fn len(&self) -> usize {
         let sum = |count: fn(&Run<T>) -> usize| self.runs.iter().map(count).sum::<usize>();
@@ -99,27 +104,45 @@ impl<T> Runs<T> {
 impl<T: Sortable> Runs<T> {
     /// The changes must be in order, and each there once.
     pub(crate) fn add(&mut self, changes: impl Iterator<Item = (T, Diff)>, account: &Account) {
-        let newest = Run::write(changes, self.has_index, account);
-        let lens: Vec<usize> = self.runs.iter().map(|run| run.len).collect();
-        let retractions = self.runs.iter().skip(1).chain([&newest]).map(|run| run.retractions).sum::<usize>();
-        let is_stale = retractions * MOST_RETRACTED_SHARE > lens.iter().sum::<usize>() + newest.len;
-        let first = if is_stale { 0 } else { first_to_merge(&lens, newest.len) };
+        self.add_unmerged(changes, account);
+        self.merge_if_due(account);
+    }
 
-        let mut merged = Self { runs: self.runs.split_off(first), has_index: self.has_index };
-        let run = if merged.is_empty() {
-            newest
-        } else {
-            merged.runs.push(newest);
-            Run::write(merged.into_entries(), self.has_index, account)
-        };
+    /// The same, but it reads nothing, however many runs that leaves.
+    pub(crate) fn add_unmerged(&mut self, changes: impl Iterator<Item = (T, Diff)>, account: &Account) {
+        let run = Run::write(changes, self.has_index, account);
         if run.len > 0 {
             self.runs.push(run);
         }
     }
 
-    /// As [`Self::add`], but it reads nothing, however many runs that leaves.
-    pub(crate) fn add_unmerged(&mut self, changes: impl Iterator<Item = (T, Diff)>, account: &Account) {
-        self.runs.push(Run::write(changes, self.has_index, account));
+    pub(crate) fn merge_if_due(&mut self, account: &Account) {
+        if let Some(first) = self.first_due() {
+            let due = Self { runs: self.runs.split_off(first), has_index: self.has_index };
+            self.add_unmerged(due.into_entries(), account);
+        }
+    }
+
+    /// The newest runs, if they are due to be merged. Their sum can later [take their place](Self::replace).
+    pub(crate) fn due(&self) -> Option<Self> {
+        Some(Self { runs: self.runs[self.first_due()?..].to_vec(), has_index: self.has_index })
+    }
+
+    /// It does nothing unless it still has the `old` runs.
+    pub(crate) fn replace(&mut self, old: &Self, new: &Self) {
+        let is_same = |(own, other): (&Run<T>, &Run<T>)| Arc::ptr_eq(&own.pieces[0], &other.pieces[0]);
+        if let Some(first) = self.runs.windows(old.count()).position(|own| own.iter().zip(&old.runs).all(is_same)) {
+            self.runs.splice(first..first + old.count(), new.runs.iter().cloned());
+        }
+    }
+
+    fn first_due(&self) -> Option<usize> {
+        let (newest, older) = self.runs.split_last()?;
+        let lens: Vec<usize> = older.iter().map(|run| run.len).collect();
+        let retractions = self.runs.iter().skip(1).map(|run| run.retractions).sum::<usize>();
+        let is_stale = retractions * MOST_RETRACTED_SHARE > lens.iter().sum::<usize>() + newest.len;
+        let first = if is_stale { 0 } else { first_to_merge(&lens, newest.len) };
+        (first < older.len()).then_some(first)
     }
 
     /// For runs with an index, which are all in one file.

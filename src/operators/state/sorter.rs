@@ -67,10 +67,10 @@ impl<T: Sortable> Sorter<T> {
         self.account.hold(self.memory_bytes() + self.runs.bytes());
     }
 
-    pub(crate) fn to_vec(&self) -> Vec<(T, Diff)> {
-        let mut all: Vec<_> = self.runs.entries().chain(self.changes.iter().cloned()).collect();
-        consolidate_runs(&mut all);
-        all
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (T, Diff)> {
+        let mut changes = self.changes.clone();
+        consolidate_runs(&mut changes);
+        summed(self.runs.entries(), changes.into_iter())
     }
 
     pub(crate) fn into_entries(mut self) -> Entries<'static, T> {

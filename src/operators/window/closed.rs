@@ -2,25 +2,32 @@
 
 use super::Lifetime;
 use crate::operators::state::{Deadlines, heap_bytes};
-use crate::operators::{Data, Emitter, Moment, Size};
+use crate::operators::{Data, Emitter, Moment, Recorder, Size};
 use crate::runtime::{Clock, Step};
 use crate::spill::{Account, Pressure};
 
 /// The rows of closed windows, each after its window's end, for as long as they may yet be deleted or saved.
-pub(super) struct ClosedRows<D> {
-    rows: Deadlines<(i64, D)>,
+pub(super) struct ClosedRows<K, V> {
+    rows: Deadlines<(i64, (K, V))>,
     account: Option<Account>,
 }
 
-impl<D: Data> Default for ClosedRows<D> {
+impl<K: Data, V: Data> Default for ClosedRows<K, V> {
     fn default() -> Self {
         Self { rows: Deadlines::new(|(_, row)| heap_bytes(row)), account: None }
     }
 }
 
-impl<D: Data> ClosedRows<D> {
+impl<K: Data, V: Data> ClosedRows<K, V> {
     /// Takes the row of a window that closes at `step`.
-    pub(super) fn close(&mut self, lifetime: &Lifetime, end: i64, row: D, step: Step, output: &mut Emitter<D>) {
+    pub(super) fn close(
+        &mut self,
+        lifetime: &Lifetime,
+        end: i64,
+        row: (K, V),
+        step: Step,
+        output: &mut Emitter<(K, V)>,
+    ) {
         if lifetime.emit_final {
             output.emit(row.clone(), step, 1);
         }
@@ -34,13 +41,14 @@ impl<D: Data> ClosedRows<D> {
     }
 
     /// Deletes the rows whose retention runs out before the step `before`.
-    pub(super) fn delete(
+    pub(super) fn delete<I>(
         &mut self,
         lifetime: &Lifetime,
         clock: &Clock,
         moment: Moment<'_>,
         before: Step,
-        mut delete: impl FnMut(D, Step),
+        recorder: &mut Recorder<I, K>,
+        output: &mut Emitter<(K, V)>,
     ) {
         let due = |end: i64| {
             clock.reaches(lifetime.deleted_at(end)).map(|step| moment.of(step)).filter(|step| *step < before)
@@ -48,11 +56,12 @@ impl<D: Data> ClosedRows<D> {
         while let Some((end, row)) = self.rows.pop_if(|(end, _)| due(*end).is_some())
             && let Some(step) = due(end)
         {
-            delete(row, step);
+            recorder.forget(|| row.0.clone());
+            output.emit(row, step, -1);
         }
     }
 
-    pub(super) fn rows(&self) -> impl Iterator<Item = D> {
+    pub(super) fn rows(&self) -> impl Iterator<Item = (K, V)> {
         self.rows.items().map(|(_, row)| row)
     }
 

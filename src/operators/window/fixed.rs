@@ -25,7 +25,7 @@ pub(crate) struct FixedWindows<K, A: Aggregator, F> {
     held: Held<A>,
     /// The ends of the windows that have changed since they were last shown.
     touched: Vec<i64>,
-    closed: ClosedRows<(K, A::Output)>,
+    closed: ClosedRows<K, A::Output>,
     recorder: Recorder<(K, A::Input), K>,
     unrecorded: Inputs<K, A>,
     save_output: Option<SaveOutput<A>>,
@@ -93,17 +93,13 @@ impl<K: Data, A: Aggregator, F: Fn(&K) -> i64> FixedWindows<K, A, F> {
                 self.held.size -= groups.size();
                 groups.close(&mut self.held.aggregator, |(key, result)| {
                     if let Some(save_output) = self.save_output {
-                        self.recorder.forget(|| key.clone());
-                        self.recorder.add(|| (key.clone(), save_output(&result)), 1);
+                        self.recorder.replace(key.clone(), (key.clone(), save_output(&result)));
                     }
                     self.closed.close(&self.lifetime, end, (key, result), step, output);
                 });
             }
         }
-        self.closed.delete(&self.lifetime, &self.clock, moment, before, |row, step| {
-            self.recorder.forget(|| row.0.clone());
-            output.emit(row, step, -1);
-        });
+        self.closed.delete(&self.lifetime, &self.clock, moment, before, &mut self.recorder, output);
     }
 }
 

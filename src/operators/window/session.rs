@@ -49,7 +49,7 @@ pub(crate) struct Sessions<K, A: Aggregator, F> {
     deadlines: SortedMap<(i64, K), ()>,
     /// The key and one instant of each session that has yet to be shown.
     touched: Vec<(K, i64)>,
-    closed: ClosedRows<Row<K, A>>,
+    closed: ClosedRows<(K, Span), A::Output>,
     recorder: Recorder<Event<K, A>, (K, Span)>,
     unrecorded: Vec<(K, Span)>,
     save_output: Option<SaveOutput<A>>,
@@ -218,10 +218,7 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
             let through = if moment.round.closing == Some(step) { i64::MAX } else { end };
             self.close_through(key, through, moment.of(step), output);
         }
-        self.closed.delete(&self.lifetime, &self.clock, moment, before, |row, step| {
-            self.recorder.forget(|| row.0.clone());
-            output.emit(row, step, -1);
-        });
+        self.closed.delete(&self.lifetime, &self.clock, moment, before, &mut self.recorder, output);
     }
 
     /// Closes a key's sessions that end at or before `end`, and sets a deadline for its next one.
@@ -239,8 +236,7 @@ impl<K: Data, A: Aggregator, F: FnMut(&K, i64, Step, i64)> Sessions<K, A, F> {
             let is_unshown = shown.is_none() && !self.lifetime.emit_final;
             if let Some(result) = shown.or_else(|| self.held.aggregator.output(&mut state)) {
                 if let Some(save_output) = self.save_output {
-                    self.recorder.forget(|| (key.clone(), span));
-                    self.recorder.add(|| (key.clone(), (span, save_output(&result))), 1);
+                    self.recorder.replace((key.clone(), span), (key.clone(), (span, save_output(&result))));
                 }
                 let row = ((key.clone(), span), result);
                 if is_unshown {

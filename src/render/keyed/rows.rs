@@ -188,8 +188,11 @@ impl KeyedRows {
     }
 
     pub(super) fn record_pending(&mut self, all: bool) {
+        if !all && !self.unrecorded.is_due(self.keys().mean_weight() + self.values.mean_weight()) {
+            return;
+        }
         let mut unrecorded = std::mem::take(&mut self.unrecorded);
-        unrecorded.record(all, &self.keys, &|keys| self.saved_values(keys));
+        unrecorded.record(&self.keys, &|keys| self.saved_values(keys));
         self.unrecorded = unrecorded;
     }
 }

@@ -1,17 +1,21 @@
 //! `--dump-out`: every view's changes as topic records.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::destination::Output;
-use super::layout::upserts;
 use crate::Result;
 use crate::connect::file::FileWriter;
 use crate::engine::Committed;
 use crate::format::{Options, TopicEncoder, TopicLayout, Wire};
+use crate::operators::in_batches;
 use crate::plan::Relation;
-use crate::render::unpack_changes;
+use crate::render::{unpack_changes, upserts};
+use crate::runtime::Diff;
 use crate::sql::Entry;
+use crate::value::Row;
+
+/// How many changes are encoded at a time.
+const BATCH_ROWS: usize = 4096;
 
 pub(super) struct Dump {
     topics: Vec<Topic>,
@@ -49,32 +53,34 @@ impl Dump {
 }
 
 impl Topic {
-    fn encode(&mut self, commit: &Committed, lines: &mut Vec<u8>) -> Result<()> {
-        let relation = &*self.relation;
-        let changes = commit.changes_of(relation);
-        if changes.is_empty() {
-            return Ok(());
-        }
-        let changes = if relation.is_stream() { changes } else { Cow::Owned(upserts(&changes, &self.key)) };
-        let batch = unpack_changes(relation, changes.iter());
-        for (row, (_, diff)) in changes.iter().enumerate() {
-            let mut values = batch.row_values(row);
-            let time = values.split_off(relation.visible).pop().and_then(|time| time.as_i64());
-            self.encoder.dump_line(&values, *diff < 0, time, lines).map_err(|error| error.at(&relation.name))?;
+    fn write(&mut self, commit: &Committed, writer: &mut FileWriter) -> Result<()> {
+        let Some(changes) = commit.list_of(&self.relation) else { return Ok(()) };
+        let netted = (!self.relation.is_stream()).then(|| upserts(changes, &self.key));
+        for changes in in_batches(netted.as_ref().unwrap_or(changes).iter(), BATCH_ROWS) {
+            writer.write_encoded(&self.lines(&changes).map_err(|error| error.at(&self.relation.name))?)?;
         }
         Ok(())
+    }
+
+    fn lines(&mut self, changes: &[(Row, Diff)]) -> Result<Vec<u8>> {
+        let batch = unpack_changes(&self.relation, changes);
+        let mut lines = Vec::new();
+        for (row, (_, diff)) in changes.iter().enumerate() {
+            let mut values = batch.row_values(row);
+            let time = values.split_off(self.relation.visible).pop().and_then(|time| time.as_i64());
+            self.encoder.dump_line(&values, *diff < 0, time, &mut lines)?;
+        }
+        Ok(lines)
     }
 }
 
 impl Output for Dump {
     fn write(&mut self, commits: &[Committed]) -> Result<()> {
-        let mut lines = Vec::new();
         for commit in commits {
             for topic in &mut self.topics {
-                topic.encode(commit, &mut lines)?;
+                topic.write(commit, &mut self.writer)?;
             }
         }
-        self.writer.write_encoded(&lines)?;
         self.writer.flush().map(drop)
     }
 

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::thread;
 
 use super::destination::Output;
-use super::layout::{Layout, Span, for_spans, upserts};
+use super::layout::{Layout, Span, for_spans, for_spans_of};
 use crate::connect::file::{FileWriter, WriteMode};
 use crate::engine::Committed;
 use crate::format::TextEncoder;
 use crate::plan::Relation;
+use crate::render::upserts;
 use crate::runtime::Diff;
 use crate::value::Row;
 use crate::{Result, Stats};
@@ -84,9 +85,10 @@ impl Output for ChangeFile {
         let relation = self.relation.clone();
         match (self.layout, &relation.key) {
             (Layout::Upserts, Some(key)) => {
-                let netted = commits.iter().map(|commit| (commit.number, upserts(&commit.changes_of(&relation), key)));
-                let netted: Vec<_> = netted.collect();
-                self.write_spans(netted.iter().map(|(commit, changes)| Span { commit: *commit, changes }))?;
+                let netted = |commit: &Committed| Some((commit.number, upserts(commit.list_of(&relation)?, key)));
+                let netted: Vec<_> = commits.iter().filter_map(netted).collect();
+                let lists = netted.iter().map(|(commit, list)| (*commit, list));
+                for_spans_of(lists, |spans| self.write_spans(spans.iter().copied()))?;
             }
             _ => for_spans(&relation, commits, |spans| self.write_spans(spans.iter().copied()))?,
         }

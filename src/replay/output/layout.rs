@@ -1,13 +1,10 @@
 //! Which records a file has for a relation's changes, and which columns follow the relation's own.
 
-use foldhash::HashSet;
-
 use crate::engine::Committed;
-use crate::operators::consolidate;
 use crate::plan::Relation;
-use crate::render::unpack_changes;
+use crate::render::{ChangeList, unpack_changes};
 use crate::runtime::Diff;
-use crate::value::{Batch, Column, DataType, Field, Row, RowWriter, Values, same_name};
+use crate::value::{Batch, Column, DataType, Field, Row, Values, same_name};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,10 +69,18 @@ impl Layout {
 pub(super) fn for_spans(
     relation: &Relation,
     commits: &[Committed],
+    take: impl FnMut(&[Span<'_>]) -> Result<()>,
+) -> Result<()> {
+    for_spans_of(commits.iter().filter_map(|commit| Some((commit.number, commit.list_of(relation)?))), take)
+}
+
+/// The same, for lists that each come with the number of a commit.
+pub(super) fn for_spans_of<'a>(
+    lists: impl Iterator<Item = (u64, &'a ChangeList)>,
     mut take: impl FnMut(&[Span<'_>]) -> Result<()>,
 ) -> Result<()> {
     let mut spans = Vec::new();
-    for (commit, list) in commits.iter().filter_map(|commit| Some((commit.number, commit.list_of(relation)?))) {
+    for (commit, list) in lists {
         match list.in_memory() {
             Some([]) => {}
             Some(changes) => spans.push(Span { commit, changes }),
@@ -88,32 +93,4 @@ pub(super) fn for_spans(
         }
     }
     if spans.is_empty() { Ok(()) } else { take(&spans) }
-}
-
-/// For each key that a table's changes leave changed: its last row if it is gone, and after those, the new rows.
-pub(in crate::replay) fn upserts(changes: &[(Row, Diff)], key: &[usize]) -> Vec<(Row, Diff)> {
-    let mut changes = changes.to_vec();
-    // A push query's changes are those of every step, and may cancel.
-    if !changes.is_sorted_by_key(|(row, diff)| (*diff > 0, row)) || has_both_signs(&changes) {
-        consolidate(&mut changes);
-        changes.sort_by_key(|(_, diff)| *diff > 0);
-    }
-    let (removed, added) = changes.split_at(changes.partition_point(|(_, diff)| *diff < 0));
-    if removed.is_empty() || added.is_empty() {
-        return changes;
-    }
-    let mut writer = RowWriter::default();
-    let rewritten: HashSet<Row> = added.iter().map(|(row, _)| writer.select(row.bytes(), key)).collect();
-    changes.retain(|(row, diff)| *diff > 0 || !rewritten.contains(&writer.select(row.bytes(), key)));
-    changes
-}
-
-/// Whether some row both goes and comes, in changes that are sorted by sign and then by row.
-fn has_both_signs(changes: &[(Row, Diff)]) -> bool {
-    let (removed, added) = changes.split_at(changes.partition_point(|(_, diff)| *diff < 0));
-    let mut added = added.iter().peekable();
-    removed.iter().any(|(row, _)| {
-        while added.next_if(|(other, _)| other < row).is_some() {}
-        added.peek().is_some_and(|(other, _)| other == row)
-    })
 }

@@ -23,7 +23,7 @@ pub(super) use destination::{Target, is_file};
 #[cfg(feature = "kafka")]
 pub(super) use dump::topic_encoder;
 pub(super) use file::write_stats;
-pub(super) use layout::{Layout, upserts};
+pub(super) use layout::Layout;
 pub(super) use opening::open_outputs;
 pub(super) use outputs::Outputs;
 pub(super) use pool::Failure;

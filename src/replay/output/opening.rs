@@ -55,7 +55,8 @@ pub(in crate::replay) fn open_outputs(
     #[cfg(feature = "kafka")]
     if let Some(kafka) = &options.kafka {
         for view in &requests.produced {
-            pool.spawn(vec![opener.sink(view, crate::replay::kafka::sink(kafka, view)?, false)?])?;
+            let sink = crate::replay::kafka::sink(kafka, view, options.engine.memory())?;
+            pool.spawn(vec![opener.sink(view, sink, false)?])?;
         }
     }
 

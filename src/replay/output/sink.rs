@@ -7,10 +7,8 @@ use super::requests::missing_key;
 use crate::durable::Recovery;
 use crate::engine::Committed;
 use crate::plan::Relation;
-use crate::render::unpack_changes;
-use crate::runtime::Diff;
+use crate::render::ChangeList;
 use crate::sql::{Catalog, Entry};
-use crate::value::Row;
 use crate::{Error, ErrorKind, Result, Sink, SinkCommit, SinkView};
 
 pub(super) struct SinkOutput {
@@ -50,10 +48,8 @@ impl SinkOutput {
         Ok(Self { sink, view, relation, held, latest: None, has_begun, can_switch })
     }
 
-    fn send(&mut self, number: u64, changes: &[(Row, Diff)]) -> Result<()> {
-        let batch = unpack_changes(&self.relation, changes);
-        let diffs = changes.iter().map(|(_, diff)| *diff).collect();
-        let commit = SinkCommit::new(&self.view, number, batch, diffs);
+    fn send(&mut self, number: u64, changes: ChangeList) -> Result<()> {
+        let commit = SinkCommit::new(&self.view, number, changes);
         self.sink.write(&if self.held.is_none() { commit.into_snapshot() } else { commit })?;
         self.held = Some(number);
         Ok(())
@@ -71,9 +67,10 @@ impl Output for SinkOutput {
                 self.has_begun = true;
                 self.held = self.held.filter(|&held| held >= commit.number);
             }
-            let has_changes = commit.list_of(&self.relation).is_some_and(|list| !list.is_empty());
+            let changes = commit.list_of(&self.relation);
+            let has_changes = changes.is_some_and(|list| !list.is_empty());
             if self.held.is_none_or(|held| commit.number > held && has_changes) {
-                self.send(commit.number, &commit.changes_of(&self.relation))?;
+                self.send(commit.number, changes.cloned().unwrap_or_default())?;
             }
             self.latest = Some(commit.number);
         }
@@ -107,7 +104,7 @@ impl Output for SinkOutput {
         if let Some(latest) = self.latest
             && self.latest > self.held
         {
-            self.send(latest, &[])?;
+            self.send(latest, ChangeList::default())?;
         }
         Ok(0)
     }

@@ -13,7 +13,7 @@ use super::channel::Channel;
 use super::config::Cluster;
 use super::link::{Network, lost};
 use crate::runtime::mailbox::{Mail, Mailbox, Status};
-use crate::runtime::worker::STACK_BYTES;
+use crate::runtime::worker::{STACK_BYTES, contain};
 use crate::{Error, Result};
 
 /// A quiet connection carries a message this often, so that a host that vanishes is noticed.
@@ -111,11 +111,13 @@ impl<C> Followers<C> {
 
 impl<C: Serialize + Send + 'static> Followers<C> {
     /// Starts a writer of commands and a reader of replies for each other process, which has `workers` workers.
+    /// Each reader's thread first calls `prepare`.
     pub(in crate::runtime) fn lead<R: DeserializeOwned + Send + 'static>(
         cluster: &Cluster,
         network: &Network,
         workers: usize,
         mailbox: &Mailbox<R>,
+        prepare: impl Fn() + Clone + Send + 'static,
     ) -> Result<Self> {
         let mut followers = Self::default();
         for (process, stream) in network.control.iter().enumerate() {
@@ -125,8 +127,11 @@ impl<C: Serialize + Send + 'static> Followers<C> {
             let stream = with_timeouts(stream)?;
             let name = cluster.name(process);
             let mailbox = mailbox.clone();
+            let prepare = prepare.clone();
             spawn(move || {
-                let outcome = read(stream, &name, |worker, reply| mailbox.reply(process * workers + worker, reply));
+                prepare();
+                let deliver = |worker, reply| mailbox.reply(process * workers + worker, reply);
+                let outcome = contain(|| read(stream, &name, deliver)).flatten();
                 // A follower has no reason of its own to end.
                 mailbox.fail(outcome.err().unwrap_or_else(|| lost(&name)));
             })?;

@@ -1,10 +1,11 @@
 //! State that is larger than the limit on memory.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
-use millpond::{Engine, EngineBuilder, ErrorKind, Outcome};
+use millpond::{Engine, EngineBuilder, ErrorKind, Outcome, Rows, Sink, SinkCommit, Upsert};
 
-use super::{Folder, lines, select};
+use super::{Folder, lines, next_changes, select, subscription};
 
 const SCRIPT: &str = "
     CREATE TABLE t (id BIGINT PRIMARY KEY, g BIGINT, s VARCHAR);
@@ -138,4 +139,105 @@ fn a_recursion_that_is_too_large_fails_alone() {
     let error = engine.query("SELECT * FROM reach", ()).unwrap_err();
     assert!(error.kind() == ErrorKind::Limit && error.message().contains("cannot spill"), "{error}");
     assert_eq!(select(&mut engine, "SELECT * FROM total"), ["2000"]);
+}
+
+#[test]
+fn large_results_of_queries_and_subscriptions_are_those_of_no_limit() {
+    let answers = |mut engine: Engine| {
+        let mut changes = engine.subscribe("t").unwrap();
+        let mut pushed = subscription(&mut engine, "SELECT s, g FROM t EMIT CHANGES");
+        engine.execute("UPDATE t SET s = s || 'x'").unwrap();
+        let queries = [
+            "SELECT s, g FROM t WHERE id % 7 > 0",
+            "SELECT s FROM t ORDER BY g DESC, id LIMIT 15000 OFFSET 100",
+            "SELECT a.s, b.s FROM t a JOIN t b ON a.g = b.id ORDER BY 2, 1",
+        ];
+        let results = queries.map(|query| engine.query(query, ()).unwrap());
+        let commits = [0, 1].map(|_| [next_changes(&mut changes), next_changes(&mut pushed)]);
+        (results.each_ref().map(lines), commits, results.iter().map(Rows::memory_size).max().unwrap())
+    };
+    let (expected, expected_commits, free_bytes) = answers(loaded(Engine::builder().workers(2)));
+    let (found, commits, bytes) = answers(loaded(limited()));
+
+    assert!(found == expected && commits == expected_commits);
+    assert_eq!((found[1].len(), commits[1][0].len()), (15_000, 40_000));
+    assert!(bytes < free_bytes / 4, "{bytes} against {free_bytes}");
+}
+
+#[test]
+fn outputs_that_net_a_large_commit_get_what_they_do_with_no_limit() {
+    #[derive(Clone, Default)]
+    struct Upserts(Arc<Mutex<Vec<Upsert>>>);
+
+    impl Sink for Upserts {
+        fn write(&mut self, commit: &SinkCommit) -> millpond::Result<()> {
+            self.0.lock().unwrap().extend(commit.upserts().unwrap());
+            Ok(())
+        }
+    }
+
+    let records = (0..60_000).map(|n: i64| format!("{:050},{},{}\n", n, n * 7 % 40_000, n % 5 == 4));
+    let folder = Folder::with(&[("t.csv", &format!("s,id,__deleted\n{}", records.collect::<String>()))]);
+    let outputs = |settings: EngineBuilder| {
+        let sink = Upserts::default();
+        let replay = folder.replay("CREATE TABLE t (s VARCHAR, id BIGINT PRIMARY KEY) WITH (PATH='t.csv');");
+        let replay = replay.engine(settings).commit_every(30_000).upserts("t", folder.path("upserts.csv"));
+        replay.sink("t", sink.clone()).run().unwrap();
+        (folder.records("upserts.csv"), sink.0.lock().unwrap().clone())
+    };
+    let (file, sunk) = outputs(limited());
+    assert!(file.len() == 48_000 && sunk.len() == 48_000);
+    assert!((file, sunk) == outputs(Engine::builder().workers(2)));
+}
+
+#[test]
+fn new_definitions_take_over_state_of_many_parts() {
+    let mut engine = loaded(limited());
+    let sessions = "CREATE OR REPLACE TABLE visits AS SELECT who, COUNT(*) AS n FROM clicks
+        WINDOW SESSION (10 SECONDS, GRACE PERIOD 20 SECONDS) GROUP BY who";
+    engine.execute("CREATE STREAM clicks (who VARCHAR, ts BIGINT) WITH (TIMESTAMP='ts')").unwrap();
+    engine.execute(sessions).unwrap();
+    engine.insert_all("clicks", (0..50_000).map(|n| (format!("{n:0100}"), n))).unwrap();
+
+    engine.execute(&format!("{sessions} HAVING COUNT(*) > 0; ALTER TABLE t ADD COLUMN more INT DEFAULT 2;")).unwrap();
+    engine.insert("clicks", &(format!("{:0100}", 45_000), 50_000)).unwrap();
+    assert_eq!(select(&mut engine, "SELECT COUNT(*), SUM(n) FROM visits"), ["50000,50001"]);
+    assert_eq!(select(&mut engine, "SELECT COUNT(*), SUM(more) FROM t"), ["20000,40000"]);
+}
+
+#[test]
+fn a_transaction_that_is_too_large_fails_alone() {
+    let mut engine = limited().build().unwrap();
+    engine.execute("CREATE TABLE t (id BIGINT PRIMARY KEY, s VARCHAR); BEGIN;").unwrap();
+    let megabyte = "x".repeat(1 << 20);
+    let error = (0..100).try_for_each(|id| engine.insert("t", &(id, &megabyte))).unwrap_err();
+    assert!(error.kind() == ErrorKind::Limit && error.message().contains("the transaction holds"), "{error}");
+
+    let mut other = engine.session();
+    other.insert("t", &(-1, "small")).unwrap();
+    engine.rollback();
+    other.insert_all("t", (0..3).map(|id| (id, &megabyte))).unwrap();
+    assert_eq!(select(&mut other, "SELECT COUNT(*) FROM t"), ["4"]);
+    let error = other.execute("INSERT INTO t SELECT a.id + 10 * n, a.s FROM t a, UNNEST(GENERATE_SERIES(1, 40)) u(n)");
+    assert_eq!(error.unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn large_runs_of_a_table_are_merged_behind_its_commits() {
+    let mut engine = limited().build().unwrap();
+    engine.execute("CREATE TABLE t (id BIGINT PRIMARY KEY, s VARCHAR)").unwrap();
+    let mut rewrite = |turn: i64| {
+        for batch in 0..10 {
+            engine.insert_all("t", (batch * 100..(batch + 1) * 100).map(|id| (id, format!("{turn:010000}")))).unwrap();
+            engine.commit().unwrap();
+        }
+        assert_eq!(
+            select(&mut engine, "SELECT COUNT(*), SUM(CAST(s AS INT)) FROM t"),
+            [format!("1000,{}", 1000 * turn)]
+        );
+        engine.stats().disk_bytes
+    };
+    let live = rewrite(0);
+    let least = (1..8).map(rewrite).skip(3).min().unwrap();
+    assert!(least < 3 * live, "{least} against {live}");
 }

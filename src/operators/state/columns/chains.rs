@@ -327,7 +327,7 @@ impl Chains {
 
     fn most_fetched(&self) -> usize {
         let values = (self.rows.width() + 2) * FETCHED_VALUE_BYTES;
-        buffered_rows(values + self.rows.weight() / self.rows.len().max(1), &self.account)
+        buffered_rows(values + self.rows.mean_weight(), &self.account)
     }
 
     /// Reads ahead what it takes to link rows to these keys, of which any may be `NONE`.

@@ -1,4 +1,4 @@
-//! The numbers of integer keys that lie close together, such as generated ids.
+//! The numbers of integer keys that lie close together.
 
 use super::PAGE;
 use super::numbers::{NONE, Numbers};
@@ -115,7 +115,7 @@ impl Dense {
     }
 }
 
-fn integers(keys: &Batch) -> Option<&[i64]> {
+pub(super) fn integers(keys: &Batch) -> Option<&[i64]> {
     let [column] = keys.columns() else { return None };
     if let Values::Int(values) = column.values() { Some(values) } else { None }
 }

@@ -9,6 +9,7 @@ use super::bitmap::Bitmap;
 use super::dense::Dense;
 use super::hash_index::HashIndex;
 use super::numbers::NONE;
+use super::rising::Rising;
 use super::row_store::RowStore;
 use crate::spill::{Account, Pressure};
 use crate::value::{Batch, DataType};
@@ -31,6 +32,7 @@ pub(crate) struct KeySet {
 
 enum Index {
     Unbuilt,
+    Rising(Rising),
     Dense(Dense),
     Hashed(HashIndex),
 }
@@ -53,6 +55,7 @@ impl KeySet {
     pub(crate) fn bytes(&self) -> usize {
         let of_index = match &self.index {
             Index::Unbuilt => 0,
+            Index::Rising(rising) => rising.bytes(),
             Index::Dense(dense) => dense.bytes(),
             Index::Hashed(index) => index.bytes(),
         };
@@ -63,6 +66,7 @@ impl KeySet {
         self.keys.spill(pressure);
         match &mut self.index {
             Index::Unbuilt => {}
+            Index::Rising(rising) => rising.spill(pressure),
             Index::Dense(dense) => dense.spill(pressure),
             Index::Hashed(index) => index.spill(pressure),
         }
@@ -92,6 +96,13 @@ impl KeySet {
             self.choose_index();
         }
 
+        if let Index::Rising(rising) = &mut self.index {
+            if let Some((numbers, added)) = rising.number(keys, &adds) {
+                self.keys.append(&some_of(keys, &added));
+                return numbers;
+            }
+            self.choose_unordered_index();
+        }
         if let Index::Dense(dense) = &mut self.index {
             if let Some((numbers, added)) = dense.number(keys, &adds, self.keys.len(), &self.account) {
                 self.keys.append(&some_of(keys, &added));
@@ -104,6 +115,13 @@ impl KeySet {
     }
 
     fn choose_index(&mut self) {
+        match Rising::of(&self.keys, &self.account) {
+            Some(rising) => self.index = Index::Rising(rising),
+            None => self.choose_unordered_index(),
+        }
+    }
+
+    fn choose_unordered_index(&mut self) {
         self.len_at_choice = self.len();
         match Dense::of(&self.keys, &self.account) {
             Some(dense) => self.index = Index::Dense(dense),
@@ -216,6 +234,7 @@ mod tests {
     use std::collections::HashMap;
 
     use super::*;
+    use crate::seeds::for_seeds;
     use crate::value::{Column, Value};
 
     #[test]
@@ -279,6 +298,43 @@ mod tests {
             kinds.push(matches!(set.index, Index::Dense(_)));
         }
         assert!(!kinds[0] && kinds[49] && !kinds[50], "{kinds:?}");
+    }
+
+    #[test]
+    fn new_integers_that_rise_take_a_few_bits_each_until_one_falls() {
+        for_seeds(10, |rng| {
+            let account = Account::cramped();
+            let mut set = KeySet::new(&[DataType::BigInt], &account);
+            let mut expected = HashMap::new();
+            let first = rng.choice([i64::MIN + 9, -500, i64::MAX - 1_000_000]).unwrap();
+            let mut last = first;
+            for batch in 0..40 {
+                let mut rows = vec![(Value::Int(first), true), (Value::Null, false)];
+                for _ in 0..500 {
+                    last += if rng.u8(..) == 0 { 100 } else { rng.i64(0..4) };
+                    rows.push((Value::Int(rng.i64(first - 9..last + 9)), batch == 30));
+                    rows.push((Value::Int(last), true));
+                }
+                let keys: Vec<_> = rows.iter().map(|(key, _)| vec![key.clone()]).collect();
+                let keys = Batch::from_values(&[DataType::BigInt], &keys);
+                // The first batch rises, so that no index is built before there are keys.
+                if batch == 0 {
+                    set.number(&keys.slice(0..1), |_| true);
+                    expected.insert(Value::Int(first), 0);
+                }
+                for ((key, adds), number) in rows.iter().zip(set.number(&keys, |row| rows[row].1)) {
+                    if *adds {
+                        let next = expected.len() as KeyNumber;
+                        expected.entry(key.clone()).or_insert(next);
+                    }
+                    assert_eq!(number, expected.get(key).copied().unwrap_or(NONE));
+                }
+                assert_eq!(matches!(set.index, Index::Rising(_)), batch < 30);
+                if batch % 4 == 0 {
+                    set.spill(Pressure::total(&account));
+                }
+            }
+        });
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod hash_index;
 mod hash_runs;
 mod key_set;
 mod numbers;
+mod rising;
 mod row_store;
 mod spilled_pages;
 mod strings;

@@ -75,6 +75,10 @@ impl RowStore {
         self.len * ROW_WEIGHT + self.columns.iter().map(|column| column.strings.total()).sum::<usize>()
     }
 
+    pub(crate) fn mean_weight(&self) -> usize {
+        self.weight() / self.len.max(1)
+    }
+
     #[inline]
     pub(crate) fn weight_of(&self, address: Address) -> usize {
         let with_strings = self.columns.iter().filter(|column| column.strings.total() > 0);
