@@ -47,8 +47,7 @@ pub(super) fn read_unread(writer: &mut Writer, threads: usize) -> Result<()> {
         }
     }
 
-    let merge = Merge::new(inputs, true, &opener.memory);
-    let fed = Feeder::new(merge, None).feed(&mut *writer, Until::Ended, &mut |_| Ok(false))?;
+    let fed = Feeder::new(Merge::new(inputs, true), None).feed(&mut *writer, Until::Ended, &mut |_| Ok(false))?;
     writer.settle()?;
     match fed {
         Fed::Unreadable(problem) => Err(problem.into()),

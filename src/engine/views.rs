@@ -203,6 +203,17 @@ impl Views {
         Ok(tables)
     }
 
+    /// Of these sources and all that reads them, one whose results depend on where their steps end within a commit.
+    pub(super) fn first_to_see_steps(&self, sources: Vec<RelationId>) -> Option<&Relation> {
+        let reached: BTreeSet<_> = self.catalog.downstream(sources).iter().map(|entry| entry.relation.id).collect();
+        let sees_steps = |Planned { entry, plan, query, .. }: &&Planned| match query {
+            Some(_) => entry.reads_any(&reached),
+            None if !reached.contains(&entry.relation.id) => false,
+            None => plan.sees_steps() || entry.feeds.is_some() || self.tapped.contains(&entry.relation.lineage),
+        };
+        self.installed.values().find(sees_steps).map(|planned| &*planned.entry.relation)
+    }
+
     /// Has the workers send the updates of all that a push query reads.
     pub(super) fn tap_for(&mut self, query: &Planned, compute: &Compute) -> Result<()> {
         self.keep_times_for(query);

@@ -92,6 +92,6 @@ impl Reader for CustomReader {
             Consumed::Some { rows, rejected, .. } => main_mark(before + (rows + rejected) as u64),
             Consumed::All => main_mark(after),
         });
-        Ok(Next::Batch(InputBatch { origin: self.maker.relation.name.as_str().into(), parts, position }))
+        Ok(Next::Batch(InputBatch::new(self.maker.relation.name.as_str().into(), parts, position)))
     }
 }

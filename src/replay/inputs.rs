@@ -52,7 +52,7 @@ pub(super) fn open_inputs(
         }
     }
     inputs.extend(open_topics(options, from_topics, &opener)?);
-    Ok(Merge::new(inputs, options.on_error == OnError::Stop, &opener.memory))
+    Ok(Merge::new(inputs, options.on_error == OnError::Stop))
 }
 
 /// Whether a file has been changed in what had been read of it, when the marks were these.

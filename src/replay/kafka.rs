@@ -118,7 +118,7 @@ impl Partition {
             marks.insert(LANDMARKS.to_owned(), landmarks.clone());
             marks
         });
-        Next::Batch(InputBatch { origin: self.reader.origin(), parts, position })
+        Next::Batch(InputBatch::new(self.reader.origin(), parts, position))
     }
 }
 

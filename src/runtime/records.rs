@@ -52,6 +52,20 @@ impl Records {
             rejected: Vec::new(),
         }
     }
+
+    /// Takes out the rejected records, as ones with no rows.
+    pub(crate) fn take_rejected(&mut self) -> Option<Self> {
+        let rejected: Vec<_> = self.rejected.drain(..).map(|rejected| Rejected { before_row: 0, ..rejected }).collect();
+        (!rejected.is_empty()).then(|| Self { rejected, ..Self::default() })
+    }
+
+    /// The rows before one and the others. The first part has so many of the rejected records.
+    pub(crate) fn split_at(&self, row: usize, rejected: usize) -> (Self, Self) {
+        let rows: Vec<u32> = (0..self.batch.len() as u32).collect();
+        let moved = |rejected: &Rejected| Rejected { before_row: rejected.before_row - row, ..rejected.clone() };
+        let first = Self { rejected: self.rejected[..rejected].to_vec(), ..self.take(&rows[..row]) };
+        (first, Self { rejected: self.rejected[rejected..].iter().map(moved).collect(), ..self.take(&rows[row..]) })
+    }
 }
 
 /// A vector that does not apply stays empty.

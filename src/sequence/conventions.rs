@@ -36,11 +36,12 @@ impl Reader for Keeper {
     fn next(&mut self, wait: Duration) -> Result<Next> {
         Ok(match self.reader.next(wait)? {
             // Until a record has been read by them, a later run may as well settle them afresh.
-            Next::Batch(InputBatch { origin, parts, position }) if parts.iter().any(|part| !part.batch.is_empty()) => {
+            Next::Batch(batch) if batch.parts.iter().any(|part| !part.batch.is_empty()) => {
                 let marks: Marks =
                     self.schemas.iter().map(|schema| (mark_name(schema), schema.conventions_mark())).collect();
-                let position = Box::new(move |consumed| position(consumed).into_iter().chain(marks.clone()).collect());
-                Next::Batch(InputBatch { origin, parts, position })
+                let position =
+                    Box::new(move |consumed| (batch.position)(consumed).into_iter().chain(marks.clone()).collect());
+                Next::Batch(InputBatch { position, ..batch })
             }
             Next::Sibling(input) => Next::Sibling(keep_conventions(input, self.schemas.clone())),
             other => other,

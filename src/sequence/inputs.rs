@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::conventions::{keep_conventions, restore_conventions};
 use super::snapshot::Snapshots;
 use super::sorted::Sorted;
+use super::transactions::Transactions;
 use super::{Consumed, Input, InputBatch, Next, Reader};
 use crate::connect::file::{self, DecodePool, FileInput, FileReader, ReadMode};
 use crate::connect::{Marks, marks_of};
@@ -54,11 +55,14 @@ impl Opener {
                     Error::new(ErrorKind::Invalid, message).with_hint("name its time column: WITH (TIMESTAMP='…')")
                 );
             }
-            Some(true) => Box::new(Sorted::open(&source.relation.name, mode.marks, &self.memory, open)?),
+            Some(true) => {
+                let sorted = Sorted::open(&source.relation.name, mode.marks, &self.memory, open)?;
+                Box::new(Transactions::new(Box::new(sorted), &self.memory))
+            }
             _ if source.properties.flag("SNAPSHOT") == Some(true) => {
                 Box::new(Snapshots::open(file, schema.clone(), &self.pool, &self.memory, mode)?)
             }
-            _ => open(mode.marks)?,
+            _ => Box::new(Transactions::new(open(mode.marks)?, &self.memory)),
         };
         Ok(keep_conventions(Input { name, sources: vec![source.relation.clone()], timed, reader }, vec![schema]))
     }
@@ -89,14 +93,14 @@ pub(crate) fn input_name(kind: &str, source: &Entry) -> String {
 impl Reader for FileReader {
     fn next(&mut self, wait: Duration) -> Result<Next> {
         Ok(match FileReader::next(self, Some(wait))? {
-            file::Next::Block(block) => Next::Batch(InputBatch {
-                origin: Arc::clone(&block.origin),
-                parts: block.parts.clone(),
-                position: Box::new(move |consumed| match consumed {
+            file::Next::Block(block) => Next::Batch(InputBatch::new(
+                Arc::clone(&block.origin),
+                block.parts.clone(),
+                Box::new(move |consumed| match consumed {
                     Consumed::Some { part, rows, rejected } => block.marks_after(part, rows, rejected),
                     Consumed::All => block.marks_at_end(),
                 }),
-            }),
+            )),
             file::Next::Moved(marks) => Next::Batch(InputBatch::moving(marks)),
             file::Next::Pending => Next::Pending,
             file::Next::CaughtUp => Next::CaughtUp,

@@ -7,17 +7,13 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::pieces::{Piece, Pieces, Role};
-use super::{Consumed, Input, InputBatch, LookupOrder, Sequencer, SourceTimes, too_far_ahead};
+use super::{Consumed, Input, InputBatch, LookupOrder, Portion, Sequencer, SourceTimes, too_far_ahead};
 use crate::connect::Marks;
 use crate::plan::Relation;
 use crate::render::{Feed, Numbering};
 use crate::runtime::{NO_TIME, Problem, ProblemKind, Records, Step};
-use crate::spill::{Memory, Reservation};
 use crate::value::Value;
 use crate::{Error, Result};
-
-/// The records of a step take about this many times their own size, until it has settled.
-pub(super) const STEP_COST: usize = 3;
 
 /// A feed goes to one worker, so a long run of rows is split.
 const FEED_ROWS: usize = 8192;
@@ -29,8 +25,6 @@ pub(super) struct Lane {
     limits: Vec<i64>,
     pieces: Pieces,
     loaded: VecDeque<Loaded>,
-    /// For a transaction that goes on over several batches.
-    reservation: Reservation,
     /// The marks of the batches that have been used up, until they are asked for.
     moved: Marks,
     /// How many records have been sequenced.
@@ -65,14 +59,13 @@ struct Part {
 }
 
 impl Lane {
-    pub(super) fn new(input: Input, memory: &Memory) -> Self {
+    pub(super) fn new(input: Input) -> Self {
         Self {
             limits: vec![i64::MAX; input.sources.len()],
             input,
             supply: Supply::Existing,
             pieces: Pieces::default(),
             loaded: VecDeque::new(),
-            reservation: Reservation::new(memory),
             moved: Marks::new(),
             records: 0,
         }
@@ -86,15 +79,17 @@ impl Lane {
         self.limits = self.input.sources.iter().map(|source| times.limit(source.origin)).collect();
     }
 
-    pub(super) fn push(&mut self, batch: InputBatch) -> Result<()> {
-        if self.loaded.len() > 1 {
-            let bytes: usize = batch.parts.iter().map(|records| records.bytes()).sum();
-            self.reservation.grow(STEP_COST * bytes).map_err(|error| error.at(&*batch.origin))?;
-        }
+    pub(super) fn push(&mut self, batch: InputBatch) {
         if let Some(records) = batch.parts.iter().find(|records| !records.batch.is_empty()) {
             self.input.timed = !records.times.is_empty();
         }
-        self.pieces.push_batch(&batch.parts);
+        if matches!(batch.portion, Portion::Any) {
+            self.pieces.push_batch(&batch.parts);
+        } else {
+            self.pieces.release();
+            self.pieces.push_batch(&batch.parts);
+            self.pieces.release();
+        }
         let parts = batch.parts.iter().zip(&self.input.sources).map(|(records, source)| Part {
             source: source.clone(),
             records: records.clone(),
@@ -103,7 +98,6 @@ impl Lane {
             rejected: 0,
         });
         self.loaded.push_back(Loaded { parts: parts.collect(), batch, moved: None });
-        Ok(())
     }
 
     /// Notes that the reader has given all that exists, so that a transaction at its end is whole.
@@ -115,6 +109,15 @@ impl Lane {
     /// Whether the input has ended, and all of it has been sequenced.
     pub(super) fn is_used_up(&self) -> bool {
         self.supply == Supply::Ended && self.pieces.is_empty()
+    }
+
+    /// The error for where it cannot be divided, if the next step is too large for memory.
+    #[inline]
+    pub(super) fn large_step(&mut self) -> Option<&Error> {
+        match &self.loaded.front()?.batch.portion {
+            Portion::First(refusal) if self.pieces.front()?.rows > 0 => Some(refusal),
+            _ => None,
+        }
     }
 
     /// The event time of the next step, or `NO_TIME`. `None` if more must be read first.
@@ -221,7 +224,11 @@ impl Lane {
         let pieces = self.pieces.first_step();
         let count = pieces.len();
         let rows = pieces.map(|piece| piece.rows).sum();
-        let step = sequencer.step(rows);
+        let step = match self.loaded[0].batch.portion {
+            Portion::Any => sequencer.step(rows),
+            Portion::First(_) | Portion::Middle => sequencer.portion(rows),
+            Portion::Last => sequencer.last_portion(rows),
+        };
         let mut record = step;
         for _ in 0..count {
             match self.pieces.pop() {
@@ -264,9 +271,6 @@ impl Lane {
             for part in &mut loaded.parts {
                 part.flush(sequencer, &loaded.batch.origin);
             }
-        }
-        if self.loaded.len() <= 1 {
-            self.reservation.release();
         }
     }
 

@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use super::lane::{Lane, Supply};
 use super::{Input, LookupOrder, Next, Sequencer};
-use crate::Result;
 use crate::connect::mark_name;
 use crate::plan::RelationId;
 use crate::runtime::{NO_TIME, Problem};
-use crate::spill::Memory;
+use crate::{Error, Result};
 
 const PROBE_WAIT: Duration = Duration::from_millis(100);
 
@@ -26,7 +25,8 @@ pub(crate) struct Merge {
     is_live: bool,
     /// Whether an unreadable record stops the merge.
     strict: bool,
-    memory: Memory,
+    /// The lane of the last step that was too large.
+    divided: usize,
     pub(crate) lookups: LookupOrder,
 }
 
@@ -50,6 +50,8 @@ enum Group {
 pub(crate) enum Filled {
     /// The round is full, or the commit that was asked for has ended.
     Full,
+    /// The next step is too large for memory. It can be taken only [in portions](Merge::fill_portions).
+    LargeStep,
     /// An input has to be waited for.
     Pending,
     /// Every input has given all that it has, and more may come.
@@ -60,15 +62,15 @@ pub(crate) enum Filled {
 }
 
 impl Merge {
-    pub(crate) fn new(mut inputs: Vec<Input>, strict: bool, memory: &Memory) -> Self {
+    pub(crate) fn new(mut inputs: Vec<Input>, strict: bool) -> Self {
         inputs.sort_by_key(|input| input.sources.iter().map(|source| (source.is_stream(), source.origin)).min());
         let mut merge = Self {
-            lanes: inputs.into_iter().map(|input| Lane::new(input, memory)).collect(),
+            lanes: inputs.into_iter().map(Lane::new).collect(),
             turns: BinaryHeap::new(),
             quiet: Vec::new(),
             is_live: false,
             strict,
-            memory: memory.clone(),
+            divided: 0,
             lookups: LookupOrder::default(),
         };
         merge.turns = (0..merge.lanes.len()).map(|lane| Reverse(merge.turn(lane, NO_TIME))).collect();
@@ -141,6 +143,27 @@ impl Merge {
         filled
     }
 
+    /// After [`Filled::LargeStep`]: the sources of the step, and the error for where it cannot be divided.
+    pub(crate) fn large_step(&mut self) -> Option<(Vec<RelationId>, Error)> {
+        let lane = &mut self.lanes[self.divided];
+        let refusal = lane.large_step()?.clone();
+        Some((lane.input.sources.iter().map(|source| source.id).collect(), refusal))
+    }
+
+    /// Adds portions of that step, until the round is full or the step has ended. No other input gets a turn.
+    pub(crate) fn fill_portions(&mut self, sequencer: &mut Sequencer) -> Result<()> {
+        while sequencer.is_dividing() && sequencer.room() > 0 {
+            let lane = &mut self.lanes[self.divided];
+            if lane.head().is_none() {
+                self.read(self.divided, Duration::ZERO)?;
+            } else if let Some(problem) = lane.take(sequencer, &mut self.lookups, i64::MAX, 1, self.strict)? {
+                return Err(problem.into());
+            }
+        }
+        self.lanes[self.divided].flush(sequencer);
+        Ok(())
+    }
+
     /// Waits for the input that holds the others up, or else for any to grow.
     pub(crate) fn wait(&mut self, timeout: Duration) -> Result<()> {
         match self.turns.peek() {
@@ -203,6 +226,10 @@ impl Merge {
         if room == 0 {
             return Ok(Some(Filled::Full));
         }
+        if self.lanes[turn.lane].large_step().is_some() {
+            self.divided = turn.lane;
+            return Ok(Some(Filled::LargeStep));
+        }
         let until = self.until(turn);
         let problem = self.lanes[turn.lane].take(sequencer, &mut self.lookups, until, room, self.strict)?;
         Ok(problem.map(Filled::Unreadable))
@@ -246,13 +273,13 @@ impl Merge {
         match self.lanes[lane].input.reader.next(wait)? {
             Next::Pending => return Ok(Read::Pending),
             Next::Batch(batch) => {
-                self.lanes[lane].push(batch)?;
+                self.lanes[lane].push(batch);
                 return Ok(Read::Something);
             }
             Next::Sibling(input) => {
                 self.quiet.push(self.lanes.len());
                 // A topic's new partition feeds the same source.
-                let sibling = Lane::new(input, &self.memory).with_limits_of(&self.lanes[lane]);
+                let sibling = Lane::new(input).with_limits_of(&self.lanes[lane]);
                 self.lanes.push(sibling);
                 return Ok(Read::Something);
             }

@@ -7,6 +7,7 @@
 mod conventions;
 mod inputs;
 mod lane;
+mod large_step;
 mod lookups;
 mod merge;
 mod pieces;
@@ -16,6 +17,7 @@ mod snapshot;
 mod sorted;
 mod sorter;
 mod times;
+mod transactions;
 mod written;
 
 #[cfg(feature = "kafka")]
@@ -23,7 +25,7 @@ pub(crate) use conventions::{keep_conventions, restore_conventions};
 pub(crate) use inputs::{Opener, input_name, source_schema};
 pub(crate) use lookups::{Lookup, LookupOrder, OnDisorder};
 pub(crate) use merge::{Filled, Merge};
-pub(crate) use reader::{Consumed, Input, InputBatch, Next, Reader};
+pub(crate) use reader::{Consumed, Input, InputBatch, Next, Portion, Reader};
 pub(crate) use sequencer::{Resumption, Sequenced, Sequencer};
 pub(crate) use times::{SourceTimes, time_text, too_far_ahead};
 pub(crate) use written::{Written, WrittenRecords, WrittenRow};

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::Result;
 use crate::connect::Marks;
 use crate::plan::Relation;
 use crate::runtime::Records;
+use crate::{Error, Result};
 
 /// Gives one input's records in order.
 pub(crate) trait Reader: Send {
@@ -53,15 +53,39 @@ pub(crate) struct InputBatch {
     /// The records of each source that the input feeds. Their lines give the order across sources.
     pub(crate) parts: Vec<Arc<Records>>,
     /// Those of the input's marks that the batch moves. From all of them, a later process can go on.
-    pub(crate) position: Box<dyn Fn(Consumed) -> Marks + Send>,
+    pub(crate) position: Position,
+    pub(crate) portion: Portion,
+}
+
+/// What a batch's records are of their steps.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Portion {
+    /// Their own `__commit`s say.
+    #[default]
+    Any,
+    /// They are some of a step that is too large for memory, and come with the error for where it cannot be divided.
+    First(Error),
+    Middle,
+    Last,
 }
 
 impl InputBatch {
+    pub(crate) fn new(origin: Arc<str>, parts: Vec<Arc<Records>>, position: Position) -> Self {
+        Self { origin, parts, position, portion: Portion::Any }
+    }
+
     /// A batch with no records.
     pub(crate) fn moving(marks: Marks) -> Self {
-        Self { origin: Arc::default(), parts: Vec::new(), position: Box::new(move |_| marks.clone()) }
+        Self::new(Arc::default(), Vec::new(), Box::new(move |_| marks.clone()))
+    }
+
+    /// One that moves these marks however little of it is taken.
+    pub(super) fn of(origin: Arc<str>, records: Records, marks: Marks) -> Self {
+        Self { origin, parts: vec![Arc::new(records)], ..Self::moving(marks) }
     }
 }
+
+type Position = Box<dyn Fn(Consumed) -> Marks + Send>;
 
 /// How much of a batch has been sequenced.
 #[derive(Clone, Copy, Debug)]

@@ -31,6 +31,8 @@ pub(crate) struct Sequencer {
     commit: u64,
     /// How many steps the open commit has.
     open_steps: u64,
+    /// Whether a step is being taken in portions. No commit may end meanwhile.
+    is_dividing: bool,
     commit_every: u64,
     /// How many steps and records there have been, and how many records were in earlier rounds.
     steps: u64,
@@ -110,6 +112,7 @@ impl Sequencer {
             next: 1,
             commit: 0,
             open_steps: 0,
+            is_dividing: false,
             commit_every: u64::MAX,
             steps: 0,
             records: 0,
@@ -177,7 +180,7 @@ impl Sequencer {
 
     /// Whether some step is in no commit yet.
     pub(crate) fn has_open_steps(&self) -> bool {
-        self.open_steps > 0 || self.commit == 0
+        self.open_steps > 0 || self.commit == 0 || self.is_dividing
     }
 
     /// Whether there is anything to send to the workers.
@@ -249,6 +252,28 @@ impl Sequencer {
         self.records += records as u64;
         self.advance(1);
         step
+    }
+
+    /// Lets a step that is too large for memory be taken in portions, which the workers see as steps.
+    pub(crate) fn begin_dividing(&mut self) {
+        self.is_dividing = true;
+    }
+
+    pub(crate) fn is_dividing(&self) -> bool {
+        self.is_dividing
+    }
+
+    /// As [`Self::step`], but it counts towards no commit.
+    pub(super) fn portion(&mut self, records: usize) -> Step {
+        self.records += records as u64;
+        self.steps += 1;
+        self.next += records as u64;
+        self.next - records as u64
+    }
+
+    pub(super) fn last_portion(&mut self, records: usize) -> Step {
+        self.is_dividing = false;
+        self.step(records)
     }
 
     /// Adds what a statement or a transaction wrote, as one step.

@@ -1,17 +1,16 @@
 //! `WITH (SNAPSHOT=true)`: a table whose files hold all its rows, and are written anew from time to time.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::lane::STEP_COST;
+use super::large_step::{Batches, LargeStep, reserve};
 use super::{InputBatch, Next, Reader};
 use crate::Result;
 use crate::connect::Marks;
 use crate::connect::file::{self, DecodePool, DecodedBlock, FileInput, FileReader, ReadMode};
 use crate::format::SourceSchema;
-use crate::runtime::Records;
+use crate::runtime::{Records, contain};
 use crate::spill::{Memory, Reservation};
 
 /// The mark with the version of the files that the table has.
@@ -35,7 +34,7 @@ pub(super) struct Snapshots {
     applied: Option<String>,
     loading: Option<Load>,
     /// The batches of a version that has been read whole.
-    ready: VecDeque<InputBatch>,
+    ready: Batches,
     /// Tells one version's step from the next.
     transaction: i64,
     next_look: Option<Instant>,
@@ -48,6 +47,8 @@ struct Load {
     /// Each with the name of its file.
     blocks: Vec<(Arc<str>, Records)>,
     reservation: Reservation,
+    /// It has them instead, once they are too many.
+    large: Option<LargeStep>,
 }
 
 impl Snapshots {
@@ -66,7 +67,7 @@ impl Snapshots {
             follow: mode.follow && !file.is_pipe(),
             applied: mode.marks.and_then(|mut marks| marks.remove(VERSION)),
             loading: None,
-            ready: VecDeque::new(),
+            ready: Box::new(std::iter::empty()),
             transaction: 0,
             next_look: None,
             is_caught_up: false,
@@ -83,7 +84,8 @@ impl Snapshots {
 
     fn load(&mut self, version: Option<String>) -> Result<()> {
         let reader = FileReader::open(&self.file, self.schema.clone(), &self.pool, ReadMode::default())?;
-        self.loading = Some(Load { version, reader, blocks: Vec::new(), reservation: Reservation::new(&self.memory) });
+        let blocks = vec![(self.file.name(), self.schema.truncation())];
+        self.loading = Some(Load { version, reader, blocks, reservation: Reservation::new(&self.memory), large: None });
         Ok(())
     }
 
@@ -110,11 +112,7 @@ impl Snapshots {
     fn gather(&mut self, mut load: Load, wait: Duration) -> Result<()> {
         let outcome = loop {
             match load.reader.next(Some(wait)) {
-                Ok(file::Next::Block(DecodedBlock { origin, parts, .. })) => {
-                    let bytes: usize = parts.iter().map(|records| records.bytes()).sum();
-                    load.reservation.grow(STEP_COST * bytes).map_err(|error| error.at(&*origin))?;
-                    load.blocks.extend(parts.into_iter().map(|part| (origin.clone(), Arc::unwrap_or_clone(part))));
-                }
+                Ok(file::Next::Block(DecodedBlock { origin, parts, .. })) => load.add(&origin, parts, &self.memory),
                 Ok(file::Next::Pending) => {
                     self.loading = Some(load);
                     return Ok(());
@@ -136,40 +134,54 @@ impl Snapshots {
         Ok(())
     }
 
-    fn stage(&mut self, Load { version, mut blocks, .. }: Load) {
-        let batch = |origin: &Arc<str>, records, marks: Marks| InputBatch {
-            origin: origin.clone(),
-            parts: vec![Arc::new(records)],
-            ..InputBatch::moving(marks)
-        };
-        // Unreadable records go first, so that one which stops the run leaves the table as it was.
-        for (origin, records) in blocks.iter_mut().filter(|(_, records)| !records.rejected.is_empty()) {
-            let mut rejected = std::mem::take(&mut records.rejected);
-            for rejected in &mut rejected {
-                rejected.before_row = 0;
-            }
-            self.ready.push_back(batch(origin, Records { rejected, ..Records::default() }, Marks::new()));
-        }
-
+    fn stage(&mut self, Load { version, blocks, large, .. }: Load) {
         self.transaction += 1;
-        let mut marks = Marks::from([(VERSION.to_owned(), version.clone().unwrap_or_default())]);
-        for (origin, mut records) in [(self.file.name(), self.schema.truncation())].into_iter().chain(blocks) {
-            records.transactions = vec![Some(self.transaction); records.batch.len()];
-            // The step is taken whole, so its first batch can move the mark.
-            self.ready.push_back(batch(&origin, records, std::mem::take(&mut marks)));
-        }
+        let marks = Marks::from([(VERSION.to_owned(), version.clone().unwrap_or_default())]);
+        self.ready = match large {
+            Some(step) => step.into_batches(marks),
+            None => Box::new(one_step(blocks, self.transaction, marks).into_iter()),
+        };
         self.applied = version;
         self.is_caught_up = false;
     }
 }
 
+impl Load {
+    fn add(&mut self, origin: &Arc<str>, parts: Vec<Arc<Records>>, memory: &Memory) {
+        if self.large.is_none()
+            && let Err(refusal) = reserve(&mut self.reservation, &parts, origin)
+        {
+            self.large = Some(LargeStep::new(refusal, memory));
+            self.reservation.release();
+        }
+        self.blocks.extend(parts.into_iter().map(|part| (origin.clone(), Arc::unwrap_or_clone(part))));
+        if let Some(step) = &mut self.large {
+            self.blocks.drain(..).for_each(|(origin, records)| step.add(&origin, records));
+        }
+    }
+}
+
+fn one_step(mut blocks: Vec<(Arc<str>, Records)>, transaction: i64, mut marks: Marks) -> Vec<InputBatch> {
+    // Unreadable records go first, so that one which stops the run leaves the table as it was.
+    let rejected = |(origin, records): &mut (Arc<str>, Records)| {
+        Some(InputBatch::of(origin.clone(), records.take_rejected()?, Marks::new()))
+    };
+    let mut batches: Vec<_> = blocks.iter_mut().filter_map(rejected).collect();
+    for (origin, mut records) in blocks {
+        records.transactions = vec![Some(transaction); records.batch.len()];
+        // The step is taken whole, so its first batch can move the mark.
+        batches.push(InputBatch::of(origin, records, std::mem::take(&mut marks)));
+    }
+    batches
+}
+
 impl Reader for Snapshots {
     fn next(&mut self, wait: Duration) -> Result<Next> {
         if let Some(load) = self.loading.take() {
-            self.gather(load, wait)?;
+            contain(|| self.gather(load, wait))??;
             return Ok(Next::Pending);
         }
-        match self.ready.pop_front() {
+        match contain(|| self.ready.next())? {
             Some(batch) => Ok(Next::Batch(batch)),
             None if !self.follow => Ok(Next::End),
             // The step ends only with this.

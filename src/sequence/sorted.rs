@@ -149,7 +149,7 @@ impl Sorted {
             };
             main_mark(Position { given: position.given + more as u64, ..position.clone() }.to_text())
         });
-        Next::Batch(InputBatch { origin, parts: vec![Arc::new(records)], position })
+        Next::Batch(InputBatch::new(origin, vec![Arc::new(records)], position))
     }
 
     /// A batch with no records, which moves the marks past the sort.

@@ -91,16 +91,14 @@ impl Writer {
         let records = self.sequencer.records();
         // A checkpoint can be taken only where a round ends with a commit.
         let awaits_checkpoint = self.journal.as_ref().is_some_and(Journal::is_checkpoint_due);
-        let filled = merge.fill(&mut self.sequencer, one_commit || awaits_checkpoint);
-        if let Some(journal) = &mut self.journal {
-            for (input, position) in merge.positions() {
-                journal.mark(input, position);
-            }
+        let mut filled = merge.fill(&mut self.sequencer, one_commit || awaits_checkpoint);
+        self.note_positions(merge);
+        if matches!(filled, Ok(Filled::LargeStep)) && room.is_ok() {
+            filled = self.take_large_step(merge).map(|()| Filled::Full);
         }
-        self.pipeline.progress().set_unread_bytes(merge.unread_bytes());
 
         let filled = filled?;
-        if self.sequencer.records() > records {
+        if self.sequencer.records() > records || filled == Filled::LargeStep {
             room?;
         }
         self.quiet.is_behind = matches!(filled, Filled::Full | Filled::Pending);
@@ -108,6 +106,35 @@ impl Writer {
             self.submit()?;
         }
         Ok(filled)
+    }
+
+    fn note_positions(&mut self, merge: &mut Merge) {
+        if let Some(journal) = &mut self.journal {
+            for (input, position) in merge.positions() {
+                journal.mark(input, position);
+            }
+        }
+        self.pipeline.progress().set_unread_bytes(merge.unread_bytes());
+    }
+
+    /// Takes it in portions, where no view can tell. They are in one commit, and count in the log only with the last.
+    fn take_large_step(&mut self, merge: &mut Merge) -> Result<()> {
+        let Some((sources, refusal)) = merge.large_step() else { return Ok(()) };
+        if let Some(relation) = self.views.first_to_see_steps(sources) {
+            let hint = format!("raise --memory-limit: {} must take a transaction all at once", relation.name);
+            return Err(refusal.with_hint(hint));
+        }
+        self.submit()?;
+        self.sequencer.begin_dividing();
+        loop {
+            // Nothing may be committed after only some of the portions.
+            merge.fill_portions(&mut self.sequencer).map_err(|error| self.fail(error))?;
+            if !self.sequencer.is_dividing() {
+                self.note_positions(merge);
+                return Ok(());
+            }
+            self.submit_round().map_err(|error| self.fail(error))?;
+        }
     }
 
     /// Takes a step, and gives the number of its commit. `overlay` has the tables after it, if they were worked out.
@@ -268,7 +295,8 @@ impl Writer {
         }
         self.stretch.review(&round.feeds);
         self.sequencer.stretch_rounds(self.stretch.factor());
-        let receipt = self.journal.as_mut().map(|journal| journal.append(round.clone(), self.sequencer.resumption()));
+        let append = if self.sequencer.is_dividing() { Journal::append_continued } else { Journal::append };
+        let receipt = self.journal.as_mut().map(|journal| append(journal, round.clone(), self.sequencer.resumption()));
         self.pipeline.send(round, Purpose::New(receipt))?;
         self.checkpoint_if_due()
     }

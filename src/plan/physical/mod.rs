@@ -101,6 +101,19 @@ impl PhysicalPlan {
         })
     }
 
+    /// Whether a commit's result could change if one of its steps were cut in two.
+    pub(crate) fn sees_steps(&self) -> bool {
+        use OperatorKind as Kind;
+        self.operators.iter().any(|operator| match &operator.kind {
+            Kind::Records { .. } | Kind::Sift { .. } | Kind::Upsert { .. } | Kind::CountCopies { .. } => false,
+            Kind::Read { .. } | Kind::Project { .. } | Kind::Filter { .. } | Kind::Explode { .. } => false,
+            Kind::Union | Kind::Collect | Kind::History => false,
+            Kind::Unique { .. } => true,
+            Kind::Aggregate(aggregate) if aggregate.machine != AggregateMachine::Groups => true,
+            _ => operator.by_step,
+        })
+    }
+
     /// The plan of the table that this is the changelog of, if it is one.
     pub(crate) fn logged_table(&self) -> Option<Self> {
         let changelog =

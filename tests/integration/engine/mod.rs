@@ -14,6 +14,7 @@ mod following;
 mod format1;
 mod fuzz;
 mod indexes;
+mod large_steps;
 mod ordering;
 mod outputs;
 mod restarts;

@@ -1,5 +1,7 @@
 //! The numbers of integer keys that have each been greater than the last, such as generated ids.
 
+use std::hint::select_unpredictable;
+
 use super::dense::integers;
 use super::numbers::NONE;
 use super::row_store::RowStore;
@@ -55,24 +57,30 @@ impl Rising {
     pub(super) fn number(&mut self, keys: &Batch, adds: impl Fn(usize) -> bool) -> Option<(Vec<u32>, Vec<u32>)> {
         let values = integers(keys)?;
         let nulls = keys.column(0).nulls();
-        let least = self.least;
-        self.groups
-            .prefetch(values.iter().filter_map(|key| u32::try_from(key.checked_sub(least)? as u64 / GROUP).ok()));
+        let mut places: Vec<u64> = values.iter().map(|&key| self.place(key)).collect();
+        places.iter_mut().zip(nulls).filter(|(_, is_null)| **is_null).for_each(|(place, _)| *place = u64::MAX);
 
-        let most_keys = self.len as usize + values.len();
-        let mut numbers = Vec::with_capacity(values.len());
-        let mut added = Vec::with_capacity(values.len());
-        for (row, &key) in values.iter().enumerate() {
-            let place = if nulls.get(row) == Some(&true) { u64::MAX } else { self.place(key) };
-            let mut number = self.find(place);
-            if number == NONE && adds(row) {
-                number = self.push(place, most_keys)?;
-                added.push(row as u32);
-            }
-            numbers.push(number);
+        // Without a branch, since which rows add a key may be hard to predict.
+        let mut added = vec![0; places.len() + 1];
+        let mut count = 0;
+        let mut end = self.end;
+        for (row, place) in places.iter_mut().enumerate() {
+            let is_new = adds(row) & (*place >= end);
+            added[count] = row as u32;
+            count += usize::from(is_new);
+            end = select_unpredictable(is_new, place.saturating_add(1), end);
+            // A row does not see a key that a later one adds.
+            *place = select_unpredictable(*place < end, *place, u64::MAX);
         }
+        added.truncate(count);
+        let most_keys = self.len as usize + places.len();
+        added.iter().try_for_each(|&row| self.push(places[row as usize], most_keys))?;
+
+        self.groups.prefetch(places.iter().filter_map(|place| u32::try_from(place / GROUP).ok()));
+        let numbers: Vec<u32> = places.iter().map(|&place| self.find(place)).collect();
         self.groups.forget_fetched();
-        Some((numbers, added))
+        let is_left_out = (0..).zip(&numbers).fold(false, |any, (row, &number)| any | (adds(row) & (number == NONE)));
+        (!is_left_out).then_some((numbers, added))
     }
 
     /// Past any end for a key that is below the range.
@@ -92,9 +100,9 @@ impl Rising {
         if group & bit == 0 { NONE } else { (group >> GROUP) as u32 + (group & (bit - 1)).count_ones() }
     }
 
-    /// Gives a new key's number, unless it is not the greatest, or is too far on for so many keys.
+    /// `None` if the key is not the greatest, or is too far on for so many keys.
     #[inline(always)]
-    fn push(&mut self, place: u64, most_keys: usize) -> Option<u32> {
+    fn push(&mut self, place: u64, most_keys: usize) -> Option<()> {
         if place < self.end || place / MOST_PLACES_PER_KEY > most_keys as u64 {
             return None;
         }
@@ -107,6 +115,6 @@ impl Rising {
         self.last_group |= 1 << (place % GROUP);
         self.end = place + 1;
         self.len += 1;
-        Some(self.len - 1)
+        Some(())
     }
 }
