@@ -9,6 +9,8 @@ use crate::runtime::Diff;
 use crate::spill::Account;
 use crate::value::{Row, RowWriter};
 
+type Change = (Row, Diff);
+
 /// For each key that the changes leave changed: its last row if it is gone, and after those, the new rows.
 pub(crate) fn upserts(changes: &ChangeList, key: &[usize]) -> ChangeList {
     match changes.account() {
@@ -18,7 +20,7 @@ pub(crate) fn upserts(changes: &ChangeList, key: &[usize]) -> ChangeList {
     }
 }
 
-fn in_memory(mut changes: Vec<(Row, Diff)>, key: &[usize]) -> Vec<(Row, Diff)> {
+fn in_memory(mut changes: Vec<Change>, key: &[usize]) -> Vec<Change> {
     // A push query's changes are those of every step, and may cancel.
     if !changes.is_sorted_by_key(|(row, diff)| (*diff > 0, row)) || has_both_signs(&changes) {
         consolidate(&mut changes);
@@ -34,12 +36,12 @@ fn in_memory(mut changes: Vec<(Row, Diff)>, key: &[usize]) -> Vec<(Row, Diff)> {
     changes
 }
 
-fn by_sign(changes: &[(Row, Diff)]) -> (&[(Row, Diff)], &[(Row, Diff)]) {
+fn by_sign(changes: &[Change]) -> (&[Change], &[Change]) {
     changes.split_at(changes.partition_point(|(_, diff)| *diff < 0))
 }
 
 /// Whether some row both goes and comes, in changes that are sorted by sign and then by row.
-fn has_both_signs(changes: &[(Row, Diff)]) -> bool {
+fn has_both_signs(changes: &[Change]) -> bool {
     let (removed, added) = by_sign(changes);
     let mut added = added.iter().peekable();
     removed.iter().any(|(row, _)| {

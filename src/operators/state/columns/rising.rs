@@ -6,6 +6,7 @@ use super::dense::integers;
 use super::numbers::NONE;
 use super::row_store::RowStore;
 use super::words::Words;
+use crate::operators::state::ROWS_AHEAD;
 use crate::spill::{Account, Pressure};
 use crate::value::Batch;
 
@@ -77,7 +78,13 @@ impl Rising {
         added.iter().try_for_each(|&row| self.push(places[row as usize], most_keys))?;
 
         self.groups.prefetch(places.iter().filter_map(|place| u32::try_from(place / GROUP).ok()));
-        let numbers: Vec<u32> = places.iter().map(|&place| self.find(place)).collect();
+        let number_of = |(row, &place): (usize, &u64)| {
+            if let Some(ahead) = places.get(row + 2 * ROWS_AHEAD) {
+                self.groups.fetch((ahead / GROUP) as usize);
+            }
+            self.find(place)
+        };
+        let numbers: Vec<u32> = places.iter().enumerate().map(number_of).collect();
         self.groups.forget_fetched();
         let is_left_out = (0..).zip(&numbers).fold(false, |any, (row, &number)| any | (adds(row) & (number == NONE)));
         (!is_left_out).then_some((numbers, added))
