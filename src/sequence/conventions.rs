@@ -48,19 +48,7 @@ impl Reader for Keeper {
         })
     }
 
-    fn progress(&self) -> (u64, Option<u64>) {
-        self.reader.progress()
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        self.reader.warnings()
-    }
-
-    fn take_notices(&self) -> Vec<String> {
-        self.reader.take_notices()
-    }
-
-    fn skipped_tombstones(&self) -> u64 {
-        self.reader.skipped_tombstones()
+    fn inner(&self) -> Option<&dyn Reader> {
+        Some(&*self.reader)
     }
 }

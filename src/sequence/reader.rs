@@ -13,24 +13,29 @@ pub(crate) trait Reader: Send {
     /// Blocks for about `wait` at most.
     fn next(&mut self, wait: Duration) -> Result<Next>;
 
+    /// The reader that it wraps, which then answers the rest.
+    fn inner(&self) -> Option<&dyn Reader> {
+        None
+    }
+
     /// The bytes read so far, and how many there are if that is known.
     fn progress(&self) -> (u64, Option<u64>) {
-        (0, None)
+        self.inner().map_or((0, None), Reader::progress)
     }
 
     /// What the user should know once the input is read.
     fn warnings(&self) -> Vec<String> {
-        Vec::new()
+        self.inner().map_or_else(Vec::new, Reader::warnings)
     }
 
     /// What the user should know at once, and has not been given yet.
     fn take_notices(&self) -> Vec<String> {
-        Vec::new()
+        self.inner().map_or_else(Vec::new, Reader::take_notices)
     }
 
     /// How many of a topic's tombstones a stream has passed over.
     fn skipped_tombstones(&self) -> u64 {
-        0
+        self.inner().map_or(0, Reader::skipped_tombstones)
     }
 }
 

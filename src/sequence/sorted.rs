@@ -179,16 +179,8 @@ impl Reader for Sorted {
         }
     }
 
-    fn progress(&self) -> (u64, Option<u64>) {
-        self.reader.progress()
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        self.reader.warnings()
-    }
-
-    fn take_notices(&self) -> Vec<String> {
-        self.reader.take_notices()
+    fn inner(&self) -> Option<&dyn Reader> {
+        Some(&*self.reader)
     }
 }
 
