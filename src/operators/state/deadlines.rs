@@ -6,7 +6,8 @@ use std::iter::repeat_n;
 use std::mem::take;
 
 use super::{Runs, Sortable};
-use crate::operators::consolidate_runs;
+use crate::operators::summed;
+use crate::runtime::Diff;
 use crate::spill::{Account, Debt, Pressure};
 
 /// How many items come back from disk at a time.
@@ -106,13 +107,14 @@ impl<T: Sortable> Deadlines<T> {
         }
     }
 
+    /// It copies nothing, since memory is short.
     pub(crate) fn write_out(&mut self, account: &Account) {
-        let others = take(&mut self.others).into_iter().map(|Reverse(item)| item);
-        let mut items: Vec<_> = take(&mut self.in_order).into_iter().chain(others).map(|item| (item, 1)).collect();
-        consolidate_runs(&mut items);
-        let Some((least, _)) = items.first() else { return };
-        self.least_spilled = self.least_spilled.take().into_iter().chain([least.clone()]).min();
-        self.spilled.add(items.into_iter(), account);
+        let Some(least) = self.first_in_memory().cloned() else { return };
+        self.least_spilled = self.least_spilled.take().into_iter().chain([least]).min();
+        let mut others = take(&mut self.others).into_vec();
+        others.sort_unstable();
+        let others = others.into_iter().rev().map(|Reverse(item)| item);
+        self.spilled.add(summed(counted(take(&mut self.in_order).into_iter()), counted(others)), account);
         self.owned_bytes = 0;
     }
 
@@ -123,6 +125,16 @@ impl<T: Sortable> Deadlines<T> {
         self.spilled.remove_while(|item| self.least_spilled.as_ref().is_none_or(|least| item < least));
         first.into_iter().flat_map(|(item, copies)| repeat_n(item, copies as usize)).for_each(|item| self.hold(item));
     }
+}
+
+/// Each of some sorted items once, with its copies.
+fn counted<T: Eq>(sorted: impl Iterator<Item = T>) -> impl Iterator<Item = (T, Diff)> {
+    let mut sorted = sorted.peekable();
+    std::iter::from_fn(move || {
+        let item = sorted.next()?;
+        let more = std::iter::from_fn(|| sorted.next_if_eq(&item)).count();
+        Some((item, 1 + more as Diff))
+    })
 }
 
 #[cfg(test)]
