@@ -86,14 +86,16 @@ impl RecordMaker {
         reservation: &mut Reservation,
     ) -> Result<Written> {
         let mut all = Vec::with_capacity(rows.size_hint().0.min(RESERVED_AT_ONCE));
-        let cost_of = |rows: &[WrittenRow]| rows.iter().map(WrittenRow::cost).sum();
+        let mut unreserved = 0;
         for row in rows {
-            all.push(row?);
+            let row = row?;
+            unreserved += row.cost();
+            all.push(row);
             if all.len() % RESERVED_AT_ONCE == 0 {
-                reservation.grow(cost_of(&all[all.len() - RESERVED_AT_ONCE..]))?;
+                reservation.grow(std::mem::take(&mut unreserved))?;
             }
         }
-        reservation.grow(cost_of(all.as_chunks::<RESERVED_AT_ONCE>().1))?;
+        reservation.grow(unreserved)?;
         self.written(all)
     }
 

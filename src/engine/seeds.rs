@@ -36,7 +36,9 @@ impl Seeds {
             }
             let mut part = Vec::new();
             let mut bytes = 0;
-            while let Some(feed) = feeds.next_if(|_| bytes < PART_BYTES) {
+            while bytes < PART_BYTES
+                && let Some(feed) = feeds.next()
+            {
                 bytes += feed.bytes();
                 part.push(feed);
             }

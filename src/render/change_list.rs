@@ -40,7 +40,11 @@ impl<T: Clone + Default + Portable> ChangeList<T> {
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.spilled.iter().map(|(_, len)| len).sum::<usize>() + self.rest.len()
+        self.spilled_len() + self.rest.len()
+    }
+
+    fn spilled_len(&self) -> usize {
+        self.spilled.iter().map(|(_, len)| len).sum()
     }
 
     /// In memory and on disk. It takes a pass over those in memory.
@@ -76,12 +80,12 @@ impl<T: Clone + Default + Portable> ChangeList<T> {
     }
 
     pub(crate) fn truncate(&mut self, len: usize) {
-        while self.len() - self.rest.len() > len
+        while self.spilled_len() > len
             && let Some(last) = self.spilled.pop()
         {
-            self.rest = if self.len() - self.rest.len() < len { read(&last) } else { Vec::new() };
+            self.rest = if self.spilled_len() < len { read(&last) } else { Vec::new() };
         }
-        self.rest.truncate(len - (self.len() - self.rest.len()));
+        self.rest.truncate(len - self.spilled_len());
         self.counted_len = 0;
         self.counted_bytes = 0;
     }
@@ -124,11 +128,11 @@ impl<T: Clone + Default + Portable> ChangeList<T> {
     }
 
     #[inline]
-    pub(crate) fn extend(&mut self, changes: impl Iterator<Item = (T, Diff)>) {
+    pub(super) fn extend(&mut self, changes: impl Iterator<Item = (T, Diff)>) {
         self.rest.extend(changes);
     }
 
-    pub(crate) fn spill_if_large(&mut self, account: &Account) {
+    pub(super) fn spill_if_large(&mut self, account: &Account) {
         self.counted_bytes += bytes_of(&self.rest[self.counted_len..]);
         self.counted_len = self.rest.len();
         // A vector may have as much room again to spare.

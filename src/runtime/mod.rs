@@ -15,7 +15,7 @@ pub(crate) use clock::Clock;
 pub use cluster::Cluster;
 pub(crate) use problem::net_problems;
 pub use problem::{Problem, ProblemKind};
-pub(crate) use records::{NO_TIME, Records, Rejected, TOMBSTONE, TRUNCATE, gather};
+pub(crate) use records::{NO_TIME, Records, Rejected, TOMBSTONE, TRUNCATE, gather, is_removal};
 pub(crate) use round::{Diff, Lull, Round, SourceId, Step, StreamTime, Tick};
 pub(crate) use worker::{Program, STACK_BYTES, abort, contain, panic_error};
 pub(crate) use workers::{MAX_WORKERS, Replies, Workers, check_worker_count, follow, lead, start};

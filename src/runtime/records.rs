@@ -11,6 +11,12 @@ pub(crate) const TOMBSTONE: Diff = 0;
 /// Among a table's diffs, a record that deletes every row. Its columns are NULL.
 pub(crate) const TRUNCATE: Diff = Diff::MIN;
 
+/// Whether a table's record goes before the others of its step.
+#[inline]
+pub(crate) fn is_removal(diff: Diff) -> bool {
+    diff < 0 && diff != TRUNCATE
+}
+
 /// Among event times, that of a record which has none.
 pub(crate) const NO_TIME: i64 = i64::MIN;
 

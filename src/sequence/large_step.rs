@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{InputBatch, Portion};
 use crate::connect::Marks;
-use crate::runtime::{Diff, Records, TRUNCATE};
+use crate::runtime::{Records, is_removal};
 use crate::spill::{Account, Block, Memory, Reservation, decode, encode};
 use crate::{Error, Result};
 
@@ -41,9 +41,8 @@ impl LargeStep {
     pub(super) fn add(&mut self, origin: &Arc<str>, mut records: Records) {
         let stored = |records: Records| (origin.clone(), Block::write(&self.account, &encode(&records)));
         self.rejected.extend(records.take_rejected().map(stored));
-        let is_removal = |diff: &Diff| *diff < 0 && *diff != TRUNCATE;
-        let (removals, others): (Vec<u32>, Vec<u32>) =
-            (0..records.batch.len() as u32).partition(|&row| records.diffs.get(row as usize).is_some_and(is_removal));
+        let goes_first = |&row: &u32| records.diffs.get(row as usize).copied().is_some_and(is_removal);
+        let (removals, others): (Vec<u32>, Vec<u32>) = (0..records.batch.len() as u32).partition(goes_first);
         for (rows, list) in [(removals, &mut self.removals), (others, &mut self.others)] {
             if !rows.is_empty() {
                 list.push(stored(Records { transactions: vec![Some(0); rows.len()], ..records.take(&rows) }));

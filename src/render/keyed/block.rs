@@ -8,7 +8,7 @@ use crate::render::chunk::{Chunk, rows_where};
 use crate::render::exchange::Dealer;
 use crate::render::records::unchanged_of;
 use crate::render::saved::StoredRow;
-use crate::runtime::{Diff, TOMBSTONE, TRUNCATE, gather};
+use crate::runtime::{TOMBSTONE, TRUNCATE, gather, is_removal};
 use crate::value::{Batch, DataType, Row, RowReader, Value};
 
 /// Some records for one worker, in order.
@@ -53,7 +53,6 @@ impl Block {
 
     /// One block in which each step's records with negative diffs come before its others, if any has such a diff.
     pub(super) fn with_removals_first(blocks: Vec<Self>) -> Vec<Self> {
-        let is_removal = |diff: Diff| diff < 0 && diff != TRUNCATE;
         if !blocks.iter().flat_map(|block| block.records.diffs.iter()).any(|&diff| is_removal(diff)) {
             return blocks;
         }

@@ -22,10 +22,7 @@ impl Dense {
         let mut least = i64::MAX;
         let mut most = i64::MIN;
         for page in keys.pages() {
-            let values = integers(&page)?;
-            if page.column(0).nulls().contains(&true) {
-                return None;
-            }
+            let values = integers_without_nulls(&page)?;
             least = values.iter().copied().fold(least, i64::min);
             most = values.iter().copied().fold(most, i64::max);
         }
@@ -118,4 +115,9 @@ impl Dense {
 pub(super) fn integers(keys: &Batch) -> Option<&[i64]> {
     let [column] = keys.columns() else { return None };
     if let Values::Int(values) = column.values() { Some(values) } else { None }
+}
+
+pub(super) fn integers_without_nulls(keys: &Batch) -> Option<&[i64]> {
+    let values = integers(keys)?;
+    if keys.column(0).nulls().contains(&true) { None } else { Some(values) }
 }

@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::dense::integers;
+use super::dense::{integers, integers_without_nulls};
 use super::numbers::NONE;
 use super::row_store::RowStore;
 use super::words::Words;
@@ -32,7 +32,7 @@ impl Rising {
     pub(super) fn of(keys: &RowStore, account: &Account) -> Option<Self> {
         let mut rising: Option<Self> = None;
         for page in keys.pages() {
-            let values = integers(&page).filter(|_| !page.column(0).has_nulls())?;
+            let values = integers_without_nulls(&page)?;
             let rising = rising.get_or_insert_with(|| Self::starting_at(values[0]));
             for &key in values {
                 rising.push(rising.place(key), keys.len())?;
