@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # A throwaway PostgreSQL server on loopback, for tests and benchmarks. It demands TLS and a password.
 #
-#   scripts/postgres.sh start | stop | crash (and come back) | url | ca
+#   scripts/postgres.sh start | stop | crash (and come back) | backup | restore (that, on a new timeline) | url | ca
 set -euo pipefail
 
 scripts=$(cd "$(dirname "$0")" && pwd)
@@ -32,6 +32,9 @@ create() {
 listen_addresses = '127.0.0.1'
 port = $port
 unix_socket_directories = ''
+wal_level = logical
+max_replication_slots = 40
+max_wal_senders = 40
 ssl = on
 ssl_cert_file = '$dir/server.crt'
 ssl_key_file = '$dir/server.key'
@@ -43,11 +46,28 @@ stop() {
     rm -rf "$dir"
 }
 
+backup() {
+    control stop --mode fast
+    cp -a "$dir/data" "$dir/backup"
+    control start
+}
+
+restore() {
+    control stop --mode immediate
+    rm -rf "$dir/data"
+    mv "$dir/backup" "$dir/data"
+    as_owner touch "$dir/data/standby.signal"
+    control start
+    as_owner pg_ctl --pgdata "$dir/data" --wait --silent promote
+}
+
 case ${1:-} in
     start) stop; create; control start ;;
     stop) stop ;;
     crash) control restart --mode immediate ;;
+    backup) backup ;;
+    restore) restore ;;
     url) echo "postgres://millpond:$password@localhost:$port/postgres" ;;
     ca) echo "$dir/ca.crt" ;;
-    *) echo "usage: $0 start | stop | crash | url | ca" >&2 && exit 2 ;;
+    *) echo "usage: $0 start | stop | crash | backup | restore | url | ca" >&2 && exit 2 ;;
 esac

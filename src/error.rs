@@ -59,6 +59,8 @@ pub enum ErrorKind {
     Cancelled,
     /// A worker panicked or was lost. The engine is unusable afterwards.
     Worker,
+    /// A session or a transaction that may only read has tried to write.
+    ReadOnly,
 }
 
 /// A failure, with where it happened and what would cure it, when those are known.

@@ -40,16 +40,18 @@ mod wording;
 
 #[cfg(feature = "kafka")]
 pub use connect::Kafka;
-pub use connect::{Fetched, Sink, SinkCommit, SinkView, Source, SourceRecord, Upsert};
+pub use connect::{Fetched, Sink, SinkCommit, SinkView, Source, SourceRecord, SourceTransaction, Upsert};
 pub use engine::{
-    Commit, CopyOptions, Engine, EngineBuilder, Latency, OperatorStats, Outcome, Signature, Statement, Stats,
+    Commit, CopyOptions, Engine, EngineBuilder, Lag, Latency, OperatorStats, Outcome, Signature, Statement, Stats,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Functions, InvertibleAggregate};
 pub use format::Format;
+#[cfg(feature = "postgres")]
+pub use replay::detach;
 pub use replay::{Compaction, Difference, Event, OnError, Replay, Report, Running};
 pub use runtime::{Cluster, Problem, ProblemKind};
-pub use sql::ConnectionCommand;
+pub use sql::{ConnectionCommand, Movement};
 pub use store::{Changes, Prepared, Reader, RelationInfo, Rows, Snapshot, Subscription, TextOptions};
 pub use value::{DataType, Decimal, Dialect, Field, Interval, Value};
 

@@ -45,6 +45,18 @@ pub(crate) fn quote_text(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
+/// The words that no SQL takes for names.
+const RESERVED: &str = "all and any array as asc case cast check column constraint create default desc distinct else end \
+    except false fetch for from full group having in inner intersect into is join left like limit not null offset on or \
+    order outer primary right select table then to true union unique user using when where window with";
+
+/// A name as SQL, in quotes unless it is a plain word in small letters.
+pub(crate) fn quote_name_if_needed(name: &str) -> String {
+    let is_plain = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit() || character == '_';
+    let is_word = name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_plain);
+    if is_word && !RESERVED.split(' ').any(|word| word == name) { name.to_owned() } else { quote_name(name) }
+}
+
 /// A name as SQL that stands for it, whatever it holds.
 pub(crate) fn quote_name(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))

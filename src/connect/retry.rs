@@ -18,13 +18,19 @@ pub(super) type Attempt<T> = Result<T, Failure>;
 /// An error, and whether trying again could cure it.
 #[derive(Debug)]
 pub(super) struct Failure {
-    error: Error,
-    is_transient: bool,
+    pub(super) error: Error,
+    pub(super) is_transient: bool,
 }
 
 impl Failure {
     pub(super) fn new(error: Error, is_transient: bool) -> Self {
         Self { error, is_transient }
+    }
+
+    /// Puts what it was a failure of in front of the message.
+    #[cfg(feature = "postgres")]
+    pub(super) fn of(self, what: impl std::fmt::Display) -> Self {
+        Self { error: self.error.of(what), ..self }
     }
 
     /// The error, unless it is transient and has been failing for less than `patience`.
@@ -35,7 +41,12 @@ impl Failure {
         if failing_for < patience {
             return Ok(());
         }
-        Err(Error::new(self.error.kind(), format!("{} (gave up after {} s)", self.error.message(), patience.as_secs())))
+        let error =
+            Error::new(self.error.kind(), format!("{} (gave up after {} s)", self.error.message(), patience.as_secs()));
+        Err(match self.error.hint() {
+            Some(hint) => error.with_hint(hint),
+            None => error,
+        })
     }
 }
 
@@ -45,10 +56,27 @@ impl From<Error> for Failure {
     }
 }
 
-/// Repeats `attempt`, with doubling pauses, until it succeeds, fails for good, or has been failing for `patience`.
+/// The pauses between tries, which double.
+pub(super) struct Backoff(Duration);
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self(FIRST_PAUSE)
+    }
+}
+
+impl Backoff {
+    pub(super) fn next_pause(&mut self) -> Duration {
+        let pause = self.0;
+        self.0 = LONGEST_PAUSE.min(pause * 2);
+        pause
+    }
+}
+
+/// Repeats `attempt` until it succeeds, fails for good, or has been failing for `patience`.
 pub(super) fn retry<T>(patience: Duration, mut attempt: impl FnMut() -> Attempt<T>) -> Result<T> {
     let mut failing_since = None;
-    let mut pause = FIRST_PAUSE;
+    let mut backoff = Backoff::default();
     loop {
         match attempt() {
             Ok(value) => return Ok(value),
@@ -57,8 +85,7 @@ pub(super) fn retry<T>(patience: Duration, mut attempt: impl FnMut() -> Attempt<
                 failure.tolerate(first_failure.elapsed(), patience)?;
             }
         }
-        thread::sleep(pause);
-        pause = LONGEST_PAUSE.min(pause * 2);
+        thread::sleep(backoff.next_pause());
     }
 }
 

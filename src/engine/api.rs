@@ -17,7 +17,9 @@ use crate::runtime::Problem;
 use crate::sequence::Written;
 use crate::spill::Reservation;
 use crate::sql::{Entry, Parsed};
-use crate::store::{Reader, RelationInfo, Rows, Subscription, listed_parameters, own_types, to_parameters};
+use crate::store::{
+    Reader, RelationInfo, Rows, Subscription, evaluate_constant, listed_parameters, own_types, to_parameters,
+};
 use crate::value::{DataType, Dialect, Field, Value, to_values};
 use crate::{Error, ErrorKind, Result};
 
@@ -49,7 +51,7 @@ const MAX_BINDINGS: usize = 100;
 /// assert_eq!(rows.deserialize::<(i64,)>()?, [(300,)]);
 /// # Ok::<(), millpond::Error>(())
 /// ```
-pub struct Engine(Session);
+pub struct Engine(pub(super) Session);
 
 /// A commit that has become visible.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -254,7 +256,7 @@ impl Engine {
 
     /// A handle for reading from any thread, which never waits for a writer.
     pub fn reader(&self) -> Reader {
-        self.0.shared.store.reader(&self.0.guard, self.0.dialect)
+        self.0.shared.store.reader(&self.0.guard, self.0.speaker())
     }
 
     /// The streams and tables, in order of declaration.
@@ -297,62 +299,17 @@ impl Engine {
     }
 }
 
-/// What the server needs to keep PostgreSQL's rules.
-#[cfg(feature = "server")]
-impl Engine {
-    pub(crate) fn begin(&mut self, read_only: bool, repeatable_read: bool) {
-        self.0.begin(read_only, repeatable_read);
-    }
-
-    /// Begins a transaction for one statement that adds rows in pieces, and that nothing can conflict with.
-    pub(crate) fn begin_loading(&mut self) {
-        self.0.begin(false, false);
-        if let Some(transaction) = &mut self.0.transaction {
-            transaction.is_unchecked = true;
-        }
-    }
-
-    pub(crate) fn has_uncommitted_effects(&self) -> bool {
-        self.0.transaction.as_ref().is_some_and(|transaction| transaction.has_effects())
-    }
-
-    /// Those of the commits that this session has written to since it last asked.
-    pub(crate) fn take_problems(&mut self) -> Vec<Problem> {
-        self.0.take_problems()
-    }
-
-    /// Gives what the user should know of its definitions.
-    pub(crate) fn commit_transaction(&mut self) -> Result<Vec<String>> {
-        self.0.commit_transaction(None)
-    }
-
-    /// Answers a pull query through the cache of plans. `None` for any statement that a snapshot cannot answer.
-    pub(crate) fn query_typed(&mut self, sql: &str, declared: &[DataType], values: &[Value]) -> Result<Option<Rows>> {
-        let tables = self.0.tables(&[])?;
-        let Ok(prepared) = tables.prepare_typed(sql, declared) else { return Ok(None) };
-        self.0.read(Read::Prepared(prepared, values.to_vec()), tables).map(Some)
-    }
-
-    /// Whether a statement would miss something that the open transaction has done, until that has committed.
-    pub(crate) fn needs_commit(&mut self, statement: &Statement, declared: &[DataType]) -> bool {
-        // Most statements of a long request read nothing, and need not be bound twice.
-        let may_read = || {
-            statement.is_read() || ["UPDATE", "DELETE"].contains(&statement.command()) || statement.0.mentions("SELECT")
-        };
-        if !self.has_uncommitted_effects() || !may_read() {
-            return false;
-        }
-        let Ok(bound) = self.0.bind(&statement.0, declared) else { return false };
-        bound.statement.is_of_workers() || self.0.would_be_stale(&bound.statement.tables_read())
-    }
-}
-
 fn run_in(session: &mut Session, parsed: &Parsed, parameters: &[Value]) -> Result<Outcome> {
     let mut bound = session.bind(parsed, &[])?;
     if let Some(types) = own_types(parameters, &bound.parameters) {
         bound = session.bind(parsed, &types)?;
     }
     let parameters = to_parameters(parameters, &bound.parameters)?;
+    for [name, value, is_local] in &bound.setting_changes {
+        let evaluate = |expr| evaluate_constant(expr, &parameters, session.catalog().functions());
+        let change = [evaluate(name)?, evaluate(value)?, evaluate(is_local)?];
+        session.setting_changes.push(change);
+    }
     session.execute(parsed, bound.statement, parameters, None)
 }
 

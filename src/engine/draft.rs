@@ -67,7 +67,7 @@ impl Draft {
         let behind = catalog.upstream(known).into_iter().filter_map(|id| catalog.by_id(id));
         let is_affected = |entry: &Entry| !self.changed.is_disjoint(&catalog.upstream(vec![entry.relation.id]));
         behind.filter(|entry| !entry.relation.is_stream()).find(|entry| match entry.is_source() {
-            true => self.is_new(entry) && entry.properties.text("PATH").is_some(),
+            true => self.is_new(entry) && (entry.properties.text("PATH").is_some() || entry.postgres_table().is_some()),
             false => !self.inlined.contains(&entry.relation.id) && is_affected(entry),
         })
     }

@@ -99,6 +99,11 @@ impl Driver {
         feeder.feed(&*self.0.shared, until, should_stop)
     }
 
+    /// Tells the inputs that want to know how far they are durable, unless a commit is open.
+    pub(crate) fn acknowledge(&mut self, feeder: &mut Feeder) -> Result<()> {
+        feeder.acknowledge(&mut *self.0.shared.writer()?)
+    }
+
     /// Carries out a statement. If that makes a step, the `bookmark` is durable exactly if the step is.
     pub(crate) fn execute(&mut self, parsed: &Parsed, statement: Statement, bookmark: Option<Mark>) -> Result<Outcome> {
         self.0.execute(parsed, statement, Vec::new(), bookmark)

@@ -29,6 +29,7 @@ pub(crate) struct Feeder {
     stopping_since: Option<Instant>,
     last_round: Instant,
     last_flush: Instant,
+    last_acknowledgement: Instant,
 }
 
 /// How far to read.
@@ -82,6 +83,7 @@ impl Feeder {
             stopping_since: None,
             last_round: now,
             last_flush: now,
+            last_acknowledgement: now,
         }
     }
 
@@ -121,13 +123,27 @@ impl Feeder {
             Filled::Ended => return Ok(Next::End(Fed::All)),
             Filled::CaughtUp if until == Until::CaughtUp => return Ok(Next::End(Fed::All)),
             _ if time_to_commit == Some(Duration::ZERO) => writer.end_commit()?,
+            Filled::CaughtUp if time_to_commit.is_some() && self.merge.commits_at_once() => writer.end_commit()?,
             _ => self.send_what_is_due(writer, &filled, now)?,
+        }
+        if now - self.last_acknowledgement >= FLUSH_INTERVAL {
+            self.acknowledge(writer)?;
         }
 
         if filled == Filled::Full {
             return Ok(Next::Turn);
         }
         Ok(Next::Wait(time_to_commit.map_or(INPUT_WAIT, |left| left.min(INPUT_WAIT))))
+    }
+
+    /// Tells the logs among the inputs how far they are durable. An open commit could still be rolled back.
+    pub(super) fn acknowledge(&mut self, writer: &mut Writer) -> Result<()> {
+        if !self.merge.awaits_acknowledgement() || writer.sequencer().has_open_steps() {
+            return Ok(());
+        }
+        self.last_acknowledgement = Instant::now();
+        writer.flush()?;
+        self.merge.acknowledge()
     }
 
     /// A replay finishes the commit in hand first, so that its commits are those of an unbroken run. Following has no

@@ -7,6 +7,7 @@ use crossbeam_channel::{Sender, bounded};
 use super::roster::Redefinition;
 use super::stats::OperatorStats;
 use crate::durable::Receipt;
+use crate::plan::RelationId;
 use crate::render::{Feed, OperatorDelta};
 use crate::runtime::{Problem, Step};
 use crate::{Error, ErrorKind, Result};
@@ -22,6 +23,8 @@ pub(super) struct SentRound {
     pub(super) sent_at: Instant,
     /// They become visible with the next commit.
     pub(super) redefinitions: Vec<Redefinition>,
+    /// The sources that can be fed no longer.
+    pub(super) failures: Vec<(RelationId, Error)>,
 }
 
 /// Why a round was sent.

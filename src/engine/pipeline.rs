@@ -8,6 +8,7 @@ use crossbeam_channel::bounded;
 use super::mailbox::{Mailbox, Purpose, SentRound};
 use super::progress::Progress;
 use super::roster::Redefinition;
+use crate::plan::RelationId;
 use crate::render::{Compute, OperatorDelta, Saving};
 use crate::sequence::Sequenced;
 use crate::{Error, ErrorKind, Result};
@@ -19,11 +20,12 @@ pub(super) struct Pipeline {
     rounds_sent: u64,
     /// What the publisher learns with the next round.
     redefinitions: Vec<Redefinition>,
+    failures: Vec<(RelationId, Error)>,
 }
 
 impl Pipeline {
     pub(super) fn new(compute: Compute, publisher: Mailbox, progress: Arc<Progress>) -> Self {
-        Self { compute, publisher, progress, rounds_sent: 0, redefinitions: Vec::new() }
+        Self { compute, publisher, progress, rounds_sent: 0, redefinitions: Vec::new(), failures: Vec::new() }
     }
 
     /// For the commands that come between rounds.
@@ -37,6 +39,10 @@ impl Pipeline {
 
     pub(super) fn redefine(&mut self, redefinition: Redefinition) {
         self.redefinitions.push(redefinition);
+    }
+
+    pub(super) fn fail(&mut self, causes: Vec<(RelationId, Error)>) {
+        self.failures.extend(causes);
     }
 
     /// It blocks only while too many rounds are in flight.
@@ -56,6 +62,7 @@ impl Pipeline {
             feeds: timed,
             sent_at: Instant::now(),
             redefinitions,
+            failures: std::mem::take(&mut self.failures),
         };
 
         self.compute.submit(round, feeds, saves).map_err(|error| self.progress.fail(error))?;

@@ -21,7 +21,7 @@ use super::roster::{Redefinition, Roster, rows_of_predecessor};
 use super::state_limit::{Excess, Holdings, StateLimit};
 use super::stats::OperatorStats;
 use crate::durable::StateQueue;
-use crate::plan::RelationId;
+use crate::plan::{Relation, RelationId};
 use crate::render::{Outcomes, Settled, SettledCommit, location_of};
 use crate::runtime::{Problem, Step, panic_error};
 use crate::sql::{Catalog, Planned};
@@ -115,6 +115,7 @@ impl Publisher {
             Purpose::New(None) | Purpose::Repeat => {}
         }
 
+        settled.failures.extend(sent.failures);
         let causes = self.find_failures(&mut settled);
         let mut failed = self.fail(causes)?;
         self.leave_out_failed(&mut settled);
@@ -303,8 +304,10 @@ impl Publisher {
         if !failed.is_empty() {
             let catalog = &self.roster.catalog;
             // The rows that an output has are kept, for their difference from those of a new definition.
+            // So are a source's, which its next definition starts from.
             let relations = failed.iter().map(|failed| failed.relation.clone());
-            let freed: Vec<_> = relations.filter(|relation| !self.demand.watches(relation)).collect();
+            let is_kept = |relation: &Relation| self.demand.watches(relation) || catalog.are_sources(&[relation.id]);
+            let freed: Vec<_> = relations.filter(|relation| !is_kept(relation)).collect();
             self.store.show_failures(catalog.failures(), &freed);
             self.progress.queries.review(catalog, &BTreeSet::new());
             self.progress.set_failures(catalog.failures().clone());

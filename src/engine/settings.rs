@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::upstream::Upstream;
 use crate::durable::Recovery;
 use crate::expr::Functions;
 use crate::plan::{Planner, Rewrites};
@@ -29,6 +30,7 @@ pub(crate) struct Settings {
     /// The names, in lower case, of relations that may lose their history.
     pub(crate) rebuilt: BTreeSet<String>,
     pub(super) rewrites: Rewrites,
+    pub(crate) upstream: Option<Arc<dyn Upstream>>,
     /// In place of the real one.
     pub(super) disk: Option<Arc<dyn Disk>>,
 }

@@ -20,6 +20,7 @@ use super::settings::Settings;
 use super::state_limit::StateLimit;
 use super::stats::{OperatorStats, Stats};
 use super::ticker::Ticker;
+use super::upstream::Upstream;
 use super::views::Views;
 use super::writer::Writer;
 use crate::durable::Recovery;
@@ -41,6 +42,7 @@ pub(super) struct Shared {
     /// Whether some source's `PATH` may still be unread, so that a query need not take the writer's turn to ask.
     pub(super) has_unread_files: AtomicBool,
     pub(super) is_durable: bool,
+    pub(super) upstream: Option<Arc<dyn Upstream>>,
     pub(super) workers: usize,
     pub(super) max_state: Option<u64>,
     publisher: Mailbox,
@@ -103,6 +105,7 @@ impl Shared {
             progress,
             has_unread_files: true.into(),
             is_durable: recovery.is_some(),
+            upstream: settings.upstream.clone(),
             workers,
             publisher,
             publisher_thread: Some(publisher_thread),
@@ -204,7 +207,8 @@ impl Shared {
 
     pub(super) fn stats(&self) -> Stats {
         let (stateful, stateless_operators) = self.operators().into_iter().partition(|operator| operator.is_stateful);
-        Stats { stateless_operators, ..self.progress.stats(stateful) }
+        let postgres = self.upstream.as_ref().map(|upstream| upstream.lag());
+        Stats { stateless_operators, postgres, ..self.progress.stats(stateful) }
     }
 }
 

@@ -48,7 +48,7 @@ impl Statement {
     /// Whether it changes neither rows nor definitions.
     pub(crate) fn is_read(&self) -> bool {
         match self.command() {
-            "SELECT" | "SHOW" | "DESCRIBE" | "EXPLAIN" | "BEGIN" => true,
+            "SELECT" | "SHOW" | "DESCRIBE" | "EXPLAIN" | "BEGIN" | "WAIT" => true,
             "COPY" => !self.0.canonical().contains(" FROM STDIN"),
             _ => false,
         }
@@ -85,7 +85,7 @@ pub struct Signature {
 }
 
 impl Signature {
-    pub(super) fn of(Bound { statement, parameters }: Bound) -> Self {
+    pub(super) fn of(Bound { statement, parameters, .. }: Bound) -> Self {
         let mut is_stream = None;
         let columns = match &statement {
             sql::Statement::Select(query) => query.columns().to_vec(),
@@ -93,6 +93,7 @@ impl Signature {
                 is_stream = Some(view.relation.is_stream());
                 view.relation.visible_columns().to_vec()
             }
+            sql::Statement::Returning { returning, .. } => returning.columns.clone(),
             sql::Statement::Explain { .. } => plan_columns(),
             _ => Vec::new(),
         };
@@ -144,6 +145,8 @@ pub enum Outcome {
 pub struct CopyOptions {
     /// CSV, and not PostgreSQL's text format.
     pub csv: bool,
+    /// PostgreSQL's binary format, which takes no other option.
+    pub binary: bool,
     /// Whether the first line names the columns.
     pub header: bool,
     /// The separator, if it is not the format's own.
@@ -153,7 +156,7 @@ pub struct CopyOptions {
 }
 
 impl From<sql::CopyOptions> for CopyOptions {
-    fn from(sql::CopyOptions { csv, header, delimiter, null }: sql::CopyOptions) -> Self {
-        Self { csv, header, delimiter, null }
+    fn from(sql::CopyOptions { csv, binary, header, delimiter, null }: sql::CopyOptions) -> Self {
+        Self { csv, binary, header, delimiter, null }
     }
 }

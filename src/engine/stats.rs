@@ -31,6 +31,9 @@ pub struct Stats {
     pub rejected: u64,
     /// Bytes of the inputs that a replay has still to read, where it knows.
     pub unread_bytes: u64,
+    /// How far the sources are behind a PostgreSQL database, if one is followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub postgres: Option<Lag>,
     /// Records that have been sent to the workers, and not yet published.
     pub pending_records: u64,
     /// The time since the start.
@@ -56,6 +59,18 @@ pub struct Stats {
     pub operators: Vec<OperatorStats>,
     /// Those that hold none, such as filters and projections.
     pub stateless_operators: Vec<OperatorStats>,
+}
+
+/// How far sources are behind the database that they follow. The end of its log is looked up once a second.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Lag {
+    /// Bytes of its log that have not been taken in.
+    pub bytes: u64,
+    /// For how long they have been behind, or without a connection.
+    pub seconds: f64,
+    /// False while a lost connection is being tried again.
+    pub is_connected: bool,
 }
 
 /// Percentiles, in milliseconds, to within 2%.

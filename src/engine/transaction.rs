@@ -13,7 +13,7 @@ use crate::expr::Ambient;
 use crate::plan::{Relation, RelationId};
 use crate::sequence::Written;
 use crate::spill::Reservation;
-use crate::sql::{Catalog, DdlBatch, Entry, Parsed, Query};
+use crate::sql::{Catalog, DdlBatch, Entry, Parsed, Query, Savepoint};
 use crate::store::{Prepared, Rows, Snapshot};
 use crate::value::{Dialect, Row, Value};
 use crate::{Error, ErrorKind, Result};
@@ -37,9 +37,18 @@ pub(super) struct Transaction {
     pinned: Option<Snapshot>,
     /// That with so many of the actions, if a statement has needed it.
     draft: Option<(Draft, usize)>,
+    savepoints: Vec<Saved>,
+}
+
+/// A transaction as it was at a savepoint.
+struct Saved {
+    name: String,
+    actions: usize,
+    definitions: Option<Definitions>,
 }
 
 /// The DDL of a transaction.
+#[derive(Clone)]
 pub(super) struct Definitions {
     pub(super) batch: DdlBatch,
     /// Each with its dialect and its first id, so that it can be bound again in the same way.
@@ -150,6 +159,37 @@ impl Transaction {
             _ => return Ok(()),
         };
         self.draft().map_or(Ok(()), |draft| check_unique(draft.tables(), &written))
+    }
+
+    pub(super) fn last_write(&self) -> Option<&Written> {
+        if let Action::Write { written, .. } = self.actions.last()? { Some(written) } else { None }
+    }
+
+    /// Gives the number of savepoints that there are afterwards. Where several have the name, the latest is meant.
+    pub(super) fn savepoint(&mut self, action: Savepoint, name: &str) -> Result<usize> {
+        let missing = || Error::new(ErrorKind::Usage, format!("there is no savepoint called {name}"));
+        let found = || self.savepoints.iter().rposition(|saved| saved.name == name).ok_or_else(missing);
+        match action {
+            Savepoint::Make => {
+                let definitions = self.definitions.clone();
+                self.savepoints.push(Saved { name: name.to_owned(), actions: self.actions.len(), definitions });
+            }
+            Savepoint::Release => self.savepoints.truncate(found()?),
+            Savepoint::RollBackTo => self.roll_back_to(found()?),
+        }
+        Ok(self.savepoints.len())
+    }
+
+    fn roll_back_to(&mut self, savepoint: usize) {
+        self.savepoints.truncate(savepoint + 1);
+        let saved = &self.savepoints[savepoint];
+        // What it had read before it changed anything more can still be checked, and may have been acted on.
+        let reads =
+            self.actions[saved.actions..].iter().take_while(|action| matches!(action, Action::Read { .. })).count();
+        self.actions.truncate(saved.actions + reads);
+        self.definitions.clone_from(&saved.definitions);
+        self.draft.take_if(|(_, applied)| *applied > self.actions.len());
+        self.is_aborted = false;
     }
 
     pub(super) fn note_defined(&mut self, catalog: Catalog, created: Vec<Arc<Entry>>) {

@@ -8,7 +8,6 @@ use super::seeds::{Inheritance, Seeds};
 use crate::operators::{Budget, Fuse};
 use crate::plan::{KnownSize, PhysicalPlan, Planner, Relation, RelationId};
 use crate::render::{Compute, Feed, Installation, Watch};
-use crate::runtime::Records;
 use crate::sequence::Merge;
 use crate::sql::{Catalog, CatalogChange, Entry, Planned};
 use crate::store::Store;
@@ -159,9 +158,11 @@ impl Views {
         compute.end(ended)
     }
 
-    /// Stops the work for the views that have failed.
+    /// Stops the work for the views that have failed. A source keeps its rows.
     pub(super) fn reap(&mut self, failures: BTreeMap<RelationId, Error>, compute: &Compute) -> Result<()> {
-        for &id in failures.keys().rev().filter(|id| !self.catalog.failures().contains_key(id)) {
+        let is_running =
+            |id: RelationId| !self.catalog.failures().contains_key(&id) && !self.catalog.are_sources(&[id]);
+        for id in failures.keys().rev().copied().filter(|&id| is_running(id)) {
             compute.remove(id)?;
         }
         self.catalog.set_failures(failures);
@@ -169,7 +170,7 @@ impl Views {
     }
 
     pub(super) fn failed(&self) -> impl Iterator<Item = &Planned> {
-        self.catalog.failures().keys().filter_map(|id| self.installed.get(id))
+        self.catalog.failures().keys().filter_map(|id| self.installed.get(id)).filter(|view| !view.entry.is_source())
     }
 
     /// The rows that new views start from. Those of tables that are new as well reach them through the workers.
@@ -263,8 +264,7 @@ impl Views {
                 && self.untimed.contains(relation)
                 && !records.times.is_empty()
             {
-                let untimed =
-                    Records { batch: records.batch.clone(), diffs: records.diffs.clone(), ..Records::default() };
+                let untimed = records.without_times();
                 *records = Arc::new(untimed);
             }
         }

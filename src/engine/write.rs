@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::conflict::resolve;
 use super::records::RecordMaker;
 use crate::Result;
 use crate::plan::{Plan, Relation, RelationId, duplicate_key};
 use crate::runtime::{Diff, contain};
 use crate::sequence::{Written, WrittenRow};
 use crate::spill::Reservation;
-use crate::sql::Query;
+use crate::sql::{OnConflict, Query};
 use crate::store::Snapshot;
 use crate::value::{DataType, Row, Value};
 
@@ -21,6 +22,7 @@ pub(super) enum Write {
     Query { maker: Arc<RecordMaker>, query: Box<Query>, parameters: Vec<Value> },
     Update { maker: Arc<RecordMaker>, rows: Plan, parameters: Vec<Value> },
     Delete { maker: Arc<RecordMaker>, rows: Plan, parameters: Vec<Value> },
+    Upsert { maker: Arc<RecordMaker>, insert: Box<Write>, conflict: Arc<OnConflict>, parameters: Vec<Value> },
 }
 
 /// The rows that a statement's `WHERE` finds, with their copies, in a fixed order.
@@ -36,6 +38,9 @@ impl Write {
             Self::Rows(_) => None,
             Self::Query { query, .. } => Some(query.plan.relations_read()),
             Self::Update { rows, .. } | Self::Delete { rows, .. } => Some(rows.relations_read()),
+            Self::Upsert { maker, insert, .. } => {
+                Some([insert.reads().unwrap_or_default(), vec![maker.relation.id]].concat())
+            }
         }
     }
 
@@ -58,6 +63,12 @@ impl Write {
                 let matches = Matches::find(tables, rows, parameters, reservation)?;
                 let deletions = matches.iter().map(|(row, copies)| maker.deletion(row, copies));
                 Ok((maker.gathered(deletions, reservation)?, matches.count()))
+            }
+            Self::Upsert { maker, insert, conflict, parameters } => {
+                let (proposed, _) = insert.evaluate(tables, reservation)?;
+                let rows = resolve(proposed.rows, conflict, maker, parameters, tables)?;
+                let count = rows.iter().filter(|row| row.diff > 0).count() as u64;
+                Ok((maker.gathered(rows.into_iter().map(Ok), reservation)?, count))
             }
         }
     }

@@ -26,6 +26,8 @@ mod lines;
 mod options;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
+#[cfg(any(feature = "postgres", feature = "server"))]
+pub(crate) mod postgres;
 mod rows;
 mod schema;
 mod target;

@@ -227,6 +227,16 @@ impl SourceSchema {
         self.slots[column].exact
     }
 
+    #[cfg(feature = "postgres")]
+    pub(crate) fn is_built(&self, column: usize) -> bool {
+        self.slots[column].built
+    }
+
+    #[cfg(feature = "postgres")]
+    pub(crate) fn takes_all_columns(&self) -> bool {
+        self.takes_all_columns
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use super::state::{Plain, SpillMap};
 use super::write::{Write, negative_diffs_first};
 use super::{Data, Division, Emitter, Machine, Moment, Recorder, Save, Size, Updates, add_copies};
-use crate::runtime::{Diff, Step};
+use crate::runtime::{Diff, Step, TOMBSTONE};
 use crate::spill::Pressure;
 
 /// Rows with their copies, which are never zero.
@@ -112,11 +112,12 @@ impl<D: Data, O: Data + Default, F: FnMut(&D, O, Step, Diff, Diff) + 'static> Ma
                 });
                 continue;
             };
+            let diff = if diff == TOMBSTONE { -1 } else { diff };
             let hash = self.counts.0.fetch(&hashes, index);
             let copies = self.counts.0.find(hash, &row).map_or(0, |entry| self.counts.0[entry]);
             if copies.checked_add(diff).is_none_or(|copies| copies < 0) {
                 (self.reject)(&row, origin, step, diff, copies);
-            } else if diff != 0 {
+            } else {
                 self.counts.update(hash, &row, diff);
                 self.recorder.add(|| Write::Row((row.clone(), O::default())), diff);
                 output.emit(row, step, diff);

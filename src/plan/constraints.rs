@@ -48,7 +48,20 @@ pub(crate) struct Rule {
 }
 
 impl Rule {
-    fn columns(&self) -> Vec<usize> {
+    /// One for a `CHECK`, given its name, if it has one, and the text of its condition.
+    pub(crate) fn check(condition: Expr, name: Option<&str>, text: &str) -> Self {
+        let name = name.map_or(String::new(), |name| format!("the constraint {name}, "));
+        Self { condition, breach: Error::new(ErrorKind::Check, format!("the row breaks {name}CHECK ({text})")) }
+    }
+
+    /// The name of such a rule, and its `CHECK (…)`. Only its message has been stored with them.
+    pub(crate) fn as_written(&self) -> (Option<&str>, &str) {
+        let message = self.breach.message();
+        let (start, check) = message.split_at(message.find("CHECK (").unwrap_or(0));
+        (start.strip_prefix("the row breaks the constraint ").and_then(|name| name.strip_suffix(", ")), check)
+    }
+
+    pub(crate) fn columns(&self) -> Vec<usize> {
         let mut columns = Vec::new();
         self.condition.visit(&mut |part| columns.extend(part.as_column()));
         columns

@@ -105,6 +105,14 @@ impl Relation {
         if key.iter().copied().eq(0..key.len()) { &[] } else { key }
     }
 
+    pub(crate) fn visible_types(&self) -> Vec<DataType> {
+        self.visible_columns().iter().map(|field| field.data_type.clone()).collect()
+    }
+
+    pub(crate) fn key_names(&self) -> Vec<String> {
+        self.key.iter().flatten().map(|&column| self.columns[column].name.clone()).collect()
+    }
+
     pub(crate) fn visible_columns(&self) -> &[Field] {
         &self.columns[..self.visible]
     }

@@ -51,7 +51,7 @@ fn writes(chunk: &Chunk, visible: usize, workers: usize) -> Vec<Update<Write<Row
             writes.extend(Write::clear(workers).map(|clear| (clear, step, 0)));
             continue;
         }
-        let origin = if diff < 0 { columns[columns.len() - 1].get(row).as_str().map(Box::from) } else { None };
+        let origin = if diff <= 0 { columns[columns.len() - 1].get(row).as_str().map(Box::from) } else { None };
         writes.push((Write::Row((rows.get(row), origin)), step, diff));
     }
     writes

@@ -28,7 +28,10 @@ impl Action {
     /// Whether it needs the inputs to have been replayed.
     pub(super) fn is_read(&self) -> bool {
         match &self.statement {
-            Statement::Select(_) | Statement::InsertQuery { .. } => !self.statement.tables_read().is_empty(),
+            Statement::Select(_)
+            | Statement::InsertQuery { .. }
+            | Statement::Upsert { .. }
+            | Statement::Returning { .. } => !self.statement.tables_read().is_empty(),
             Statement::Update { .. } | Statement::Delete { .. } | Statement::Assert { .. } => true,
             Statement::Explain { analyze, .. } => *analyze,
             _ => false,
@@ -47,13 +50,7 @@ impl Action {
 
     /// The relation that it writes to.
     pub(super) fn target(&self) -> Option<&Entry> {
-        match &self.statement {
-            Statement::Insert { target, .. }
-            | Statement::InsertQuery { target, .. }
-            | Statement::Update { target, .. }
-            | Statement::Delete { target, .. } => Some(target),
-            _ => None,
-        }
+        self.statement.target().map(Arc::as_ref)
     }
 }
 
@@ -95,6 +92,15 @@ impl Actions {
             Ok(Statement::CopyIn { .. } | Statement::CopyOut { .. }) => {
                 let error = Error::new(ErrorKind::Unsupported, "COPY is for a server's clients");
                 return Err(parsed.locate(error.with_hint("in a script, use --input and --output")));
+            }
+            Ok(Statement::Savepoint(..)) => {
+                return Err(parsed.locate(Error::new(ErrorKind::Unsupported, "a script cannot have savepoints")));
+            }
+            Ok(Statement::Wait(_)) => {
+                let error = Error::new(ErrorKind::Unsupported, "WAIT FOR is for the sessions of a running engine");
+                return Err(
+                    parsed.locate(error.with_hint("a script's queries see all that the database had at its start"))
+                );
             }
             Ok(statement) => statement,
             // Its table may have been altered since.

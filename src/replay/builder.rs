@@ -93,7 +93,25 @@ impl Replay {
 
     /// Feeds a source from a system of your own.
     pub fn source(self, name: &str, source: impl Source + 'static) -> Self {
-        self.supply(name, Supply::Custom(Box::new(source)))
+        self.sources(&[name], source)
+    }
+
+    /// Feeds several sources from one system of your own, whose [transactions](crate::SourceTransaction) may span them.
+    pub fn sources(mut self, names: &[&str], source: impl Source + 'static) -> Self {
+        let number = self.0.supplies.add_custom(Box::new(source));
+        for name in names {
+            self.0.supplies.add(name, Supply::Custom(number));
+        }
+        self
+    }
+
+    /// Feeds each source that has a `POSTGRES_TABLE` from the database at `postgres://…`.
+    ///
+    /// It reads one snapshot of them all. To [follow](Self::follow), or with a state directory, it makes a replication
+    /// slot and a publication there, and goes on from that snapshot with a step for each transaction.
+    #[cfg(feature = "postgres")]
+    pub fn postgres(self, url: &str) -> Self {
+        Self(Options { postgres: Some(url.to_owned()), ..self.0 })
     }
 
     /// Feeds the sources that have no other input from one file of topic records.
@@ -223,7 +241,7 @@ impl Replay {
 
     /// Each view's plan. No input is read, but to infer its columns.
     pub fn explain(&self) -> Result<String> {
-        let script = Script::bind(&self.0, None)?;
+        let script = self.bind()?;
         let later_views = if self.0.engine.state.is_some() { LaterViews::OnRestart } else { LaterViews::Never };
         let demand = Needs::of(&script, &Requests::of(&self.0, &script)?, later_views, false).demand;
         // A source is worth showing only if it leaves rows out.
@@ -242,8 +260,17 @@ impl Replay {
 
     /// The whole dataflow, in Graphviz's language.
     pub fn explain_dot(&self) -> Result<String> {
-        let script = Script::bind(&self.0, None)?;
+        let script = self.bind()?;
         explain_dot(script.relations(), &script.catalog)
+    }
+
+    fn bind(&self) -> Result<Script> {
+        #[cfg(feature = "postgres")]
+        if let Some(url) = &self.0.postgres {
+            let database = crate::connect::postgres::Database::new(url, Default::default())?;
+            return Script::bind(&self.0, Some(&database), None);
+        }
+        Script::bind(&self.0, None, None)
     }
 
     pub(super) fn supply(mut self, source: &str, supply: Supply) -> Self {

@@ -6,6 +6,7 @@ use super::actions::Action;
 use super::output::Requests;
 use super::script::Script;
 use crate::engine::Demand;
+use crate::format::SourceSchema;
 use crate::plan::physical::{Join, JoinMachine, OperatorKind, wanted_rows};
 use crate::plan::{Definition, Relation, RelationId};
 use crate::sequence::Lookup;
@@ -66,6 +67,14 @@ impl Needs {
         };
         Self { demand, decoded, windowed: windowed_sources(script), lookups: lookups(script) }
     }
+
+    /// A source's schema, with only the columns that have to be decoded.
+    pub(super) fn narrowed(&self, source: &Entry, schema: SourceSchema) -> SourceSchema {
+        match self.decoded.get(&source.relation.id) {
+            Some(columns) => schema.reading(columns),
+            None => schema,
+        }
+    }
 }
 
 /// The tables that statements read, and those that views which are new to a state directory start from.
@@ -93,6 +102,7 @@ fn has_whole_records(source: &Entry) -> bool {
         && table.version().is_none()
         && !table.has_unique()
         && source.properties.text("ENVELOPE").is_none()
+        && source.postgres_table().is_none()
 }
 
 fn unwritten(script: &Script) -> BTreeSet<RelationId> {

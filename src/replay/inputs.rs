@@ -11,6 +11,7 @@ use super::script::Script;
 use super::supplies::Supply;
 use crate::connect::Marks;
 use crate::connect::file::DecodePool;
+use crate::engine::no_upstream;
 use crate::format::SourceSchema;
 use crate::plan::RelationId;
 use crate::sequence::{Input, Merge, Opener, source_schema};
@@ -33,16 +34,22 @@ pub(super) fn open_inputs(
 
     let mut inputs = Vec::new();
     let mut from_topics = Vec::new();
+    let systems = options.supplies.take_custom();
+    let mut of_custom = vec![Vec::new(); systems.len()];
     for (source, file) in script.sources().zip(files) {
         let schema = schema_for(source, script, needs)?;
         match (file, supplies.remove(&source.relation.id)) {
+            (None, None) if source.postgres_table().is_some() && options.engine.upstream.is_some() => {}
+            (None, None) if source.postgres_table().is_some() => return Err(no_upstream().at(&source.relation.name)),
+            _ if source.postgres_table().is_some() => {
+                let message = format!("{} has a POSTGRES_TABLE, and so can have no other input", source.relation.name);
+                return Err(Error::new(ErrorKind::Usage, message));
+            }
             (Some(file), _) => {
                 check_event_time(source, &schema, needs)?;
                 inputs.push(opener.file(source, &file, schema)?);
             }
-            (None, Some(Supply::Custom(custom))) => {
-                inputs.push(CustomReader::open(source, &script.catalog, custom, &opener)?)
-            }
+            (None, Some(Supply::Custom(number))) => of_custom[number].push(source),
             (None, Some(Supply::Echo)) => {
                 if let Some(table) = inputs.pop() {
                     inputs.push(echo(table, source));
@@ -50,6 +57,13 @@ pub(super) fn open_inputs(
             }
             (None, _) => from_topics.push((source, schema)),
         }
+    }
+    for (system, sources) in systems.into_iter().zip(of_custom) {
+        inputs.push(CustomReader::open(&sources, &script.catalog, system, &opener)?);
+    }
+    #[cfg(feature = "postgres")]
+    if let Some(database) = &options.database {
+        inputs.push(super::postgres::open_input(database, script, needs, &opener)?);
     }
     inputs.extend(open_topics(options, from_topics, &opener)?);
     Ok(Merge::new(inputs, options.on_error == OnError::Stop))
@@ -108,10 +122,7 @@ fn open_topics(options: &Options, sources: Vec<(&Entry, SourceSchema)>, opener: 
 
 fn schema_for(source: &Entry, script: &Script, needs: &Needs) -> Result<SourceSchema> {
     let schema = source_schema(source, &script.catalog).map_err(|error| error.at(&source.relation.name))?;
-    Ok(match needs.decoded.get(&source.relation.id) {
-        Some(columns) => schema.reading(columns),
-        None => schema,
-    })
+    Ok(needs.narrowed(source, schema))
 }
 
 fn check_event_time(source: &Entry, schema: &SourceSchema, needs: &Needs) -> Result<()> {

@@ -108,9 +108,7 @@ impl Partition {
             let offset = match consumed {
                 Consumed::Some { rows, rejected, .. } => {
                     // A record's line is its offset.
-                    let last_row = records.lines[..rows].last();
-                    let last_rejected = records.rejected[..rejected].last().map(|last| &last.line);
-                    last_row.max(last_rejected).map_or(0, |&offset| offset as i64 + 1)
+                    records.last_line(rows, rejected).map_or(0, |offset| offset as i64 + 1)
                 }
                 Consumed::All => end,
             };

@@ -18,6 +18,8 @@ mod kafka;
 mod options;
 mod output;
 mod paths;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod processor_time;
 mod run;
 mod running;
@@ -30,4 +32,6 @@ pub use builder::Replay;
 pub use changelogs::{Compaction, Difference};
 pub use event::{Event, Report};
 pub use options::OnError;
+#[cfg(feature = "postgres")]
+pub use postgres::detach;
 pub use running::Running;

@@ -9,6 +9,9 @@ use super::event::Observer;
 use super::output::Target;
 use super::supplies::Supplies;
 use crate::connect::file::FileInput;
+#[cfg(feature = "postgres")]
+use crate::connect::postgres::{Database, Mode};
+use crate::durable::Recovery;
 use crate::engine::Settings;
 use crate::sql::Properties;
 use crate::{Error, ErrorKind, Format, Result};
@@ -37,6 +40,12 @@ pub(super) struct Options {
     pub(super) dump: Option<PathBuf>,
     #[cfg(feature = "kafka")]
     pub(super) kafka: Option<crate::Kafka>,
+    /// The URL of the database that feeds each `POSTGRES_TABLE`.
+    #[cfg(feature = "postgres")]
+    pub(super) postgres: Option<String>,
+    /// It is made from that, once the state directory is known.
+    #[cfg(feature = "postgres")]
+    pub(super) database: Option<Arc<Database>>,
     pub(super) format: Option<Format>,
 
     pub(super) targets: Vec<(String, Target)>,
@@ -64,6 +73,19 @@ impl Options {
         }
         if self.close && (self.keep_open || self.follow) {
             return Err(Error::new(ErrorKind::Usage, "the input cannot be both closed and kept open"));
+        }
+        Ok(())
+    }
+
+    /// Gives the engine the database that it is to follow, if there is one. Nothing is contacted yet.
+    #[cfg_attr(not(feature = "postgres"), expect(unused_variables))]
+    pub(super) fn attach_upstream(&mut self, recovery: Option<&Recovery>) -> Result<()> {
+        #[cfg(feature = "postgres")]
+        if let Some(url) = &self.postgres {
+            let state = recovery.map(|recovery| recovery.run().to_owned());
+            let database = Arc::new(Database::new(url, Mode { follow: self.follow, state })?);
+            self.engine.upstream = Some(database.clone());
+            self.database = Some(database);
         }
         Ok(())
     }

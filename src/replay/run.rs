@@ -18,6 +18,7 @@ use super::supervisor::Supervisor;
 use super::warnings::{input_warnings, watch_lookups};
 use crate::durable::{Recovery, STOPPED, marks_at_stop, roll_back};
 use crate::engine::{Driver, Fed, Feeder, Until, lock};
+use crate::plan::RelationId;
 use crate::sequence::Merge;
 use crate::sql::{Entry, Statement};
 use crate::{Engine, Error, ErrorKind, Outcome, Result, Stats};
@@ -57,7 +58,8 @@ impl Run {
     pub(super) fn prepare(mut options: Options) -> Result<Self> {
         options.check()?;
         let recovery = options.engine.recovery()?;
-        let script = Script::bind(&options, recovery.as_ref())?;
+        options.attach_upstream(recovery.as_ref())?;
+        let script = Script::bind(&options, options.engine.upstream.as_deref(), recovery.as_ref())?;
         let requests = Requests::of(&options, &script)?;
         let later_views = match recovery {
             _ if options.is_live => LaterViews::AnyTime,
@@ -84,7 +86,9 @@ impl Run {
         }
         watch_lookups(needs.lookups, &finite_files, &script.catalog, &mut merge);
         if options.follow {
-            needs.demand.followed = merge.inputs().flat_map(|input| &input.sources).map(|source| source.id).collect();
+            // The reader of a database goes along with whatever becomes of its sources.
+            let is_fixed = |id: &RelationId| script.entry(*id).is_some_and(|source| source.postgres_table().is_none());
+            needs.demand.followed = merge.open_sources().into_iter().filter(is_fixed).collect();
         }
         // One that is followed is always somewhat behind.
         let has_new_input = !options.follow && !matches!(merge.progress(), (read, Some(all)) if read == all);
@@ -193,7 +197,8 @@ impl Run {
     /// Makes every step so far visible.
     pub(super) fn commit(&mut self) -> Result<()> {
         self.driver.end_commit()?;
-        self.driver.drain()
+        self.driver.drain()?;
+        self.driver.acknowledge(&mut self.feeder)
     }
 
     /// A session of the engine.
@@ -327,6 +332,7 @@ impl Run {
         if is_whole || self.options.engine.state.is_none() {
             self.driver.end_commit()?;
         }
+        self.driver.acknowledge(&mut self.feeder)?;
         self.driver.shut_down()?;
         if !self.options.is_live {
             self.driver.check_room()?;

@@ -7,10 +7,11 @@ use super::actions::{Action, Actions};
 use super::options::Options;
 use crate::connect::file::infer_columns;
 use crate::durable::Recovery;
-use crate::engine::{Settings, Succession};
-use crate::plan::{KnownSize, RelationId, RelationKind};
+use crate::engine::{Settings, Succession, Upstream, no_upstream};
+use crate::plan::{KnownSize, RelationId};
 use crate::sql::{
-    self, BindOptions, Catalog, CatalogChange, Entry, Planned, Properties, ScriptBinder, Setting, Statement,
+    self, BindOptions, Catalog, CatalogChange, Entry, Inferred, Lacking, Planned, Properties, ScriptBinder, Setting,
+    Statement,
 };
 use crate::value::{Dialect, Field, same_name};
 use crate::{Error, ErrorKind, Result, format};
@@ -34,13 +35,20 @@ pub(super) struct Script {
 }
 
 impl Script {
-    pub(super) fn bind(options: &Options, recovery: Option<&Recovery>) -> Result<Self> {
+    pub(super) fn bind(
+        options: &Options,
+        upstream: Option<&dyn Upstream>,
+        recovery: Option<&Recovery>,
+    ) -> Result<Self> {
         let mut whole = recovery.map(|recovery| recovery.catalog().clone()).unwrap_or_default();
         let origin = options.origin.as_ref().map(|path| path.display().to_string());
         let statements = sql::parse(&options.script, origin.as_deref())?;
         let Settings { functions, rebuilt, .. } = &options.engine;
         let mut binder = ScriptBinder::new(&statements, &whole, functions, rebuilt.clone())?;
-        let infer = |name: &str, _: RelationKind, properties: &Properties| infer(options, name, properties);
+        let infer = |name: &str, lacking: Lacking, properties: &Properties| match properties.postgres_table() {
+            Some(table) => upstream.ok_or_else(no_upstream)?.infer(table, lacking).map(Some),
+            None => Ok(infer(options, name, properties)?.map(Inferred::from)),
+        };
         let mut binding = BindOptions { endless: options.is_endless(), infer: Some(&infer), ..BindOptions::default() };
 
         let mut actions = Actions::new(recovery);

@@ -13,7 +13,8 @@ use crate::value::same_name;
 pub(super) enum Supply {
     Path(PathBuf),
     File(FileInput),
-    Custom(Box<dyn Source>),
+    /// The user's own system that has this number.
+    Custom(usize),
     /// The records of the table before it, as events, whether they add or remove.
     Echo,
 }
@@ -21,6 +22,7 @@ pub(super) enum Supply {
 #[derive(Default)]
 pub(super) struct Supplies {
     given: Vec<(String, Supply)>,
+    custom: Vec<Box<dyn Source>>,
     /// Each path that is read. A pipe must be opened once, for inference and for its records.
     files: RefCell<BTreeMap<PathBuf, FileInput>>,
 }
@@ -28,6 +30,16 @@ pub(super) struct Supplies {
 impl Supplies {
     pub(super) fn add(&mut self, source: &str, supply: Supply) {
         self.given.push((source.to_owned(), supply));
+    }
+
+    /// Gives its number.
+    pub(super) fn add_custom(&mut self, system: Box<dyn Source>) -> usize {
+        self.custom.push(system);
+        self.custom.len() - 1
+    }
+
+    pub(super) fn take_custom(&mut self) -> Vec<Box<dyn Source>> {
+        std::mem::take(&mut self.custom)
     }
 
     /// Notes a file that has been opened already.

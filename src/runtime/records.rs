@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{Diff, Step};
 use crate::value::{Batch, Column};
 
-/// Among a keyed table's diffs, a deletion that keeps its place in its step, where a negative diff goes first.
+/// Among a table's diffs, a deletion of a key or of one copy that keeps its place in its step, where a negative diff
+/// goes first.
 pub(crate) const TOMBSTONE: Diff = 0;
 
 /// Among a table's diffs, a record that deletes every row. Its columns are NULL.
@@ -56,6 +57,23 @@ impl Records {
             lines: gather(&self.lines, rows),
             unchanged: gather(&self.unchanged, rows),
             rejected: Vec::new(),
+        }
+    }
+
+    /// That of the last among so many rows and so many rejected records.
+    pub(crate) fn last_line(&self, rows: usize, rejected: usize) -> Option<u64> {
+        self.lines[..rows].last().copied().max(self.rejected[..rejected].last().map(|last| last.line))
+    }
+
+    /// Only what a keyed table needs of them, if nothing reads their times.
+    pub(crate) fn without_times(&self) -> Self {
+        let lines = if self.unchanged.is_empty() { Vec::new() } else { self.lines.clone() };
+        Self {
+            batch: self.batch.clone(),
+            diffs: self.diffs.clone(),
+            unchanged: self.unchanged.clone(),
+            lines,
+            ..Self::default()
         }
     }
 

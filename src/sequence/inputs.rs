@@ -36,8 +36,9 @@ pub(crate) struct Opener {
 }
 
 impl Opener {
-    pub(crate) fn position(&self, name: &str) -> Option<&str> {
-        self.marks.as_ref()?.get(name).map(String::as_str)
+    /// Where an earlier process has left an input.
+    pub(crate) fn marks_of(&self, input: &str) -> Marks {
+        self.mode(input).marks.unwrap_or_default()
     }
 
     pub(crate) fn file(&self, source: &Entry, file: &FileInput, schema: SourceSchema) -> Result<Input> {

@@ -12,6 +12,7 @@ use crate::connect::Marks;
 use crate::plan::Relation;
 use crate::render::{Feed, Numbering};
 use crate::runtime::{NO_TIME, Problem, ProblemKind, Records, Step};
+use crate::sql::Catalog;
 use crate::value::Value;
 use crate::{Error, Result};
 
@@ -27,6 +28,10 @@ pub(super) struct Lane {
     loaded: VecDeque<Loaded>,
     /// The marks of the batches that have been used up, until they are asked for.
     moved: Marks,
+    /// Whether the last batch has said that its step goes on.
+    has_open_batch: bool,
+    /// For a log, the marks that have moved since it was last told.
+    unacknowledged: Marks,
     /// How many records have been sequenced.
     pub(super) records: u64,
 }
@@ -67,6 +72,8 @@ impl Lane {
             pieces: Pieces::default(),
             loaded: VecDeque::new(),
             moved: Marks::new(),
+            has_open_batch: false,
+            unacknowledged: Marks::new(),
             records: 0,
         }
     }
@@ -80,14 +87,18 @@ impl Lane {
     }
 
     pub(super) fn push(&mut self, batch: InputBatch) {
-        if let Some(records) = batch.parts.iter().find(|records| !records.batch.is_empty()) {
+        let is_any = matches!(batch.portion, Portion::Any);
+        if let Some(records) = batch.parts.iter().find(|records| !records.batch.is_empty())
+            && (is_any || self.input.sources.iter().any(|source| source.is_stream()))
+        {
             self.input.timed = !records.times.is_empty();
         }
-        if matches!(batch.portion, Portion::Any) {
-            self.pieces.push_batch(&batch.parts);
-        } else {
+        if !is_any && !self.has_open_batch {
             self.pieces.release();
-            self.pieces.push_batch(&batch.parts);
+        }
+        self.has_open_batch = matches!(batch.portion, Portion::Open);
+        self.pieces.push_batch(&batch.parts, !is_any);
+        if !is_any && !self.has_open_batch {
             self.pieces.release();
         }
         let parts = batch.parts.iter().zip(&self.input.sources).map(|(records, source)| Part {
@@ -225,7 +236,7 @@ impl Lane {
         let count = pieces.len();
         let rows = pieces.map(|piece| piece.rows).sum();
         let step = match self.loaded[0].batch.portion {
-            Portion::Any => sequencer.step(rows),
+            Portion::Any | Portion::Whole | Portion::Open => sequencer.step(rows),
             Portion::First(_) | Portion::Middle => sequencer.portion(rows),
             Portion::Last => sequencer.last_portion(rows),
         };
@@ -283,7 +294,37 @@ impl Lane {
             let Part { numbered, rejected, .. } = &loaded.parts[part];
             marks.extend((loaded.batch.position)(Consumed::Some { part, rows: numbered.end, rejected: *rejected }));
         }
+        if let Some(log) = self.input.reader.as_log()
+            && !marks.is_empty()
+        {
+            log.note_sequenced(&marks);
+            self.unacknowledged.extend(marks.clone());
+        }
         marks
+    }
+
+    pub(super) fn awaits_acknowledgement(&self) -> bool {
+        !self.unacknowledged.is_empty()
+    }
+
+    pub(super) fn acknowledge(&mut self) -> Result<()> {
+        match self.input.reader.as_log() {
+            Some(log) if !self.unacknowledged.is_empty() => log.acknowledge(&std::mem::take(&mut self.unacknowledged)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Lets a log feed other sources, if the catalog has others for it. Its marks must just have been taken.
+    pub(super) fn revise(&mut self, catalog: &Catalog) -> Result<()> {
+        let Some(log) = self.input.reader.as_log() else { return Ok(()) };
+        if let Some(sources) = log.revise(catalog)? {
+            self.limits = vec![i64::MAX; sources.len()];
+            self.input.sources = sources;
+            self.pieces = Pieces::default();
+            self.loaded.clear();
+            self.has_open_batch = false;
+        }
+        Ok(())
     }
 }
 

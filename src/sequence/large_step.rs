@@ -23,12 +23,16 @@ pub(super) struct LargeStep {
     account: Account,
 }
 
-/// Some records, with the name of their file.
-type Stored = (Arc<str>, Block);
+/// Some records for the source at a place among the input's.
+struct Stored {
+    /// The name of their file.
+    origin: Arc<str>,
+    part: usize,
+    block: Block,
+}
 
-/// Adds room for more records of a step that is held in memory.
-pub(super) fn reserve(reservation: &mut Reservation, records: &[Arc<Records>], origin: &str) -> Result<()> {
-    let bytes: usize = records.iter().map(|records| records.bytes()).sum();
+/// Adds room for records of so many more bytes, in a step that is held in memory.
+pub(super) fn reserve(reservation: &mut Reservation, bytes: usize, origin: &str) -> Result<()> {
     reservation.grow(STEP_COST * bytes).map_err(|error| error.at(origin))
 }
 
@@ -38,8 +42,12 @@ impl LargeStep {
         Self { removals: Vec::new(), others: Vec::new(), rejected: Vec::new(), refusal, account: Account::open(memory) }
     }
 
-    pub(super) fn add(&mut self, origin: &Arc<str>, mut records: Records) {
-        let stored = |records: Records| (origin.clone(), Block::write(&self.account, &encode(&records)));
+    pub(super) fn add(&mut self, origin: &Arc<str>, part: usize, mut records: Records) {
+        let stored = |records: Records| Stored {
+            origin: origin.clone(),
+            part,
+            block: Block::write(&self.account, &encode(&records)),
+        };
         self.rejected.extend(records.take_rejected().map(stored));
         let goes_first = |&row: &u32| records.diffs.get(row as usize).copied().is_some_and(is_removal);
         let (removals, others): (Vec<u32>, Vec<u32>) = (0..records.batch.len() as u32).partition(goes_first);
@@ -52,7 +60,7 @@ impl LargeStep {
 
     /// The last moves the `marks`. Reading one may abort.
     pub(super) fn into_batches(self, marks: Marks) -> Batches {
-        let batch = |(origin, block): Stored, marks| InputBatch::of(origin, decode(&block.read()), marks);
+        let batch = |Stored { origin, part, block }, marks| InputBatch::of(origin, part, decode(&block.read()), marks);
         let rejected = self.rejected.into_iter().map(move |stored| batch(stored, Marks::new()));
         let count = self.removals.len() + self.others.len();
         let portion = move |(index, stored)| match index {

@@ -6,10 +6,11 @@ use std::mem::{replace, take};
 use std::time::Duration;
 
 use super::lane::{Lane, Supply};
-use super::{Input, LookupOrder, Next, Sequencer};
+use super::{Input, LogReader, LookupOrder, Next, Sequencer};
 use crate::connect::mark_name;
 use crate::plan::RelationId;
 use crate::runtime::{NO_TIME, Problem};
+use crate::sql::Catalog;
 use crate::{Error, Result};
 
 const PROBE_WAIT: Duration = Duration::from_millis(100);
@@ -119,11 +120,43 @@ impl Merge {
         Ok(filled == Filled::Ended && !probe.has_records() && probe.finish_round().unreadable.is_empty())
     }
 
-    /// The marks that have moved since the last call, each with its name.
-    pub(crate) fn positions(&mut self) -> impl Iterator<Item = (String, String)> {
-        self.lanes.iter_mut().flat_map(|lane| {
-            lane.take_marks().into_iter().map(|(part, mark)| (mark_name(&lane.input.name, &part), mark))
-        })
+    /// The marks that have moved since the last call, each with its name. Unless they `are_stored`, only logs need any.
+    pub(crate) fn take_positions(&mut self, are_stored: bool) -> Vec<(String, String)> {
+        let mut positions = Vec::new();
+        for lane in &mut self.lanes {
+            if are_stored || lane.input.reader.as_log().is_some() {
+                let marks = lane.take_marks().into_iter();
+                positions.extend(marks.map(|(part, mark)| (mark_name(&lane.input.name, &part), mark)));
+            }
+        }
+        positions
+    }
+
+    pub(crate) fn awaits_acknowledgement(&self) -> bool {
+        self.lanes.iter().any(Lane::awaits_acknowledgement)
+    }
+
+    /// Tells the logs that all whose positions have been taken is committed and durable.
+    pub(crate) fn acknowledge(&mut self) -> Result<()> {
+        self.lanes.iter_mut().try_for_each(Lane::acknowledge)
+    }
+
+    pub(crate) fn commits_at_once(&mut self) -> bool {
+        self.logs().any(|log| log.commits_at_once())
+    }
+
+    /// Has the logs follow the catalog, in which sessions may have created, altered or dropped their sources.
+    pub(crate) fn revise(&mut self, catalog: &Catalog) -> Result<()> {
+        self.lanes.iter_mut().try_for_each(|lane| lane.revise(catalog))
+    }
+
+    /// The sources that can be fed no longer, and why.
+    pub(crate) fn take_failures(&mut self) -> Vec<(RelationId, Error)> {
+        self.logs().flat_map(LogReader::take_failures).collect()
+    }
+
+    fn logs(&mut self) -> impl Iterator<Item = &mut dyn LogReader> {
+        self.lanes.iter_mut().filter_map(|lane| lane.input.reader.as_log())
     }
 
     pub(crate) fn take_notices(&self) -> Vec<String> {

@@ -11,6 +11,8 @@ mod large_step;
 mod lookups;
 mod merge;
 mod pieces;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod reader;
 mod sequencer;
 mod snapshot;
@@ -18,6 +20,7 @@ mod sorted;
 mod sorter;
 mod times;
 mod transactions;
+mod whole_step;
 mod written;
 
 #[cfg(feature = "kafka")]
@@ -25,7 +28,9 @@ pub(crate) use conventions::{keep_conventions, restore_conventions};
 pub(crate) use inputs::{Opener, input_name, source_schema};
 pub(crate) use lookups::{Lookup, LookupOrder, OnDisorder};
 pub(crate) use merge::{Filled, Merge};
-pub(crate) use reader::{Consumed, Input, InputBatch, Next, Portion, Reader};
+#[cfg(feature = "postgres")]
+pub(crate) use postgres::{PostgresReader, wanted};
+pub(crate) use reader::{Consumed, Input, InputBatch, LogReader, Next, Portion, Reader};
 pub(crate) use sequencer::{Resumption, Sequenced, Sequencer};
 pub(crate) use times::{SourceTimes, time_text, too_far_ahead};
 pub(crate) use written::{Written, WrittenRecords, WrittenRow};

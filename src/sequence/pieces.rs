@@ -64,10 +64,11 @@ impl Pieces {
         self.withheld = 0;
     }
 
-    pub(super) fn push_batch(&mut self, parts: &[Arc<Records>]) {
+    /// `is_across` says that the records of different parts can be in one transaction.
+    pub(super) fn push_batch(&mut self, parts: &[Arc<Records>], is_across: bool) {
         match parts {
             [records] if records.transactions.is_empty() => self.push_plain(records),
-            _ => self.push_interleaved(parts),
+            _ => self.push_interleaved(parts, is_across),
         }
         if self.transaction.is_none() {
             self.release();
@@ -93,7 +94,7 @@ impl Pieces {
     }
 
     /// A line that feeds several sources is still one record, and so one step.
-    fn push_interleaved(&mut self, parts: &[Arc<Records>]) {
+    fn push_interleaved(&mut self, parts: &[Arc<Records>], is_across: bool) {
         let mut cursors = vec![Cursor::default(); parts.len()];
         let mut previous = None;
         loop {
@@ -106,7 +107,8 @@ impl Pieces {
                 self.push_mark(Role::Rejected, part);
                 continue;
             }
-            let transaction = parts[part].transactions.get(cursor.row).copied().flatten().map(|id| (part, id));
+            let owner = if is_across { 0 } else { part };
+            let transaction = parts[part].transactions.get(cursor.row).copied().flatten().map(|id| (owner, id));
             let shares_line = previous.is_some_and(|(last_line, last_part)| last_line == line && last_part != part);
             let shares_transaction = transaction.is_some() && transaction == self.transaction;
             self.push_row(part, shares_line || shares_transaction);

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::connect::Marks;
-use crate::plan::Relation;
+use crate::plan::{Relation, RelationId};
 use crate::runtime::Records;
+use crate::sql::Catalog;
 use crate::{Error, Result};
 
 /// Gives one input's records in order.
@@ -36,6 +37,33 @@ pub(crate) trait Reader: Send {
     /// How many of a topic's tombstones a stream has passed over.
     fn skipped_tombstones(&self) -> u64 {
         self.inner().map_or(0, Reader::skipped_tombstones)
+    }
+
+    /// The same reader, if its input is a log of transactions.
+    fn as_log(&mut self) -> Option<&mut dyn LogReader> {
+        None
+    }
+}
+
+/// Reads a system's log of transactions, and is told what becomes of them.
+pub(crate) trait LogReader {
+    /// All up to these marks is in a commit, which is durable if there is state.
+    fn acknowledge(&mut self, marks: &Marks) -> Result<()>;
+
+    /// Whether steps are committed as soon as no more are at hand, and not only after the commit interval.
+    fn commits_at_once(&self) -> bool;
+
+    /// All up to these marks has become steps.
+    fn note_sequenced(&mut self, _marks: &Marks) {}
+
+    /// The sources that it feeds from now on, if those are others. It then gives again what has not become steps.
+    fn revise(&mut self, _catalog: &Catalog) -> Result<Option<Vec<Arc<Relation>>>> {
+        Ok(None)
+    }
+
+    /// The sources that it can feed no longer, after all that it has given.
+    fn take_failures(&mut self) -> Vec<(RelationId, Error)> {
+        Vec::new()
     }
 }
 
@@ -68,6 +96,10 @@ pub(crate) enum Portion {
     /// Their own `__commit`s say.
     #[default]
     Any,
+    /// The same, but a step may have records of several sources, and the last one ends with the batch.
+    Whole,
+    /// Likewise, but the last one goes on in the next batch.
+    Open,
     /// They are some of a step that is too large for memory, and come with the error for where it cannot be divided.
     First(Error),
     Middle,
@@ -84,9 +116,26 @@ impl InputBatch {
         Self::new(Arc::default(), Vec::new(), Box::new(move |_| marks.clone()))
     }
 
-    /// One that moves these marks however little of it is taken.
-    pub(super) fn of(origin: Arc<str>, records: Records, marks: Marks) -> Self {
-        Self { origin, parts: vec![Arc::new(records)], ..Self::moving(marks) }
+    /// Whole transactions. `marks_after` gives the position after the record on a line, which is the last of one.
+    pub(crate) fn of_transactions(
+        origin: Arc<str>,
+        parts: Vec<Records>,
+        marks_after: impl Fn(u64) -> Marks + Send + 'static,
+    ) -> Self {
+        let parts: Vec<_> = parts.into_iter().map(Arc::new).collect();
+        let shared = parts.clone();
+        let position = move |consumed| match consumed {
+            Consumed::Some { part, rows, rejected } => marks_after(shared[part].last_line(rows, rejected).unwrap_or(0)),
+            Consumed::All => marks_after(u64::MAX),
+        };
+        Self { origin, parts, position: Box::new(position), portion: Portion::Whole }
+    }
+
+    /// Records for the source at `part`, which move these marks however few of them are taken.
+    pub(super) fn of(origin: Arc<str>, part: usize, records: Records, marks: Marks) -> Self {
+        let mut parts = vec![Arc::default(); part];
+        parts.push(Arc::new(records));
+        Self { origin, parts, ..Self::moving(marks) }
     }
 }
 

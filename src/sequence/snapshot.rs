@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::large_step::{Batches, LargeStep, reserve};
-use super::{InputBatch, Next, Reader};
+use super::large_step::Batches;
+use super::whole_step::WholeStep;
+use super::{Next, Reader};
 use crate::Result;
 use crate::connect::Marks;
 use crate::connect::file::{self, DecodePool, DecodedBlock, FileInput, FileReader, ReadMode};
 use crate::format::SourceSchema;
-use crate::runtime::{Records, contain};
-use crate::spill::{Memory, Reservation};
+use crate::runtime::contain;
+use crate::spill::Memory;
 
 /// The mark with the version of the files that the table has.
 const VERSION: &str = "snapshot";
@@ -35,8 +36,7 @@ pub(super) struct Snapshots {
     loading: Option<Load>,
     /// The batches of a version that has been read whole.
     ready: Batches,
-    /// Tells one version's step from the next.
-    transaction: i64,
+    has_loaded: bool,
     next_look: Option<Instant>,
     is_caught_up: bool,
 }
@@ -44,11 +44,7 @@ pub(super) struct Snapshots {
 struct Load {
     version: Option<String>,
     reader: FileReader,
-    /// Each with the name of its file.
-    blocks: Vec<(Arc<str>, Records)>,
-    reservation: Reservation,
-    /// It has them instead, once they are too many.
-    large: Option<LargeStep>,
+    step: WholeStep,
 }
 
 impl Snapshots {
@@ -68,7 +64,7 @@ impl Snapshots {
             applied: mode.marks.and_then(|mut marks| marks.remove(VERSION)),
             loading: None,
             ready: Box::new(std::iter::empty()),
-            transaction: 0,
+            has_loaded: false,
             next_look: None,
             is_caught_up: false,
         };
@@ -84,8 +80,9 @@ impl Snapshots {
 
     fn load(&mut self, version: Option<String>) -> Result<()> {
         let reader = FileReader::open(&self.file, self.schema.clone(), &self.pool, ReadMode::default())?;
-        let blocks = vec![(self.file.name(), self.schema.truncation())];
-        self.loading = Some(Load { version, reader, blocks, reservation: Reservation::new(&self.memory), large: None });
+        let mut step = WholeStep::new(&self.memory);
+        contain(|| step.add(&self.file.name(), 0, self.schema.truncation()))?;
+        self.loading = Some(Load { version, reader, step });
         Ok(())
     }
 
@@ -112,7 +109,9 @@ impl Snapshots {
     fn gather(&mut self, mut load: Load, wait: Duration) -> Result<()> {
         let outcome = loop {
             match load.reader.next(Some(wait)) {
-                Ok(file::Next::Block(DecodedBlock { origin, parts, .. })) => load.add(&origin, parts, &self.memory),
+                Ok(file::Next::Block(DecodedBlock { origin, parts, .. })) => {
+                    parts.into_iter().for_each(|records| load.step.add(&origin, 0, Arc::unwrap_or_clone(records)));
+                }
                 Ok(file::Next::Pending) => {
                     self.loading = Some(load);
                     return Ok(());
@@ -134,45 +133,12 @@ impl Snapshots {
         Ok(())
     }
 
-    fn stage(&mut self, Load { version, blocks, large, .. }: Load) {
-        self.transaction += 1;
-        let marks = Marks::from([(VERSION.to_owned(), version.clone().unwrap_or_default())]);
-        self.ready = match large {
-            Some(step) => step.into_batches(marks),
-            None => Box::new(one_step(blocks, self.transaction, marks).into_iter()),
-        };
+    fn stage(&mut self, Load { version, step, .. }: Load) {
+        self.ready = step.into_batches(Marks::from([(VERSION.to_owned(), version.clone().unwrap_or_default())]));
         self.applied = version;
+        self.has_loaded = true;
         self.is_caught_up = false;
     }
-}
-
-impl Load {
-    fn add(&mut self, origin: &Arc<str>, parts: Vec<Arc<Records>>, memory: &Memory) {
-        if self.large.is_none()
-            && let Err(refusal) = reserve(&mut self.reservation, &parts, origin)
-        {
-            self.large = Some(LargeStep::new(refusal, memory));
-            self.reservation.release();
-        }
-        self.blocks.extend(parts.into_iter().map(|part| (origin.clone(), Arc::unwrap_or_clone(part))));
-        if let Some(step) = &mut self.large {
-            self.blocks.drain(..).for_each(|(origin, records)| step.add(&origin, records));
-        }
-    }
-}
-
-fn one_step(mut blocks: Vec<(Arc<str>, Records)>, transaction: i64, mut marks: Marks) -> Vec<InputBatch> {
-    // Unreadable records go first, so that one which stops the run leaves the table as it was.
-    let rejected = |(origin, records): &mut (Arc<str>, Records)| {
-        Some(InputBatch::of(origin.clone(), records.take_rejected()?, Marks::new()))
-    };
-    let mut batches: Vec<_> = blocks.iter_mut().filter_map(rejected).collect();
-    for (origin, mut records) in blocks {
-        records.transactions = vec![Some(transaction); records.batch.len()];
-        // The step is taken whole, so its first batch can move the mark.
-        batches.push(InputBatch::of(origin, records, std::mem::take(&mut marks)));
-    }
-    batches
 }
 
 impl Reader for Snapshots {
@@ -184,8 +150,7 @@ impl Reader for Snapshots {
         match contain(|| self.ready.next())? {
             Some(batch) => Ok(Next::Batch(batch)),
             None if !self.follow => Ok(Next::End),
-            // The step ends only with this.
-            None if self.transaction > 0 && !self.is_caught_up => Ok(self.caught_up()),
+            None if self.has_loaded && !self.is_caught_up => Ok(self.caught_up()),
             None => self.watch(wait),
         }
     }

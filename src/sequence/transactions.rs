@@ -55,7 +55,7 @@ impl Transactions {
                 let rejected = batch.parts[0].rejected.partition_point(|rejected| rejected.before_row < shared);
                 marks.extend((batch.position)(Consumed::Some { part: 0, rows: shared, rejected }));
                 let (last, rest) = batch.parts[0].split_at(shared, rejected);
-                step.add(&batch.origin, last);
+                step.add(&batch.origin, 0, last);
                 batch = without_first(batch, shared, rejected, rest);
             }
             self.close(held);
@@ -72,7 +72,8 @@ impl Transactions {
     fn extended(&mut self, id: i64, held: Held, batch: InputBatch) -> Held {
         match held {
             Held::InMemory(mut batches, mut reservation) => {
-                let room = reserve(&mut reservation, &batch.parts, &batch.origin);
+                let bytes = batch.parts.iter().map(|records| records.bytes()).sum();
+                let room = reserve(&mut reservation, bytes, &batch.origin);
                 batches.push(batch);
                 match room {
                     Ok(()) => Held::InMemory(batches, reservation),
@@ -93,7 +94,7 @@ impl Transactions {
         let (before, own) = first.parts[0].split_at(earlier, rejected);
         let mut step = LargeStep::new(refusal, &self.memory);
         let mut marks = (first.position)(Consumed::All);
-        step.add(&first.origin, own);
+        step.add(&first.origin, 0, own);
         batches.into_iter().for_each(|batch| write_out(batch, &mut step, &mut marks));
         if earlier + rejected > 0 {
             self.ready.push_back(Box::new(std::iter::once(only_first(first, before))));
@@ -159,7 +160,7 @@ fn ids_of(batch: &InputBatch) -> &[Option<i64>] {
 
 fn write_out(batch: InputBatch, step: &mut LargeStep, marks: &mut Marks) {
     marks.extend((batch.position)(Consumed::All));
-    batch.parts.into_iter().for_each(|records| step.add(&batch.origin, Arc::unwrap_or_clone(records)));
+    batch.parts.into_iter().for_each(|records| step.add(&batch.origin, 0, Arc::unwrap_or_clone(records)));
 }
 
 fn only_first(batch: InputBatch, first: Records) -> InputBatch {

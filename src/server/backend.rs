@@ -4,34 +4,37 @@
 
 use pgwire::messages::response::{NoticeResponse, TransactionStatus};
 
+use super::block::{Block, shown_columns};
 use super::command::{Command, Sequel};
 use super::cursor::{Cursor, change_columns};
-use super::failure::{Answer, Failure, notice, state, warning, warnings_of};
+use super::failure::{Answer, Failure, notice, state, warnings_of};
 use super::memory::{Account, Hold};
-use super::settings::Settings;
+use super::security::Access;
+use super::settings::{Settings, State};
+use crate::value::Spelling;
 use crate::{ConnectionCommand, CopyOptions, DataType, Engine, Field, Outcome, Statement, Value};
 
 /// A transaction keeps its reads too, but only those larger than this count towards the memory of its client.
 const SMALL_READ_BYTES: usize = 1024;
 
 pub(super) struct Backend {
-    engine: Engine,
+    pub(super) engine: Engine,
     pub(super) settings: Settings,
-    block: Block,
+    /// The settings as the engine knows them, and how they spell values.
+    applied: Option<State>,
+    pub(super) spelling: Spelling,
+    /// Whether they have changed since the client was last told.
+    pub(super) has_news: bool,
+    /// As they were at each savepoint.
+    pub(super) saved_settings: Vec<State>,
+    pub(super) block: Block,
     /// Whether this request has changed the catalog.
     has_defined: bool,
     account: Account,
     /// For the writes of the open transaction.
-    written: Hold,
+    pub(super) written: Hold,
     /// To be sent before the next reply.
     pub(super) notices: Vec<NoticeResponse>,
-}
-
-/// Where the client stands with `BEGIN`.
-enum Block {
-    Outside,
-    Open { read_only: bool },
-    Failed,
 }
 
 pub(super) enum Response {
@@ -52,23 +55,40 @@ pub(super) struct Arguments<'a> {
 }
 
 impl Backend {
-    pub(super) fn new(mut engine: Engine, settings: Settings, account: Account) -> Self {
-        engine.set_dialect(settings.dialect);
-        Self {
+    pub(super) fn new(engine: Engine, settings: Settings, account: Account) -> Self {
+        let mut backend = Self {
             written: account.empty_hold(),
-            engine,
+            engine: if settings.access == Access::ReadOnly { engine.restricted_session() } else { engine },
             settings,
+            applied: None,
+            spelling: Spelling::default(),
+            has_news: false,
+            saved_settings: Vec::new(),
             block: Block::Outside,
             has_defined: false,
             account,
             notices: Vec::new(),
+        };
+        backend.apply_settings();
+        backend
+    }
+
+    /// Passes the settings on to the engine, if they have changed.
+    pub(super) fn apply_settings(&mut self) {
+        if self.applied.as_ref() == Some(&self.settings.state) {
+            return;
         }
+        self.applied = Some(self.settings.state.clone());
+        self.has_news = true;
+        self.spelling = self.settings.spelling();
+        self.engine.set_dialect(self.settings.dialect());
+        self.engine.set_client(self.settings.client(), self.settings.is_read_only());
     }
 
     pub(super) fn status(&self) -> TransactionStatus {
         match self.block {
             Block::Outside => TransactionStatus::Idle,
-            Block::Open { .. } => TransactionStatus::Transaction,
+            Block::Fresh | Block::Open => TransactionStatus::Transaction,
             Block::Failed => TransactionStatus::Error,
         }
     }
@@ -78,8 +98,10 @@ impl Backend {
         self.check_not_failed(command)?;
         let columns = match command {
             Command::Sql(statement) => return self.describe_sql(statement, declared),
-            Command::Connection(ConnectionCommand::Show(name) | ConnectionCommand::Identity(name)) => text_column(name),
-            Command::Catalog(query) => query.columns(),
+            Command::Declare(declaration) => {
+                return Ok((self.describe_sql(&declaration.query, declared)?.0, Vec::new()));
+            }
+            Command::Connection(ConnectionCommand::Show(name)) => shown_columns(name),
             _ => Vec::new(),
         };
         Ok((Vec::new(), columns))
@@ -102,57 +124,17 @@ impl Backend {
             Command::Empty => Ok(Response::Empty),
             Command::Sql(statement) => self.run(statement, arguments, sequel),
             Command::Connection(command) => self.run_on_connection(command),
-            Command::Catalog(query) => Ok(Response::Rows(query.answer(self.engine.relations(), &self.settings))),
+            Command::Declare(_) => Ok(Response::Done("DECLARE CURSOR".to_owned())),
         }
-    }
-
-    fn run_on_connection(&mut self, command: &ConnectionCommand) -> Answer<Response> {
-        let tag = match command {
-            ConnectionCommand::Show(name) if name == "dialect" => {
-                return Ok(single_text(name, &self.engine.dialect().to_string()));
-            }
-            ConnectionCommand::Show(name) => return Ok(single_text(name, self.settings.get(name))),
-            ConnectionCommand::Identity(function) => return Ok(single_text(function, &self.identity(function))),
-            &ConnectionCommand::Begin { read_only, repeatable_read } => {
-                self.begin_block(read_only, repeatable_read);
-                "BEGIN"
-            }
-            ConnectionCommand::Commit if !matches!(self.block, Block::Failed) => {
-                self.leave_block();
-                self.end_request()?;
-                "COMMIT"
-            }
-            ConnectionCommand::Commit | ConnectionCommand::Rollback => {
-                self.leave_block();
-                self.roll_back();
-                "ROLLBACK"
-            }
-            ConnectionCommand::Set { name, value } => {
-                let exists = self.settings.set(name, value.as_deref())?;
-                if !exists {
-                    self.notices.push(notice(&format!("{name} has no effect in millpond")));
-                }
-                "SET"
-            }
-            ConnectionCommand::ResetAll => {
-                self.settings.reset();
-                "RESET"
-            }
-            // Prepared statements are the session's, which drops them.
-            ConnectionCommand::DiscardAll => {
-                self.settings.reset();
-                "DISCARD ALL"
-            }
-            ConnectionCommand::Deallocate(Some(_)) => "DEALLOCATE",
-            ConnectionCommand::Deallocate(None) => "DEALLOCATE ALL",
-        };
-        self.engine.set_dialect(self.settings.dialect);
-        Ok(Response::Done(tag.to_owned()))
     }
 
     /// Makes what a request did visible, unless it is part of a transaction block.
     pub(super) fn end_request(&mut self) -> Answer<()> {
         self.commit_implicit_transaction()?;
+        if self.block == Block::Outside {
+            self.settings.commit();
+            self.apply_settings();
+        }
         self.read_new_files()
     }
 
@@ -175,9 +157,11 @@ impl Backend {
         Ok(())
     }
 
-    /// Undoes the open transaction after an error.
+    /// Undoes the open transaction after an error, unless the client may yet go back to a savepoint.
     pub(super) fn fail(&mut self) {
-        self.roll_back();
+        if self.saved_settings.is_empty() {
+            self.roll_back();
+        }
         if !matches!(self.block, Block::Outside) {
             self.block = Block::Failed;
         }
@@ -199,10 +183,13 @@ impl Backend {
         Ok(self.engine.insert_values(table, &names, rows)?)
     }
 
-    fn check_not_failed(&self, command: &Command) -> Answer<()> {
+    pub(super) fn check_not_failed(&self, command: &Command) -> Answer<()> {
         let is_allowed = matches!(
             command,
-            Command::Empty | Command::Connection(ConnectionCommand::Commit | ConnectionCommand::Rollback)
+            Command::Empty
+                | Command::Connection(
+                    ConnectionCommand::Commit | ConnectionCommand::Rollback | ConnectionCommand::RollbackTo(_)
+                )
         );
         if matches!(self.block, Block::Failed) && !is_allowed {
             let message = "current transaction is aborted, commands ignored until end of transaction block";
@@ -211,42 +198,25 @@ impl Backend {
         Ok(())
     }
 
-    fn check_writable(&self) -> Answer<()> {
-        if matches!(self.block, Block::Open { read_only: true }) {
-            return Err(Failure::new(state::READ_ONLY_SQL_TRANSACTION, "a READ ONLY transaction cannot write"));
-        }
-        Ok(())
-    }
-
-    /// What the request has done so far becomes part of the block.
-    fn begin_block(&mut self, read_only: bool, repeatable_read: bool) {
-        if !matches!(self.block, Block::Outside) {
-            self.notices.push(warning("there is already a transaction in progress"));
-            return;
-        }
-        self.block = Block::Open { read_only };
-        if !self.engine.has_uncommitted_effects() {
-            self.engine.begin(read_only, repeatable_read);
-        }
-    }
-
-    fn leave_block(&mut self) {
-        if matches!(self.block, Block::Outside) {
-            self.notices.push(warning("there is no transaction in progress"));
-        }
-        self.block = Block::Outside;
-    }
-
-    fn roll_back(&mut self) {
+    pub(super) fn roll_back(&mut self) {
         self.engine.rollback();
         self.written.release();
+        self.settings.roll_back();
+        self.apply_settings();
     }
 
     fn run(&mut self, statement: &Statement, arguments: Arguments<'_>, sequel: Sequel) -> Answer<Response> {
         let is_write = !statement.is_read();
-        if is_write {
-            self.check_writable()?;
-            self.has_defined |= ["CREATE", "ALTER"].iter().any(|verb| statement.command().starts_with(verb));
+        if is_write && self.settings.is_read_only() {
+            let reason = match self.settings.access {
+                Access::ReadOnly => "the read-only password allows no writes",
+                Access::Full => "a READ ONLY transaction cannot write",
+            };
+            return Err(Failure::new(state::READ_ONLY_SQL_TRANSACTION, reason));
+        }
+        self.has_defined |= ["CREATE", "ALTER"].iter().any(|verb| statement.command().starts_with(verb));
+        if self.block == Block::Fresh {
+            self.block = Block::Open;
         }
         self.commit_if_needed_by(statement, arguments, sequel)?;
         let needs_transaction = if is_write { sequel != Sequel::Nothing } else { sequel == Sequel::Writes };
@@ -254,7 +224,7 @@ impl Backend {
             self.engine.begin(false, false);
         }
         let bytes = statement.text().len() + arguments.bytes;
-        let is_kept = self.engine.in_transaction() && !matches!(self.block, Block::Open { read_only: true });
+        let is_kept = self.engine.in_transaction() && !self.settings.is_read_only();
         if is_kept && (is_write || bytes > SMALL_READ_BYTES) {
             self.written.grow(bytes)?;
         }
@@ -266,14 +236,34 @@ impl Backend {
         };
         let outcome = match rows {
             Some(rows) => Outcome::Rows(rows),
-            None => self.engine.run(statement, arguments.values)?,
+            None => self.run_and_configure(statement, arguments.values)?,
         };
-        if matches!(outcome, Outcome::Done { .. }) && !self.engine.in_transaction() {
+        let has_written = matches!(outcome, Outcome::Done { .. }) || (is_write && matches!(outcome, Outcome::Rows(_)));
+        if has_written && !self.engine.in_transaction() {
             self.notices.extend(warnings_of(&self.engine.commit()?.problems));
         } else if sequel == Sequel::Nothing && !matches!(outcome, Outcome::CopyIn { .. }) {
             self.end_request()?;
         }
-        self.respond(outcome)
+        Ok(match self.respond(outcome)? {
+            Response::Rows(cursor) if is_write => Response::Rows(cursor.tagged(counted_tag(statement.command()))),
+            response => response,
+        })
+    }
+
+    /// Also makes the changes that the statement's calls of `set_config` ask for.
+    fn run_and_configure(&mut self, statement: &Statement, values: &[Value]) -> Answer<Outcome> {
+        let outcome = self.engine.run(statement, values);
+        let changes = self.engine.take_setting_changes();
+        let outcome = outcome?;
+        for [name, value, is_local] in changes {
+            self.set(
+                &name.as_str().unwrap_or_default().to_lowercase(),
+                value.as_str(),
+                is_local == Value::Boolean(true),
+            )?;
+        }
+        self.apply_settings();
+        Ok(outcome)
     }
 
     /// A view over a stream shows a request's writes only once they have committed, which is then for good.
@@ -293,12 +283,7 @@ impl Backend {
         Ok(match outcome {
             Outcome::Done { tag, rows, notices, .. } => {
                 self.notices.extend(notices.iter().map(|text| notice(text)));
-                Response::Done(match (tag, rows) {
-                    // The zero stands where PostgreSQL once gave the new row's object id.
-                    ("INSERT", rows) => format!("INSERT 0 {}", rows.unwrap_or(0)),
-                    (tag, Some(rows)) => format!("{tag} {rows}"),
-                    (tag, None) => tag.to_owned(),
-                })
+                Response::Done(rows.map_or(tag.to_owned(), |rows| format!("{} {rows}", counted_tag(tag))))
             }
             Outcome::Rows(rows) => Response::Rows(Cursor::pull(rows, &self.account)?),
             Outcome::Subscription(subscription) => Response::Rows(Cursor::push(subscription)),
@@ -309,21 +294,9 @@ impl Backend {
             },
         })
     }
-
-    fn identity(&self, function: &str) -> String {
-        match function {
-            "version" => format!("PostgreSQL {}", self.settings.get("server_version")),
-            "current_schema" => "public".to_owned(),
-            "current_database" => self.settings.database.clone(),
-            _ => self.settings.user.clone(),
-        }
-    }
 }
 
-fn single_text(column: &str, text: &str) -> Response {
-    Response::Rows(Cursor::listed(text_column(column), vec![vec![text.into()]]))
-}
-
-fn text_column(name: &str) -> Vec<Field> {
-    vec![Field::new(name, DataType::Varchar)]
+/// What stands before the count of rows in a command's tag. The zero is where PostgreSQL once gave the new row's oid.
+fn counted_tag(command: &'static str) -> &'static str {
+    if command == "INSERT" { "INSERT 0" } else { command }
 }

@@ -1,6 +1,6 @@
 //! Who answers each statement of a client's text: the engine, or the connection itself.
 
-use super::catalog::CatalogQuery;
+use super::declared::Declaration;
 use super::failure::Answer;
 use super::settings::Settings;
 use crate::{ConnectionCommand, Statement};
@@ -9,7 +9,7 @@ pub(super) enum Command {
     Empty,
     Sql(Statement),
     Connection(ConnectionCommand),
-    Catalog(CatalogQuery),
+    Declare(Declaration),
 }
 
 /// What comes after a command in its request.
@@ -49,23 +49,23 @@ impl Command {
 
     /// The commands in a text. There is at least one.
     pub(super) fn parse(text: &str) -> Answer<Vec<Self>> {
-        // These use syntax that only PostgreSQL has, so the parser would refuse them.
-        if let Some(query) = CatalogQuery::recognise(text) {
-            return Ok(vec![Self::Catalog(query)]);
-        }
         let statements = Statement::parse(text)?;
         if statements.is_empty() {
             return Ok(vec![Self::Empty]);
         }
-        Ok(statements.into_iter().map(Self::of).collect())
+        statements.into_iter().map(Self::of).collect()
     }
 
-    fn of(statement: Statement) -> Self {
-        match statement.connection_command() {
+    fn of(statement: Statement) -> Answer<Self> {
+        Ok(match statement.connection_command() {
             // The engine's error says what can be shown.
-            Some(ConnectionCommand::Show(name)) if !Settings::exists(&name) => Self::Sql(statement),
+            Some(ConnectionCommand::Show(name)) if name != "all" && !Settings::exists(&name) => Self::Sql(statement),
+            Some(ConnectionCommand::Declare { name, query, is_binary, is_held }) => {
+                let query = Statement::parse(&query)?.pop().unwrap_or(statement);
+                Self::Declare(Declaration { name, query, is_binary, is_held })
+            }
             Some(command) => Self::Connection(command),
             None => Self::Sql(statement),
-        }
+        })
     }
 }

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use pgwire::messages::PgWireFrontendMessage as Incoming;
 use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
+use pgwire::messages::startup::ParameterStatus;
 
 use super::backend::Backend;
+use super::block::Block;
 use super::clients::Clients;
-use super::failure::Answer;
+use super::failure::{Answer, without_nul};
 use super::memory::Account;
 use super::security::Security;
 use super::session::Session;
@@ -62,7 +64,9 @@ impl Session<'_> {
                     return Err(failure);
                 }
                 self.backend.fail();
-                self.portals.clear();
+                if self.backend.block == Block::Outside {
+                    self.end_cursors(false);
+                }
                 self.reply(failure.into_response())?;
                 is_skipping = true;
             }
@@ -90,8 +94,16 @@ impl Session<'_> {
 
     fn ready(&mut self) -> Answer<()> {
         let status = self.backend.status();
-        if status != TransactionStatus::Transaction {
+        if status == TransactionStatus::Idle {
             self.portals.clear();
+            self.end_cursors(true);
+        }
+        if std::mem::take(&mut self.backend.has_news) {
+            let reported = self.backend.settings.reported();
+            for (name, value) in reported.iter().filter(|setting| !self.reported.contains(setting)) {
+                self.wire.send(ParameterStatus::new((*name).to_owned(), without_nul(value)))?;
+            }
+            self.reported = reported;
         }
         self.reply(ReadyForQuery::new(status))
     }

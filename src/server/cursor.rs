@@ -1,5 +1,7 @@
 //! The rows of a result that have not been sent yet.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -19,6 +21,12 @@ pub(super) struct Cursor {
     subscription: Option<Subscription>,
     /// The problems of its commits, which are still to be sent.
     pub(super) notices: Vec<NoticeResponse>,
+    /// The start of the tag that ends it.
+    pub(super) tag: &'static str,
+    /// How many rows it has given.
+    pub(super) position: u64,
+    /// Or else they come from a declared cursor, and are at most so many.
+    whole: Option<(Rc<RefCell<Cursor>>, u64)>,
     _hold: Option<Hold>,
 }
 
@@ -34,19 +42,27 @@ impl Cursor {
             ready: Box::new(rows.into_iter().map(Ok)),
             subscription: None,
             notices: Vec::new(),
+            tag: "SELECT",
+            position: 0,
+            whole: None,
             _hold: None,
         }
     }
 
+    pub(super) fn tagged(self, tag: &'static str) -> Self {
+        Self { tag, ..self }
+    }
+
+    /// At most so many of another's next rows.
+    pub(super) fn part_of(whole: &Rc<RefCell<Self>>, rows: u64) -> Self {
+        let empty = Self::listed(whole.borrow().columns.clone(), Vec::new());
+        Self { whole: Some((whole.clone(), rows)), ..empty.tagged("FETCH") }
+    }
+
     pub(super) fn pull(rows: Rows, account: &Account) -> Answer<Self> {
         let hold = account.hold(rows.memory_size())?;
-        Ok(Self {
-            columns: rows.columns().to_vec(),
-            ready: Box::new(rows.try_into_iter()),
-            subscription: None,
-            notices: Vec::new(),
-            _hold: Some(hold),
-        })
+        let empty = Self::listed(rows.columns().to_vec(), Vec::new());
+        Ok(Self { ready: Box::new(rows.try_into_iter()), _hold: Some(hold), ..empty })
     }
 
     pub(super) fn push(mut subscription: Subscription) -> Self {
@@ -60,6 +76,21 @@ impl Cursor {
 
     /// The next row, or `Pending` if a push query has none within `wait`.
     pub(super) fn next(&mut self, wait: Duration) -> Answer<Poll<Option<Vec<Value>>>> {
+        let next = match &self.whole {
+            Some((_, rows)) if self.position == *rows => Poll::Ready(None),
+            Some((whole, _)) => {
+                let mut whole = whole.borrow_mut();
+                let next = whole.next(wait)?;
+                self.notices.append(&mut whole.notices);
+                next
+            }
+            None => self.next_own(wait)?,
+        };
+        self.position += u64::from(matches!(next, Poll::Ready(Some(_))));
+        Ok(next)
+    }
+
+    fn next_own(&mut self, wait: Duration) -> Answer<Poll<Option<Vec<Value>>>> {
         loop {
             if let Some(row) = self.ready.next() {
                 return Ok(Poll::Ready(Some(row?)));

@@ -14,7 +14,7 @@ use super::failure::{Answer, Failure, state};
 use super::prepared::{Portal, Prepared};
 use super::session::Session;
 use super::values::{Formats, Oid, declared_type, oid_of};
-use crate::{DataType, Field};
+use crate::{ConnectionCommand, DataType, Field};
 
 /// What a statement or a portal is taken to hold besides its text and its values.
 const OVERHEAD_BYTES: usize = 1024;
@@ -37,7 +37,10 @@ impl Session<'_> {
             return Err(Failure::new(state::SYNTAX_ERROR, "a prepared statement cannot hold several commands"));
         };
         let declared: Vec<DataType> = type_oids.iter().map(|oid| declared_type(*oid)).collect();
-        let (mut types, columns) = self.backend.describe(&command, &declared)?;
+        let (mut types, mut columns) = self.backend.describe(&command, &declared)?;
+        if let Command::Connection(ConnectionCommand::Fetch { name, is_silent: false, .. }) = &command {
+            (columns, _) = self.describe_cursor(name)?;
+        }
         // A client may declare parameters that the text never uses.
         types.resize(types.len().max(declared.len()), DataType::Varchar);
         let mut parameters = Vec::new();
@@ -68,7 +71,7 @@ impl Session<'_> {
         let bytes = bind.parameters.iter().flatten().map(|bytes| bytes.len()).sum();
         let hold = self.account.hold(OVERHEAD_BYTES + name.len() + bytes)?;
         let parameter_formats = Formats::new(bind.parameter_format_codes, needed)?;
-        let values = parameter_formats.decode(&bind.parameters, &statement.parameters)?;
+        let values = parameter_formats.decode(&bind.parameters, &statement.parameters, &self.backend.spelling)?;
         let formats = Formats::new(bind.result_column_format_codes, statement.columns.len())?;
         self.portals.insert(name, Portal { statement, values, bytes, formats, response: None, _hold: hold });
         self.begin_statement();
@@ -81,12 +84,17 @@ impl Session<'_> {
             self.wire.send(ParameterDescription::new(statement.parameters.iter().map(|(oid, _)| *oid).collect()))?;
             return self.describe_rows(&statement.columns, &Formats::TEXT);
         }
+        // In PostgreSQL a cursor is a portal too.
+        if let Some(Ok((columns, formats))) = name.as_deref().map(|name| self.describe_cursor(name)) {
+            return self.describe_rows(&columns, &formats);
+        }
         let (name, mut portal) = self.take_portal(name)?;
-        // The values can widen a result's types, so only running it tells them for sure.
-        if portal.response.is_none() && !portal.statement.columns.is_empty() {
+        // The values can widen a query's types, so only running it tells them for sure.
+        let Prepared { command, columns, .. } = &*portal.statement.clone();
+        if portal.response.is_none() && !columns.is_empty() && !command.is_write() {
             portal.response = Some(self.start(&portal, Sequel::Unknown)?);
         }
-        let columns = if let Some(Response::Rows(cursor)) = &portal.response { &cursor.columns[..] } else { &[] };
+        let columns = if let Some(Response::Rows(cursor)) = &portal.response { &cursor.columns } else { columns };
         self.describe_rows(columns, &portal.formats)?;
         self.portals.insert(name, portal);
         Ok(())
@@ -99,7 +107,7 @@ impl Session<'_> {
     pub(super) fn execute_portal(&mut self, Execute { name, max_rows, .. }: Execute) -> Answer<()> {
         let (name, mut portal) = self.take_portal(name)?;
         let mut response = match portal.response.take() {
-            Some(response) => response,
+            Some(response) => self.backend.check_not_failed(&portal.statement.command).map(|()| response)?,
             None => {
                 // A write that is known to be alone never has to be run again.
                 let is_last = self.wire.is_sync_next(portal.statement.command.is_write())?;

@@ -30,19 +30,24 @@ pub(super) mod state {
     pub(crate) const NOT_NULL_VIOLATION: &str = "23502";
     pub(crate) const UNIQUE_VIOLATION: &str = "23505";
     pub(crate) const CHECK_VIOLATION: &str = "23514";
+    pub(crate) const ACTIVE_SQL_TRANSACTION: &str = "25001";
     pub(crate) const READ_ONLY_SQL_TRANSACTION: &str = "25006";
+    pub(crate) const NO_ACTIVE_SQL_TRANSACTION: &str = "25P01";
     pub(crate) const IN_FAILED_SQL_TRANSACTION: &str = "25P02";
     pub(crate) const INVALID_SQL_STATEMENT_NAME: &str = "26000";
     pub(crate) const INVALID_AUTHORIZATION_SPECIFICATION: &str = "28000";
     pub(crate) const INVALID_PASSWORD: &str = "28P01";
     pub(crate) const INVALID_CURSOR_NAME: &str = "34000";
+    pub(crate) const INVALID_SAVEPOINT_SPECIFICATION: &str = "3B001";
     pub(crate) const SERIALIZATION_FAILURE: &str = "40001";
     pub(crate) const SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION: &str = "42000";
     pub(crate) const SYNTAX_ERROR: &str = "42601";
     pub(crate) const UNDEFINED_COLUMN: &str = "42703";
+    pub(crate) const UNDEFINED_OBJECT: &str = "42704";
     pub(crate) const DATATYPE_MISMATCH: &str = "42804";
     pub(crate) const UNDEFINED_FUNCTION: &str = "42883";
     pub(crate) const UNDEFINED_TABLE: &str = "42P01";
+    pub(crate) const DUPLICATE_CURSOR: &str = "42P03";
     pub(crate) const DUPLICATE_PREPARED_STATEMENT: &str = "42P05";
     pub(crate) const DUPLICATE_TABLE: &str = "42P07";
     pub(crate) const INSUFFICIENT_RESOURCES: &str = "53000";
@@ -184,6 +189,7 @@ fn code_of(error: &Error) -> &'static str {
         ErrorKind::Unique => state::UNIQUE_VIOLATION,
         ErrorKind::Conflict => state::SERIALIZATION_FAILURE,
         ErrorKind::Aborted => state::IN_FAILED_SQL_TRANSACTION,
+        ErrorKind::ReadOnly => state::READ_ONLY_SQL_TRANSACTION,
         ErrorKind::Assertion => state::ASSERT_FAILURE,
         ErrorKind::Limit => state::PROGRAM_LIMIT_EXCEEDED,
         ErrorKind::Usage => state::OBJECT_NOT_IN_PREREQUISITE_STATE,
@@ -202,9 +208,6 @@ impl From<io::Error> for Failure {
 
 impl From<PgWireError> for Failure {
     fn from(cause: PgWireError) -> Self {
-        match cause {
-            PgWireError::InvalidPassword(_) => Self::fatal(state::INVALID_PASSWORD, "password authentication failed"),
-            cause => Self::fatal(state::PROTOCOL_VIOLATION, cause.to_string()),
-        }
+        Self::fatal(state::PROTOCOL_VIOLATION, cause.to_string())
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::accept::Acceptor;
 use super::clients::Clients;
-use crate::{Engine, OperatorStats, Result, Stats};
+use crate::{Engine, Lag, OperatorStats, Result, Stats};
 
 const MAX_SCRAPERS: usize = 16;
 const MAX_REQUEST_BYTES: u64 = 8 << 10;
@@ -100,6 +100,16 @@ fn report(stats: &Stats, clients: &Clients) -> String {
         single("failed_views", "How many views have failed.", stats.failed_views.len()),
         single("connections", "Connected clients.", clients.len()),
         single("client_bytes", "Bytes of the shared allowance that clients hold.", clients.memory.borrowed()),
+        stats.postgres.as_ref().map(of_postgres).unwrap_or_default(),
+    ]
+    .concat()
+}
+
+fn of_postgres(lag: &Lag) -> String {
+    [
+        single("postgres_lag_bytes", "Bytes of the followed database's log that have not been taken in.", lag.bytes),
+        single("postgres_lag_seconds", "For how long the sources have been behind it.", lag.seconds),
+        single("postgres_connected", "Whether it can be reached.", u8::from(lag.is_connected)),
     ]
     .concat()
 }

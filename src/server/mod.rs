@@ -17,18 +17,20 @@
 
 mod accept;
 mod backend;
-mod catalog;
+mod block;
 mod clients;
 mod command;
 mod connection;
 mod copy;
 mod cursor;
+mod declared;
 mod extended;
 mod failure;
 mod interruption;
 mod memory;
 mod metrics;
 mod prepared;
+mod scram;
 mod security;
 mod session;
 mod settings;
@@ -43,7 +45,7 @@ use std::sync::Arc;
 
 use self::accept::Acceptor;
 use self::clients::Clients;
-use self::security::Security;
+use self::security::{Access, Security};
 use crate::{Engine, Error, ErrorKind, Result};
 
 const DEFAULT_MAX_CONNECTIONS: usize = 500;
@@ -64,6 +66,7 @@ pub struct Server {
 pub struct ServerBuilder {
     address: String,
     password: Option<String>,
+    read_only_password: Option<String>,
     /// The certificate chain and the key.
     tls: Option<(PathBuf, PathBuf)>,
     metrics: Option<String>,
@@ -89,6 +92,7 @@ impl Server {
         ServerBuilder {
             address: address.into(),
             password: None,
+            read_only_password: None,
             tls: None,
             metrics: None,
             allow_external: false,
@@ -121,6 +125,13 @@ impl ServerBuilder {
         Self { password: Some(password.into()), ..self }
     }
 
+    /// Lets in clients that have this password too, and refuses all their writes and definitions.
+    ///
+    /// If it is the only password, then no client can write.
+    pub fn read_only_password(self, password: impl Into<String>) -> Self {
+        Self { read_only_password: Some(password.into()), ..self }
+    }
+
     /// Requires TLS of every client. Both files are in PEM.
     pub fn tls(self, certificate_chain: impl Into<PathBuf>, private_key: impl Into<PathBuf>) -> Self {
         Self { tls: Some((certificate_chain.into(), private_key.into())), ..self }
@@ -131,7 +142,8 @@ impl ServerBuilder {
         Self { metrics: Some(address.into()), ..self }
     }
 
-    /// Whether clients' SQL may name this machine's files, and other hosts. By default it may not.
+    /// Whether clients' SQL may name this machine's files, other hosts, and a followed database's tables. By default it
+    /// may not.
     pub fn allow_external(self, allow_external: bool) -> Self {
         Self { allow_external, ..self }
     }
@@ -149,12 +161,15 @@ impl ServerBuilder {
     /// Checks the options, and takes the addresses.
     pub fn bind(self) -> Result<Listener> {
         let addresses = resolve(&self.address)?;
-        if self.password.is_none() && !addresses.iter().all(|address| address.ip().to_canonical().is_loopback()) {
+        let passwords = [(&self.password, Access::Full), (&self.read_only_password, Access::ReadOnly)];
+        let passwords: Vec<_> =
+            passwords.iter().filter_map(|(password, access)| Some((password.as_deref()?, *access))).collect();
+        if passwords.is_empty() && !addresses.iter().all(|address| address.ip().to_canonical().is_loopback()) {
             let message = format!("{} is not a loopback address, so the server needs a password", self.address);
             return Err(Error::new(ErrorKind::Usage, message));
         }
         Ok(Listener {
-            security: Security::new(self.password.as_deref(), self.tls.as_ref())?,
+            security: Security::new(&passwords, self.tls.as_ref())?,
             postgres: listen(&self.address, &addresses)?,
             metrics: self.metrics.map(|address| listen(&address, &resolve(&address)?)).transpose()?,
             allow_external: self.allow_external,

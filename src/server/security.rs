@@ -1,45 +1,49 @@
-//! The server's password and certificate.
+//! The server's passwords and certificate.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pgwire::api::auth::Password;
-use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramServerAuth, gen_salted_password};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use super::scram::Passwords;
+use crate::connect::binding_digest;
 use crate::{Error, ErrorKind, Result};
 
-const SALT_BYTES: usize = 16;
+/// What a client may do.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    Full,
+    ReadOnly,
+}
 
 pub(super) struct Security {
-    /// Salted and hashed.
-    pub(super) password: Option<Password>,
-    pub(super) scram: ScramServerAuth,
+    /// `None` if there is none.
+    pub(super) passwords: Option<Passwords>,
     pub(super) tls: Option<Arc<ServerConfig>>,
+    /// That of the certificate, if a client can bind its password to it.
+    pub(super) digest: Option<Vec<u8>>,
 }
 
 impl Security {
-    pub(super) fn new(password: Option<&str>, tls: Option<&(PathBuf, PathBuf)>) -> Result<Self> {
-        let mut security = Self { password: password.map(salt).transpose()?, scram: ScramServerAuth::new(), tls: None };
+    pub(super) fn new(passwords: &[(&str, Access)], tls: Option<&(PathBuf, PathBuf)>) -> Result<Self> {
+        if passwords.iter().any(|(password, _)| password.is_empty()) {
+            return Err(Error::new(ErrorKind::Usage, "the password is empty"));
+        }
+        if matches!(passwords, [(one, _), (other, _)] if one == other) {
+            return Err(Error::new(ErrorKind::Usage, "the read-only password is the same as the other"));
+        }
+        let passwords = if passwords.is_empty() { None } else { Some(Passwords::new(passwords)?) };
+        let mut security = Self { passwords, tls: None, digest: None };
         if let Some((certificate, key)) = tls {
             let pem = std::fs::read(certificate).map_err(|cause| unusable(certificate, cause))?;
             security.tls = Some(Arc::new(tls_config(&pem, certificate, key)?));
-            // Some kinds of signature define no channel binding, and then plain SCRAM is offered alone.
-            _ = security.scram.configure_certificate(&pem);
+            security.digest = CertificateDer::from_pem_slice(&pem).ok().and_then(|own| binding_digest(&own));
         }
         Ok(security)
     }
-}
-
-fn salt(password: &str) -> Result<Password> {
-    if password.is_empty() {
-        return Err(Error::new(ErrorKind::Usage, "the password is empty"));
-    }
-    let salt = random::<SALT_BYTES>()?;
-    Ok(Password::new(Some(salt.to_vec()), gen_salted_password(password, &salt, SCRAM_ITERATIONS)))
 }
 
 /// Bytes that nobody can guess.

@@ -6,28 +6,24 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use pgwire::messages::copy::{CopyData, CopyDone, CopyInResponse, CopyOutResponse};
+use pgwire::messages::Message;
 use pgwire::messages::response::{CommandComplete, EmptyQueryResponse};
-use pgwire::messages::{Message, PgWireFrontendMessage as Incoming};
 
 use super::backend::{Arguments, Backend, Response};
+use super::block::Block;
 use super::command::{Command, Sequel};
-use super::copy::{CopyFormat, CopyReader};
 use super::cursor::Cursor;
-use super::failure::{Answer, Failure, state};
+use super::declared::Declared;
+use super::failure::Answer;
 use super::interruption::Interruption;
 use super::memory::Account;
 use super::prepared::{Portal, Prepared};
-use super::startup::unexpected;
-use super::values::{Formats, column_count};
+use super::values::Formats;
 use super::wire::Wire;
-use crate::{ConnectionCommand, CopyOptions, Field, Value};
+use crate::{ConnectionCommand, Field, Value};
 
 /// How soon a push query that has no rows notices a cancellation or a closed connection.
 const IDLE_CHECK: Duration = Duration::from_millis(50);
-
-/// The code for `COPY`'s text and CSV formats, as a whole and for each column.
-const COPY_AS_TEXT: i8 = 0;
 
 pub(super) struct Session<'a> {
     pub(super) wire: &'a mut Wire,
@@ -35,12 +31,25 @@ pub(super) struct Session<'a> {
     pub(super) account: Account,
     pub(super) statements: HashMap<String, Rc<Prepared>>,
     pub(super) portals: HashMap<String, Portal>,
-    interruption: Arc<Interruption>,
+    pub(super) cursors: HashMap<String, Declared>,
+    /// The settings as the client has been told of them.
+    pub(super) reported: Vec<(&'static str, String)>,
+    pub(super) interruption: Arc<Interruption>,
 }
 
 impl<'a> Session<'a> {
     pub(super) fn new(wire: &'a mut Wire, backend: Backend, account: Account, interruption: Arc<Interruption>) -> Self {
-        Self { wire, backend, account, statements: HashMap::new(), portals: HashMap::new(), interruption }
+        let reported = backend.settings.reported();
+        Self {
+            wire,
+            backend,
+            account,
+            statements: HashMap::new(),
+            portals: HashMap::new(),
+            cursors: HashMap::new(),
+            reported,
+            interruption,
+        }
     }
 
     /// Sends a message after the notices that led up to it.
@@ -59,10 +68,14 @@ impl<'a> Session<'a> {
             self.restart_timeout();
             self.interruption.check()?;
             let mut response = self.execute(command, Arguments::default(), sequel)?;
+            let formats = match command {
+                Command::Connection(ConnectionCommand::Fetch { name, .. }) => self.describe_cursor(name)?.1,
+                _ => Formats::TEXT,
+            };
             if let Response::Rows(cursor) = &response {
-                self.reply(Formats::TEXT.row_description(&cursor.columns)?)?;
+                self.reply(formats.row_description(&cursor.columns)?)?;
             }
-            self.send_response(&mut response, &Formats::TEXT, None)?;
+            self.send_response(&mut response, &formats, None)?;
         }
         Ok(())
     }
@@ -74,20 +87,36 @@ impl<'a> Session<'a> {
     }
 
     fn restart_timeout(&mut self) {
-        self.interruption.time_out_after(self.backend.settings.statement_timeout);
+        self.interruption.time_out_after(self.backend.settings.statement_timeout());
     }
 
     pub(super) fn execute(&mut self, command: &Command, arguments: Arguments<'_>, sequel: Sequel) -> Answer<Response> {
-        let response = self.backend.execute(command, arguments, sequel);
+        let response = self.carry_out(command, arguments, sequel);
         if response.is_err() {
             // The engine knows that a query was cancelled, but not why.
             self.interruption.check()?;
         }
-        let response = response?;
+        response
+    }
+
+    fn carry_out(&mut self, command: &Command, arguments: Arguments<'_>, sequel: Sequel) -> Answer<Response> {
+        let has_failed = self.backend.block == Block::Failed;
+        let response = self.backend.execute(command, arguments, sequel)?;
+        let command = match command {
+            Command::Connection(command) => command,
+            Command::Declare(declaration) => return self.declare(declaration, arguments, sequel).map(|()| response),
+            Command::Empty | Command::Sql(_) => return Ok(response),
+        };
         match command {
-            Command::Connection(ConnectionCommand::Deallocate(Some(name))) => _ = self.statements.remove(name),
-            Command::Connection(ConnectionCommand::Deallocate(None) | ConnectionCommand::DiscardAll) => {
-                self.statements.clear()
+            ConnectionCommand::Fetch { name, movement, is_silent } => return self.fetch(name, *movement, *is_silent),
+            ConnectionCommand::Close(name) => self.close_cursors(name.as_deref())?,
+            ConnectionCommand::Commit => self.end_cursors(!has_failed),
+            ConnectionCommand::Rollback => self.end_cursors(false),
+            ConnectionCommand::Deallocate(Some(name)) => _ = self.statements.remove(name),
+            ConnectionCommand::Deallocate(None) => self.statements.clear(),
+            ConnectionCommand::DiscardAll => {
+                self.statements.clear();
+                self.cursors.clear();
             }
             _ => {}
         }
@@ -108,11 +137,14 @@ impl<'a> Session<'a> {
             }
             Response::Done(tag) => std::mem::take(tag),
             Response::Rows(cursor) => {
-                let count = self.send_rows(cursor, limit, |row, columns| formats.data_row(row, columns))?;
+                let spelling = self.backend.spelling.clone();
+                let count = self.read_rows(cursor, limit, |wire, row, columns| {
+                    wire.send(formats.data_row(row, columns, &spelling))
+                })?;
                 if Some(count) == limit {
                     return Ok(false);
                 }
-                format!("SELECT {count}")
+                if cursor.tag == "SHOW" { cursor.tag.to_owned() } else { format!("{} {count}", cursor.tag) }
             }
             Response::CopyIn { table, columns, options } => format!("COPY {}", self.copy_in(table, columns, options)?),
             Response::CopyOut(cursor, options) => format!("COPY {}", self.copy_out(cursor, options)?),
@@ -121,11 +153,16 @@ impl<'a> Session<'a> {
         Ok(true)
     }
 
-    fn send_rows<M: Message>(
+    /// Gives their number.
+    pub(super) fn skip_rows(&mut self, cursor: &mut Cursor) -> Answer<u64> {
+        self.read_rows(cursor, None, |_, _, _| Ok(()))
+    }
+
+    pub(super) fn read_rows(
         &mut self,
         cursor: &mut Cursor,
         limit: Option<u64>,
-        encode: impl Fn(&[Value], &[Field]) -> M,
+        mut send: impl FnMut(&mut Wire, &[Value], &[Field]) -> Answer<()>,
     ) -> Answer<u64> {
         let mut count = 0;
         let mut wait = Duration::ZERO;
@@ -138,7 +175,7 @@ impl<'a> Session<'a> {
             }
             match next {
                 Poll::Ready(Some(row)) => {
-                    self.wire.send(encode(&row, &cursor.columns))?;
+                    send(self.wire, &row, &cursor.columns)?;
                     count += 1;
                     wait = Duration::ZERO;
                 }
@@ -152,46 +189,5 @@ impl<'a> Session<'a> {
             }
         }
         Ok(count)
-    }
-
-    fn copy_out(&mut self, cursor: &mut Cursor, options: &CopyOptions) -> Answer<u64> {
-        let format = CopyFormat::new(options)?;
-        self.reply(CopyOutResponse::new(
-            COPY_AS_TEXT,
-            column_count(&cursor.columns)?,
-            vec![COPY_AS_TEXT.into(); cursor.columns.len()],
-        ))?;
-        if options.header {
-            self.wire.send(CopyData::new(format.header(&cursor.columns).into()))?;
-        }
-        let count = self.send_rows(cursor, None, |row, columns| CopyData::new(format.line(row, columns).into()))?;
-        self.wire.send(CopyDone::new())?;
-        Ok(count)
-    }
-
-    fn copy_in(&mut self, table: &str, columns: &[Field], options: &CopyOptions) -> Answer<u64> {
-        let mut reader = CopyReader::new(CopyFormat::new(options)?, columns, options.header);
-        self.reply(CopyInResponse::new(
-            COPY_AS_TEXT,
-            column_count(columns)?,
-            vec![COPY_AS_TEXT.into(); columns.len()],
-        ))?;
-        let mut count = 0;
-        loop {
-            let message = self.wire.receive()?;
-            self.interruption.check()?;
-            match message {
-                Incoming::CopyData(CopyData { data, .. }) => {
-                    count += self.backend.insert(table, columns, reader.read(&data)?, data.len())?;
-                }
-                Incoming::CopyDone(_) => return Ok(count + self.backend.insert(table, columns, reader.finish()?, 0)?),
-                Incoming::CopyFail(failed) => {
-                    return Err(Failure::new(state::QUERY_CANCELED, format!("COPY failed: {}", failed.message)));
-                }
-                // Drivers send these before they know that the statement is a `COPY`.
-                Incoming::Flush(_) | Incoming::Sync(_) => {}
-                _ => return Err(unexpected()),
-            }
-        }
     }
 }

@@ -1,6 +1,5 @@
 //! From a new socket to a client that is known and ready.
 
-use pgwire::api::auth::Password;
 use pgwire::api::auth::sasl::{SCRAM_SHA_256_METHOD, SCRAM_SHA_256_PLUS_METHOD};
 use pgwire::messages::response::{GssEncResponse, SslResponse};
 use pgwire::messages::startup::{
@@ -10,8 +9,9 @@ use pgwire::messages::startup::{
 use pgwire::messages::{PgWireFrontendMessage as Incoming, ProtocolVersion, SslNegotiationMetaMessage as Negotiation};
 
 use super::clients::{CancelKey, Clients, Registration};
-use super::failure::{Answer, Failure, state};
-use super::security::Security;
+use super::failure::{Answer, Failure, state, without_nul};
+use super::scram::Passwords;
+use super::security::{Access, Security};
 use super::settings::Settings;
 use super::wire::{Phase, Wire};
 
@@ -38,14 +38,15 @@ pub(super) fn greet<'a>(
     }
     negotiate_version(wire, &startup)?;
     wire.enter(Phase::Authenticating)?;
-    if let Some(password) = &security.password {
-        authenticate(wire, security, password.clone())?;
-    }
+    let access = match &security.passwords {
+        Some(passwords) => authenticate(wire, passwords, security.digest.as_deref())?,
+        None => Access::Full,
+    };
     let registration = clients.admit()?;
-    let settings = Settings::new(&startup.parameters);
+    let settings = Settings::new(&startup.parameters, registration.key.number, access)?;
     wire.send(Authentication::Ok)?;
     for (name, value) in settings.reported() {
-        wire.send(ParameterStatus::new(name.to_owned(), value.to_owned()))?;
+        wire.send(ParameterStatus::new(name.to_owned(), without_nul(&value)))?;
     }
     wire.send(BackendKeyData::new(registration.key.number, SecretKey::I32(registration.key.secret)))?;
     wire.enter(Phase::Ready)?;
@@ -79,9 +80,10 @@ fn negotiate_version(wire: &mut Wire, startup: &Startup) -> Answer<()> {
     Ok(())
 }
 
-fn authenticate(wire: &mut Wire, security: &Security, password: Password) -> Answer<()> {
+/// `digest` is that of the server's certificate.
+fn authenticate(wire: &mut Wire, passwords: &Passwords, digest: Option<&[u8]>) -> Answer<Access> {
     let mut methods = Vec::new();
-    if security.scram.supports_channel_binding() {
+    if digest.is_some() {
         methods.push(SCRAM_SHA_256_PLUS_METHOD.to_owned());
     }
     methods.push(SCRAM_SHA_256_METHOD.to_owned());
@@ -91,11 +93,13 @@ fn authenticate(wire: &mut Wire, security: &Security, password: Password) -> Ans
     if !methods.contains(&first.auth_method) {
         return Err(unexpected());
     }
-    let first = first.data.ok_or_else(unexpected)?;
-    let (challenge, exchange) = security.scram.on_client_first_message(&first, password)?;
-    wire.send(Authentication::SASLContinue(challenge.into()))?;
+    let binds = first.auth_method == SCRAM_SHA_256_PLUS_METHOD;
+    let challenge = passwords.challenge(&first.data.ok_or_else(unexpected)?, digest, binds)?;
+    wire.send(Authentication::SASLContinue(challenge.text.clone().into()))?;
     let proof = receive_secret(wire)?.into_sasl_response()?;
-    wire.send(Authentication::SASLFinal(exchange.on_client_final_message(&proof.data)?.into()))
+    let (access, signature) = passwords.verify(&challenge, &proof.data)?;
+    wire.send(Authentication::SASLFinal(signature.into()))?;
+    Ok(access)
 }
 
 fn receive_secret(wire: &mut Wire) -> Answer<PasswordMessageFamily> {

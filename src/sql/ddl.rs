@@ -84,7 +84,7 @@ impl DdlBatch {
     /// What a statement would do.
     pub(super) fn peek(&self, parsed: &Parsed, options: BindOptions<'_>) -> Result<Statement> {
         let options = BindOptions { predecessors: Some(&self.predecessors), ..options };
-        let Bound { statement, parameters } = bind(parsed, &self.catalog, options)?;
+        let Bound { statement, parameters, .. } = bind(parsed, &self.catalog, options)?;
         if !parameters.is_empty() {
             let error = Error::new(ErrorKind::Invalid, "a script has no values for parameters such as $1");
             return Err(parsed.locate(error));

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::history::{Act, Digest, History, Issuer, StandingInsert, Subject};
 use super::outline::Outline;
 use super::{
-    BindOptions, Catalog, CatalogChange, DdlBatch, Entry, Parsed, Planned, Properties, Setting, Statement, parse,
+    BindOptions, Catalog, CatalogChange, DdlBatch, Entry, Inferred, Lacking, Parsed, Planned, Properties, Setting,
+    Statement, parse,
 };
 use crate::Result;
 use crate::expr::Functions;
-use crate::plan::RelationKind;
 
 pub(crate) struct ScriptBinder {
     batch: DdlBatch,
@@ -132,7 +132,9 @@ impl ScriptBinder {
     ) -> Result<Statement> {
         let acts = &self.outline.acts[subject];
         let is_first = acts[at].is_create() && (at == 0 || acts[at - 1] == Act::Drop);
-        if acts[at].is_create() && (self.has_lost(subject) || self.uses_edited_type(parsed)) {
+        if acts[at].is_create()
+            && (self.has_lost(subject) || self.uses_edited_type(parsed) || self.is_inferred_again(subject))
+        {
             let is_done = self.is_done.entry(subject.clone()).or_default();
             for (later, act) in acts.iter().enumerate().skip(at) {
                 is_done[later] &= *act == Act::Drop;
@@ -167,8 +169,14 @@ impl ScriptBinder {
     fn edit(&mut self, parsed: &Parsed, old: &Entry, options: BindOptions<'_>) -> Result<Statement> {
         let name = &old.relation.name;
         let is_rebuilt = self.batch.predecessors.rebuilt.iter().any(|names| names.contains(&name.to_lowercase()));
-        let stored_columns = |_: &str, _: RelationKind, _: &Properties| {
-            Ok(old.inferred.then(|| old.relation.visible_columns().to_vec()))
+        let stored_columns = |_: &str, _: Lacking, _: &Properties| {
+            let relation = &old.relation;
+            let is_followed = old.postgres_table().is_some();
+            let mut stored = Inferred::from(relation.visible_columns().to_vec());
+            if is_followed {
+                stored.key = relation.key_names();
+            }
+            Ok((old.inferred || is_followed).then_some(stored))
         };
         let mut options = BindOptions { replaces: true, name: Some(name), ..options };
         if old.is_source() && !is_rebuilt {
@@ -271,6 +279,13 @@ impl ScriptBinder {
             Subject::Type(_) => true,
         };
         is_in(&self.stored) && !is_in(self.catalog())
+    }
+
+    /// Whether it is a source whose columns are to be taken from its database once more.
+    fn is_inferred_again(&self, subject: &Subject) -> bool {
+        let Subject::Relation(name) = subject else { return false };
+        self.batch.predecessors.rebuilt.iter().any(|names| names.contains(name))
+            && self.stored.get(name).is_some_and(|source| source.postgres_table().is_some())
     }
 
     fn uses_edited_type(&self, parsed: &Parsed) -> bool {

@@ -96,9 +96,16 @@ impl Entry {
         self.reading.applied_to(BindOptions { name: Some(&self.relation.name), ..BindOptions::default() })
     }
 
-    /// Whether both name the same file, and the same topic.
+    /// Whether both name the same file, topic and table of a database.
     pub(crate) fn has_input_of(&self, other: &Self) -> bool {
-        ["PATH", "KAFKA_TOPIC"].iter().all(|name| self.properties.text(name) == other.properties.text(name))
+        ["PATH", "KAFKA_TOPIC", "POSTGRES_TABLE"]
+            .iter()
+            .all(|name| self.properties.text(name) == other.properties.text(name))
+    }
+
+    /// The table of a database that feeds it.
+    pub(crate) fn postgres_table(&self) -> Option<&str> {
+        self.properties.postgres_table()
     }
 
     /// `KAFKA_TOPIC`, else the relation's name.

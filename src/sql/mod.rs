@@ -22,6 +22,7 @@ mod predecessors;
 mod properties;
 mod statement;
 mod syntax;
+mod system;
 
 pub(crate) use bind::bind;
 pub(crate) use catalog::Catalog;
@@ -31,6 +32,9 @@ pub(crate) use edit::ScriptBinder;
 pub(crate) use entry::{Entry, TopicLayout};
 pub(crate) use history::Issuer;
 pub(crate) use properties::Properties;
-pub(crate) use statement::{BindOptions, Bound, CopyOptions, Query, Setting, Statement};
-pub use syntax::ConnectionCommand;
+pub(crate) use statement::{
+    BindOptions, Bound, CopyOptions, Inferred, Lacking, OnConflict, Query, Returning, Savepoint, Setting, Statement,
+};
+pub use syntax::{ConnectionCommand, Movement};
 pub(crate) use syntax::{Parsed, is_complete, parse};
+pub(crate) use system::Client;

@@ -60,6 +60,7 @@ const OF_SOURCES: &[(&str, Domain)] = &[
     ("HEADER", Domain::Flag),
     ("NULL", Domain::Text),
     ("PATH", Domain::Text),
+    ("POSTGRES_TABLE", Domain::Text),
     ("QUOTE", Domain::Text),
     ("ROTATED", Domain::Flag),
     ("ROW_NAMES", Domain::Flag),
@@ -78,6 +79,10 @@ impl Properties {
     /// An option's value. Formats and other choices are in capitals, and a delimiter is the character itself.
     pub(crate) fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
+    }
+
+    pub(crate) fn postgres_table(&self) -> Option<&str> {
+        self.text("POSTGRES_TABLE")
     }
 
     pub(crate) fn flag(&self, name: &str) -> Option<bool> {

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::index::PlainIndex;
 use super::predecessors::Predecessors;
-use super::{Catalog, Entry, Properties};
+use super::{Catalog, Client, Entry, Properties};
 use crate::expr::Expr;
-use crate::plan::{Plan, RelationId, RelationKind};
+use crate::plan::{Plan, RelationId};
 use crate::value::{DataType, Dialect, Field, SortOrder, Value};
 
 /// What a statement asks of the engine. Once it has succeeded, `Catalog::apply` records its effect.
@@ -43,6 +43,17 @@ pub(crate) enum Statement {
         target: Arc<Entry>,
         rows: Plan,
     },
+    /// `ON CONFLICT`, around an `Insert` or an `InsertQuery`.
+    Upsert {
+        insert: Box<Statement>,
+        conflict: Arc<OnConflict>,
+    },
+    /// `RETURNING`, around any of those.
+    Returning {
+        write: Box<Statement>,
+        returning: Returning,
+    },
+    Savepoint(Savepoint, String),
     Begin {
         read_only: bool,
         /// Whether all its reads are of one commit.
@@ -50,6 +61,8 @@ pub(crate) enum Statement {
     },
     Commit,
     Rollback,
+    /// `WAIT FOR`, with the constant that gives the position in the followed database's log, if there is one.
+    Wait(Option<Expr>),
     /// A pull query. `SHOW` and `DESCRIBE` are pull queries over constants.
     Select(Query),
     /// A push query, as a view named `query_N`. It ends after `limit` changes.
@@ -92,8 +105,32 @@ impl Statement {
         match self {
             Self::Select(query) | Self::InsertQuery { query, .. } => query.plan.relations_read(),
             Self::Update { rows, .. } | Self::Delete { rows, .. } => rows.relations_read(),
-            Self::CopyOut { query, .. } => query.tables_read(),
+            Self::CopyOut { query: inner, .. } | Self::Returning { write: inner, .. } => inner.tables_read(),
+            Self::Upsert { insert, .. } => {
+                insert.tables_read().into_iter().chain(insert.target().map(|target| target.relation.id)).collect()
+            }
             _ => Vec::new(),
+        }
+    }
+
+    /// The source whose rows it writes.
+    pub(crate) fn target(&self) -> Option<&Arc<Entry>> {
+        match self {
+            Self::Insert { target, .. }
+            | Self::InsertQuery { target, .. }
+            | Self::Update { target, .. }
+            | Self::Delete { target, .. } => Some(target),
+            Self::Upsert { insert: inner, .. } | Self::Returning { write: inner, .. } => inner.target(),
+            _ => None,
+        }
+    }
+
+    /// Whether it changes rows, definitions, or what all sessions share.
+    pub(crate) fn is_write(&self) -> bool {
+        match self {
+            Self::Set(Setting::Nothing | Setting::Dialect(_)) => false,
+            Self::Define { .. } | Self::Set(_) | Self::CopyIn { .. } => true,
+            _ => self.target().is_some(),
         }
     }
 
@@ -133,6 +170,28 @@ pub(crate) enum Setting {
     Nothing,
 }
 
+pub(crate) struct OnConflict {
+    /// The columns of each key or `UNIQUE` constraint that counts.
+    pub(crate) keys: Vec<Vec<usize>>,
+    /// For `DO UPDATE`, the new row and the condition. They read the row that is there, and then the one that was proposed.
+    pub(crate) update: Option<(Vec<Expr>, Expr)>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Returning {
+    pub(crate) columns: Vec<Field>,
+    /// They read the visible columns of a row as it was written, or deleted.
+    pub(crate) values: Vec<Expr>,
+}
+
+/// What is done with one.
+#[derive(Clone, Copy)]
+pub(crate) enum Savepoint {
+    Make,
+    Release,
+    RollBackTo,
+}
+
 /// A query that is answered once: evaluate the plan, sort, skip, limit, and show the visible columns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Query {
@@ -162,6 +221,10 @@ impl Query {
 pub(crate) struct Bound {
     pub(crate) statement: Statement,
     pub(crate) parameters: Vec<DataType>,
+    /// Whether it has read the catalog's relations or the connection, so that its plan serves only this once.
+    pub(crate) reads_system: bool,
+    /// For each call of `set_config`, the constants that give the name, the value, and whether it is local.
+    pub(crate) setting_changes: Vec<[Expr; 3]>,
 }
 
 /// The options of `COPY`, with PostgreSQL's meanings.
@@ -169,13 +232,34 @@ pub(crate) struct Bound {
 pub(crate) struct CopyOptions {
     /// CSV, and not PostgreSQL's text format.
     pub(crate) csv: bool,
+    pub(crate) binary: bool,
     pub(crate) header: bool,
     pub(crate) delimiter: Option<char>,
     pub(crate) null: Option<String>,
 }
 
-/// Finds the columns of a source, given its name, kind and options. `None` if it has no input to look at.
-pub(crate) type InferColumns<'a> = &'a dyn Fn(&str, RelationKind, &Properties) -> crate::Result<Option<Vec<Field>>>;
+/// Finds what a source does not declare, given its name and its options. `None` if it has no input to look at.
+pub(crate) type Infer<'a> = &'a dyn Fn(&str, Lacking, &Properties) -> crate::Result<Option<Inferred>>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lacking {
+    Columns,
+    /// Only a database knows that.
+    Key,
+}
+
+#[derive(Default)]
+pub(crate) struct Inferred {
+    pub(crate) columns: Vec<Field>,
+    /// Empty if the input has none.
+    pub(crate) key: Vec<String>,
+}
+
+impl From<Vec<Field>> for Inferred {
+    fn from(columns: Vec<Field>) -> Self {
+        Self { columns, key: Vec::new() }
+    }
+}
 
 /// What binding depends on besides the catalog.
 #[derive(Clone, Copy, Default)]
@@ -191,9 +275,11 @@ pub(crate) struct BindOptions<'a> {
     /// The names that a `DROP` passes over, in lower case.
     pub(crate) spared: &'a [String],
     pub(crate) predecessors: Option<&'a Predecessors>,
-    pub(crate) infer: Option<InferColumns<'a>>,
+    pub(crate) infer: Option<Infer<'a>>,
     /// The types that a client gave for its parameters. Those that are missing or `Null` are inferred.
     pub(crate) parameters: &'a [DataType],
+    /// The server's client that has sent it, if one has.
+    pub(crate) client: Option<&'a Client>,
     /// What `SET dialect` has chosen. Without one, the engine's holds.
     pub(crate) dialect: Option<Dialect>,
     /// The statement was stored in format 1, which had one kind of timestamp, and in which a subquery had no order.

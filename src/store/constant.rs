@@ -2,7 +2,7 @@
 
 use crate::expr::{Evaluator, Expr, ExprKind, Functions};
 use crate::runtime::contain;
-use crate::value::{Batch, Column, Value};
+use crate::value::{Batch, Column, DataType, Value};
 use crate::{Error, ErrorKind, Result};
 
 /// Whether the expression has one value for a whole run of its query.
@@ -24,6 +24,23 @@ pub(crate) fn evaluate(expr: &Expr, parameters: &[Value], functions: &Functions)
             Ok(value??.get(0))
         }
     }
+}
+
+/// A column for each of some expressions that read rows of these types.
+pub(crate) fn evaluate_over(
+    exprs: &[Expr],
+    rows: &[Vec<Value>],
+    types: &[DataType],
+    parameters: &[Value],
+    functions: &Functions,
+) -> Result<Batch> {
+    let batch = Batch::from_values(types, rows);
+    let column = |expr: &Expr| {
+        let mut expr = expr.clone();
+        expr.fill_parameters(parameters);
+        contain(|| evaluate_all(&Evaluator::new(&expr, functions), &batch))?
+    };
+    Ok(Batch::new(exprs.iter().map(column).collect::<Result<_>>()?, rows.len()))
 }
 
 /// A query has no commit to report problems with, so its first failure is an error.

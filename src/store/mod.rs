@@ -29,10 +29,11 @@ mod text;
 mod tree;
 mod version;
 
-pub(crate) use constant::evaluate as evaluate_constant;
+pub(crate) use constant::{evaluate as evaluate_constant, evaluate_over};
 pub(crate) use guard::Guard;
 pub(crate) use parameters::{listed as listed_parameters, own_types, to_parameters};
 pub use prepared::Prepared;
+pub(crate) use prepared::Speaker;
 pub(crate) use publishing::Store;
 pub use rows::{Changes, Rows};
 pub use snapshot::{Reader, RelationInfo, Snapshot};

@@ -8,9 +8,29 @@ use foldhash::HashMap;
 
 use super::select::Select;
 use crate::plan::RelationId;
-use crate::sql::{self, BindOptions, Catalog, Statement};
+use crate::sql::{self, BindOptions, Catalog, Client, Statement};
 use crate::value::{DataType, Dialect, Field};
 use crate::{Error, ErrorKind, Result};
+
+/// Who a query is from, as far as that can change what it means.
+#[derive(Clone, Default)]
+pub(crate) struct Speaker {
+    /// That of its session, if it has chosen one.
+    pub(crate) dialect: Option<Dialect>,
+    pub(crate) client: Option<Arc<Client>>,
+}
+
+impl Speaker {
+    /// Whether the same plan serves both, unless it reads the connection.
+    fn is_like(&self, other: &Self) -> bool {
+        self.dialect == other.dialect && self.zone() == other.zone()
+    }
+
+    /// `None` if it is no client.
+    fn zone(&self) -> Option<&Option<String>> {
+        self.client.as_ref().map(|client| &client.zone)
+    }
+}
 
 /// The bounds of the cache: how many texts, how many plans for each, and how long a text, in bytes.
 const MAX_CACHED_QUERIES: usize = 1024;
@@ -41,7 +61,9 @@ struct Planned {
     /// The identity of the schema that it was planned for.
     schema: Arc<()>,
     declared: Vec<DataType>,
-    dialect: Option<Dialect>,
+    speaker: Speaker,
+    /// Whether others may run the same plan.
+    is_shared: bool,
     parameters: Vec<DataType>,
     reads: Vec<RelationId>,
     select: Select,
@@ -70,8 +92,8 @@ impl Prepared {
         &self.0.declared
     }
 
-    pub(super) fn dialect(&self) -> Option<Dialect> {
-        self.0.dialect
+    pub(super) fn speaker(&self) -> &Speaker {
+        &self.0.speaker
     }
 
     pub(super) fn is_for(&self, schema: &Schema) -> bool {
@@ -98,7 +120,7 @@ pub(super) struct Schema {
     has_indexes: bool,
     /// Stands for the schema in its queries. The schema itself would make a cycle with the cache.
     identity: Arc<()>,
-    /// By text, with a plan for each dialect and list of declared parameter types.
+    /// By text, with a plan for each kind of speaker and list of declared parameter types.
     queries: RwLock<HashMap<String, Vec<Prepared>>>,
 }
 
@@ -130,12 +152,12 @@ impl Schema {
         indexes.map(|index| index.columns).collect()
     }
 
-    pub(super) fn prepare(&self, text: &str, declared: &[DataType], dialect: Option<Dialect>) -> Result<Prepared> {
-        if let Some(prepared) = self.cached(text, declared, dialect) {
+    pub(super) fn prepare(&self, text: &str, declared: &[DataType], speaker: &Speaker) -> Result<Prepared> {
+        if let Some(prepared) = self.cached(text, declared, speaker) {
             return Ok(prepared);
         }
-        let prepared = self.plan(text, declared, dialect)?;
-        if text.len() <= MAX_CACHED_TEXT {
+        let prepared = self.plan(text, declared, speaker)?;
+        if text.len() <= MAX_CACHED_TEXT && prepared.0.is_shared {
             let mut queries = self.queries.write().unwrap_or_else(PoisonError::into_inner);
             // Only queries with their values written in can fill it, and those seldom come again.
             if queries.len() >= MAX_CACHED_QUERIES {
@@ -148,24 +170,33 @@ impl Schema {
         Ok(prepared)
     }
 
-    fn cached(&self, text: &str, declared: &[DataType], dialect: Option<Dialect>) -> Option<Prepared> {
+    fn cached(&self, text: &str, declared: &[DataType], speaker: &Speaker) -> Option<Prepared> {
         let queries = self.queries.read().unwrap_or_else(PoisonError::into_inner);
         queries
             .get(text)?
             .iter()
-            .find(|prepared| prepared.declared() == declared && prepared.dialect() == dialect)
+            .find(|prepared| prepared.declared() == declared && prepared.speaker().is_like(speaker))
             .cloned()
     }
 
-    fn plan(&self, text: &str, declared: &[DataType], dialect: Option<Dialect>) -> Result<Prepared> {
+    fn plan(&self, text: &str, declared: &[DataType], speaker: &Speaker) -> Result<Prepared> {
         let statements = sql::parse(text, None)?;
         let [parsed] = statements.as_slice() else {
             return Err(Error::new(ErrorKind::Usage, format!("expected one query, found {}", statements.len())));
         };
-        let options = BindOptions { endless: true, parameters: declared, dialect, ..Default::default() };
+        let options = BindOptions {
+            endless: true,
+            parameters: declared,
+            dialect: speaker.dialect,
+            client: speaker.client.as_deref(),
+            ..Default::default()
+        };
         let bound = sql::bind(parsed, &self.catalog, options)?;
         let refusal = |message: &str, hint: &str| parsed.locate(Error::new(ErrorKind::Usage, message).with_hint(hint));
         let query = match &bound.statement {
+            _ if !bound.setting_changes.is_empty() => {
+                return Err(refusal("a snapshot has no settings to change", "run this statement on the engine"));
+            }
             Statement::Select(query) if query.history.is_none() => query,
             Statement::Select(_) => {
                 let hint = "query a table that is made from the stream, or add EMIT CHANGES to see events as they come";
@@ -178,7 +209,8 @@ impl Schema {
             text: text.to_owned(),
             schema: self.identity.clone(),
             declared: declared.to_vec(),
-            dialect,
+            speaker: speaker.clone(),
+            is_shared: !bound.reads_system,
             reads: query.plan.relations_read(),
             parameters: bound.parameters,
             select,

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use arc_swap::ArcSwap;
 use foldhash::HashMap;
 
+use super::Speaker;
 use super::merger::{Merge, Merger};
 use super::prepared::Schema;
 use super::rows::Packed;
@@ -21,7 +22,6 @@ use crate::render::ChangeList;
 use crate::runtime::contain;
 use crate::spill::{Account, Memory};
 use crate::sql::Catalog;
-use crate::value::Dialect;
 use crate::{Error, Result};
 
 /// The latest commit's tables, and the subscribers to later ones. Clones share both.
@@ -48,12 +48,12 @@ impl Store {
         let account = Account::open(memory);
         let version = Version::new(0, Schema::new(Catalog::new(functions)), Tables::default(), account.clone());
         let latest = Arc::new(ArcSwap::from_pointee(version));
-        let reader = Reader { latest, cached: Arc::default(), guard: Guard::default(), dialect: None };
+        let reader = Reader { latest, cached: Arc::default(), guard: Guard::default(), speaker: Speaker::default() };
         Self { reader, subscribers: Arc::default(), merger: Arc::default(), account }
     }
 
-    pub(crate) fn reader(&self, guard: &Guard, dialect: Option<Dialect>) -> Reader {
-        Reader { guard: guard.clone(), dialect, ..self.reader.clone() }
+    pub(crate) fn reader(&self, guard: &Guard, speaker: Speaker) -> Reader {
+        Reader { guard: guard.clone(), speaker, ..self.reader.clone() }
     }
 
     /// The latest commit that has been published.

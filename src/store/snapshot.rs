@@ -8,7 +8,7 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 use serde::Serialize;
 
 use super::execution::{Context, Execution, Needed};
-use super::prepared::Schema;
+use super::prepared::{Schema, Speaker};
 use super::rows::until_failure;
 use super::select::Select;
 use super::table::Table;
@@ -21,7 +21,7 @@ use crate::render::ChangeList;
 use crate::runtime::{Diff, contain};
 use crate::spill::Memory;
 use crate::sql::{Catalog, Entry, Query};
-use crate::value::{DataType, Dialect, Field, Row, Value};
+use crate::value::{DataType, Field, Row, Value};
 
 /// Reads an engine's tables from any thread, while the engine goes on writing.
 ///
@@ -33,8 +33,7 @@ pub struct Reader {
     /// What is shown instead while a restart loads its state.
     pub(super) cached: Arc<ArcSwapOption<Version>>,
     pub(super) guard: Guard,
-    /// That of its session, if it has chosen one.
-    pub(super) dialect: Option<Dialect>,
+    pub(super) speaker: Speaker,
 }
 
 impl Reader {
@@ -44,7 +43,7 @@ impl Reader {
     }
 
     pub(super) fn snapshot_of(&self, version: Arc<Version>) -> Snapshot {
-        Snapshot { version, guard: self.guard.clone(), dialect: self.dialect, functions: None }
+        Snapshot { version, guard: self.guard.clone(), speaker: self.speaker.clone(), functions: None }
     }
 }
 
@@ -73,7 +72,7 @@ impl fmt::Debug for Reader {
 pub struct Snapshot {
     version: Arc<Version>,
     guard: Guard,
-    dialect: Option<Dialect>,
+    speaker: Speaker,
     /// In place of the catalog's, for a query that must give the same rows if it is run again.
     functions: Option<Functions>,
 }
@@ -99,7 +98,7 @@ impl Snapshot {
 
     /// Plans a pull query whose first parameters have these types. [`DataType::Null`] leaves one to be inferred.
     pub fn prepare_typed(&self, sql: &str, types: &[DataType]) -> Result<Prepared> {
-        self.version.schema.prepare(sql, types, self.dialect)
+        self.version.schema.prepare(sql, types, &self.speaker)
     }
 
     /// Runs a prepared query, with `parameters` as for [`query`](Self::query).
@@ -146,6 +145,17 @@ impl Snapshot {
     pub(crate) fn count_in_index(&self, table: RelationId, columns: &[usize], key: Row) -> Option<Diff> {
         let rows = self.version.tables.get(table)?.index(columns)?.with_prefix(key);
         Some(until_failure(rows).flatten().map(|(_, copies)| copies).sum())
+    }
+
+    /// The first of those rows.
+    pub(crate) fn first_in_index(&self, table: RelationId, columns: &[usize], key: Row) -> Option<Row> {
+        let rows = self.version.tables.get(table)?.index(columns)?.with_prefix(key);
+        until_failure(rows).flatten().next().map(|(row, _)| Row::from_bytes(&row))
+    }
+
+    /// With the clock and the chance of its statement, if it is for one.
+    pub(crate) fn functions(&self) -> &Functions {
+        self.functions.as_ref().unwrap_or(self.catalog().functions())
     }
 
     /// Fails if the disk has, since what was read of the tables then may not be all.
@@ -209,20 +219,19 @@ impl Snapshot {
         self.version.tables.get(table).map_or(0, |table| table.memory_bytes() + table.disk_bytes())
     }
 
-    pub(crate) fn in_dialect(self, dialect: Option<Dialect>) -> Self {
-        Self { dialect, ..self }
+    pub(crate) fn spoken_by(self, speaker: Speaker) -> Self {
+        Self { speaker, ..self }
     }
 
     /// A query keeps the dialect that it was first prepared in.
     fn prepare_again(&self, prepared: &Prepared, types: &[DataType]) -> Result<Prepared> {
-        self.version.schema.prepare(prepared.text(), types, prepared.dialect())
+        self.version.schema.prepare(prepared.text(), types, prepared.speaker())
     }
 
     fn context(&self) -> Context<'_> {
-        let functions = self.functions.as_ref().unwrap_or(self.catalog().functions());
         Context {
             catalog: self.catalog(),
-            functions,
+            functions: self.functions(),
             tables: &self.version.tables,
             guard: &self.guard,
             account: &self.version.for_results,
@@ -264,7 +273,7 @@ impl RelationInfo {
             is_stream: relation.is_stream(),
             is_view: !entry.is_source(),
             columns: relation.visible_columns().to_vec(),
-            key: relation.key.iter().flatten().map(|&column| relation.columns[column].name.clone()).collect(),
+            key: relation.key_names(),
         }
     }
 }

@@ -75,7 +75,10 @@ impl<K: Data, V: Data> MultisetInput<K, V> {
     /// Adds `diff` copies of a row, or removes them if it is negative. Removing more than there are is reported as
     /// a problem of the commit, and changes nothing.
     pub fn update(&self, key: K, value: V, diff: i64) {
-        self.0.write(None, diff, |_| Write::Row(((key, value), ())));
+        // Among records, a diff of zero is a deletion.
+        if diff != 0 {
+            self.0.write(None, diff, |_| Write::Row(((key, value), ())));
+        }
     }
 }
 

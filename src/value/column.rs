@@ -253,6 +253,15 @@ impl ColumnBuilder {
         }
     }
 
+    /// Appends to a column of text, with no value in between.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn push_text(&mut self, text: &str) {
+        match &mut self.values {
+            Values::Text(values) => values.push(text),
+            _ => unreachable!("text in a column of {}", self.data_type),
+        }
+    }
+
     pub(crate) fn push_null(&mut self) {
         let row = self.len();
         match &mut self.values {

@@ -35,7 +35,6 @@ mod notation;
 mod notes;
 mod packed_rows;
 mod packing;
-#[cfg(any(feature = "postgres", feature = "server"))]
 pub(crate) mod postgres;
 mod quoting;
 pub(crate) mod read;

@@ -48,6 +48,9 @@ Examples:
     /// Keep views live, and answer PostgreSQL clients
     #[cfg(feature = "server")]
     Serve(Serve),
+    /// Remove the slot and the publication that following has made in a PostgreSQL database
+    #[cfg(feature = "postgres")]
+    Detach(Detach),
     /// Replay a week of real flights, and watch views follow their changes
     Demo(Demo),
     /// Print a completion script for a shell
@@ -151,6 +154,10 @@ pub struct Inputs {
     /// The format of - and of files whose extension does not say: csv, tsv, jsonl, json, parquet or avro
     #[arg(long, value_parser = units::parsed::<Format>)]
     pub format: Option<Format>,
+    /// Feed each source that has a POSTGRES_TABLE from this database: postgres://…
+    #[cfg(feature = "postgres")]
+    #[arg(long, value_name = "URL")]
+    pub postgres: Option<String>,
     /// Read and write each KAFKA_TOPIC on these brokers
     #[arg(long, value_name = "HOST:PORT")]
     pub brokers: Option<String>,
@@ -197,7 +204,7 @@ pub struct Progress {
     /// Commit after every N steps
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub commit_every: Option<u64>,
-    /// Wait for more at the end of files and topics
+    /// Wait for more at the end of files, topics and a database's log
     #[arg(long)]
     pub follow: bool,
     /// When following, commit pending steps within this time, such as 250ms or 2s [default: 100ms]
@@ -294,6 +301,9 @@ pub struct Serve {
     /// Require the password in this file's first line [default: $MILLPOND_PASSWORD, if it is set]
     #[arg(long, value_name = "FILE")]
     pub password_file: Option<PathBuf>,
+    /// Also let in clients with the password in this file, who can only read [default: $MILLPOND_READ_ONLY_PASSWORD]
+    #[arg(long, value_name = "FILE")]
+    pub read_only_password_file: Option<PathBuf>,
     /// Require TLS, with this PEM certificate chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     pub tls_cert: Option<PathBuf>,
@@ -303,7 +313,7 @@ pub struct Serve {
     /// Serve Prometheus metrics over HTTP here
     #[arg(long, value_name = "ADDR")]
     pub metrics: Option<String>,
-    /// Let clients' SQL name this machine's files, and other hosts
+    /// Let clients' SQL name this machine's files, other hosts, and the followed database's tables
     #[arg(long)]
     pub allow_external: bool,
     /// Refuse clients past this many [default: 500]
@@ -386,4 +396,16 @@ pub struct Demo {
     /// Write the demo's script and data to a new directory, and run nothing
     #[arg(long, value_name = "DIR")]
     pub save: Option<PathBuf>,
+}
+
+#[cfg(feature = "postgres")]
+#[derive(Args)]
+#[command(after_help = "Example:\n  millpond detach --postgres postgres://app@db/shop --state state")]
+pub struct Detach {
+    /// The database
+    #[arg(long, value_name = "URL")]
+    pub postgres: String,
+    /// Remove those of this state directory [default: the publications of runs with no state that were killed]
+    #[arg(long, value_name = "DIR")]
+    pub state: Option<PathBuf>,
 }

@@ -57,6 +57,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Shell(live) => shell::shell(&live),
         #[cfg(feature = "server")]
         Command::Serve(options) => serve::serve(&options),
+        #[cfg(feature = "postgres")]
+        Command::Detach(options) => replay::detach(&options),
         Command::Demo(options) => demo::demo(&options),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -50,6 +50,10 @@ impl Inputs {
         if let Some(format) = self.format {
             replay = replay.format(format);
         }
+        #[cfg(feature = "postgres")]
+        if let Some(url) = &self.postgres {
+            replay = replay.postgres(url);
+        }
         match &self.brokers {
             Some(brokers) => self.add_kafka(replay, brokers),
             None => Ok(replay),

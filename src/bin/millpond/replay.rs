@@ -1,4 +1,4 @@
-//! `run` and `explain`.
+//! `run`, `explain` and `detach`.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -33,6 +33,14 @@ pub fn explain(Explain { script, dot, keep_open, language, inputs }: &Explain) -
     let replay = inputs.add_to(Replay::from_file(script)?.engine(language.engine()))?.keep_open(*keep_open);
     let text = if *dot { replay.explain_dot()? } else { replay.explain()? };
     terminal::print(text.trim_end())
+}
+
+#[cfg(feature = "postgres")]
+pub fn detach(options: &crate::arguments::Detach) -> Result<()> {
+    match millpond::detach(&options.postgres, options.state.as_deref())?.as_slice() {
+        [] => terminal::print("there is nothing to remove"),
+        removed => terminal::print(format_args!("removed {}", removed.join(" and "))),
+    }
 }
 
 pub fn print_warnings(report: &Report) {

@@ -47,6 +47,10 @@ impl Serve {
         if let Some(password) = terminal::read_secret(self.password_file.as_deref(), "MILLPOND_PASSWORD")? {
             server = server.password(password);
         }
+        let read_only_file = self.read_only_password_file.as_deref();
+        if let Some(password) = terminal::read_secret(read_only_file, "MILLPOND_READ_ONLY_PASSWORD")? {
+            server = server.read_only_password(password);
+        }
         if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
             server = server.tls(certificate, key);
         }

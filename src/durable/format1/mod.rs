@@ -26,10 +26,10 @@ use super::rounds::{ColumnTypes, put_round, read_steps_and_feeds};
 use super::saved::read_piece;
 use super::state_file::StateWriter;
 use crate::expr::{Functions, fresh_seed};
-use crate::plan::{Planner, RelationKind, Rewrites};
+use crate::plan::{Planner, Rewrites};
 use crate::render::SavedState;
 use crate::sequence::Resumption;
-use crate::sql::{self, BindOptions, Catalog, CatalogChange, DdlBatch, Issuer, Properties};
+use crate::sql::{self, BindOptions, Catalog, CatalogChange, DdlBatch, Inferred, Issuer, Lacking, Properties};
 use crate::value::{Dialect, Field};
 use crate::{Error, ErrorKind, Result};
 
@@ -211,7 +211,7 @@ fn bind_again(declarations: &[Declaration], catalog: &mut Catalog) -> Result<Cat
     for Declaration { text, endless, columns } in declarations {
         let parsed = sql::parse(text, None)?.pop();
         let parsed = parsed.ok_or_else(|| Error::new(ErrorKind::State, "a stored statement is empty"))?;
-        let infer = |_: &str, _: RelationKind, _: &Properties| Ok(columns.clone());
+        let infer = |_: &str, _: Lacking, _: &Properties| Ok(columns.clone().map(Inferred::from));
         let options = BindOptions {
             endless: *endless,
             is_stored: true,

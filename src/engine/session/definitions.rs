@@ -7,10 +7,10 @@ use super::Session;
 use crate::engine::files::{check_source, infer_from_path, read_unread};
 use crate::engine::transaction::{Definitions, conflict};
 use crate::engine::writer::{Asker, Writer};
-use crate::plan::RelationKind;
+use crate::plan::RelationId;
 use crate::sequence::Written;
-use crate::sql::{BindOptions, DdlBatch, Entry, Issuer, Parsed, Planned, Properties};
-use crate::value::{Dialect, Field};
+use crate::sql::{BindOptions, DdlBatch, Entry, Inferred, Issuer, Lacking, Parsed, Planned, Properties};
+use crate::value::Dialect;
 use crate::{Error, ErrorKind, Result};
 
 impl Session {
@@ -47,7 +47,10 @@ impl Session {
         let mut batch = DdlBatch::new(writer.views().catalog().clone(), Issuer::Session);
         shared.with_new_ids(&mut batch, |batch| self.bind_into(batch, parsed, self.dialect))?;
         self.check_sources(batch.created(), &batch)?;
-        self.commit_definitions(&batch, Vec::new(), &mut writer)
+        let notices = self.commit_definitions(&batch, Vec::new(), &mut writer)?;
+        drop(writer);
+        self.wait_for_rows(&followed_in(&batch))?;
+        Ok(notices)
     }
 
     fn define_in_transaction(&mut self, parsed: &Parsed) -> Result<()> {
@@ -113,7 +116,7 @@ impl Session {
     }
 
     fn bind_into(&self, batch: &mut DdlBatch, parsed: &Parsed, dialect: Option<Dialect>) -> Result<()> {
-        let infer = |name: &str, _: RelationKind, properties: &Properties| self.infer(name, properties);
+        let infer = |name: &str, lacking: Lacking, properties: &Properties| self.infer(name, lacking, properties);
         batch
             .bind(parsed, BindOptions { endless: true, infer: Some(&infer), dialect, ..BindOptions::default() })
             .map(drop)
@@ -121,6 +124,9 @@ impl Session {
 
     fn check_sources<'a>(&self, created: impl IntoIterator<Item = &'a Arc<Entry>>, batch: &DdlBatch) -> Result<()> {
         for entry in created {
+            if entry.postgres_table().is_some() {
+                self.upstream()?.check(entry, batch.catalog())?;
+            }
             // What the server's own script has connected stays connected.
             let old = entry.replaces.and_then(|id| self.shared.store.snapshot().catalog().by_id(id).cloned());
             let has_same_records = |old: &Entry| !entry.is_source() || old.relation.origin == entry.relation.origin;
@@ -135,9 +141,12 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn infer(&self, source: &str, properties: &Properties) -> Result<Option<Vec<Field>>> {
+    pub(super) fn infer(&self, source: &str, lacking: Lacking, properties: &Properties) -> Result<Option<Inferred>> {
         self.check_reach(properties)?;
-        infer_from_path(source, properties)
+        match properties.postgres_table() {
+            Some(table) => self.upstream()?.infer(table, lacking).map(Some),
+            None => Ok(infer_from_path(source, properties)?.map(Inferred::from)),
+        }
     }
 
     fn check_reach(&self, properties: &Properties) -> Result<()> {
@@ -145,11 +154,16 @@ impl Session {
             return Ok(());
         }
         // A topic is connected only when a replay starts, which a session's definitions see only if they are durable.
-        let forbidden: &[&str] = if self.shared.is_durable { &["PATH", "KAFKA_TOPIC"] } else { &["PATH"] };
-        match forbidden.iter().find(|name| properties.text(name).is_some()) {
+        let topic = self.shared.is_durable.then_some("KAFKA_TOPIC");
+        match ["PATH", "POSTGRES_TABLE"].into_iter().chain(topic).find(|name| properties.text(name).is_some()) {
             Some(name) => Err(Error::new(ErrorKind::Unsupported, format!("this session may not use {name}"))
-                .with_hint("declare the source in the server's own script")),
+                .with_hint("declare the source in the server's own script, or start that with --allow-external")),
             None => Ok(()),
         }
     }
+}
+
+/// The new sources that take their rows from a database.
+pub(super) fn followed_in(batch: &DdlBatch) -> Vec<RelationId> {
+    batch.created().filter(|entry| entry.postgres_table().is_some()).map(|entry| entry.relation.id).collect()
 }

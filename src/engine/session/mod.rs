@@ -2,6 +2,7 @@
 
 mod definitions;
 mod queries;
+mod upstream;
 mod writes;
 
 use std::ops::RangeInclusive;
@@ -13,12 +14,11 @@ use super::records::RecordMaker;
 use super::shared::Shared;
 use super::statement::Outcome;
 use super::transaction::Transaction;
-use super::write::Write;
 use super::writer::Mark;
-use crate::plan::{RelationId, RelationKind};
+use crate::plan::RelationId;
 use crate::spill::Reservation;
-use crate::sql::{self, BindOptions, Bound, Catalog, Parsed, Properties, Setting, Statement};
-use crate::store::Guard;
+use crate::sql::{self, BindOptions, Bound, Catalog, Client, Lacking, Parsed, Properties, Setting, Statement};
+use crate::store::{Guard, Speaker, evaluate_constant};
 use crate::value::{DataType, Dialect, Value};
 use crate::{Error, ErrorKind, Result};
 
@@ -33,6 +33,10 @@ pub(super) struct Session {
     /// What `SET dialect` has chosen, and what `RESET dialect` goes back to. `None` is the engine's.
     pub(super) dialect: Option<Dialect>,
     first_dialect: Option<Dialect>,
+    /// The server's client that it is for, whether that may only read for now, and what `set_config` has asked of it.
+    pub(super) client: Option<Arc<Client>>,
+    pub(super) forbids_writes: bool,
+    pub(super) setting_changes: Vec<[Value; 3]>,
     pub(super) transaction: Option<Transaction>,
     /// For the rows of the transaction, or else of the statement.
     pub(super) reservation: Reservation,
@@ -51,6 +55,9 @@ impl Session {
             is_script: false,
             dialect: None,
             first_dialect: None,
+            client: None,
+            forbids_writes: false,
+            setting_changes: Vec::new(),
             transaction: None,
             unreported: None,
             makers: HashMap::default(),
@@ -71,6 +78,10 @@ impl Session {
         self.dialect = dialect.or(self.first_dialect);
     }
 
+    pub(super) fn speaker(&self) -> Speaker {
+        Speaker { dialect: self.dialect, client: self.client.clone() }
+    }
+
     /// As its transaction sees it, or else as readers do. A definition is visible by the time that it has committed.
     pub(super) fn catalog(&self) -> Catalog {
         match self.transaction.as_ref().and_then(Transaction::catalog) {
@@ -80,11 +91,12 @@ impl Session {
     }
 
     pub(super) fn bind(&self, parsed: &Parsed, parameters: &[DataType]) -> Result<Bound> {
-        let infer = |name: &str, _: RelationKind, properties: &Properties| self.infer(name, properties);
+        let infer = |name: &str, lacking: Lacking, properties: &Properties| self.infer(name, lacking, properties);
         let options = BindOptions {
             endless: true,
             infer: Some(&infer),
             parameters,
+            client: self.client.as_deref(),
             dialect: self.dialect,
             ..BindOptions::default()
         };
@@ -112,6 +124,9 @@ impl Session {
         parameters: Vec<Value>,
         bookmark: Option<Mark>,
     ) -> Result<Outcome> {
+        if self.forbids_writes && statement.is_write() {
+            return Err(writes::read_only());
+        }
         let done = |notices| Outcome::Done { tag: parsed.command(), rows: None, notices };
         let wrote = |rows| Outcome::Done { tag: parsed.command(), rows: Some(rows), notices: Vec::new() };
         Ok(match statement {
@@ -124,23 +139,23 @@ impl Session {
             Statement::Set(Setting::Property(..)) if self.is_restricted => done(Vec::new()),
             Statement::Define { .. } | Statement::Set(_) => done(self.define(parsed)?),
 
-            Statement::Insert { target, rows } => {
-                let write = self.constant_rows(&target, &rows, &parameters)?;
+            Statement::Insert { .. }
+            | Statement::InsertQuery { .. }
+            | Statement::Update { .. }
+            | Statement::Delete { .. }
+            | Statement::Upsert { .. } => {
+                let write = self.write_of(statement, parameters)?;
                 wrote(self.write(write, bookmark)?)
             }
-            Statement::InsertQuery { target, query } => {
-                let write = Write::Query { maker: self.maker(&target)?, query: Box::new(query), parameters };
-                wrote(self.write(write, bookmark)?)
-            }
-            Statement::Update { target, rows } => {
-                let write = Write::Update { maker: self.maker(&target)?, rows, parameters };
-                wrote(self.write(write, bookmark)?)
-            }
-            Statement::Delete { target, rows } => {
-                let write = Write::Delete { maker: self.maker(&target)?, rows, parameters };
-                wrote(self.write(write, bookmark)?)
+            Statement::Returning { write, returning } => {
+                let write = self.write_of(*write, parameters.clone())?;
+                Outcome::Rows(self.write_returning(write, returning, &parameters, bookmark)?)
             }
 
+            Statement::Savepoint(action, name) => {
+                self.savepoint(action, &name)?;
+                done(Vec::new())
+            }
             Statement::Begin { .. } if self.in_transaction() => {
                 done(vec!["there is already a transaction in progress".to_owned()])
             }
@@ -154,6 +169,13 @@ impl Session {
             Statement::Commit => done(self.commit_transaction(bookmark)?),
             Statement::Rollback => {
                 self.rollback();
+                done(Vec::new())
+            }
+
+            Statement::Wait(position) => {
+                let functions = self.catalog().functions().clone();
+                let position = position.map(|expr| evaluate_constant(&expr, &parameters, &functions)).transpose()?;
+                self.wait_for_position(position.map(|text| text.as_str().unwrap_or_default().to_owned()))?;
                 done(Vec::new())
             }
 

@@ -28,7 +28,7 @@ impl Session {
                 format!("{} has no rows until the transaction that defines it has committed", entry.relation.name);
             return Err(Error::new(ErrorKind::Usage, message).with_hint("COMMIT first"));
         }
-        Ok(draft.tables().clone().guarded(&self.guard).in_dialect(self.dialect))
+        Ok(draft.tables().clone().guarded(&self.guard).spoken_by(self.speaker()))
     }
 
     /// Whether a statement that reads these would miss something that its transaction has done.
@@ -56,7 +56,7 @@ impl Session {
         if self.unreported.as_ref().is_some_and(|commits| *commits.end() >= self.shared.progress.commits()) {
             self.shared.commit()?;
         }
-        Ok(self.shared.store.shown().guarded(&self.guard).in_dialect(self.dialect))
+        Ok(self.shared.store.shown().guarded(&self.guard).spoken_by(self.speaker()))
     }
 
     /// Answers a query that has been planned against [`Self::tables`].

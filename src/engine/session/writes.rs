@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Session;
+use super::definitions::followed_in;
 use crate::engine::overlay::Overlay;
 use crate::engine::records::RecordMaker;
 use crate::engine::transaction::Transaction;
@@ -10,10 +11,13 @@ use crate::engine::write::Write;
 use crate::engine::writer::{Mark, Writer};
 use crate::expr::Expr;
 use crate::runtime::Problem;
-use crate::sql::Entry;
-use crate::store::evaluate_constant;
-use crate::value::Value;
+use crate::sequence::{Written, WrittenRow};
+use crate::sql::{Entry, Returning, Savepoint, Statement};
+use crate::store::{Rows, evaluate_constant, evaluate_over};
+use crate::value::{Batch, Value};
 use crate::{Error, ErrorKind, Result};
+
+type Show<'a> = &'a mut dyn FnMut(&Written) -> Result<()>;
 
 impl Session {
     pub(in crate::engine) fn maker(&mut self, entry: &Entry) -> Result<Arc<RecordMaker>> {
@@ -26,10 +30,56 @@ impl Session {
         Ok(self.makers[&id].clone())
     }
 
+    /// A statement that has a target, ready to be carried out.
+    pub(super) fn write_of(&mut self, statement: Statement, parameters: Vec<Value>) -> Result<Write> {
+        let Some(target) = statement.target() else { unreachable!("only a write is given") };
+        let maker = self.maker(target)?;
+        Ok(match statement {
+            Statement::Insert { rows, .. } => self.constant_rows(&maker, &rows, &parameters)?,
+            Statement::InsertQuery { query, .. } => Write::Query { maker, query: Box::new(query), parameters },
+            Statement::Update { rows, .. } => Write::Update { maker, rows, parameters },
+            Statement::Delete { rows, .. } => Write::Delete { maker, rows, parameters },
+            Statement::Upsert { insert, conflict } => Write::Upsert {
+                maker,
+                insert: self.write_of(*insert, parameters.clone())?.into(),
+                conflict,
+                parameters,
+            },
+            _ => unreachable!("RETURNING has been taken off"),
+        })
+    }
+
     /// Adds a write to the open transaction, or else makes it a step. Gives the number of rows that it affects.
     pub(in crate::engine) fn write(&mut self, write: Write, bookmark: Option<Mark>) -> Result<u64> {
+        self.write_and_show(write, bookmark, &mut |_| Ok(()))
+    }
+
+    /// The same, but gives the values of `RETURNING` for those rows.
+    pub(super) fn write_returning(
+        &mut self,
+        write: Write,
+        returning: Returning,
+        parameters: &[Value],
+        bookmark: Option<Mark>,
+    ) -> Result<Rows> {
+        let functions = self.catalog().functions().clone();
+        let deletes = matches!(write, Write::Delete { .. });
+        let mut values = Batch::default();
+        self.write_and_show(write, bookmark, &mut |Written { relation, rows }| {
+            let affected = rows.iter().filter(|row| deletes || row.diff > 0);
+            let copies =
+                |row: &WrittenRow| std::iter::repeat_n(row.values.clone(), row.diff.unsigned_abs().max(1) as usize);
+            let rows: Vec<_> = affected.flat_map(copies).collect();
+            values = evaluate_over(&returning.values, &rows, &relation.visible_types(), parameters, &functions)?;
+            Ok(())
+        })?;
+        Ok(Rows::from_batch(returning.columns, &values))
+    }
+
+    /// `show` gets the rows before they are committed, and its error undoes them.
+    fn write_and_show(&mut self, write: Write, bookmark: Option<Mark>, show: Show<'_>) -> Result<u64> {
         if self.in_transaction() {
-            return self.write_in_transaction(write);
+            return self.write_in_transaction(write, show);
         }
         let reads = write.reads();
         if reads.is_some() {
@@ -49,6 +99,7 @@ impl Session {
                 (written, count, Some(overlay))
             }
         };
+        show(&written)?;
         let commit = writer.write(vec![written], overlay, bookmark)?;
         drop(writer);
         self.note_write(commit);
@@ -70,6 +121,14 @@ impl Session {
     pub(in crate::engine) fn rollback(&mut self) {
         self.transaction = None;
         self.reservation.release();
+    }
+
+    /// Gives the number of savepoints that there are afterwards.
+    pub(in crate::engine) fn savepoint(&mut self, action: Savepoint, name: &str) -> Result<usize> {
+        match &mut self.transaction {
+            Some(transaction) => transaction.savepoint(action, name),
+            None => Err(Error::new(ErrorKind::Usage, "only a transaction has savepoints").with_hint("BEGIN first")),
+        }
     }
 
     /// Does something that writes. If that fails, the open transaction can only be rolled back.
@@ -108,13 +167,16 @@ impl Session {
             return Ok(Vec::new());
         }
         let shared = self.shared.clone();
+        let followed = transaction.definitions.as_ref().map(|own| followed_in(&own.batch)).unwrap_or_default();
         let outcome = self.commit_with(transaction, &mut *shared.writer()?, bookmark);
         // After a conflict too, so that another try sees what it conflicted with.
         let is_conflict = |error: &Error| matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Unique);
         if !self.is_script && outcome.as_ref().err().is_none_or(is_conflict) {
             shared.commit()?;
         }
-        outcome
+        let notices = outcome?;
+        self.wait_for_rows(&followed)?;
+        Ok(notices)
     }
 
     fn commit_with(
@@ -149,7 +211,7 @@ impl Session {
     pub(super) fn begin_writing(&mut self) -> Result<()> {
         let Some(transaction) = &self.transaction else { return Ok(()) };
         if transaction.read_only {
-            return Err(Error::new(ErrorKind::Usage, "a READ ONLY transaction cannot write"));
+            return Err(read_only());
         }
         // A script's inputs are read just before its first statement that reads.
         if !transaction.is_pinned() && !self.is_script {
@@ -158,7 +220,7 @@ impl Session {
         Ok(())
     }
 
-    fn write_in_transaction(&mut self, write: Write) -> Result<u64> {
+    fn write_in_transaction(&mut self, write: Write, show: Show<'_>) -> Result<u64> {
         self.begin_writing()?;
         let tables = write.reads().map(|reads| self.tables(&reads)).transpose()?;
         let Some(transaction) = &mut self.transaction else { return Ok(0) };
@@ -172,11 +234,11 @@ impl Session {
             (_, None) => unreachable!("any other write reads"),
         };
         transaction.check_last_write()?;
+        transaction.last_write().map_or(Ok(()), show)?;
         Ok(count)
     }
 
-    pub(super) fn constant_rows(&mut self, target: &Entry, rows: &[Vec<Expr>], parameters: &[Value]) -> Result<Write> {
-        let maker = self.maker(target)?;
+    fn constant_rows(&mut self, maker: &RecordMaker, rows: &[Vec<Expr>], parameters: &[Value]) -> Result<Write> {
         let snapshot = self.shared.store.snapshot();
         let functions = snapshot.catalog().functions();
         let functions = functions.at(Some(functions.now()));
@@ -191,4 +253,8 @@ impl Session {
         let first = self.unreported.as_ref().map_or(commit, |commits| *commits.start());
         self.unreported = Some(first..=commit);
     }
+}
+
+pub(super) fn read_only() -> Error {
+    Error::new(ErrorKind::ReadOnly, "a READ ONLY transaction cannot write")
 }

@@ -87,6 +87,7 @@ impl Writer {
         if !self.sequencer.has_round() {
             self.views.note_ends(merge, self.pipeline.compute())?;
         }
+        merge.revise(self.views.catalog())?;
         let room = self.pipeline.progress().check_room();
         let records = self.sequencer.records();
         // A checkpoint can be taken only where a round ends with a commit.
@@ -98,6 +99,7 @@ impl Writer {
         }
 
         let filled = filled?;
+        self.fail_sources(merge.take_failures())?;
         if self.sequencer.records() > records || filled == Filled::LargeStep {
             room?;
         }
@@ -109,12 +111,22 @@ impl Writer {
     }
 
     fn note_positions(&mut self, merge: &mut Merge) {
+        let positions = merge.take_positions(self.journal.is_some());
         if let Some(journal) = &mut self.journal {
-            for (input, position) in merge.positions() {
-                journal.mark(input, position);
-            }
+            positions.into_iter().for_each(|(input, position)| journal.mark(input, position));
         }
         self.pipeline.progress().set_unread_bytes(merge.unread_bytes());
+    }
+
+    /// Fails sources that can be fed no longer, with their views, once all that they did get is visible.
+    fn fail_sources(&mut self, causes: Vec<(RelationId, Error)>) -> Result<()> {
+        if causes.is_empty() {
+            return Ok(());
+        }
+        self.settle()?;
+        self.pipeline.fail(causes);
+        self.submit_round()?;
+        self.drain()
     }
 
     /// Takes it in portions, where no view can tell. They are in one commit, and count in the log only with the last.

@@ -9,7 +9,8 @@ use crate::expr::eval::{Args, check_size};
 use crate::expr::registry::{Definition, rows, scalar};
 use crate::value::write::scalar::with_c_exponent;
 use crate::value::{DataType, Notation, Value, quoted, quoted_text, to_text};
-use crate::wording::{self, quote_text};
+use crate::wording::quote_name_if_needed;
+use crate::wording::quote_text;
 
 /// Each syntax names the parts of a field alike. What matches none of its forms is `stray`.
 static PERCENT: LazyLock<Regex> =
@@ -40,7 +41,7 @@ pub(super) fn definitions() -> Vec<Definition> {
         .with(FILL, rows(format).seeing_nulls()),
         scalar("PRINTF", "Puts values into C's `%s`, `%d`, `%x`, `%f`, `%e` and `%g`. NULL if any is.").with(FILL, rows(|args| fill(&PRINTF, args, Field::as_c))),
         scalar("QUOTE_IDENT", "A name as SQL, in double quotes unless it is a plain word in small letters.")
-            .with("(name VARCHAR) -> VARCHAR", rows(|args| Ok(quote_name(args.text(0))))),
+            .with("(name VARCHAR) -> VARCHAR", rows(|args| Ok(quote_name_if_needed(args.text(0))))),
         scalar("QUOTE_LITERAL", "A value's text as SQL, in single quotes.")
             .with("(value ANY) -> VARCHAR", rows(|args| Ok(quote_literal(&to_text(&args.value(0), args.data_type(0), Notation::Standard))))),
     ]
@@ -115,7 +116,7 @@ impl Field<'_> {
         };
         match self.text("kind") {
             "I" if value.is_null() => Err("NULL cannot be a name".to_owned()),
-            "I" => Ok(quote_name(&text)),
+            "I" => Ok(quote_name_if_needed(&text)),
             "L" if value.is_null() => Ok("NULL".to_owned()),
             "L" => Ok(quote_literal(&text)),
             _ => Ok(text),
@@ -196,17 +197,6 @@ fn with_groups(number: &str) -> String {
     }
     grouped
 }
-
-fn quote_name(name: &str) -> String {
-    let is_plain = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit() || character == '_';
-    let is_word = name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_plain);
-    if is_word && !RESERVED.split(' ').any(|word| word == name) { name.to_owned() } else { wording::quote_name(name) }
-}
-
-/// The words that no SQL takes for names.
-const RESERVED: &str = "all and any array as asc case cast check column constraint create default desc distinct else end \
-    except false fetch for from full group having in inner intersect into is join left like limit not null offset on or \
-    order outer primary right select table then to true union unique user using when where window with";
 
 /// With a backslash it is an escape string, which means the same under any setting.
 fn quote_literal(text: &str) -> String {

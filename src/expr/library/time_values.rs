@@ -5,13 +5,14 @@ use jiff::tz::TimeZone;
 
 use super::time_text::reads;
 use crate::expr::eval::{Args, Kernel, kernel};
-use crate::expr::registry::{Body, Definition, Setting, columns, expands, prepared, scalar, variant};
+use crate::expr::registry::{Body, Definition, Setting, columns, compiles, expands, prepared, scalar, variant};
 use crate::expr::{Expr, Outcome};
 use crate::value::time::{
     DATES, Day, INFINITY, MICROS_PER_MINUTE, MICROS_PER_SECOND, MINUS_INFINITY, Pattern, Repeated, clock_micros,
     day_of, is_in_calendar, postgres_zone, time_zone, to_instant, to_local,
 };
-use crate::value::{DataType, Dialect};
+use crate::value::write::time::instant_in_zone;
+use crate::value::{DataType, Dialect, Notation, Spelling, Value, cast_failure};
 
 pub(super) fn definitions() -> Vec<Definition> {
     let cast =
@@ -74,6 +75,12 @@ pub(super) fn definitions() -> Vec<Definition> {
                 makes(|args| Some(date(args)?.midnight() + time(args, 3)?)),
             )
             .with("(microseconds BIGINT) -> TIMESTAMP", makes(|args| instant(args.int(0)))),
+        scalar("TEXT_TO_INSTANT", "Casts text to an instant, as a client in this time zone would.")
+            .with("(zone VARCHAR, text VARCHAR) -> TIMESTAMPTZ", compiles(0, postgres_zone, read_in_zone)),
+        scalar("INSTANT_TO_TEXT", "Casts an instant to text, as a client in this time zone would.").with(
+            "(zone VARCHAR, time TIMESTAMPTZ) -> VARCHAR",
+            compiles(0, postgres_zone, |args, zone| Ok(instant_in_zone(args.int(1), zone))),
+        ),
         scalar(
             "TIMEZONE",
             "The same as `time AT TIME ZONE zone`: what the zone's clocks show at an instant, or the instant at which \
@@ -161,6 +168,12 @@ fn in_zone(convert: fn(i64, &TimeZone) -> Outcome<i64>) -> Body {
             call.primitives(|args| convert(args.int(1), zone.get(args, &mut last)?).map(Some))
         }))
     })
+}
+
+fn read_in_zone(args: Args, zone: &TimeZone) -> Outcome<Value> {
+    let spelling = Spelling { zone: Some(zone.clone()), ..Spelling::of(Notation::Standard) };
+    let instant = spelling.read(args.text(1), &DataType::TimestampTz);
+    instant.map_err(|misfit| format!("{}{misfit}", cast_failure(&args.value(1), &DataType::TimestampTz)))
 }
 
 fn convert_zone(arguments: &[Expr]) -> Outcome<Kernel> {

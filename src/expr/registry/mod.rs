@@ -117,6 +117,10 @@ impl Functions {
         self.dialect
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
     pub(crate) fn is_table_function(&self, name: &str) -> bool {
         self.get(name).is_some_and(|definition| definition.kind == Kind::Table)
     }

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::escapes::{ends_inside_escape, find_unescaped, unescape, write_escaped};
 use crate::format::csv;
+use crate::format::postgres::escapes::{ends_inside_escape, find_unescaped, unescape, write_escaped};
 use crate::server::failure::{Answer, Failure, state};
-use crate::server::values::utf8;
-use crate::value::{Notation, write_text};
+use crate::server::values::{put_text, utf8};
+use crate::value::Spelling;
 use crate::{CopyOptions, Field, Value};
 
 /// A line of only this ends the data.
@@ -19,10 +19,11 @@ pub(in crate::server) struct CopyFormat {
     is_csv: bool,
     delimiter: u8,
     null: Vec<u8>,
+    pub(super) spelling: Spelling,
 }
 
 impl CopyFormat {
-    pub(in crate::server) fn new(options: &CopyOptions) -> Answer<Self> {
+    pub(in crate::server) fn new(options: &CopyOptions, spelling: Spelling) -> Answer<Self> {
         let delimiter = options.delimiter.unwrap_or(if options.csv { ',' } else { '\t' });
         let is_taken = delimiter.is_ascii_alphanumeric() || "\0\r\n\"\\".contains(delimiter);
         if !delimiter.is_ascii() || is_taken {
@@ -30,7 +31,7 @@ impl CopyFormat {
             return Err(Failure::new(state::INVALID_PARAMETER_VALUE, message));
         }
         let null = options.null.as_deref().unwrap_or(if options.csv { "" } else { r"\N" });
-        Ok(Self { is_csv: options.csv, delimiter: delimiter as u8, null: null.into() })
+        Ok(Self { is_csv: options.csv, delimiter: delimiter as u8, null: null.into(), spelling })
     }
 
     pub(in crate::server) fn header(&self, columns: &[Field]) -> Vec<u8> {
@@ -50,7 +51,7 @@ impl CopyFormat {
                 continue;
             }
             text.clear();
-            write_text(value, &column.data_type, Notation::Postgres, &mut text);
+            put_text(value, &column.data_type, &self.spelling, &mut text);
             self.write_field(&text, &mut line);
         }
         line.push(b'\n');

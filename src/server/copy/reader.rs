@@ -82,7 +82,7 @@ impl<'a> CopyReader<'a> {
         let mut row = Vec::with_capacity(width);
         for (field, column) in fields.iter().zip(self.columns) {
             let value = match field {
-                Some(text) => from_text(text, &column.data_type),
+                Some(text) => from_text(text, &column.data_type, &self.format.spelling),
                 None => Ok(Value::Null),
             };
             row.push(value.map_err(|failure| failure.within(format!("{}, column {}", place(), column.name)))?);
@@ -94,6 +94,7 @@ impl<'a> CopyReader<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::value::{Notation, Spelling};
     use crate::{CopyOptions, DataType};
 
     #[test]
@@ -102,7 +103,10 @@ mod tests {
         let columns = ["a", "b"].map(|name| Field::new(name, DataType::Varchar));
         let pieces = ["\\", "N", ".", "\"", ",", "\t", "\r", "\n", "é", "x", "1", " "];
         for csv in [false, true].repeat(100) {
-            let format = || CopyFormat::new(&CopyOptions { csv, ..CopyOptions::default() }).unwrap();
+            let format = || {
+                CopyFormat::new(&CopyOptions { csv, ..CopyOptions::default() }, Spelling::of(Notation::Postgres))
+                    .unwrap()
+            };
             let columns = &columns[..rng.usize(1..=2)];
             let mut value = || {
                 let text: String = (0..rng.usize(..4)).filter_map(|_| rng.choice(pieces)).collect();

@@ -1,13 +1,12 @@
 //! PostgreSQL's binary format: arrays and nested values, around the scalars of [`crate::value::postgres`].
 
 use bytes::{Buf, BufMut};
-use pgwire::api::Type;
 
 use super::text::from_text;
-use super::types::{Oid, is_json, oid_of, type_of};
 use crate::server::failure::{Answer, Failure, state};
+use crate::value::postgres::{JSON, JSONB, OID, Oid, UNKNOWN, is_json, oid_of, scalar_of, type_of};
 use crate::value::postgres::{JSONB_VERSION, read_binary, write_binary};
-use crate::value::{Notation, write_text};
+use crate::value::{Notation, Spelling, write_text};
 use crate::{DataType, Value};
 
 /// The length that stands for NULL.
@@ -55,23 +54,25 @@ fn write_array(items: &[Value], element: &DataType, out: &mut Vec<u8>) {
 }
 
 /// Reads a value of the type `oid`. Text and JSON are parsed as `wanted`.
-pub(super) fn read(bytes: &[u8], oid: Oid, wanted: &DataType) -> Answer<Value> {
+pub(in crate::server) fn read(bytes: &[u8], oid: Oid, wanted: &DataType, spelling: &Spelling) -> Answer<Value> {
     let value = match type_of(oid) {
         // Its first byte is the version.
-        _ if oid == Type::JSONB.oid() => return from_text(bytes.get(1..).unwrap_or_default(), wanted),
-        _ if oid == Type::JSON.oid() || oid == Type::UNKNOWN.oid() => return from_text(bytes, wanted),
-        Some(DataType::Varchar) => return from_text(bytes, wanted),
-        Some(DataType::Array(element)) => read_array(bytes, wanted.scalar_element().unwrap_or(&element)),
+        _ if oid == JSONB => return from_text(bytes.get(1..).unwrap_or_default(), wanted, spelling),
+        _ if oid == JSON || oid == UNKNOWN => return from_text(bytes, wanted, spelling),
+        _ if oid == OID => bytes.try_into().ok().map(|bytes| u32::from_be_bytes(bytes).into()),
+        Some(DataType::Varchar) => return from_text(bytes, wanted, spelling),
+        Some(DataType::Array(element)) => read_array(bytes, wanted.scalar_element().unwrap_or(&element), spelling),
         Some(data_type) => read_binary(bytes, &data_type),
         None => None,
     };
     value.ok_or_else(|| {
-        let name = Type::from_oid(oid).map_or(oid.to_string(), |known| known.name().to_owned());
+        let name = scalar_of(oid)
+            .map_or(oid.to_string(), |(known, is_array)| format!("{}{}", known.name, if is_array { "[]" } else { "" }));
         Failure::new(state::INVALID_BINARY_REPRESENTATION, format!("cannot read this binary value of type {name}"))
     })
 }
 
-fn read_array(mut bytes: &[u8], wanted: &DataType) -> Option<Value> {
+fn read_array(mut bytes: &[u8], wanted: &DataType, spelling: &Spelling) -> Option<Value> {
     let dimensions = bytes.try_get_i32().ok()?;
     let _has_nulls = bytes.try_get_i32().ok()?;
     let oid = bytes.try_get_u32().ok()?;
@@ -85,7 +86,7 @@ fn read_array(mut bytes: &[u8], wanted: &DataType) -> Option<Value> {
         let _first_index = bytes.try_get_i32().ok()?;
         for _ in 0..len {
             items.push(match usize::try_from(bytes.try_get_i32().ok()?) {
-                Ok(length) => read(bytes.split_off(..length)?, oid, wanted).ok()?,
+                Ok(length) => read(bytes.split_off(..length)?, oid, wanted, spelling).ok()?,
                 Err(_) => Value::Null,
             });
         }

@@ -1,14 +1,13 @@
 //! Rows and parameters, each value in the format that the client chose for it.
 
 use bytes::Bytes;
-use pgwire::api::Type;
 use pgwire::messages::data::{DataRow, FORMAT_CODE_BINARY, FORMAT_CODE_TEXT, FieldDescription, RowDescription};
 
 use super::binary::{self, put_field};
-use super::text::from_text;
-use super::types::{ANY_DECIMAL, Oid, modifier_of, oid_of, size_of_type};
+use super::text::{from_text, put_text};
 use crate::server::failure::{Answer, Failure, state, without_nul};
-use crate::value::{Notation, write_text};
+use crate::value::Spelling;
+use crate::value::postgres::{ANY_DECIMAL, NUMERIC, Oid, modifier_of, oid_of, size_of_type};
 use crate::{DataType, Field, Value};
 
 /// A guess at the size of a row, for reserving room.
@@ -37,6 +36,10 @@ impl Formats {
         Ok(Self(codes))
     }
 
+    pub(in crate::server) fn all(are_binary: bool) -> Self {
+        if are_binary { Self(vec![FORMAT_CODE_BINARY]) } else { Self::TEXT }
+    }
+
     fn code(&self, index: usize) -> i16 {
         self.0.get(index).or(self.0.first()).copied().unwrap_or(FORMAT_CODE_TEXT)
     }
@@ -52,15 +55,26 @@ impl Formats {
         Ok(RowDescription::new(columns.iter().enumerate().map(describe).collect()))
     }
 
-    pub(in crate::server) fn data_row(&self, row: &[Value], columns: &[Field]) -> DataRow {
+    pub(in crate::server) fn data_row(&self, row: &[Value], columns: &[Field], spelling: &Spelling) -> DataRow {
         let mut data = Vec::with_capacity(USUAL_ROW_BYTES);
+        self.put_fields(row, columns, spelling, &mut data);
+        DataRow::new(Bytes::from(data).into(), row.len() as i16)
+    }
+
+    /// Each after its length.
+    pub(in crate::server) fn put_fields(
+        &self,
+        row: &[Value],
+        columns: &[Field],
+        spelling: &Spelling,
+        out: &mut Vec<u8>,
+    ) {
         for (index, (value, column)) in row.iter().zip(columns).enumerate() {
-            put_field(&mut data, value, |data| match self.code(index) {
-                FORMAT_CODE_BINARY => binary::write(value, &column.data_type, data),
-                _ => write_text(value, &column.data_type, Notation::Postgres, data),
+            put_field(out, value, |out| match self.code(index) {
+                FORMAT_CODE_BINARY => binary::write(value, &column.data_type, out),
+                _ => put_text(value, &column.data_type, spelling, out),
             });
         }
-        DataRow::new(Bytes::from(data).into(), row.len() as i16)
     }
 
     /// Each parameter, given its type on the wire and its type in the statement.
@@ -68,14 +82,15 @@ impl Formats {
         &self,
         parameters: &[Option<Bytes>],
         types: &[(Oid, DataType)],
+        spelling: &Spelling,
     ) -> Answer<Vec<Value>> {
         let mut values = Vec::with_capacity(parameters.len());
         for (index, (bytes, (oid, data_type))) in parameters.iter().zip(types).enumerate() {
             let value = match (bytes, self.code(index)) {
                 (None, _) => Ok(Value::Null),
-                (Some(bytes), FORMAT_CODE_BINARY) => binary::read(bytes, *oid, data_type),
-                (Some(bytes), _) if *oid == Type::NUMERIC.oid() => from_text(bytes, &ANY_DECIMAL),
-                (Some(bytes), _) => from_text(bytes, data_type),
+                (Some(bytes), FORMAT_CODE_BINARY) => binary::read(bytes, *oid, data_type, spelling),
+                (Some(bytes), _) if *oid == NUMERIC => from_text(bytes, &ANY_DECIMAL, spelling),
+                (Some(bytes), _) => from_text(bytes, data_type, spelling),
             };
             values.push(value.map_err(|failure| failure.within(format!("parameter ${}", index + 1)))?);
         }

@@ -3,8 +3,8 @@
 mod binary;
 mod formats;
 mod text;
-mod types;
 
+pub(super) use self::binary::read as from_binary;
 pub(super) use self::formats::{Formats, column_count};
-pub(super) use self::text::{from_text, utf8};
-pub(super) use self::types::{Oid, declared_type, oid_of};
+pub(super) use self::text::{from_text, put_text, utf8};
+pub(super) use crate::value::postgres::{Oid, declared_type, oid_of};

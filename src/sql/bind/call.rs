@@ -23,7 +23,11 @@ impl<'a> Binder<'a> {
             return self.aggregate(call, span);
         }
         self.check_plain(call)?;
-        if self.functions.is_table_function(name) {
+        if let Some(called) = self.macro_named(name) {
+            self.call_macro(called, &call.arguments, span)
+        } else if call.name.is("set_config") && !self.functions.has(name) {
+            self.set_config(&call.arguments, span)
+        } else if self.functions.is_table_function(name) {
             self.table_call(call, span)
         } else if call.name.is("GROUPING") || call.name.is("GROUPING_ID") {
             let arguments = self.exprs(&call.arguments)?;
@@ -57,13 +61,19 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn scalar_call(&mut self, name: &str, trees: &'a [ast::Expr]) -> Result<Expr> {
-        let arguments = self.arguments(name, trees)?;
+        let mut arguments = self.arguments(name, trees)?;
+        if let Some(local) = self.call_in_zone(name, &mut arguments)? {
+            return Ok(local);
+        }
         self.in_dialect(arguments, |functions, arguments| functions.call(name, arguments))
     }
 
     /// A call that an operator or a form with its own syntax stands for. No function that a user adds can hide it.
     pub(super) fn operator_call(&mut self, name: &str, trees: &'a [ast::Expr]) -> Result<Expr> {
         let mut arguments = self.arguments(name, trees)?;
+        if let Some(local) = self.call_in_zone(name, &mut arguments)? {
+            return Ok(local);
+        }
         if let ("->" | "->>", [owner @ Expr { data_type: DataType::Struct(_), .. }, _]) = (name, &mut arguments[..]) {
             *owner = owner.clone().cast(&DataType::Json)?;
         }

@@ -9,11 +9,18 @@ use crate::value::{DataType, Interval, Spelling, Value, cast_failure};
 
 impl<'a> Binder<'a> {
     pub(super) fn cast(&mut self, tree: &'a ast::Expr, written: &Type, lenient: bool) -> Result<Expr> {
+        if let Some(oid) = self.reference(tree, written)? {
+            return Ok(oid);
+        }
         let to = self.data_type(written)?;
         if matches!(written, Type::Numeric) && !self.options.is_format_1 {
             return self.expr(tree)?.cast_to_numeric(lenient);
         }
-        let value = self.expr_like(tree, &to)?;
+        let mut value = self.expr_like(tree, &to)?;
+        if to == DataType::Varchar {
+            value = self.as_shown(tree, value)?;
+        }
+        let value = if lenient { self.localized_or_null(value, &to)? } else { self.localized(value, &to)? };
         // An interval is mostly wanted as a constant, so a mistake in one is reported at once.
         if to == DataType::Interval
             && !lenient

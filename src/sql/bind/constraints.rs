@@ -68,7 +68,6 @@ impl<'a> Binder<'a> {
             return Err(self.unsupported(span, "a clock, a random function or a parameter in a CHECK"));
         }
         let text = self.source.slice(span).split_whitespace().collect::<Vec<_>>().join(" ");
-        let name = check.name.as_ref().map_or(String::new(), |name| format!("the constraint {name}, "));
-        Ok(Rule { condition, breach: Error::new(ErrorKind::Check, format!("the row breaks {name}CHECK ({text})")) })
+        Ok(Rule::check(condition, check.name.as_ref().map(|name| name.text.as_str()), &text))
     }
 }

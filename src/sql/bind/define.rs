@@ -9,8 +9,8 @@ use crate::plan::{Constraints, Definition, Relation, RelationKind, event_columns
 use crate::sql::entry::Reading;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, Name};
-use crate::sql::{Entry, Properties, Statement, TopicLayout};
-use crate::value::{DataType, Field, same_name};
+use crate::sql::{Entry, Inferred, Lacking, Properties, Statement, TopicLayout};
+use crate::value::{DataType, Field, find_field, same_name};
 
 impl<'a> Binder<'a> {
     pub(super) fn create(&mut self, create: &'a ast::Create) -> Result<Statement> {
@@ -33,8 +33,18 @@ impl<'a> Binder<'a> {
     fn declared_source(&mut self, create: &'a ast::Create) -> Result<Entry> {
         let kind = create.kind.unwrap_or(RelationKind::Table);
         let properties = self.source_properties(&create.options)?;
-        let (columns, inferred) = self.source_columns(create, kind, &properties)?;
-        let key = Some(self.columns_called(&create.key, &columns)?).filter(|key| !key.is_empty());
+        self.check_postgres_table(create, &properties)?;
+        let found = self.infer(create, &properties)?;
+        let inferred = found.is_some() && lacks_columns(create);
+        let columns = self.source_columns(create, found.as_ref())?;
+        let key = match found {
+            // Without all of the input's key, the table has none.
+            Some(Inferred { key, .. }) if create.key.is_empty() => {
+                key.iter().map(|name| find_field(&columns, name)).collect::<Option<_>>().unwrap_or_default()
+            }
+            _ => self.columns_called(&create.key, &columns)?,
+        };
+        let key = Some(key).filter(|key| !key.is_empty());
 
         // Only to check it: whoever reads the source finds the column through its properties.
         self.time_column(&properties, &create.options, &columns, &[])?;
@@ -78,7 +88,7 @@ impl<'a> Binder<'a> {
         Ok(Entry {
             inferred,
             takes_all_columns,
-            read_only: create.read_only,
+            read_only: create.read_only || properties.postgres_table().is_some(),
             ..self.source_entry(relation, properties)
         })
     }
@@ -140,26 +150,43 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// The declared columns. If those are only the key, or some have no type, the input supplies what is missing.
-    fn source_columns(
-        &self,
-        create: &ast::Create,
-        kind: RelationKind,
-        properties: &Properties,
-    ) -> Result<(Vec<Field>, bool)> {
-        self.check_distinct(create.columns.iter().map(|column| &column.name))?;
-        let only_key = declares_only_key(create);
-        let lacks_types = create.columns.iter().any(|column| column.data_type.is_none());
-        let found = match self.options.infer {
-            Some(infer) if only_key || lacks_types => {
-                self.at(create.name.span, infer(&create.name.text, kind, properties))?
-            }
-            _ => None,
+    fn check_postgres_table(&self, create: &ast::Create, properties: &Properties) -> Result<()> {
+        if properties.postgres_table().is_none() {
+            return Ok(());
+        }
+        if create.kind == Some(RelationKind::Stream) {
+            let error = self.invalid(create.name.span, "a POSTGRES_TABLE can lose rows, so it cannot be a stream");
+            return Err(error.with_hint("declare a table"));
+        }
+        let applies = |option: &&ast::Property| {
+            ["POSTGRES_TABLE", "TIMESTAMP", "ALLOW_FUTURE"].iter().any(|name| option.name.is(name))
         };
-        let declared = create.columns.iter().map(|column| self.declared_column(column, found.as_deref()));
+        match create.options.iter().find(|option| !applies(option)) {
+            Some(option) => Err(self.invalid(option.span, format!("a POSTGRES_TABLE takes no option {}", option.name))),
+            None => Ok(()),
+        }
+    }
+
+    /// What the input has to say, if the statement leaves anything to it.
+    fn infer(&self, create: &ast::Create, properties: &Properties) -> Result<Option<Inferred>> {
+        let Some(infer) = self.options.infer else { return Ok(None) };
+        let lacking = if lacks_columns(create) {
+            Lacking::Columns
+        } else if create.key.is_empty() && properties.postgres_table().is_some() {
+            Lacking::Key
+        } else {
+            return Ok(None);
+        };
+        self.at(create.name.span, infer(&create.name.text, lacking, properties))
+    }
+
+    /// The declared columns. If those are only the key, or some have no type, the input supplies what is missing.
+    fn source_columns(&self, create: &ast::Create, found: Option<&Inferred>) -> Result<Vec<Field>> {
+        self.check_distinct(create.columns.iter().map(|column| &column.name))?;
+        let found = found.map(|found| found.columns.as_slice());
+        let declared = create.columns.iter().map(|column| self.declared_column(column, found));
         let declared = declared.collect::<Result<Vec<Field>>>()?;
-        let inferred = found.is_some();
-        let mut columns = if only_key { found.unwrap_or_default() } else { Vec::new() };
+        let mut columns = if declares_only_key(create) { found.unwrap_or_default().to_vec() } else { Vec::new() };
         for field in declared {
             match columns.iter_mut().find(|column| same_name(&column.name, &field.name)) {
                 Some(column) => *column = field,
@@ -172,7 +199,7 @@ impl<'a> Binder<'a> {
                 .invalid(create.name.span, message)
                 .with_hint("declare them, or give it a file: WITH (PATH='…')"));
         }
-        Ok((columns, inferred))
+        Ok(columns)
     }
 
     pub(super) fn declared_column(&self, column: &ast::ColumnDefinition, found: Option<&[Field]>) -> Result<Field> {
@@ -256,6 +283,10 @@ impl<'a> Binder<'a> {
         }
         Ok(Some((column, span)))
     }
+}
+
+fn lacks_columns(create: &ast::Create) -> bool {
+    declares_only_key(create) || create.columns.iter().any(|column| column.data_type.is_none())
 }
 
 fn declares_only_key(create: &ast::Create) -> bool {

@@ -39,11 +39,13 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn apply(&self, function: Function, operands: Vec<Expr>) -> Result<Expr> {
+    pub(super) fn apply(&self, function: Function, mut operands: Vec<Expr>) -> Result<Expr> {
+        self.among_instants(&mut operands)?;
         self.in_dialect(operands, |functions, operands| functions.dialect().operator(function.clone(), operands))
     }
 
     pub(super) fn coerce(&self, value: Expr, to: &DataType) -> Result<Expr> {
+        let value = self.localized(value, to)?;
         self.in_dialect(value, |functions, value| functions.dialect().coerce(value, to))
     }
 

@@ -100,7 +100,8 @@ impl<'a> Binder<'a> {
             (Function::And | Function::Or | Function::Not, _) => self.logic(function, operands),
             (Function::Add | Function::Subtract | Function::Multiply | Function::Divide, [left, right]) => {
                 let operands = self.arithmetic_operands(function, [left, right])?;
-                self.apply(function.clone(), operands)
+                let shifted = self.shift_in_zone(function, &operands).transpose();
+                shifted.unwrap_or_else(|| self.apply(function.clone(), operands))
             }
             (Function::Subscript, [collection, index]) => self.subscript(collection, index),
             (_, [first, others @ ..]) if matches!(*first.kind, Tree::Row(_)) && !others.is_empty() => {
@@ -125,10 +126,13 @@ impl<'a> Binder<'a> {
         Expr::operator(function.clone(), operands.iter().map(|operand| self.predicate(operand)).collect::<Result<_>>()?)
     }
 
-    fn subscript(&mut self, collection: &'a ast::Expr, index: &'a ast::Expr) -> Result<Expr> {
-        let collection = self.expr(collection)?;
+    fn subscript(&mut self, tree: &'a ast::Expr, index: &'a ast::Expr) -> Result<Expr> {
+        let collection = self.expr(tree)?;
         let key = if let DataType::Map(key, _) = &collection.data_type { key } else { &DataType::BigInt };
-        let index = self.expr_like(index, key)?;
+        let mut index = self.expr_like(index, key)?;
+        if self.is_vector(tree, &collection) {
+            index = Expr::operator(Function::Add, vec![index, Expr::integer(1)])?;
+        }
         Expr::operator(Function::Subscript, vec![collection, index])
     }
 
@@ -141,6 +145,9 @@ impl<'a> Binder<'a> {
             let array = self.expr_like(array, &DataType::array(room_for(&value.data_type)))?;
             (value, array)
         };
+        // As in PostgreSQL, text there is an array's.
+        let array =
+            if array.as_text().is_some() { array.cast(&DataType::array(room_for(&value.data_type)))? } else { array };
         let symbol = Expr::text(comparison.symbol().unwrap_or_default());
         self.in_dialect(vec![value, symbol, array], |functions, arguments| functions.call("ANY?", arguments))
     }

@@ -12,6 +12,7 @@ use crate::expr::{Expr, TableCall};
 use crate::plan::{JoinKind, Node, Plan};
 use crate::sql::Entry;
 use crate::sql::syntax::ast::{self, Name};
+use crate::sql::system::{Schema, find_relation};
 use crate::value::DataType;
 use crate::wording::count;
 
@@ -45,6 +46,8 @@ impl<'a> Binder<'a> {
     pub(super) fn item(&mut self, item: &'a ast::FromItem) -> Result<Input> {
         let (output, name) = match &item.rows {
             ast::Rows::Named(name) => (self.named_rows(name)?, Some(name)),
+            ast::Rows::System(schema, name) => (self.system_rows(*schema, name)?, Some(name)),
+            ast::Rows::Function(name, _) if name.is("pg_get_keywords") => (self.keywords(), Some(name)),
             ast::Rows::Query(query) | ast::Rows::Lateral(query) => (self.sorted_subquery(query)?, None),
             ast::Rows::Windowed(windowed) => {
                 let rows = self.windowed_rows(windowed)?;
@@ -88,6 +91,9 @@ impl<'a> Binder<'a> {
     fn named_rows(&mut self, name: &Name) -> Result<Output> {
         if let Some(output) = self.common_table(name)? {
             return Ok(output);
+        }
+        if self.catalog.get(&name.text).is_none() && find_relation(Schema::PgCatalog, &name.text).is_some() {
+            return self.system_rows(Schema::PgCatalog, name);
         }
         let entry = self.entry(name).map_err(|error| match error.hint() {
             None => error.suggest(&name.text, self.common_tables.iter().map(|table| table.name.text.as_str())),
@@ -176,7 +182,11 @@ impl<'a> Binder<'a> {
             let arguments = self.exprs(arguments)?;
             return self.functions.table_call(&name.text, arguments);
         }
-        match self.scalar_call(&name.text, arguments)? {
+        let value = match self.macro_named(&name.text) {
+            Some(called) => self.macro_value(called, arguments, name.span)?,
+            None => self.scalar_call(&name.text, arguments)?,
+        };
+        match value {
             array @ Expr { data_type: DataType::Array(_), .. } => Ok(TableCall { array }),
             _ => Err(self.error(ErrorKind::Type, name.span, format!("{name} gives neither rows nor an array"))),
         }

@@ -24,16 +24,19 @@ mod join;
 mod join_key;
 mod lateral;
 mod limits;
+mod macros;
 mod output;
 mod over;
 mod pair;
 mod parameter;
+mod postgres_names;
 mod projection;
 mod query;
 mod read;
 mod recursion;
 mod replace;
 mod resolve;
+mod returning;
 mod row;
 mod scope;
 mod select;
@@ -41,6 +44,7 @@ mod set_operation;
 mod slot;
 mod stage;
 mod subquery;
+mod system;
 mod timed_join;
 mod types;
 mod values;
@@ -48,6 +52,7 @@ mod view;
 mod window_frame;
 mod windowed_rows;
 mod write;
+mod zone;
 
 use std::collections::HashMap;
 
@@ -56,9 +61,9 @@ pub(super) use self::replace::bind_again;
 use self::query::CommonTable;
 use self::scope::QueryFrame;
 use super::syntax::{Expanded, Source, Span, ast, unknown_listing};
-use super::{BindOptions, Bound, Catalog, ConnectionCommand, Entry, Parsed, Setting, Statement};
+use super::{BindOptions, Bound, Catalog, ConnectionCommand, Entry, Parsed, Savepoint, Setting, Statement};
 use crate::error::{Error, ErrorKind, Result};
-use crate::expr::Functions;
+use crate::expr::{Expr, Functions};
 use crate::plan::with_stack_for;
 use crate::value::DataType;
 
@@ -67,7 +72,17 @@ pub(crate) fn bind(parsed: &Parsed, catalog: &Catalog, options: BindOptions<'_>)
     let expanded = catalog.expand(parsed)?;
     let is_in_doubt = dialect::is_in_doubt(parsed, &expanded.tree.root, catalog, options);
     let BindOptions {
-        endless, is_stored, replaces, name, spared, predecessors, parameters, dialect, is_format_1, ..
+        endless,
+        is_stored,
+        replaces,
+        name,
+        spared,
+        predecessors,
+        parameters,
+        client,
+        dialect,
+        is_format_1,
+        ..
     } = options;
     let bound = match &expanded.tree.root {
         // Only a source needs `infer`, which may not leave this thread.
@@ -84,6 +99,7 @@ pub(crate) fn bind(parsed: &Parsed, catalog: &Catalog, options: BindOptions<'_>)
                 predecessors,
                 infer: None,
                 parameters,
+                client,
                 dialect,
                 is_format_1,
             };
@@ -110,9 +126,16 @@ fn bind_expanded(expanded: &Expanded, catalog: &Catalog, options: BindOptions<'_
         copied: 0,
         first_read: None,
         field_spellings: HashMap::new(),
+        is_definition: matches!(expanded.tree.root, ast::Statement::Create(_) | ast::Statement::Alter(_)),
+        query_depth: 0,
+        in_macro: false,
+        reads_system: false,
+        setting_changes: Vec::new(),
     };
     let statement = binder.statement(&expanded.tree.root)?;
-    Ok(Bound { statement, parameters: binder.parameters.into_iter().map(text_if_untyped).collect() })
+    let Binder { parameters, reads_system, setting_changes, .. } = binder;
+    let parameters = parameters.into_iter().map(text_if_untyped).collect();
+    Ok(Bound { statement, parameters, reads_system, setting_changes })
 }
 
 /// A parameter or a column that nothing has given a type is text.
@@ -146,6 +169,13 @@ struct Binder<'a> {
     first_read: Option<&'a Entry>,
     /// The first spelling of each field of a constructed struct, so that case makes no two expressions differ.
     field_spellings: HashMap<String, &'a str>,
+    is_definition: bool,
+    /// How many queries are being bound, one inside another.
+    query_depth: usize,
+    in_macro: bool,
+    /// As in [`Bound`].
+    reads_system: bool,
+    setting_changes: Vec<[Expr; 3]>,
 }
 
 /// What becomes of a query's rows.
@@ -171,14 +201,22 @@ impl<'a> Binder<'a> {
             Tree::Drop { names, kind, if_exists, cascade } => self.drop(names, *kind, *if_exists, *cascade),
             Tree::DropType { name, if_exists } => self.drop_type(name, *if_exists),
             Tree::Terminate(name) => self.terminate(name),
-            Tree::Insert { target, columns, options, rows } => self.insert(target, columns, options, rows),
+            Tree::Insert { target, alias, columns, options, rows, conflict } => {
+                let insert = self.insert(target, columns, options, rows)?;
+                match conflict {
+                    Some(conflict) => self.on_conflict(insert, alias.as_ref().unwrap_or(target), conflict),
+                    None => Ok(insert),
+                }
+            }
+            Tree::Returning { write, items } => self.returning(write, items),
             Tree::Update { target, alias, assignments, filter } => {
                 self.update(target, alias.as_ref(), assignments, filter.as_ref())
             }
             Tree::Delete { target, alias, filter } => self.delete(target, alias.as_ref(), filter.as_ref()),
             Tree::Connection(command) => self.connection_command(command),
             Tree::ShowSetting(name) => Err(unknown_listing(self.source, name)),
-            Tree::Query(query) | Tree::Identity { query, .. } => self.read(query),
+            Tree::Query(query) => self.read(query),
+            Tree::Wait(position) => self.wait(position.as_ref()),
             Tree::Show(listing) => Ok(self.show(*listing)),
             Tree::Describe(name) => self.describe(name),
             Tree::DescribeQuery(query) => self.describe_query(query),
@@ -200,11 +238,14 @@ impl<'a> Binder<'a> {
     /// An engine has transactions, but no connection.
     fn connection_command(&self, command: &ConnectionCommand) -> Result<Statement> {
         match command {
-            &ConnectionCommand::Begin { read_only, repeatable_read } => {
+            &ConnectionCommand::Begin { read_only, repeatable_read, .. } => {
                 Ok(Statement::Begin { read_only, repeatable_read })
             }
             ConnectionCommand::Commit => Ok(Statement::Commit),
             ConnectionCommand::Rollback => Ok(Statement::Rollback),
+            ConnectionCommand::Savepoint(name) => Ok(Statement::Savepoint(Savepoint::Make, name.clone())),
+            ConnectionCommand::Release(name) => Ok(Statement::Savepoint(Savepoint::Release, name.clone())),
+            ConnectionCommand::RollbackTo(name) => Ok(Statement::Savepoint(Savepoint::RollBackTo, name.clone())),
             _ => Err(self.error(ErrorKind::Unsupported, self.span, "only a client of the server can send this")),
         }
     }

@@ -2,12 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Binder;
+use super::postgres_names::name_of;
 use super::scope::NamedColumn;
+use super::{Binder, Purpose};
 use crate::error::{ErrorKind, Result};
 use crate::expr::Expr;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{self, ExprKind as Tree, Name, SelectItem};
+use crate::value::Dialect;
 use crate::value::{DataType, same_name};
 use crate::wording::count;
 
@@ -81,15 +83,23 @@ impl<'a> Binder<'a> {
 
     fn select_item(&mut self, tree: &'a ast::Expr, alias: Option<&'a Name>) -> Result<Item> {
         let (expr, own) = self.named_expr(tree)?;
+        let expr = self.as_shown(tree, expr)?;
         if let Some(alias) = alias {
             self.frame_mut().aliases.push((alias, expr.clone()));
         }
         let label = match (alias, own) {
             (Some(alias), _) => Label::Alias(alias.text.clone()),
             (None, Some((qualifier, name))) => Label::Own { qualifier, name },
+            (None, None) if self.names_like_postgres() => {
+                Label::Own { qualifier: None, name: name_of(tree, &expr.data_type, self.source) }
+            }
             (None, None) => Label::None,
         };
         Ok(Item { expr, span: tree.span, label })
+    }
+
+    pub(super) fn names_like_postgres(&self) -> bool {
+        self.options.client.is_some() && self.purpose == Purpose::Pull && self.functions.dialect() == Dialect::Standard
     }
 
     /// In ksqlDB `*` includes the key that a join made up. That suits only views whose records go to a topic.
@@ -171,6 +181,10 @@ impl<'a> Binder<'a> {
 
     /// A different name for each item, and the further names that ksqlDB would have given to the columns of a join.
     pub(super) fn name_items(&self, items: &[Item]) -> Result<(Vec<String>, Vec<Synonym>)> {
+        // Only a result that nothing else reads can have a name twice.
+        if self.names_like_postgres() && self.query_depth <= 1 {
+            return Ok((items.iter().map(|item| item.name().unwrap_or("?column?").to_owned()).collect(), Vec::new()));
+        }
         let contested = contested_names(items);
         let is_join = self.frame().scope.qualifiers.len() > 1;
         let mut taken = self.aliases_of(items)?;

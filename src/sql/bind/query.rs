@@ -39,6 +39,7 @@ impl<'a> Binder<'a> {
 
     /// A query without its `LIMIT` and `OFFSET`.
     pub(super) fn sorted_query(&mut self, query: &'a ast::Query) -> Result<Output> {
+        self.query_depth += 1;
         let enclosing = self.define_common_tables(&query.with)?;
         let output = match (&query.body, query.emit) {
             (Body::Select(select), emit) => self.select(select, &query.order, emit),
@@ -47,6 +48,7 @@ impl<'a> Binder<'a> {
             (body, _) => self.body(body, query.span).and_then(|output| self.sorted(output, &query.order)),
         };
         self.common_tables.truncate(enclosing);
+        self.query_depth -= 1;
         output
     }
 

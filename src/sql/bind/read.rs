@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::output::{Output, top};
+use super::scope::Scope;
 use super::{Binder, Purpose};
 use crate::error::Result;
 use crate::expr::Expr;
@@ -14,6 +15,15 @@ use crate::value::DataType;
 impl<'a> Binder<'a> {
     pub(super) fn read(&mut self, query: &'a ast::Query) -> Result<Statement> {
         if query.emit.is_some() { self.push_query(query) } else { self.pull_query(query).map(Statement::Select) }
+    }
+
+    pub(super) fn wait(&mut self, position: Option<&'a ast::Expr>) -> Result<Statement> {
+        let Some(tree) = position else { return Ok(Statement::Wait(None)) };
+        let position = self.in_scope(&Scope::default(), |binder| binder.expr_like(tree, &DataType::Varchar))?;
+        if !matches!(*tree.kind, ast::ExprKind::Text(_) | ast::ExprKind::Parameter(_)) {
+            return Err(self.invalid(tree.span, "a position is a constant text, such as '0/16B3748'"));
+        }
+        Ok(Statement::Wait(Some(position)))
     }
 
     /// As in ksqlDB, `LIMIT` counts changes. With `ORDER BY` it keeps the first rows instead.

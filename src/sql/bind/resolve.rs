@@ -10,6 +10,9 @@ use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::Name;
 use crate::value::DataType;
 
+/// The functions about a connection that are written without parentheses, unless a column has that name.
+const BARE_FUNCTIONS: [&str; 5] = ["current_user", "session_user", "current_role", "current_catalog", "current_schema"];
+
 impl Binder<'_> {
     /// What a name such as `a`, `t.a` or `t.a.field` stands for, and the column's own names if it is one.
     pub(super) fn resolve(&mut self, path: &[Name], span: Span) -> Result<NamedColumn> {
@@ -22,6 +25,10 @@ impl Binder<'_> {
         match self.resolve_column(None, &path[0], &path[1..], span)? {
             Some(found) => Ok(found),
             None if path.len() == 1 && self.frame().scope.has_qualifier(&path[0]) => self.whole_row(&path[0]),
+            None if path.len() == 1 && BARE_FUNCTIONS.iter().any(|name| path[0].is(name)) => {
+                let value = self.expand_named(&path[0].text, Vec::new());
+                Ok(NamedColumn::new(None, &path[0].text.to_lowercase(), self.at(span, value)?))
+            }
             None => Err(self.unknown_column(path, span)),
         }
     }

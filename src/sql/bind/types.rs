@@ -1,9 +1,10 @@
 //! Types as statements write them, `CREATE TYPE` and `DROP TYPE`.
 
 use super::Binder;
+use super::system::catalog_type;
 use crate::error::{ErrorKind, Result};
 use crate::sql::syntax::ast::{self, Name};
-use crate::sql::syntax::{built_in_types, is_reserved_type, weak_type};
+use crate::sql::syntax::{built_in_types, is_reserved_type, quoted_type, weak_type};
 use crate::sql::{Setting, Statement};
 use crate::value::{DataType, Field, MAX_NESTING};
 
@@ -45,7 +46,9 @@ impl<'a> Binder<'a> {
 
     fn named_type(&self, name: &Name) -> Result<&'a DataType> {
         const UNSUPPORTED: &str = "SERIAL BIGSERIAL SMALLSERIAL MONEY ENUM INET CIDR XML BIT TIMETZ";
-        self.catalog.environment.types.get(&name.text.to_lowercase()).or(weak_type(name)).ok_or_else(|| {
+        let built_in =
+            || weak_type(name).or(catalog_type(name)).or(quoted_type(name).filter(|known| known.scale() == 0));
+        self.catalog.environment.types.get(&name.text.to_lowercase()).or_else(built_in).ok_or_else(|| {
             if UNSUPPORTED.split(' ').any(|other| name.is(other)) {
                 return self.unsupported(name.span, &format!("the type {}", name.text.to_uppercase()));
             }

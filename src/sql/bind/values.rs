@@ -21,7 +21,12 @@ impl<'a> Binder<'a> {
             let rows = trees.iter().map(|row| binder.values_row(row, &mut types)).collect::<Result<Vec<_>>>()?;
             binder.values_plan(rows, &types, span)
         })?;
-        Ok(Output::new(plan.named((0..width).map(|column| format!("col{column}"))), width))
+        let own_names = (0..width).map(|column| format!("col{column}"));
+        if !self.names_like_postgres() {
+            return Ok(Output::new(plan.named(own_names), width));
+        }
+        let plan = plan.named((1..=width).map(|number| format!("column{number}")));
+        Ok(Output { synonyms: own_names.zip(0..).collect(), ..Output::new(plan, width) })
     }
 
     /// Binds one row, and widens `types` to hold it.

@@ -32,6 +32,7 @@ impl<'a> Binder<'a> {
         let name = target.relation.columns.get(column).map_or(ROWTIME, |field| &field.name);
         let explained = |error: Error| self.error(error.kind(), span, format!("for {name}: {}", error.message()));
         let is_exact = column < target.relation.visible && self.catalog.is_exact(&target.relation, column);
+        let value = self.at(span, self.localized(value, &column_type(target, column)))?;
         let assigned = self.in_dialect(value, |functions, value| {
             functions.dialect().assign(value, &column_type(target, column), is_exact).map_err(explained)
         });
@@ -51,7 +52,7 @@ impl<'a> Binder<'a> {
         names.iter().map(column).collect()
     }
 
-    fn visible_column(&self, target: &Entry, name: &Name) -> Result<usize> {
+    pub(super) fn visible_column(&self, target: &Entry, name: &Name) -> Result<usize> {
         self.column_called(&name.text, name.span, target.relation.visible_columns(), &target.synonyms)
     }
 
@@ -65,6 +66,10 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn check_not_read_only(&self, target: &Entry, span: Span) -> Result<()> {
+        if let Some(table) = target.postgres_table() {
+            let error = self.invalid(span, format!("{} follows a database, so it is read-only", target.relation.name));
+            return Err(error.with_hint(format!("write to {table} there")));
+        }
         if target.read_only {
             let message = format!("{} was made by CREATE SOURCE, so it is read-only", target.relation.name);
             return Err(self.invalid(span, message));

@@ -6,6 +6,7 @@ use super::{ConnectionCommand, Span};
 use crate::expr::Function;
 use crate::plan::{JoinKind, RelationKind, SetOperator, WindowShape};
 use crate::sql::CopyOptions;
+use crate::sql::system::Schema;
 use crate::value::{DataType, SortOrder, same_name};
 
 #[derive(Clone, Debug)]
@@ -54,9 +55,15 @@ pub(crate) enum Statement {
     Terminate(Name),
     Insert {
         target: Name,
+        alias: Option<Name>,
         columns: Vec<Name>,
         options: Vec<Property>,
         rows: Box<Query>,
+        conflict: Option<Box<OnConflict>>,
+    },
+    Returning {
+        write: Box<Statement>,
+        items: Vec<SelectItem>,
     },
     Update {
         target: Name,
@@ -73,11 +80,8 @@ pub(crate) enum Statement {
     Connection(ConnectionCommand),
     /// `SHOW` of something that is no listing.
     ShowSetting(Name),
-    /// A query that a server answers about its connection. To an engine it is like any other.
-    Identity {
-        function: String,
-        query: Box<Query>,
-    },
+    /// `WAIT FOR LSN position`, or with none `WAIT FOR POSTGRES`.
+    Wait(Option<Expr>),
     Query(Box<Query>),
     Show(Listing),
     Describe(Name),
@@ -114,6 +118,34 @@ pub(crate) enum Statement {
         query: Box<Query>,
         options: CopyOptions,
     },
+}
+
+impl Statement {
+    /// What a write calls the relation that it writes to.
+    pub(crate) fn target_alias(&self) -> Option<&Name> {
+        match self {
+            Self::Insert { target, alias, .. }
+            | Self::Update { target, alias, .. }
+            | Self::Delete { target, alias, .. } => Some(alias.as_ref().unwrap_or(target)),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct OnConflict {
+    pub(crate) target: ConflictTarget,
+    /// The assignments of `DO UPDATE`, and its `WHERE`.
+    pub(crate) update: Option<Vec<(Name, Expr)>>,
+    pub(crate) filter: Option<Expr>,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum ConflictTarget {
+    Any,
+    Columns(Vec<Name>),
+    Constraint(Name),
 }
 
 #[derive(Debug)]
@@ -332,6 +364,8 @@ pub(crate) struct FromItem {
 #[derive(Debug)]
 pub(crate) enum Rows {
     Named(Name),
+    /// A relation of `pg_catalog` or `information_schema`, named with that.
+    System(Schema, Name),
     Query(Box<Query>),
     Lateral(Box<Query>),
     Joined(Box<Joined>),
@@ -498,6 +532,22 @@ impl Query {
             offset: None,
             emit: None,
             span,
+        }
+    }
+}
+
+impl Call {
+    pub(super) fn plain(name: Name, arguments: Vec<Expr>) -> Self {
+        let order = Vec::new();
+        Self {
+            name,
+            arguments,
+            distinct: false,
+            order,
+            within_group: false,
+            ignore_nulls: false,
+            filter: None,
+            over: None,
         }
     }
 }

@@ -1,9 +1,13 @@
 //! Function calls, with their lambdas, keywords and `OVER` clauses.
 
 use super::Span;
-use super::ast::{Call, Expr, ExprKind, Frame, FrameBound, FrameUnit, Name, Over};
+use super::ast::{
+    Body, Call, Expr, ExprKind, Frame, FrameBound, FrameUnit, FromItem, Joined, Name, Over, Query, Rows, Select,
+    SelectItem,
+};
 use super::parser::Parser;
 use crate::error::Result;
+use crate::expr::Function;
 
 impl Parser<'_> {
     pub(super) fn call(&mut self) -> Result<Expr> {
@@ -14,9 +18,29 @@ impl Parser<'_> {
             "POSITION" => self.position(name.span),
             "TRIM" => self.trim(name.span),
             "OVERLAY" if self.is(1, "PLACING") => Err(self.unsupported(&name.text.to_uppercase())),
-            "ARRAY" if self.is_query(0) => Err(self.unsupported("ARRAY(query)").with_hint("select COLLECT_LIST(…)")),
+            "ARRAY" if self.is_query(0) => self.array_of_query(name.span),
             _ => self.ordinary_call(name),
         }
+    }
+
+    /// `ARRAY(query)`, as `(SELECT COALESCE(ARRAY_AGG(item), []) AS array FROM (query) AS items (item))`.
+    fn array_of_query(&mut self, start: Span) -> Result<Expr> {
+        let query = self.query()?;
+        self.expect(")")?;
+        let span = self.since(start);
+        let name = |text: &str| Name { text: text.to_owned(), span };
+        let arguments = vec![self.node(start, ExprKind::Path(vec![name("item")]))];
+        let items = self.node(start, ExprKind::Call(Call::plain(name("ARRAY_AGG"), arguments).into()));
+        let array = self.named(start, "COALESCE", vec![items, self.operator(start, Function::MakeArray, Vec::new())]);
+        let first =
+            FromItem { rows: Rows::Query(query), alias: Some(name("items")), columns: vec![name("item")], span };
+        let select = Select {
+            items: vec![SelectItem::Expr { expr: array, alias: Some(name("array")) }],
+            from: vec![Joined { first, joins: Vec::new() }],
+            span,
+            ..Select::default()
+        };
+        Ok(self.node(start, ExprKind::Subquery(Query::of(Body::Select(select.into()), span).into())))
     }
 
     fn ordinary_call(&mut self, name: Name) -> Result<Expr> {
@@ -28,9 +52,7 @@ impl Parser<'_> {
         }
         let order = self.order_by()?;
         let ignore_nulls = self.ignores_nulls();
-        let call =
-            Call { name, arguments, distinct, order, within_group: false, ignore_nulls, filter: None, over: None };
-        self.call_clauses(Box::new(call))
+        self.call_clauses(Box::new(Call { distinct, order, ignore_nulls, ..Call::plain(name, arguments) }))
     }
 
     /// What follows a call's arguments.

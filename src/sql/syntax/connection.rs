@@ -1,13 +1,10 @@
 //! Transactions, settings, and the other statements that concern a client's connection.
 
 use super::ConnectionCommand;
-use super::ast::{Body, Name, Query, Select, SelectItem, Statement};
+use super::ast::{Name, Statement};
 use super::lexer::TokenKind;
 use super::parser::Parser;
 use crate::error::Result;
-
-/// PostgreSQL's functions that describe a connection.
-const IDENTITY_FUNCTIONS: [&str; 5] = ["version", "current_schema", "current_database", "current_user", "session_user"];
 
 impl Statement {
     pub(super) fn connection_command(&self) -> Option<ConnectionCommand> {
@@ -15,7 +12,6 @@ impl Statement {
             Self::Connection(command) => Some(command.clone()),
             Self::Setting { for_connection, .. } => for_connection.clone(),
             Self::ShowSetting(name) => Some(ConnectionCommand::Show(name.text.clone())),
-            Self::Identity { function, .. } => Some(ConnectionCommand::Identity(function.clone())),
             _ => None,
         }
     }
@@ -23,46 +19,88 @@ impl Statement {
 
 impl Parser<'_> {
     pub(super) fn begin(&mut self) -> Result<Statement> {
-        const DEFAULT_MODES: &[&str] = &[
-            "ISOLATION LEVEL READ COMMITTED",
-            "ISOLATION LEVEL READ UNCOMMITTED",
-            "READ WRITE",
-            "NOT DEFERRABLE",
-            "DEFERRABLE",
-        ];
         self.eat_any(&["TRANSACTION", "WORK"]);
-        let mut read_only = false;
-        let mut repeatable_read = false;
-        while self.kind() != TokenKind::End {
-            if self.eat("READ ONLY") {
-                read_only = true;
-            } else if self.eat_any(&["ISOLATION LEVEL REPEATABLE READ", "ISOLATION LEVEL SERIALIZABLE"]) {
-                repeatable_read = true;
-            } else if !self.eat_any(DEFAULT_MODES) && !self.eat(",") {
-                break;
-            }
-        }
-        Ok(Statement::Connection(ConnectionCommand::Begin { read_only, repeatable_read }))
+        let modes = self.modes("");
+        let read_only = modes.iter().any(|(_, value)| value == "on");
+        let repeatable_read = modes.iter().any(|(_, value)| value == "repeatable read" || value == "serializable");
+        Ok(Statement::Connection(ConnectionCommand::Begin { read_only, repeatable_read, modes }))
     }
 
-    pub(super) fn end_transaction(&mut self, command: ConnectionCommand) -> Result<Statement> {
+    /// A transaction's modes, as the settings that stand for them, whose names start with the `prefix`.
+    fn modes(&mut self, prefix: &str) -> Vec<(String, String)> {
+        const MODES: [(&str, (&str, &str)); 6] = [
+            ("ISOLATION LEVEL READ UNCOMMITTED", ("isolation", "read uncommitted")),
+            ("ISOLATION LEVEL READ COMMITTED", ("isolation", "read committed")),
+            ("ISOLATION LEVEL REPEATABLE READ", ("isolation", "repeatable read")),
+            ("ISOLATION LEVEL SERIALIZABLE", ("isolation", "serializable")),
+            ("READ ONLY", ("read_only", "on")),
+            ("READ WRITE", ("read_only", "off")),
+        ];
+        let mut modes = Vec::new();
+        loop {
+            match self.choose(&MODES) {
+                Some((name, value)) => modes.push((format!("{prefix}transaction_{name}"), value.to_owned())),
+                None if self.eat_any(&["NOT DEFERRABLE", "DEFERRABLE", ","]) => {}
+                None => return modes,
+            }
+        }
+    }
+
+    pub(super) fn commit(&mut self) -> Result<Statement> {
         self.eat_any(&["TRANSACTION", "WORK"]);
-        self.refuse(&["TO SAVEPOINT"])?;
-        Ok(Statement::Connection(command))
+        Ok(Statement::Connection(ConnectionCommand::Commit))
+    }
+
+    pub(super) fn rollback(&mut self) -> Result<Statement> {
+        self.eat_any(&["TRANSACTION", "WORK"]);
+        let savepoint = self.after("TO", Self::savepoint_name)?;
+        Ok(Statement::Connection(savepoint.map_or(ConnectionCommand::Rollback, ConnectionCommand::RollbackTo)))
+    }
+
+    pub(super) fn savepoint_name(&mut self) -> Result<String> {
+        if self.peek(1).kind != TokenKind::End {
+            self.eat("SAVEPOINT");
+        }
+        self.folded_name()
+    }
+
+    /// The protocol's names have case, and SQL reaches capitals only through quotes.
+    pub(super) fn folded_name(&mut self) -> Result<String> {
+        let is_quoted = self.kind() == TokenKind::Quoted;
+        self.label().map(|name| if is_quoted { name.text } else { name.text.to_ascii_lowercase() })
+    }
+
+    pub(super) fn unlisten(&mut self) -> Result<Statement> {
+        if !self.eat("*") {
+            self.label()?;
+        }
+        Ok(Statement::Connection(ConnectionCommand::Nothing("UNLISTEN")))
     }
 
     /// PostgreSQL's settings have bare names. A name in quotes is one of ksqlDB's properties, which are the engine's.
     pub(super) fn set(&mut self) -> Result<Statement> {
+        if self.eat("SESSION AUTHORIZATION DEFAULT") {
+            return Ok(Statement::Connection(ConnectionCommand::Nothing("SET")));
+        }
+        if self.eat("SESSION CHARACTERISTICS AS TRANSACTION") {
+            return Ok(Statement::Connection(ConnectionCommand::SetModes(self.modes("default_"))));
+        }
+        if self.at("TRANSACTION") && self.is_any(1, "ISOLATION READ DEFERRABLE NOT") {
+            self.advance();
+            return Ok(Statement::Connection(ConnectionCommand::SetModes(self.modes(""))));
+        }
         // `SESSION` and `LOCAL` can also be names.
         let has_scope = self.is_any(0, "SESSION LOCAL") && self.peek(1).kind == TokenKind::Word && !self.is(1, "TO");
-        if has_scope {
-            self.advance();
-        }
+        let is_local = has_scope && self.advance().eq_ignore_ascii_case("LOCAL");
         let is_bare = self.kind() == TokenKind::Word;
         let is_time_zone = self.eat("TIME ZONE");
         let name = if is_time_zone { "timezone".to_owned() } else { self.setting_name()? };
         if !is_time_zone && !self.eat("TO") {
             self.expect("=")?;
+        }
+
+        if is_time_zone && self.eat("LOCAL") {
+            return Ok(Statement::Connection(ConnectionCommand::Set { name, value: None, is_local }));
         }
 
         let start = self.span();
@@ -76,7 +114,7 @@ impl Parser<'_> {
         let is_loose = !is_text && self.skip_to_next_statement();
 
         let connection_value = if is_text { Some(value.clone()) } else { bare_value(self.text_since(start)) };
-        let command = ConnectionCommand::Set { name: name.clone(), value: connection_value };
+        let command = ConnectionCommand::Set { name: name.clone(), value: connection_value, is_local };
         if has_scope || is_time_zone || is_loose {
             return Ok(Statement::Connection(command));
         }
@@ -85,11 +123,11 @@ impl Parser<'_> {
 
     pub(super) fn reset(&mut self) -> Result<Statement> {
         let is_bare = self.kind() == TokenKind::Word;
-        let name = self.setting_name()?;
+        let name = if self.eat("TIME ZONE") { "timezone".to_owned() } else { self.setting_name()? };
         let for_connection = match name.as_str() {
             _ if !is_bare => None,
             "all" => Some(ConnectionCommand::ResetAll),
-            _ => Some(ConnectionCommand::Set { name: name.clone(), value: None }),
+            _ => Some(ConnectionCommand::Set { name: name.clone(), value: None, is_local: false }),
         };
         Ok(Statement::Setting { name, value: None, for_connection })
     }
@@ -111,8 +149,11 @@ impl Parser<'_> {
         let start = self.span();
         let phrases = [("TIME ZONE", "timezone"), ("TRANSACTION ISOLATION LEVEL", "transaction_isolation")];
         let name = match self.choose(&phrases) {
-            Some(name) => name,
-            None if self.kind() == TokenKind::Word && self.peek(1).kind == TokenKind::End => self.advance(),
+            Some(name) => name.to_owned(),
+            None if self.kind() == TokenKind::Word && (self.peek(1).kind == TokenKind::End || self.is(1, ".")) => {
+                self.setting_name().ok()?
+            }
+            None if self.kind() == TokenKind::Quoted => self.label().ok()?.text,
             None => return None,
         };
         Some(Name { text: name.to_lowercase(), span: self.since(start) })
@@ -122,38 +163,20 @@ impl Parser<'_> {
         if self.peek(1).kind != TokenKind::End {
             self.eat("PREPARE");
         }
-        // The protocol's names of statements have case, and SQL reaches capitals only through quotes.
         let name = match self.kind() {
             TokenKind::Word if self.eat("ALL") => None,
-            TokenKind::Quoted => Some(self.label()?.text),
-            _ => Some(self.plain_value()?.to_ascii_lowercase()),
+            TokenKind::Word | TokenKind::Quoted => Some(self.folded_name()?),
+            _ => Some(self.plain_value()?),
         };
         Ok(Statement::Connection(ConnectionCommand::Deallocate(name)))
     }
 
     pub(super) fn discard(&mut self) -> Result<Statement> {
+        if self.eat_any(&["PLANS", "SEQUENCES", "TEMPORARY", "TEMP"]) {
+            return Ok(Statement::Connection(ConnectionCommand::Nothing("DISCARD")));
+        }
         self.expect("ALL")?;
         Ok(Statement::Connection(ConnectionCommand::DiscardAll))
-    }
-
-    /// `SELECT [pg_catalog.]function[()]`, if that is the whole statement and the function describes the connection.
-    pub(super) fn identity_query(&mut self) -> Result<Option<Statement>> {
-        let prefix = if self.at("SELECT pg_catalog .") { "SELECT pg_catalog ." } else { "SELECT" };
-        let name_at = prefix.split(' ').count();
-        let Some(function) = IDENTITY_FUNCTIONS.into_iter().find(|function| self.is(name_at, function)) else {
-            return Ok(None);
-        };
-        let has_parentheses = self.is(name_at + 1, "(") && self.is(name_at + 2, ")");
-        let end_at = if has_parentheses { name_at + 3 } else { name_at + 1 };
-        let start = self.span();
-        if self.peek(end_at).kind != TokenKind::End || !self.eat(prefix) {
-            return Ok(None);
-        }
-
-        let items = vec![SelectItem::Expr { expr: self.expr()?, alias: None }];
-        let select = Select { items, span: start, ..Select::default() };
-        let query = Query::of(Body::Select(select.into()), self.since(start));
-        Ok(Some(Statement::Identity { function: function.to_owned(), query: query.into() }))
     }
 }
 

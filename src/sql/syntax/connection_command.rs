@@ -14,11 +14,19 @@ pub enum ConnectionCommand {
         read_only: bool,
         /// Whether it is `REPEATABLE READ` or `SERIALIZABLE`.
         repeatable_read: bool,
+        /// The settings that it names, such as `transaction_isolation`, with their values.
+        modes: Vec<(String, String)>,
     },
     /// `COMMIT` or `END`.
     Commit,
     /// `ROLLBACK` or `ABORT`.
     Rollback,
+    /// `SAVEPOINT`.
+    Savepoint(String),
+    /// `RELEASE SAVEPOINT`.
+    Release(String),
+    /// `ROLLBACK TO SAVEPOINT`.
+    RollbackTo(String),
     /// `SET` or `RESET` of one setting.
     #[non_exhaustive]
     Set {
@@ -26,7 +34,11 @@ pub enum ConnectionCommand {
         name: String,
         /// `None` asks for the default.
         value: Option<String>,
+        /// Whether it lasts only as long as the transaction.
+        is_local: bool,
     },
+    /// `SET TRANSACTION` or `SET SESSION CHARACTERISTICS`, as the settings that it changes.
+    SetModes(Vec<(String, String)>),
     /// `RESET ALL`.
     ResetAll,
     /// `SHOW` of a setting, which may not exist.
@@ -35,7 +47,44 @@ pub enum ConnectionCommand {
     Deallocate(Option<String>),
     /// `DISCARD ALL`.
     DiscardAll,
-    /// A `SELECT` of nothing but this function: `version`, `current_schema`, `current_database`, `current_user` or
-    /// `session_user`.
-    Identity(String),
+    /// `DECLARE … CURSOR`.
+    #[non_exhaustive]
+    Declare {
+        /// The cursor.
+        name: String,
+        /// The text of its query.
+        query: String,
+        /// Whether it is `BINARY`.
+        is_binary: bool,
+        /// Whether it is `WITH HOLD`.
+        is_held: bool,
+    },
+    /// `FETCH` or `MOVE`.
+    #[non_exhaustive]
+    Fetch {
+        /// The cursor.
+        name: String,
+        /// Which rows.
+        movement: Movement,
+        /// Whether it is `MOVE`, which only counts them.
+        is_silent: bool,
+    },
+    /// `CLOSE` of a cursor, or with `None` of all.
+    Close(Option<String>),
+    /// A statement that undoes what millpond never does, such as `UNLISTEN`, with its tag.
+    Nothing(&'static str),
+}
+
+/// The rows that a `FETCH` asks for. A negative count goes backward.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Movement {
+    /// So many of the next.
+    Forward(i64),
+    /// All that are left.
+    ToEnd,
+    /// The one with this number, counted from 1.
+    Absolute(i64),
+    /// The one that is so many ahead.
+    Relative(i64),
 }

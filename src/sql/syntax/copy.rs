@@ -35,14 +35,19 @@ impl Parser<'_> {
         while self.kind() == TokenKind::Word {
             self.copy_option(&mut options)?;
         }
+        if options.binary && (options.csv || options.header || options.delimiter.is_some() || options.null.is_some()) {
+            return Err(self.error(ErrorKind::Syntax, self.span(), "the binary format takes no other option"));
+        }
         Ok(options)
     }
 
     fn copy_option(&mut self, options: &mut CopyOptions) -> Result<()> {
         if self.eat_any(&["FORMAT CSV", "FORMAT 'CSV'", "CSV"]) {
             options.csv = true;
-        } else if self.eat("FORMAT TEXT") {
+        } else if self.eat_any(&["FORMAT TEXT", "FORMAT 'TEXT'"]) {
             options.csv = false;
+        } else if self.eat_any(&["FORMAT BINARY", "FORMAT 'BINARY'", "BINARY"]) {
+            options.binary = true;
         } else if self.eat("HEADER") {
             let switches = [("TRUE", true), ("ON", true), ("FALSE", false), ("OFF", false)];
             options.header = self.choose(&switches).unwrap_or(true);

@@ -103,6 +103,7 @@ impl Parser<'_> {
                 ">" if self.is_shift_right() => Some(Level::Other),
                 "=" | "==" | "<>" | "!=" | "<" | "<=" | ">" | ">=" => Some(Level::Comparison),
                 "||" | "&" | "|" | "<<" | "~" | "!~" | "~*" | "!~*" => Some(Level::Other),
+                "~~" | "!~~" | "~~*" | "!~~*" => Some(Level::Other),
                 "->>" | "#>" | "#>>" | "@>" | "<@" | "&&" | "?" | "?|" | "?&" => Some(Level::Other),
                 "+" | "-" => Some(Level::Sum),
                 "*" | "/" | "//" | "%" => Some(Level::Product),
@@ -141,6 +142,7 @@ impl Parser<'_> {
             Level::Is => self.test(left),
             Level::Comparison => self.comparison(left),
             Level::Membership => self.membership(left),
+            Level::TimeZone if self.at("COLLATE") => self.collation().map(|()| left),
             Level::TimeZone => self.at_time_zone(left),
             Level::Postfix => self.postfix(left),
             _ => self.arithmetic(left, level),
@@ -166,6 +168,8 @@ impl Parser<'_> {
             "%" => Function::Remainder,
             "^" | "**" => Function::Named("POWER".to_owned()),
             "~" | "!~" | "~*" | "!~*" => Function::Named("REGEXP_MATCHES".to_owned()),
+            "~~" | "!~~" => Function::Like,
+            "~~*" | "!~~*" => Function::Named("ILIKE".to_owned()),
             "<@" => Function::Named("@>".to_owned()),
             _ => Function::Named(symbol.to_owned()),
         };
@@ -295,8 +299,21 @@ impl Parser<'_> {
         Ok(self.operator(start, function, arguments))
     }
 
+    /// Text is ordered by its bytes, so only the collations that do the same can be named.
+    fn collation(&mut self) -> Result<()> {
+        let refusal = self.unsupported("COLLATE");
+        self.advance();
+        self.schema();
+        let name = self.label()?;
+        if ["default", "C", "POSIX", "ucs_basic"].iter().any(|bytewise| name.is(bytewise)) {
+            Ok(())
+        } else {
+            Err(refusal)
+        }
+    }
+
     fn at_time_zone(&mut self, instant: Expr) -> Result<Expr> {
-        self.refuse(&["COLLATE", "OVERLAPS"])?;
+        self.refuse(&["OVERLAPS"])?;
         self.expect("AT TIME ZONE")?;
         let zone = self.above(Level::TimeZone)?;
         Ok(self.named(instant.span, "TIMEZONE", vec![zone, instant]))

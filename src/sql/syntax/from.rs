@@ -5,6 +5,7 @@ use super::lexer::TokenKind;
 use super::parser::Parser;
 use crate::error::{ErrorKind, Result};
 use crate::plan::{JoinKind, WindowShape};
+use crate::sql::system::Schema;
 
 impl Parser<'_> {
     pub(super) fn joined(&mut self) -> Result<Joined> {
@@ -52,9 +53,12 @@ impl Parser<'_> {
         if let Some(hops) = self.choose(&[("TUMBLE (", false), ("HOP (", true)]) {
             return self.nested(|parser| parser.windowed_rows(hops));
         }
-        let name = self.relation_name()?;
+        let (schema, name) = self.qualified_name()?;
         if self.eat("(") {
             return Ok(Rows::Function(name, self.nested(|parser| parser.list_until(")", Self::expr))?));
+        }
+        if schema != Schema::Public {
+            return Ok(Rows::System(schema, name));
         }
         self.relations.push(name.text.clone());
         Ok(Rows::Named(name))

@@ -30,12 +30,12 @@ pub(super) struct Token {
 
 /// Each comes before any that it begins with. `>>` is not here, because it also closes two types.
 const COMPOUNDS: &[&str] = &[
-    "->>", "->", "#>>", "#>", "@>", "?|", "?&", "&&", "!~*", "!~", "~*", "=>", ":=", "::", "<>", "!=", "==", "<=",
-    ">=", "||", "//", "**", "<<",
+    "->>", "->", "#>>", "#>", "@>", "?|", "?&", "&&", "!~~*", "!~~", "~~*", "~~", "!~*", "!~", "~*", "=>", ":=", "::",
+    "<>", "!=", "==", "<=", ">=", "||", "//", "**", "<<",
 ];
 
 /// Operators of PostgreSQL that are refused by name.
-const UNSUPPORTED: &[&str] = &["<->", "<=>", "@@", "@?", "#-", "!~~", "~~", "^@", "||/", "|/"];
+const UNSUPPORTED: &[&str] = &["<->", "<=>", "@@", "@?", "#-", "^@", "||/", "|/"];
 const SINGLES: &str = "()[]{},;.:+-*/%^<>=&|~?";
 
 const BYTE_ORDER_MARK: char = '\u{feff}';

@@ -4,6 +4,7 @@ use super::ast::Name;
 use super::lexer::{Token, TokenKind, unquote};
 use super::{Source, Span};
 use crate::error::{Error, ErrorKind, Result};
+use crate::sql::system::Schema;
 use crate::value::MAX_NESTING;
 
 /// Words that are names only in quotes.
@@ -15,6 +16,11 @@ const CLAUSES: &str = "ANTI ASOF CROSS EMIT END EXCEPT FETCH FOR FULL GROUP INNE
 
 /// How much of an unexpected token an error quotes.
 const MAX_QUOTED_CHARACTERS: usize = 40;
+
+/// The words that cannot be names everywhere.
+pub(in crate::sql) fn keywords() -> impl Iterator<Item = &'static str> {
+    RESERVED.split(' ').chain(CLAUSES.split(' '))
+}
 
 pub(super) struct Parser<'a> {
     source: &'a Source,
@@ -29,7 +35,8 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(source: &'a Source, mut tokens: Vec<Token>) -> Self {
+    pub(super) fn new(source: &'a Source, tokens: Vec<Token>) -> Self {
+        let mut tokens = without_operator_wrappers(source, tokens);
         let end = tokens.last().map_or(0, |token| token.span.end);
         tokens.push(Token { kind: TokenKind::End, span: Span { start: end, end } });
         Self { source, tokens, position: 0, depth: 0, height: 0, relations: Vec::new() }
@@ -255,16 +262,41 @@ impl<'a> Parser<'a> {
         Ok(Name { text, span })
     }
 
+    /// Whether a schema's name comes next, and then a dot.
+    pub(super) fn is_schema(&self) -> bool {
+        self.schema_at(0).is_some()
+    }
+
+    /// Takes the schema before a name, if there is one. The name of a database may be before it, and any will do.
+    pub(super) fn schema(&mut self) -> Option<Schema> {
+        let ahead = if self.is(1, ".") && self.schema_at(2).is_some() { 2 } else { 0 };
+        let schema = self.schema_at(ahead)?;
+        self.position += ahead + 2;
+        Some(schema)
+    }
+
+    fn schema_at(&self, ahead: usize) -> Option<Schema> {
+        if self.is(ahead + 1, ".") { Schema::named(self.text(ahead).trim_matches(['"', '`'])) } else { None }
+    }
+
     /// The name of a stream or table. All are in the one schema that PostgreSQL's clients know as `public`.
     pub(super) fn relation_name(&mut self) -> Result<Name> {
+        let start = self.span();
+        match self.qualified_name()? {
+            (Schema::Public, name) => Ok(name),
+            (schema, _) => Err(self.error(ErrorKind::Invalid, start, format!("{} can only be queried", schema.name()))),
+        }
+    }
+
+    pub(super) fn qualified_name(&mut self) -> Result<(Schema, Name)> {
+        if let Some(schema) = self.schema() {
+            return Ok((schema, self.label()?));
+        }
         let name = self.name()?;
-        if !self.eat(".") {
-            return Ok(name);
+        if self.at(".") {
+            return Err(self.error(ErrorKind::UnknownRelation, name.span, format!("there is no schema called {name}")));
         }
-        if name.is("public") || name.is("main") {
-            return self.label();
-        }
-        Err(self.error(ErrorKind::UnknownRelation, name.span, format!("there is no schema called {name}")))
+        Ok((Schema::Public, name))
     }
 
     /// Names in parentheses, if they come next.
@@ -303,4 +335,27 @@ impl<'a> Parser<'a> {
         self.advance();
         Ok(number)
     }
+}
+
+/// Leaves only the operator of each `OPERATOR(pg_catalog.=)`, which is how tools keep one from being hidden.
+fn without_operator_wrappers(source: &Source, tokens: Vec<Token>) -> Vec<Token> {
+    let is = |token: &Token, text: &str| source.slice(token.span).eq_ignore_ascii_case(text);
+    let mut kept = Vec::with_capacity(tokens.len());
+    for token in tokens {
+        match kept.as_slice() {
+            [.., word, open, schema, dot, operator]
+                if is(&token, ")")
+                    && is(word, "OPERATOR")
+                    && is(open, "(")
+                    && is(schema, "pg_catalog")
+                    && is(dot, ".") =>
+            {
+                let operator = *operator;
+                kept.truncate(kept.len() - 5);
+                kept.push(operator);
+            }
+            _ => kept.push(token),
+        }
+    }
+    kept
 }

@@ -15,6 +15,10 @@ impl Parser<'_> {
         if let Some(literal) = self.literal()? {
             return Ok(literal);
         }
+        // A schema may stand before a function, or before a relation and its column.
+        if self.is_schema() && self.is_any(3, "( .") {
+            self.schema();
+        }
         let rule = if self.at("(") {
             Self::in_parentheses
         } else if self.at("[") || self.at("ARRAY [") {

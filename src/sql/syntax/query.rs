@@ -223,7 +223,10 @@ impl Parser<'_> {
         Ok((name, self.over()?))
     }
 
-    fn select_item(&mut self) -> Result<SelectItem> {
+    pub(super) fn select_item(&mut self) -> Result<SelectItem> {
+        if self.is_schema() && self.is(3, ".") && self.is(4, "*") {
+            self.schema();
+        }
         if self.at("*") || (self.is(1, ".") && self.is(2, "*")) {
             return self.star();
         }

@@ -1,6 +1,6 @@
 //! Telling statements apart, and those that write, show, explain and assert.
 
-use super::ast::{Body, Explained, Expr, Listing, Name, Query, Statement};
+use super::ast::{Explained, Listing, Name, Statement};
 use super::lexer::TokenKind;
 use super::parser::Parser;
 use super::{ConnectionCommand, Source};
@@ -9,7 +9,7 @@ use crate::plan::RelationKind;
 
 const VERBS: &str = "SELECT CREATE INSERT UPDATE DELETE DROP ALTER BEGIN COMMIT ROLLBACK SHOW DESCRIBE EXPLAIN DEFINE \
     UNDEFINE SET UNSET ASSERT COPY TRUNCATE";
-const REFUSED: &str = "PRINT PAUSE RESUME RUN MERGE SAVEPOINT RELEASE GRANT REVOKE PREPARE EXECUTE DECLARE CALL VACUUM \
+const REFUSED: &str = "PRINT PAUSE RESUME RUN MERGE GRANT REVOKE PREPARE EXECUTE CALL VACUUM \
     ANALYZE LISTEN PRAGMA ATTACH USE PIVOT UNPIVOT REFRESH";
 
 const LISTINGS: &str = "STREAMS TABLES RELATIONS QUERIES TOPICS TYPES FUNCTIONS VARIABLES PROPERTIES";
@@ -31,7 +31,6 @@ fn listings_in_words() -> String {
 impl Parser<'_> {
     pub(super) fn whole_statement(mut self) -> Result<Statement> {
         let statement = self.statement()?;
-        self.refuse(&["RETURNING"])?;
         if self.kind() == TokenKind::End { Ok(statement) } else { Err(self.trailing()) }
     }
 
@@ -61,9 +60,6 @@ impl Parser<'_> {
     }
 
     fn statement(&mut self) -> Result<Statement> {
-        if let Some(statement) = self.identity_query()? {
-            return Ok(statement);
-        }
         if self.at("(") || self.is_any(0, "SELECT WITH VALUES FROM") {
             return self.query().map(Statement::Query);
         }
@@ -77,8 +73,15 @@ impl Parser<'_> {
             "DELETE" => Self::delete,
             "TRUNCATE" => Self::truncate,
             "BEGIN" | "START" => Self::begin,
-            "COMMIT" | "END" => |parser| parser.end_transaction(ConnectionCommand::Commit),
-            "ROLLBACK" | "ABORT" => |parser| parser.end_transaction(ConnectionCommand::Rollback),
+            "COMMIT" | "END" => Self::commit,
+            "ROLLBACK" | "ABORT" => Self::rollback,
+            "SAVEPOINT" => |parser| Ok(Statement::Connection(ConnectionCommand::Savepoint(parser.folded_name()?))),
+            "RELEASE" => |parser| Ok(Statement::Connection(ConnectionCommand::Release(parser.savepoint_name()?))),
+            "DECLARE" => Self::declare,
+            "FETCH" => |parser| parser.fetch_rows(false),
+            "MOVE" => |parser| parser.fetch_rows(true),
+            "CLOSE" => Self::close,
+            "UNLISTEN" => Self::unlisten,
             "SHOW" | "LIST" => Self::show,
             "DESCRIBE" => Self::describe,
             "EXPLAIN" => |parser| parser.nested(Self::explain),
@@ -91,6 +94,7 @@ impl Parser<'_> {
             "DISCARD" => Self::discard,
             "ASSERT" => Self::assert,
             "COPY" => Self::copy,
+            "WAIT" => Self::wait,
             verb if self.is_any(0, REFUSED) => return Err(self.unsupported(verb)),
             _ => return Err(self.expected_among("a statement", VERBS)),
         };
@@ -98,51 +102,13 @@ impl Parser<'_> {
         rule(self)
     }
 
-    fn insert(&mut self) -> Result<Statement> {
-        self.expect("INTO")?;
-        let target = self.relation_name()?;
-        let columns = self.column_names()?;
-        let options = self.options()?;
-        let start = self.span();
-        let rows = if self.eat("DEFAULT VALUES") {
-            Query::of(Body::Values(vec![Vec::new()]), self.since(start)).into()
-        } else {
-            self.query()?
-        };
-        if self.at("ON CONFLICT") {
-            return Err(self.unsupported("ON CONFLICT").with_hint("an INSERT replaces the row that has its key"));
+    fn wait(&mut self) -> Result<Statement> {
+        self.expect("FOR")?;
+        match self.choose(&[("POSTGRES", false), ("LSN", true)]) {
+            Some(true) => Ok(Statement::Wait(Some(self.expr()?))),
+            Some(false) => Ok(Statement::Wait(None)),
+            None => Err(self.expected("POSTGRES or LSN")),
         }
-        Ok(Statement::Insert { target, columns, options, rows })
-    }
-
-    fn update(&mut self) -> Result<Statement> {
-        let target = self.relation_name()?;
-        let alias = self.alias()?;
-        self.expect("SET")?;
-        let assignments = self.list(Self::assignment)?;
-        if self.at("FROM") {
-            return Err(self.unsupported("UPDATE … FROM").with_hint("use subqueries in SET and WHERE"));
-        }
-        Ok(Statement::Update { target, alias, assignments, filter: self.after("WHERE", Self::expr)? })
-    }
-
-    fn assignment(&mut self) -> Result<(Name, Expr)> {
-        let column = self.label()?;
-        self.expect("=")?;
-        Ok((column, self.expr()?))
-    }
-
-    fn delete(&mut self) -> Result<Statement> {
-        self.expect("FROM")?;
-        let target = self.relation_name()?;
-        let alias = self.alias()?;
-        self.refuse(&["USING"])?;
-        Ok(Statement::Delete { target, alias, filter: self.after("WHERE", Self::expr)? })
-    }
-
-    fn truncate(&mut self) -> Result<Statement> {
-        self.eat("TABLE");
-        Ok(Statement::Delete { target: self.relation_name()?, alias: None, filter: None })
     }
 
     fn listing(&mut self) -> Option<Listing> {

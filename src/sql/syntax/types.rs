@@ -41,6 +41,11 @@ pub(crate) fn weak_type(name: &Name) -> Option<&'static DataType> {
     WEAK.iter().find(|(names, _)| names.split(' ').any(|known| name.is(known))).map(|(_, data_type)| data_type)
 }
 
+/// A built-in type whose name is in quotes.
+pub(crate) fn quoted_type(name: &Name) -> Option<&'static DataType> {
+    PLAIN.iter().find(|(names, _)| names.split(' ').any(|known| name.is(known))).map(|(_, data_type)| data_type)
+}
+
 pub(crate) fn is_reserved_type(name: &Name) -> bool {
     built_in_types().any(|known| name.is(known)) && weak_type(name).is_none()
 }
@@ -51,6 +56,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn data_type(&mut self) -> Result<Type> {
+        self.schema();
         let element = match PLAIN.iter().find(|(names, _)| self.is_any(0, names)) {
             Some((_, plain)) => self.plain_type(plain)?,
             None if self.is_any(0, "ARRAY MAP STRUCT") => self.nested(Self::compound_type)?,

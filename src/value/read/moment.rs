@@ -101,10 +101,10 @@ impl Moment {
         Some(midnight_of(self.day(day_first)?) + self.clock.as_ref().map_or(0, |clock| clock.micros))
     }
 
-    /// The instant, which is in UTC if no zone is written.
-    pub(super) fn instant(&self, day_first: Option<bool>, repeated: Repeated) -> Option<i64> {
+    /// The instant, which is in the `usual` zone, or else in UTC, if no zone is written.
+    pub(super) fn instant(&self, day_first: Option<bool>, usual: Option<&TimeZone>, repeated: Repeated) -> Option<i64> {
         let local = self.local(day_first)?;
-        match self.clock.as_ref().and_then(|clock| clock.zone.as_ref()) {
+        match self.clock.as_ref().and_then(|clock| clock.zone.as_ref()).or(usual) {
             Some(zone) => to_instant(local, zone, repeated).ok(),
             None => Some(local),
         }

@@ -1,5 +1,7 @@
 //! The options of reading.
 
+use jiff::tz::TimeZone;
+
 use crate::value::name::{find_name, find_numbered, match_members};
 use crate::value::time::{MICROS_PER_DAY, MICROS_PER_MILLI, MICROS_PER_SECOND, NANOS_PER_MICRO, Pattern};
 use crate::value::{Decimal, Field, Misfit, Notation, Notes, excerpt};
@@ -15,6 +17,8 @@ pub(crate) struct Spelling {
     pub(crate) day_first: Option<bool>,
     pub(crate) timestamp_format: Option<TimeFormat>,
     pub(crate) date_format: Option<TimeFormat>,
+    /// That of an instant which is written with none, in PostgreSQL's notations. `None` is UTC.
+    pub(crate) zone: Option<TimeZone>,
     /// Whether the types were inferred. Inference passes over words such as `NA`, so they are NULL here too.
     pub(crate) inferred: bool,
     /// Whether no digit may be lost, as in a `NUMERIC` with no scale or in a time that tells rows apart.

@@ -66,8 +66,8 @@ impl Spelling {
     fn timestamp_of(&self, moment: &Moment, day_first: Option<bool>, data_type: &DataType) -> Option<i64> {
         match (self.notation.is_like_postgres(), data_type) {
             (true, DataType::Timestamp) => moment.local(day_first),
-            (true, _) => moment.instant(day_first, Repeated::Second),
-            (false, _) => moment.instant(day_first, Repeated::First),
+            (true, _) => moment.instant(day_first, self.zone.as_ref(), Repeated::Second),
+            (false, _) => moment.instant(day_first, None, Repeated::First),
         }
     }
 
@@ -103,9 +103,9 @@ impl Spelling {
         match text.parse::<i64>() {
             Ok(days) if self.notation == Notation::Topic && narrow_date(days).is_some() => Ok(days),
             Ok(number) => compact_date(number, text.len()).ok_or_else(|| number_is_no_date(text)),
-            Err(_) => {
-                whole_day(self.read_moment(text, DATE_FORMAT, |moment, order| moment.instant(order, Repeated::First))?)
-            }
+            Err(_) => whole_day(
+                self.read_moment(text, DATE_FORMAT, |moment, order| moment.instant(order, None, Repeated::First))?,
+            ),
         }
     }
 

@@ -1,9 +1,11 @@
 //! Dates, times and intervals, as text.
 
 use super::scalar::{drop_suffix, integer};
+use jiff::tz::TimeZone;
+
 use crate::value::time::{
     DATES, Day, MICROS_PER_HOUR, MICROS_PER_MILLI, MICROS_PER_MINUTE, MICROS_PER_SECOND, day_of, is_in_calendar,
-    is_infinite, time_of_day, to_millis,
+    is_infinite, time_of_day, to_local, to_millis,
 };
 use crate::value::{Interval, Notation};
 
@@ -80,6 +82,26 @@ pub(super) fn postgres_timestamp(micros: i64, offset: &str, notation: Notation, 
         write_time(micros, out);
         out.extend_from_slice(offset.as_bytes());
     });
+}
+
+/// An instant as PostgreSQL shows it in a zone: `2024-03-04 18:50:00+05:45`.
+pub(crate) fn instant_in_zone(micros: i64, zone: &TimeZone) -> String {
+    if is_infinite(micros) {
+        return super::to_text(&crate::Value::TimestampTz(micros), &crate::DataType::TimestampTz, Notation::Standard);
+    }
+    let mut out = Vec::new();
+    let local = to_local(micros, zone);
+    let seconds = (local - micros) / MICROS_PER_SECOND;
+    let parts = [seconds.abs() / 3600, seconds.abs() / 60 % 60, seconds.abs() % 60];
+    let shown = parts.iter().rposition(|&part| part != 0).unwrap_or(0) + 1;
+    let parts: Vec<String> = parts[..shown].iter().map(|part| format!("{part:02}")).collect();
+    postgres_timestamp(
+        local,
+        &format!("{}{}", if seconds < 0 { '-' } else { '+' }, parts.join(":")),
+        Notation::Standard,
+        &mut out,
+    );
+    String::from_utf8_lossy(&out).into_owned()
 }
 
 /// `2024-03-04T13:05:00`, and then the offset, as PostgreSQL has it in JSON.

@@ -1,8 +1,6 @@
 //! PostgreSQL's connection, its locks, and its way to write many rows.
 
-mod address;
 mod arrays;
-mod tls;
 
 use std::collections::BTreeMap;
 use std::error::Error as _;
@@ -12,20 +10,16 @@ use postgres::Client;
 use postgres::types::{ToSql, Type};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use self::address::Address;
 use self::arrays::{column_type, execute_over, unnested};
 use super::mirror::{Connection, Database};
 use super::table::{Dialect, Table, list, quote};
+use crate::connect::postgres::{Address, refusal};
 use crate::connect::retry::{Attempt, Failure, OUTAGE};
 use crate::value::Batch;
 use crate::{Error, ErrorKind, Result};
 
 /// The first version with `NULLS NOT DISTINCT`.
 const OLDEST_VERSION: i32 = 15;
-
-/// The starts of the SQLSTATE codes that another try may cure: a lost connection, a deadlock, a shutdown or start-up,
-/// too many clients, a standby, and the timeouts of an idle or a long transaction, a lock and a statement.
-const TRANSIENT_CODES: [&str; 9] = ["08", "40", "57P", "53300", "25006", "25P03", "25P04", "55P03", "57014"];
 
 /// The name of the lock on creating tables. No table has it.
 const CREATION_LOCK: &str = "";
@@ -141,12 +135,7 @@ fn lock_sql(name: &str) -> String {
 impl From<postgres::Error> for Failure {
     fn from(cause: postgres::Error) -> Self {
         if let Some(reply) = cause.as_db_error() {
-            let message = match reply.detail() {
-                Some(detail) => format!("{} ({detail})", reply.message()),
-                None => reply.message().to_owned(),
-            };
-            let is_transient = TRANSIENT_CODES.iter().any(|start| reply.code().code().starts_with(start));
-            return Self::new(Error::new(ErrorKind::Io, message), is_transient);
+            return refusal(reply.code().code(), reply.message(), reply.detail());
         }
 
         let io_error = cause.source().and_then(|source| source.downcast_ref::<io::Error>());

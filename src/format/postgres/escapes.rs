@@ -3,7 +3,7 @@
 /// The letters that stand for control characters after a backslash.
 const CONTROLS: [(u8, u8); 6] = [(b'b', 0x08), (b'f', 0x0c), (b'n', b'\n'), (b'r', b'\r'), (b't', b'\t'), (b'v', 0x0b)];
 
-pub(super) fn write_escaped(text: &[u8], delimiter: u8, out: &mut Vec<u8>) {
+pub(crate) fn write_escaped(text: &[u8], delimiter: u8, out: &mut Vec<u8>) {
     for &byte in text {
         match CONTROLS.iter().find(|(_, control)| *control == byte) {
             Some((letter, _)) => out.extend([b'\\', *letter]),
@@ -14,7 +14,7 @@ pub(super) fn write_escaped(text: &[u8], delimiter: u8, out: &mut Vec<u8>) {
 }
 
 /// The first `wanted` that no backslash escapes.
-pub(super) fn find_unescaped(wanted: u8, text: &[u8]) -> Option<usize> {
+pub(crate) fn find_unescaped(wanted: u8, text: &[u8]) -> Option<usize> {
     let mut at = 0;
     loop {
         at += memchr::memchr2(wanted, b'\\', text.get(at..)?)?;
@@ -25,12 +25,12 @@ pub(super) fn find_unescaped(wanted: u8, text: &[u8]) -> Option<usize> {
     }
 }
 
-pub(super) fn ends_inside_escape(text: &[u8]) -> bool {
+pub(crate) fn ends_inside_escape(text: &[u8]) -> bool {
     let backslashes = text.iter().rev().take_while(|&&byte| byte == b'\\').count();
     backslashes % 2 == 1
 }
 
-pub(super) fn unescape(mut raw: &[u8]) -> Vec<u8> {
+pub(crate) fn unescape(mut raw: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(raw.len());
     while let Some(&byte) = raw.split_off_first() {
         text.push(match (byte, raw) {

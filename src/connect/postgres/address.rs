@@ -12,18 +12,18 @@ use super::tls::{Checks, Tls};
 use crate::connect::retry::OUTAGE;
 use crate::{Error, ErrorKind, Result};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-const DEFAULT_PORT: u16 = 5432;
+pub(super) const DEFAULT_PORT: u16 = 5432;
 
-pub(super) struct Address {
-    pub(super) config: Config,
-    pub(super) tls: Tls,
+pub(in crate::connect) struct Address {
+    pub(in crate::connect) config: Config,
+    pub(in crate::connect) tls: Tls,
 }
 
 impl Address {
     /// TLS options are taken out here, because the driver knows only some of them.
-    pub(super) fn parse(url: &str) -> Result<Self> {
+    pub(in crate::connect) fn parse(url: &str) -> Result<Self> {
         let url = url.split_once(':').and_then(|(_scheme, rest)| rest.strip_prefix("//"));
         let url = url.ok_or_else(|| invalid("// must follow the scheme"))?;
         let (credentials, rest) = match url.rsplit_once('@') {

@@ -1,9 +1,9 @@
-//! PostgreSQL's binary format for scalars, which the server and the sink both speak.
+//! The binary format of scalars.
 
 use bytes::{Buf, BufMut};
 
-use super::time::{MICROS_PER_DAY, MINUS_INFINITY, is_infinite, widen_date};
-use super::{DataType, Decimal, Interval, Spelling, Value};
+use crate::value::time::{MICROS_PER_DAY, MINUS_INFINITY, is_infinite, widen_date};
+use crate::value::{DataType, Decimal, Interval, Spelling, Value};
 
 /// PostgreSQL counts from 2000-01-01, in days or microseconds.
 const EPOCH_DAYS: i64 = 10_957;
@@ -85,7 +85,6 @@ fn write_numeric(decimal: Decimal, out: &mut impl BufMut) {
 }
 
 /// Reads a scalar other than text. A `numeric` keeps its own scale, and an `INT` or a `DOUBLE` may be half as wide.
-#[cfg_attr(not(feature = "server"), allow(dead_code))]
 pub(crate) fn read_binary(mut bytes: &[u8], data_type: &DataType) -> Option<Value> {
     Some(match (data_type, bytes.len()) {
         (DataType::Boolean, 1) => Value::Boolean(bytes[0] != 0),

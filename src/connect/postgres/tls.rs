@@ -24,7 +24,7 @@ pub(super) enum Checks {
 }
 
 #[derive(Default)]
-pub(super) struct Tls {
+pub(in crate::connect) struct Tls {
     pub(super) checks: Checks,
     /// A file of trusted certificates, or `system`, which is the default.
     pub(super) roots: Option<PathBuf>,
@@ -33,7 +33,7 @@ pub(super) struct Tls {
 }
 
 impl Tls {
-    pub(super) fn client_config(&self) -> Result<ClientConfig> {
+    pub(in crate::connect) fn client_config(&self) -> Result<ClientConfig> {
         let refused = |cause: rustls::Error| Error::new(ErrorKind::Usage, format!("cannot set up TLS: {cause}"));
         let provider = crypto_provider();
         let verifier = self.verifier(provider.signature_verification_algorithms)?;
