@@ -82,10 +82,13 @@ pub struct Signature {
     pub columns: Vec<Field>,
     /// For a push query, whether it gives a stream's events and not a table's changes.
     pub is_stream: Option<bool>,
+    /// As in [`Bound`].
+    #[cfg_attr(not(feature = "server"), allow(dead_code))]
+    pub(crate) has_oid_arrays: bool,
 }
 
 impl Signature {
-    pub(super) fn of(Bound { statement, parameters, .. }: Bound) -> Self {
+    pub(super) fn of(Bound { statement, parameters, has_oid_arrays, .. }: Bound) -> Self {
         let mut is_stream = None;
         let columns = match &statement {
             sql::Statement::Select(query) => query.columns().to_vec(),
@@ -97,7 +100,7 @@ impl Signature {
             sql::Statement::Explain { .. } => plan_columns(),
             _ => Vec::new(),
         };
-        Self { parameters, columns, is_stream }
+        Self { parameters, columns, is_stream, has_oid_arrays }
     }
 }
 

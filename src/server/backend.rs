@@ -12,7 +12,7 @@ use super::memory::{Account, Hold};
 use super::security::Access;
 use super::settings::{Settings, State};
 use crate::value::Spelling;
-use crate::{ConnectionCommand, CopyOptions, DataType, Engine, Field, Outcome, Statement, Value};
+use crate::{ConnectionCommand, CopyOptions, DataType, Engine, Field, Outcome, Signature, Statement, Value};
 
 /// A transaction keeps its reads too, but only those larger than this count towards the memory of its client.
 const SMALL_READ_BYTES: usize = 1024;
@@ -94,27 +94,29 @@ impl Backend {
     }
 
     /// The types of a command's parameters, and the columns of its result.
-    pub(super) fn describe(&self, command: &Command, declared: &[DataType]) -> Answer<(Vec<DataType>, Vec<Field>)> {
+    pub(super) fn describe(&self, command: &Command, declared: &[DataType]) -> Answer<Signature> {
         self.check_not_failed(command)?;
         let columns = match command {
             Command::Sql(statement) => return self.describe_sql(statement, declared),
             Command::Declare(declaration) => {
-                return Ok((self.describe_sql(&declaration.query, declared)?.0, Vec::new()));
+                return Ok(Signature { columns: Vec::new(), ..self.describe_sql(&declaration.query, declared)? });
             }
             Command::Connection(ConnectionCommand::Show(name)) => shown_columns(name),
             _ => Vec::new(),
         };
-        Ok((Vec::new(), columns))
+        Ok(Signature { parameters: Vec::new(), columns, is_stream: None, has_oid_arrays: false })
     }
 
-    fn describe_sql(&self, statement: &Statement, declared: &[DataType]) -> Answer<(Vec<DataType>, Vec<Field>)> {
-        let signature = self.engine.describe(statement, declared)?;
+    fn describe_sql(&self, statement: &Statement, declared: &[DataType]) -> Answer<Signature> {
+        let mut signature = self.engine.describe(statement, declared)?;
         // A `COPY` sends its rows as data, which has no description.
-        let mut columns = if statement.command() == "COPY" { Vec::new() } else { signature.columns };
-        if signature.is_stream == Some(false) && !columns.is_empty() {
-            columns.extend(change_columns());
+        if statement.command() == "COPY" {
+            signature.columns.clear();
         }
-        Ok((signature.parameters, columns))
+        if signature.is_stream == Some(false) && !signature.columns.is_empty() {
+            signature.columns.extend(change_columns());
+        }
+        Ok(signature)
     }
 
     /// The `sequel` is what follows before [`end_request`](Self::end_request).

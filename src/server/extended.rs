@@ -13,8 +13,8 @@ use super::command::{Command, Sequel};
 use super::failure::{Answer, Failure, state};
 use super::prepared::{Portal, Prepared};
 use super::session::Session;
-use super::values::{Formats, Oid, declared_type, oid_of};
-use crate::{ConnectionCommand, DataType, Field};
+use super::values::{Formats, Oid, declared_type, wire_type};
+use crate::{ConnectionCommand, DataType, Field, Signature};
 
 /// What a statement or a portal is taken to hold besides its text and its values.
 const OVERHEAD_BYTES: usize = 1024;
@@ -37,7 +37,8 @@ impl Session<'_> {
             return Err(Failure::new(state::SYNTAX_ERROR, "a prepared statement cannot hold several commands"));
         };
         let declared: Vec<DataType> = type_oids.iter().map(|oid| declared_type(*oid)).collect();
-        let (mut types, mut columns) = self.backend.describe(&command, &declared)?;
+        let Signature { parameters: mut types, mut columns, has_oid_arrays, .. } =
+            self.backend.describe(&command, &declared)?;
         if let Command::Connection(ConnectionCommand::Fetch { name, is_silent: false, .. }) = &command {
             (columns, _) = self.describe_cursor(name)?;
         }
@@ -46,12 +47,13 @@ impl Session<'_> {
         let mut parameters = Vec::new();
         for (index, data_type) in types.into_iter().enumerate() {
             let oid = match type_oids.get(index) {
-                None | Some(&UNSPECIFIED_OID) => oid_of(&data_type),
+                None | Some(&UNSPECIFIED_OID) => wire_type(&data_type, has_oid_arrays),
                 Some(&declared) => declared,
             };
             parameters.push((oid, data_type));
         }
-        self.statements.insert(name, Rc::new(Prepared { command, declared, parameters, columns, _hold: hold }));
+        let statement = Prepared { command, declared, parameters, columns, has_oid_arrays, _hold: hold };
+        self.statements.insert(name, Rc::new(statement));
         self.wire.send(ParseComplete::new())
     }
 
@@ -73,6 +75,7 @@ impl Session<'_> {
         let parameter_formats = Formats::new(bind.parameter_format_codes, needed)?;
         let values = parameter_formats.decode(&bind.parameters, &statement.parameters, &self.backend.spelling)?;
         let formats = Formats::new(bind.result_column_format_codes, statement.columns.len())?;
+        let formats = formats.with_oid_arrays(statement.has_oid_arrays);
         self.portals.insert(name, Portal { statement, values, bytes, formats, response: None, _hold: hold });
         self.begin_statement();
         self.wire.send(BindComplete::new())
@@ -82,7 +85,7 @@ impl Session<'_> {
         if target_type == TARGET_TYPE_BYTE_STATEMENT {
             let statement = self.statement(name)?;
             self.wire.send(ParameterDescription::new(statement.parameters.iter().map(|(oid, _)| *oid).collect()))?;
-            return self.describe_rows(&statement.columns, &Formats::TEXT);
+            return self.describe_rows(&statement.columns, &Formats::TEXT.with_oid_arrays(statement.has_oid_arrays));
         }
         // In PostgreSQL a cursor is a portal too.
         if let Some(Ok((columns, formats))) = name.as_deref().map(|name| self.describe_cursor(name)) {

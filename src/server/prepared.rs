@@ -16,6 +16,7 @@ pub(super) struct Prepared {
     /// Each parameter's type on the wire, and in the statement.
     pub(super) parameters: Vec<(Oid, DataType)>,
     pub(super) columns: Vec<Field>,
+    pub(super) has_oid_arrays: bool,
     pub(super) _hold: Hold,
 }
 

@@ -223,6 +223,8 @@ pub(crate) struct Bound {
     pub(crate) parameters: Vec<DataType>,
     /// Whether it has read the catalog's relations or the connection, so that its plan serves only this once.
     pub(crate) reads_system: bool,
+    /// Whether it reads only the catalog and casts to `oid[]`, so that its arrays of `BIGINT` are of oids.
+    pub(crate) has_oid_arrays: bool,
     /// For each call of `set_config`, the constants that give the name, the value, and whether it is local.
     pub(crate) setting_changes: Vec<[Expr; 3]>,
 }

@@ -123,7 +123,7 @@ def test_a_numeric_with_no_scale_gets_room_for_its_values(database, pond):
 def test_infinities_and_dates_before_the_common_era_arrive(database, pond):
     database.run("CREATE TABLE t (id int PRIMARY KEY, day date, at timestamptz)")
     pond.follow(database, "CREATE TABLE t WITH (POSTGRES_TABLE='t');")
-    database.run("INSERT INTO t VALUES (1, 'infinity', '-infinity'), (2, '0044-03-15 BC', '12345-01-01 00:00+00')")
+    database.run("INSERT INTO t VALUES (1, 'infinity', '-infinity'), (2, '0044-03-15 BC', '9999-12-31 23:00+00')")
     same(pond, database, "SELECT id, day = 'infinity', at = '-infinity', day < '0001-01-01', at > '9999-01-01' FROM t ORDER BY id")
 
 

@@ -103,6 +103,7 @@ def test_the_stream_stays_alive_while_the_engine_is_busy(database, pond):
         assert pond.metric("postgres_lag_bytes") > 0
         assert pond.metric("postgres_lag_seconds") > 1
         assert b"timeout" in hog.pgconn.get_result().error_message
+        assert hog.pgconn.get_result() is None
     same(pond, database, ALL_ORDERS)
     assert database.value(sender) == first_sender
 
@@ -181,7 +182,7 @@ def test_a_renamed_label_reaches_old_rows(database, pond):
         ("ALTER TABLE orders ALTER total TYPE date USING NULL", "has the type date"),
         ("DROP TABLE orders", "the database has no table public.orders"),
         ("ALTER TABLE orders REPLICA IDENTITY NOTHING", "has no replica identity"),
-        ("INSERT INTO orders VALUES (2, 'south', 'NaN')", "column total: cannot read 'NaN'"),
+        ("INSERT INTO orders VALUES (2, 'south', 'NaN')", "column total: cannot read .NaN."),
     ],
 )
 def test_a_change_that_cannot_be_followed_fails_only_that_source_s_views(database, pond, change, message):

@@ -117,7 +117,10 @@ impl TableRows {
 
     /// A table has them only if it names their column.
     fn event_times(&self, records: &Records) -> Result<Vec<i64>> {
-        let (Some(slot), Some(_)) = (self.schema.time, &self.schema.options.timestamp) else { return Ok(Vec::new()) };
+        if self.schema.options.timestamp.is_none() {
+            return Ok(Vec::new());
+        }
+        let Some(slot) = self.schema.time else { return Ok(Vec::new()) };
         let column = records.batch.column(slot);
         let time = |(row, &diff): (usize, &Diff)| {
             let text = match column.values() {

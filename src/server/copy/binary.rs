@@ -110,7 +110,10 @@ impl<'a> BinaryReader<'a> {
     /// Takes a row's fields, if all have come.
     fn next_row<'d>(&mut self, data: &mut &'d [u8]) -> Answer<Option<Vec<Option<&'d [u8]>>>> {
         let mut rest = *data;
-        let (Ok(count), false) = (rest.try_get_i16(), self.has_ended) else { return Ok(None) };
+        if self.has_ended {
+            return Ok(None);
+        }
+        let Ok(count) = rest.try_get_i16() else { return Ok(None) };
         if count == TRAILER {
             self.has_ended = true;
             *data = rest;

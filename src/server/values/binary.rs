@@ -30,26 +30,31 @@ pub(super) fn write(value: &Value, data_type: &DataType, out: &mut Vec<u8>) {
         out.put_u8(JSONB_VERSION);
         write_text(value, data_type, Notation::Postgres, out);
     } else if let (Value::Array(items), Some(element)) = (value, data_type.scalar_element()) {
-        write_array(items, element, out);
+        write_array(items, oid_of(element), out, |item, out| write(item, element, out));
     } else {
         // A time that is out of range goes as infinity, since a row that has begun cannot be refused.
         write_binary(value, data_type, out);
     }
 }
 
-fn write_array(items: &[Value], element: &DataType, out: &mut Vec<u8>) {
+pub(super) fn write_oids(value: &Value, out: &mut Vec<u8>) {
+    let Value::Array(items) = value else { return };
+    write_array(items, OID, out, |item, out| out.put_u32(item.as_i64().unwrap_or_default() as Oid));
+}
+
+fn write_array(items: &[Value], element: Oid, out: &mut Vec<u8>, write_item: impl Fn(&Value, &mut Vec<u8>)) {
     let dimensions = if items.is_empty() { 0 } else { 1 };
     let has_nulls = items.iter().any(Value::is_null);
     out.put_i32(dimensions);
     out.put_i32(has_nulls.into());
-    out.put_u32(oid_of(element));
+    out.put_u32(element);
     if dimensions > 0 {
         let first_index = 1;
         out.put_i32(items.len() as i32);
         out.put_i32(first_index);
     }
     for item in items {
-        put_field(out, item, |out| write(item, element, out));
+        put_field(out, item, |out| write_item(item, out));
     }
 }
 

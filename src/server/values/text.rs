@@ -1,5 +1,7 @@
 //! Values in PostgreSQL's text format.
 
+use jiff::tz::TimeZone;
+
 use crate::server::failure::{Answer, Failure, state};
 use crate::value::write::time::instant_in_zone;
 use crate::value::{Notation, Spelling, quoted_text, write_text};
@@ -19,9 +21,13 @@ pub(in crate::server) fn from_text(bytes: &[u8], data_type: &DataType, spelling:
 /// Instants are written in the client's time zone.
 pub(in crate::server) fn put_text(value: &Value, data_type: &DataType, spelling: &Spelling, out: &mut Vec<u8>) {
     let is_of_instants = *data_type.scalar_element().unwrap_or(data_type) == DataType::TimestampTz;
-    let (Some(zone), true) = (&spelling.zone, is_of_instants) else {
-        return write_text(value, data_type, Notation::Postgres, out);
-    };
+    match &spelling.zone {
+        Some(zone) if is_of_instants => put_in_zone(value, data_type, zone, out),
+        _ => write_text(value, data_type, Notation::Postgres, out),
+    }
+}
+
+fn put_in_zone(value: &Value, data_type: &DataType, zone: &TimeZone, out: &mut Vec<u8>) {
     let mut shown = value.clone();
     shown.for_each_scalar(&mut |scalar| {
         if let Value::TimestampTz(micros) = *scalar {

@@ -13,6 +13,9 @@ impl<'a> Binder<'a> {
             return Ok(oid);
         }
         let to = self.data_type(written)?;
+        if let Type::Array(element) = written {
+            self.casts_to_oids |= matches!(&**element, Type::Named(name) if name.is("oid"));
+        }
         if matches!(written, Type::Numeric) && !self.options.is_format_1 {
             return self.expr(tree)?.cast_to_numeric(lenient);
         }

@@ -8,7 +8,7 @@ use super::scope::NamedColumn;
 use super::stage::{Place, Stage};
 use super::{Binder, Purpose};
 use crate::error::{ErrorKind, Result};
-use crate::expr::{Expr, TableCall};
+use crate::expr::{Expr, Function, TableCall};
 use crate::plan::{JoinKind, Node, Plan};
 use crate::sql::Entry;
 use crate::sql::syntax::ast::{self, Name};
@@ -187,6 +187,10 @@ impl<'a> Binder<'a> {
             None => self.scalar_call(&name.text, arguments)?,
         };
         match value {
+            // Queries of the catalog are written for PostgreSQL, where these give their array as one value.
+            _ if self.reads_system && name.text.to_lowercase().ends_with("_to_array") => {
+                Ok(TableCall { array: Expr::operator(Function::MakeArray, vec![value])? })
+            }
             array @ Expr { data_type: DataType::Array(_), .. } => Ok(TableCall { array }),
             _ => Err(self.error(ErrorKind::Type, name.span, format!("{name} gives neither rows nor an array"))),
         }

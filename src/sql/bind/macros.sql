@@ -7,7 +7,8 @@
 -- The connection.
 SELECT 'PostgreSQL ' || COALESCE(settings['server_version'], 'millpond') AS version FROM arguments ();
 SELECT the_database AS current_database, the_database AS current_catalog FROM arguments ();
-SELECT the_user AS current_user, the_user AS session_user, the_user AS current_role FROM arguments ();
+SELECT the_user AS user, the_user AS current_user, the_user AS session_user, the_user AS current_role
+FROM arguments ();
 SELECT 'public' AS current_schema FROM arguments ();
 SELECT CASE WHEN with_system THEN ['pg_catalog', 'public'] ELSE ['public'] END AS current_schemas FROM arguments (with_system);
 SELECT settings[LOWER(text)] AS current_setting FROM arguments (text, missing_ok);

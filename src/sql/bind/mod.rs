@@ -130,12 +130,14 @@ fn bind_expanded(expanded: &Expanded, catalog: &Catalog, options: BindOptions<'_
         query_depth: 0,
         in_macro: false,
         reads_system: false,
+        casts_to_oids: false,
         setting_changes: Vec::new(),
     };
     let statement = binder.statement(&expanded.tree.root)?;
+    let has_oid_arrays = binder.casts_to_oids && binder.first_read.is_none();
     let Binder { parameters, reads_system, setting_changes, .. } = binder;
     let parameters = parameters.into_iter().map(text_if_untyped).collect();
-    Ok(Bound { statement, parameters, reads_system, setting_changes })
+    Ok(Bound { statement, parameters, reads_system, has_oid_arrays, setting_changes })
 }
 
 /// A parameter or a column that nothing has given a type is text.
@@ -175,6 +177,7 @@ struct Binder<'a> {
     in_macro: bool,
     /// As in [`Bound`].
     reads_system: bool,
+    casts_to_oids: bool,
     setting_changes: Vec<[Expr; 3]>,
 }
 

@@ -30,11 +30,11 @@ fn own_name(tree: &Expr, source: &Source) -> Option<String> {
         ExprKind::Row(_) => "row".to_owned(),
         ExprKind::Operator(Function::MakeArray, _) => "array".to_owned(),
         ExprKind::Operator(Function::Subscript, operands) => own_name(operands.first()?, source)?,
-        ExprKind::Operator(Function::Named(name), _) => match name.as_str() {
+        ExprKind::Operator(Function::Named(name), _) => match name.to_uppercase().as_str() {
             "TRIM" => "btrim".to_owned(),
             "DATE_PART" | "STRPOS" => first_word()?.to_lowercase(),
-            "LTRIM" | "RTRIM" | "TIMEZONE" => name.to_lowercase(),
-            _ if name.starts_with("CURRENT_") || name == "LOCALTIMESTAMP" => name.to_lowercase(),
+            "LTRIM" | "RTRIM" | "TIMEZONE" | "LOCALTIMESTAMP" => name.to_lowercase(),
+            other if other.starts_with("CURRENT_") => name.to_lowercase(),
             _ => return None,
         },
         ExprKind::Subquery(query) => {

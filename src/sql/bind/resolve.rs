@@ -11,7 +11,8 @@ use crate::sql::syntax::ast::Name;
 use crate::value::DataType;
 
 /// The functions about a connection that are written without parentheses, unless a column has that name.
-const BARE_FUNCTIONS: [&str; 5] = ["current_user", "session_user", "current_role", "current_catalog", "current_schema"];
+const BARE_FUNCTIONS: [&str; 6] =
+    ["user", "current_user", "session_user", "current_role", "current_catalog", "current_schema"];
 
 impl Binder<'_> {
     /// What a name such as `a`, `t.a` or `t.a.field` stands for, and the column's own names if it is one.

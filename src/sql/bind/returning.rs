@@ -13,7 +13,7 @@ use crate::value::Field;
 impl<'a> Binder<'a> {
     pub(super) fn returning(&mut self, tree: &'a ast::Statement, trees: &'a [ast::SelectItem]) -> Result<Statement> {
         let write = self.statement(tree)?;
-        let (Some(target), Some(name)) = (write.target(), tree.target_alias()) else {
+        let Some((target, name)) = write.target().zip(tree.target_alias()) else {
             return Err(self.unsupported(self.span, "RETURNING in a standing INSERT"));
         };
         let scope = scope_of(target, &[&name.text]);

@@ -48,7 +48,7 @@ impl Binder<'_> {
     /// An instant with an interval added or taken away, if that depends on the zone.
     pub(super) fn shift_in_zone(&mut self, function: &Function, operands: &[Expr]) -> Result<Option<Expr>> {
         let instant = operands.iter().position(|operand| operand.data_type == DataType::TimestampTz);
-        let (Some(_), Some(instant)) = (self.zone(), instant) else { return Ok(None) };
+        let Some(instant) = self.zone().and(instant) else { return Ok(None) };
         let is_shift = match (function, operands) {
             (Function::Add, [first, second]) => [first, second]
                 .iter()

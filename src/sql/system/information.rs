@@ -16,14 +16,15 @@ impl System<'_> {
         let views = self.tables.iter().filter(|table| !table.entry.is_source());
         let rows: Vec<Cells> = match relation {
             "columns" => self.columns().map(|(table, column)| column_of(table, column)).collect(),
-            "constraint_column_usage" => constraints.flat_map(usages).collect(),
+            "constraint_column_usage" => constraints.flat_map(|(table, own)| usages(table, own)).collect(),
             "key_column_usage" => {
-                constraints.filter(|(_, own)| own.kind != ConstraintKind::Check).flat_map(usages).collect()
+                let keys = constraints.filter(|(_, own)| own.kind != ConstraintKind::Check);
+                keys.flat_map(|(table, own)| usages(table, own)).collect()
             }
             "schemata" => {
                 Schema::ALL.map(|schema| cells!(schema_name: schema.name(), schema_owner: self.user())).into()
             }
-            "table_constraints" => constraints.map(constraint_of).collect(),
+            "table_constraints" => constraints.map(|(table, own)| constraint_of(table, own)).collect(),
             "tables" => self.tables.iter().map(table_of).collect(),
             "views" => views.map(|view| cells!(table_name: view.name(), view_definition: view.query())).collect(),
             _ => Vec::new(),
@@ -72,15 +73,14 @@ fn column_of(table: &Table, column: &Column) -> Cells {
     [own, digits].concat()
 }
 
-fn constraint_of((table, constraint): (&Table, &Constraint)) -> Cells {
+fn constraint_of(table: &Table, constraint: &Constraint) -> Cells {
     cells!(constraint_name: constraint.name.as_str(), table_name: table.name(), constraint_type: constraint.kind.words())
 }
 
-fn usages(owned: (&Table, &Constraint)) -> Vec<Cells> {
-    let (table, constraint) = owned;
+fn usages(table: &Table, constraint: &Constraint) -> Vec<Cells> {
     let usage = |(&column, position): (&usize, i64)| {
         let own = cells!(column_name: table.columns[column].field.name.as_str(), ordinal_position: position);
-        [constraint_of(owned), own].concat()
+        [constraint_of(table, constraint), own].concat()
     };
     constraint.columns.iter().zip(1..).map(usage).collect()
 }

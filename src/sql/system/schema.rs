@@ -55,7 +55,9 @@ pub(super) static RELATIONS: LazyLock<Vec<SystemRelation>> = LazyLock::new(|| {
             let schema = Schema::named(schema).unwrap_or(Schema::PgCatalog);
             relations.push(SystemRelation { schema, name, columns: Vec::new(), defaults: Vec::new() });
         } else if let Some(relation) = relations.last_mut() {
-            line.split(',').filter_map(|column| column.trim().split_once(' ')).for_each(|column| relation.add(column));
+            for (name, rest) in line.split(',').filter_map(|column| column.trim().split_once(' ')) {
+                relation.add(name, rest);
+            }
         }
     }
     relations
@@ -66,7 +68,7 @@ pub(in crate::sql) fn find_relation(schema: Schema, name: &str) -> Option<&'stat
 }
 
 impl SystemRelation {
-    fn add(&mut self, (name, rest): (&str, &str)) {
+    fn add(&mut self, name: &str, rest: &str) {
         let (kind, default) = rest.split_once('=').map_or((rest, None), |(kind, default)| (kind, Some(default)));
         let (data_type, blank) = match kind {
             "oid" => (DataType::BigInt, Value::Int(0)),

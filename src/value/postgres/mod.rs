@@ -8,6 +8,6 @@ mod types;
 #[cfg(any(feature = "postgres", feature = "server"))]
 pub(crate) use binary::{JSONB_VERSION, read_binary, write_binary};
 pub(crate) use types::{
-    ANY_DECIMAL, JSON, JSONB, NUMERIC, OID, Oid, SCALARS, UNKNOWN, declared_type, is_json, modifier_of, oid_of,
-    precision_and_scale, scalar_of, size_of_type, type_of,
+    ANY_DECIMAL, JSON, JSONB, NUMERIC, OID, OID_ARRAY, Oid, SCALARS, UNKNOWN, declared_type, is_json, modifier_of,
+    oid_of, precision_and_scale, scalar_of, size_of_type, type_of,
 };

@@ -17,6 +17,7 @@ const HEADER_BYTES: i32 = 4;
 pub(crate) const ANY_DECIMAL: DataType = DataType::Decimal { precision: Decimal::MAX_PRECISION, scale: 0 };
 
 pub(crate) const OID: Oid = 26;
+pub(crate) const OID_ARRAY: Oid = 1028;
 pub(crate) const JSON: Oid = 114;
 /// The type of a literal that nothing has given one.
 pub(crate) const UNKNOWN: Oid = 705;
@@ -52,7 +53,7 @@ pub(crate) static SCALARS: [Scalar; 22] = [
     scalar(23, 1007, "int4", "integer", 4, DataType::Int),
     scalar(21, 1005, "int2", "smallint", 2, DataType::Int),
     scalar(20, 1016, "int8", "bigint", 8, DataType::BigInt),
-    scalar(OID, 1028, "oid", "oid", 4, DataType::BigInt),
+    scalar(OID, OID_ARRAY, "oid", "oid", 4, DataType::BigInt),
     scalar(701, 1022, "float8", "double precision", 8, DataType::Double),
     scalar(700, 1021, "float4", "real", 4, DataType::Double),
     scalar(NUMERIC, 1231, "numeric", "numeric", UNSPECIFIED, ANY_DECIMAL),

@@ -34,14 +34,14 @@ pub(super) fn write(value: &Value, notation: Notation, out: &mut Vec<u8>) {
         (Value::Time(micros) | Value::Timestamp(micros) | Value::TimestampTz(micros), Notation::Topic) => {
             integer(to_millis(*micros), out);
         }
-        (Value::Time(micros), Notation::Standard) => trimmed_time(*micros, out),
+        (Value::Time(micros), Notation::Standard | Notation::Postgres) => trimmed_time(*micros, out),
         (Value::Time(micros), _) => time(*micros, out),
         (Value::Timestamp(micros), Notation::Standard | Notation::Postgres) => {
-            postgres_timestamp(*micros, "", notation, out);
+            postgres_timestamp(*micros, "", out);
         }
         (Value::Timestamp(micros), _) => timestamp(*micros, out),
         (Value::TimestampTz(micros), Notation::Standard | Notation::Postgres) => {
-            postgres_timestamp(*micros, "+00", notation, out);
+            postgres_timestamp(*micros, "+00", out);
         }
         (Value::TimestampTz(micros), _) => timestamp_tz(*micros, out),
     }

@@ -75,11 +75,10 @@ pub(super) fn postgres_date(days: i64, out: &mut Vec<u8>) {
 }
 
 /// `2024-03-04 13:05:00`, and then the offset.
-pub(super) fn postgres_timestamp(micros: i64, offset: &str, notation: Notation, out: &mut Vec<u8>) {
-    let write_time = if notation == Notation::Standard { trimmed_time } else { time };
+pub(super) fn postgres_timestamp(micros: i64, offset: &str, out: &mut Vec<u8>) {
     with_era(day_of(micros), out, |out| {
         out.push(b' ');
-        write_time(micros, out);
+        trimmed_time(micros, out);
         out.extend_from_slice(offset.as_bytes());
     });
 }
@@ -95,12 +94,8 @@ pub(crate) fn instant_in_zone(micros: i64, zone: &TimeZone) -> String {
     let parts = [seconds.abs() / 3600, seconds.abs() / 60 % 60, seconds.abs() % 60];
     let shown = parts.iter().rposition(|&part| part != 0).unwrap_or(0) + 1;
     let parts: Vec<String> = parts[..shown].iter().map(|part| format!("{part:02}")).collect();
-    postgres_timestamp(
-        local,
-        &format!("{}{}", if seconds < 0 { '-' } else { '+' }, parts.join(":")),
-        Notation::Standard,
-        &mut out,
-    );
+    let sign = if seconds < 0 { '-' } else { '+' };
+    postgres_timestamp(local, &format!("{sign}{}", parts.join(":")), &mut out);
     String::from_utf8_lossy(&out).into_owned()
 }
 

@@ -27,7 +27,7 @@ def refused(connection, error, sql):
 
 def test_savepoints_undo_writes_definitions_settings_and_errors(connection):
     refused(connection, errors.NoActiveSqlTransaction, "SAVEPOINT a")
-    connection.execute("BEGIN; INSERT INTO t VALUES (2); SAVEPOINT a; DELETE FROM t; SAVEPOINT a; CREATE TABLE u (n int)")
+    connection.execute("BEGIN; INSERT INTO t (id) VALUES (2); SAVEPOINT a; DELETE FROM t; SAVEPOINT a; CREATE TABLE u (n int)")
     connection.execute("SET application_name = 'inner'; INSERT INTO u VALUES (1)")
     refused(connection, errors.DivisionByZero, "SELECT n / (n - 1) % (n - 1) FROM u")
     refused(connection, errors.InFailedSqlTransaction, "SELECT 1")
@@ -63,15 +63,15 @@ def test_writes_return_their_rows(connection):
 
 
 def test_conflicts_are_skipped_or_update_the_row_that_is_there(connection):
-    assert rows(connection, "INSERT INTO t VALUES (1, 'x'), (2, 'a'), (3, 'c'), (3, 'd'), (4, NULL), (5, NULL) ON CONFLICT DO NOTHING RETURNING id") == [(3,), (4,), (5,)]
+    assert rows(connection, "INSERT INTO t (id, code) VALUES (1, 'x'), (2, 'a'), (3, 'c'), (3, 'd'), (4, NULL), (5, NULL) ON CONFLICT DO NOTHING RETURNING id") == [(3,), (4,), (5,)]
     upsert = "INSERT INTO t AS old VALUES (6, 'f', 6), (1, 'z', 10), (3, 'z', 0) ON CONFLICT (id) DO UPDATE SET n = old.n + excluded.n WHERE excluded.n > 0 RETURNING *"
     assert rows(connection, upsert) == [(6, "f", 6), (1, "a", 11)]
     assert rows(connection, "INSERT INTO t SELECT 7, 'a' ON CONFLICT ON CONSTRAINT t_code_key DO UPDATE SET id = excluded.id RETURNING *") == [(7, "a", 11)]
     assert rows(connection, "SELECT id FROM t ORDER BY id") == [(3,), (4,), (5,), (6,), (7,)]
-    refused(connection, errors.UniqueViolation, "INSERT INTO t VALUES (3) ON CONFLICT (id) DO UPDATE SET id = 4")
-    refused(connection, errors.UniqueViolation, "INSERT INTO t VALUES (3) ON CONFLICT (id) DO UPDATE SET code = 'a'")
-    refused(connection, psycopg.Error, "INSERT INTO t VALUES (3), (3) ON CONFLICT (id) DO UPDATE SET n = 0")
-    refused(connection, psycopg.ProgrammingError, "INSERT INTO t VALUES (3) ON CONFLICT (n) DO NOTHING")
+    refused(connection, errors.UniqueViolation, "INSERT INTO t (id) VALUES (3) ON CONFLICT (id) DO UPDATE SET id = 4")
+    refused(connection, errors.UniqueViolation, "INSERT INTO t (id) VALUES (3) ON CONFLICT (id) DO UPDATE SET code = 'a'")
+    refused(connection, psycopg.Error, "INSERT INTO t (id) VALUES (3), (3) ON CONFLICT (id) DO UPDATE SET n = 0")
+    refused(connection, psycopg.ProgrammingError, "INSERT INTO t (id) VALUES (3) ON CONFLICT (n) DO NOTHING")
 
 
 def test_settings_follow_their_transaction(connection):
