@@ -55,7 +55,9 @@ class Database(Endpoint):
         self.name = url.rsplit("/", 1)[1]
 
     def slots(self):
-        return [name for (name,) in self.run("SELECT slot_name FROM pg_replication_slots WHERE database = %s", [self.name])]
+        return [
+            name for (name,) in self.run("SELECT slot_name FROM pg_replication_slots WHERE database = %s", [self.name])
+        ]
 
     def publications(self):
         return [name for (name,) in self.run("SELECT pubname FROM pg_publication")]
@@ -75,11 +77,21 @@ class Millpond(Endpoint):
         (self.folder / "script.sql").write_text(script)
 
     def command(self, *arguments):
-        return subprocess.run([BINARY, *arguments], cwd=self.folder, capture_output=True, text=True, timeout=120, check=False)
+        return subprocess.run(
+            [BINARY, *arguments], cwd=self.folder, capture_output=True, text=True, timeout=120, check=False
+        )
 
     def serve(self, script, *flags, wait=True):
         self.write(script)
-        arguments = [BINARY, "serve", "script.sql", "--workers=2", "--listen=127.0.0.1:0", "--metrics=127.0.0.1:0", *flags]
+        arguments = [
+            BINARY,
+            "serve",
+            "script.sql",
+            "--workers=2",
+            "--listen=127.0.0.1:0",
+            "--metrics=127.0.0.1:0",
+            *flags,
+        ]
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(arguments, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=log)
         if wait:
@@ -102,7 +114,9 @@ class Millpond(Endpoint):
         return eventually(found)
 
     def metric(self, name):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.says(r"metrics on (.+)")[1]) as response:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            self.says(r"metrics on (.+)")[1]
+        ) as response:
             return float(re.search(rf"^millpond_{name} (.+)", response.read().decode(), re.MULTILINE)[1])
 
     def current(self, sql):
@@ -134,7 +148,9 @@ def database(cluster):
     name = f"test_{next(NUMBERS)}"
     cluster.run(f"CREATE DATABASE {name}")
     yield Database(f"{cluster.url.rsplit('/', 1)[0]}/{name}")
-    cluster.run("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE NOT active AND NOT temporary")
+    cluster.run(
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE NOT active AND NOT temporary"
+    )
 
 
 @pytest.fixture

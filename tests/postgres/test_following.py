@@ -45,7 +45,15 @@ def test_one_snapshot_needs_no_replication_rights(database, pond):
 def test_each_run_with_state_takes_what_has_been_committed_since(database, pond):
     database.run(ORDERS)
     pond.write(REVENUE)
-    flags = ["run", "script.sql", "--postgres", database.url, "--state=state", "--commit-every=1", "--changes=revenue=out.csv"]
+    flags = [
+        "run",
+        "script.sql",
+        "--postgres",
+        database.url,
+        "--state=state",
+        "--commit-every=1",
+        "--changes=revenue=out.csv",
+    ]
     assert "made the slot and the publication millpond_" in pond.command(*flags).stderr
     database.run("INSERT INTO orders VALUES (2, 'north', 1), (3, 'north', 2)")
     database.run("DELETE FROM orders WHERE id = 1")
@@ -85,7 +93,13 @@ KINDS = {
     "price[]": ["{1.25}"],
     "mood[]": ['{"so so",happy}'],
 }
-AS_TEXT = {"inet": "10.0.0.1/8", "int4range": "[1,5)", "int[][]": "{{1,2},{3,4}}", "timetz": "10:00:00+02", "point": "(1,2)"}
+AS_TEXT = {
+    "inet": "10.0.0.1/8",
+    "int4range": "[1,5)",
+    "int[][]": "{{1,2},{3,4}}",
+    "timetz": "10:00:00+02",
+    "point": "(1,2)",
+}
 
 
 def test_every_type_arrives_whole_whatever_the_database_s_settings(database, pond):
@@ -124,20 +138,28 @@ def test_infinities_and_dates_before_the_common_era_arrive(database, pond):
     database.run("CREATE TABLE t (id int PRIMARY KEY, day date, at timestamptz)")
     pond.follow(database, "CREATE TABLE t WITH (POSTGRES_TABLE='t');")
     database.run("INSERT INTO t VALUES (1, 'infinity', '-infinity'), (2, '0044-03-15 BC', '9999-12-31 23:00+00')")
-    same(pond, database, "SELECT id, day = 'infinity', at = '-infinity', day < '0001-01-01', at > '9999-01-01' FROM t ORDER BY id")
+    same(
+        pond,
+        database,
+        "SELECT id, day = 'infinity', at = '-infinity', day < '0001-01-01', at > '9999-01-01' FROM t ORDER BY id",
+    )
 
 
 def test_columns_and_the_key_may_be_declared(database, pond):
     database.run(ORDERS)
     pond.follow(database, "CREATE TABLE o (id BIGINT, total DOUBLE) WITH (POSTGRES_TABLE='orders');")
-    database.run("UPDATE orders SET total = 6.5; INSERT INTO orders VALUES (2, 'south', 1); DELETE FROM orders WHERE id = 2")
+    database.run(
+        "UPDATE orders SET total = 6.5; INSERT INTO orders VALUES (2, 'south', 1); DELETE FROM orders WHERE id = 2"
+    )
     assert pond.current("SELECT * FROM o") == [(1, 6.5)]
     with pytest.raises(psycopg.Error, match="o follows a database, so it is read-only"):
         pond.run("DELETE FROM o")
 
 
 def test_a_table_with_no_key_keeps_the_order_within_a_transaction(database, pond):
-    database.run("CREATE TABLE t (a int, b text); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 'x'), (1, 'x')")
+    database.run(
+        "CREATE TABLE t (a int, b text); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 'x'), (1, 'x')"
+    )
     pond.follow(database, "CREATE TABLE t WITH (POSTGRES_TABLE='t');")
     database.run("INSERT INTO t VALUES (2, NULL); UPDATE t SET a = 3 WHERE a = 2; DELETE FROM t WHERE ctid = '(0,1)'")
     same(pond, database, "SELECT * FROM t ORDER BY a")
@@ -146,7 +168,9 @@ def test_a_table_with_no_key_keeps_the_order_within_a_transaction(database, pond
 
 
 def test_keys_that_are_unique_only_at_commit_are_no_keys(database, pond):
-    database.run("CREATE TABLE t (id int PRIMARY KEY DEFERRABLE); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1), (2)")
+    database.run(
+        "CREATE TABLE t (id int PRIMARY KEY DEFERRABLE); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1), (2)"
+    )
     pond.follow(database, "CREATE TABLE t WITH (POSTGRES_TABLE='t');")
     database.run("UPDATE t SET id = id + 1")
     same(pond, database, "SELECT * FROM t ORDER BY id")
@@ -162,7 +186,16 @@ def test_a_large_snapshot_and_a_large_transaction_are_one_commit_each(database, 
         CREATE TABLE sums AS SELECT COUNT(*) AS rows, SUM(n) AS n FROM (SELECT n FROM a UNION ALL SELECT n FROM b) t;
     """
     pond.write(script)
-    command = ["run", "script.sql", "--postgres", database.url, "--state=state", "--commit-every=1", "--changes=sums=out.csv", *flags]
+    command = [
+        "run",
+        "script.sql",
+        "--postgres",
+        database.url,
+        "--state=state",
+        "--commit-every=1",
+        "--changes=sums=out.csv",
+        *flags,
+    ]
     assert pond.command(*command).returncode == 0
     database.run("UPDATE a SET n = 5 WHERE id = 1")
     database.run("UPDATE a SET n = n + 1; UPDATE b SET n = n - 1; DELETE FROM b WHERE id = 1")
@@ -181,6 +214,12 @@ def test_a_client_can_wait_for_its_own_write(database, pond):
             upstream.execute("UPDATE orders SET total = %s", [total])
             views.execute("WAIT FOR LSN %s", upstream.execute("SELECT pg_current_wal_lsn()::text").fetchone())
             assert views.execute("SELECT total FROM revenue").fetchone() == (total,)
+        # Left alone, the database would flush the end of its log only after up to 15 seconds.
+        views.execute("SET statement_timeout = '5s'")
+        for _ in range(3):
+            upstream.execute("BEGIN; UPDATE orders SET total = 0")
+            views.execute("WAIT FOR LSN %s", upstream.execute("SELECT pg_current_wal_insert_lsn()::text").fetchone())
+            upstream.execute("ROLLBACK")
         views.execute("SET statement_timeout = 100")
         with pytest.raises(psycopg.errors.QueryCanceled):
             views.execute("WAIT FOR LSN 'FFFF/0'")
@@ -188,12 +227,16 @@ def test_a_client_can_wait_for_its_own_write(database, pond):
 
 @pytest.mark.parametrize("flags", [[], ["--state=state"]])
 def test_a_client_can_add_tables_and_columns_to_a_running_pipeline(database, pond, flags):
-    database.run(ORDERS + "; CREATE TABLE shops (name text PRIMARY KEY, town text); INSERT INTO shops VALUES ('north', 'Leeds')")
+    database.run(
+        ORDERS + "; CREATE TABLE shops (name text PRIMARY KEY, town text); INSERT INTO shops VALUES ('north', 'Leeds')"
+    )
     pond.follow(database, REVENUE, "--allow-external", *flags)
     pond.run("CREATE TABLE shops WITH (POSTGRES_TABLE='shops')")
     assert pond.run("SELECT town, total FROM shops JOIN revenue ON name = shop") == [("Leeds", 5)]
 
-    database.run("ALTER TABLE orders ADD COLUMN note text DEFAULT 'old'; INSERT INTO orders VALUES (2, 'north', 1, 'new')")
+    database.run(
+        "ALTER TABLE orders ADD COLUMN note text DEFAULT 'old'; INSERT INTO orders VALUES (2, 'north', 1, 'new')"
+    )
     assert pond.current("SELECT total FROM revenue") == [(6,)]
     pond.says("orders lacks the column note of public.orders")
     pond.run("ALTER TABLE orders ADD COLUMN note VARCHAR")
@@ -208,7 +251,10 @@ def test_a_client_can_add_tables_and_columns_to_a_running_pipeline(database, pon
 def test_clients_may_not_read_other_tables_by_default(database, pond):
     database.run(ORDERS + "; CREATE TABLE secrets (id int PRIMARY KEY)")
     pond.follow(database, REVENUE)
-    for sql in ["CREATE TABLE s WITH (POSTGRES_TABLE='secrets')", "CREATE TABLE s (id INT PRIMARY KEY) WITH (POSTGRES_TABLE='secrets')"]:
+    for sql in [
+        "CREATE TABLE s WITH (POSTGRES_TABLE='secrets')",
+        "CREATE TABLE s (id INT PRIMARY KEY) WITH (POSTGRES_TABLE='secrets')",
+    ]:
         with pytest.raises(psycopg.Error, match="this session may not use POSTGRES_TABLE"):
             pond.run(sql)
 
@@ -262,7 +308,9 @@ def test_each_missing_right_comes_with_its_cure(database, pond):
     database.run("ALTER TABLE shop.t ENABLE ROW LEVEL SECURITY; CREATE ROLE app LOGIN PASSWORD 'open-sesame'")
     pond.write("CREATE TABLE t WITH (POSTGRES_TABLE='shop.t');")
     cures = []
-    while (finished := pond.command("run", "script.sql", "--postgres", database.url_of("app"), "--state=s", "--output=t=-")).returncode:
+    while (
+        finished := pond.command("run", "script.sql", "--postgres", database.url_of("app"), "--state=s", "--output=t=-")
+    ).returncode:
         assert "open-sesame" not in finished.stderr
         cure = re.search(r"hint: in the database, run: (.+)", finished.stderr)
         assert cure and cure[1] not in cures, finished.stderr
@@ -325,7 +373,10 @@ def test_transfers_never_show_a_wrong_total_while_both_sides_are_killed(database
     kills = random.Random(7)
     flags = ["--postgres", database.url, "--follow", "--commit-every=1", "--changes=total=totals.csv", *flags]
     pond.serve(BANK, *flags)
-    threads = [threading.Thread(target=keep_at, args=task) for task in [(database, transfer), (database, transfer), (pond, look)]]
+    threads = [
+        threading.Thread(target=keep_at, args=task)
+        for task in [(database, transfer), (database, transfer), (pond, look)]
+    ]
     for thread in threads:
         thread.start()
     try:
@@ -346,7 +397,11 @@ def test_transfers_never_show_a_wrong_total_while_both_sides_are_killed(database
 
     assert set(totals) == {100_000}
     assert database.value("SELECT count(*) FROM transfers") > 500
-    for sql in ["SELECT * FROM savings ORDER BY id", "SELECT * FROM wallets ORDER BY id", "SELECT * FROM transfers ORDER BY cents"]:
+    for sql in [
+        "SELECT * FROM savings ORDER BY id",
+        "SELECT * FROM wallets ORDER BY id",
+        "SELECT * FROM transfers ORDER BY cents",
+    ]:
         same(pond, database, sql)
     assert pond.stop() == 0
     with open(pond.folder / "totals.csv") as changes:

@@ -64,7 +64,9 @@ def test_a_state_that_is_older_than_its_slot_is_noticed(database, pond):
 @pytest.mark.parametrize("identity", ["DEFAULT", "FULL"])
 def test_large_values_outlast_updates_and_changed_keys(database, pond, identity):
     database.run("CREATE TABLE t (id int PRIMARY KEY, n int, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL")
-    database.run(f"ALTER TABLE t REPLICA IDENTITY {identity}; INSERT INTO t VALUES (1, 0, repeat('a', 9000)), (2, 0, 'short')")
+    database.run(
+        f"ALTER TABLE t REPLICA IDENTITY {identity}; INSERT INTO t VALUES (1, 0, repeat('a', 9000)), (2, 0, 'short')"
+    )
     pond.follow(database, "CREATE TABLE t WITH (POSTGRES_TABLE='t');", "--state=state")
     for change in [
         "UPDATE t SET n = 1",
@@ -96,7 +98,9 @@ def test_the_stream_stays_alive_while_the_engine_is_busy(database, pond):
     with pond.connect() as hog, database.connect() as upstream:
         # No step can be taken while this runs, which is for longer than the server's timeout.
         hog.execute("SET statement_timeout = '17s'")
-        hog.pgconn.send_query(b"CREATE TABLE slow AS SELECT COUNT(*) FROM orders a, orders b, orders c WHERE a.id + b.id = -c.id * a.id")
+        hog.pgconn.send_query(
+            b"CREATE TABLE slow AS SELECT COUNT(*) FROM orders a, orders b, orders c WHERE a.id + b.id = -c.id * a.id"
+        )
         for _ in range(30):
             upstream.execute("UPDATE orders SET total = total + 1 WHERE id = 1")
             time.sleep(0.2)
@@ -169,7 +173,9 @@ def test_changed_definitions_are_followed(database, pond, change):
 
 
 def test_a_renamed_label_reaches_old_rows(database, pond):
-    database.run("CREATE TYPE mood AS ENUM ('glad'); CREATE TABLE t (id int PRIMARY KEY, m mood); INSERT INTO t VALUES (1, 'glad')")
+    database.run(
+        "CREATE TYPE mood AS ENUM ('glad'); CREATE TABLE t (id int PRIMARY KEY, m mood); INSERT INTO t VALUES (1, 'glad')"
+    )
     pond.follow(database, "CREATE TABLE t WITH (POSTGRES_TABLE='t');")
     database.run("ALTER TYPE mood RENAME VALUE 'glad' TO 'happy'")
     assert pond.current("SELECT m FROM t") == [("happy",)]
@@ -208,7 +214,10 @@ def test_a_failed_source_comes_back_once_it_fits_again(database, pond):
     assert pond.run("SELECT total FROM revenue") == [(6,)]
 
 
-@pytest.mark.parametrize("statement", ["ALTER PUBLICATION {} DROP TABLE orders", "DROP PUBLICATION {}", "ALTER PUBLICATION {} SET (publish = 'insert')"])
+@pytest.mark.parametrize(
+    "statement",
+    ["ALTER PUBLICATION {} DROP TABLE orders", "DROP PUBLICATION {}", "ALTER PUBLICATION {} SET (publish = 'insert')"],
+)
 def test_a_table_that_leaves_the_publication_is_noticed(database, pond, statement):
     database.run(ORDERS)
     pond.follow(database, REVENUE, "--state=state")
@@ -238,11 +247,16 @@ def test_another_database_is_refused(database, cluster, pond):
     cluster.run(ORDERS)
     pond.write(REVENUE)
     assert pond.command("run", "script.sql", "--postgres", database.url, "--state=state").returncode == 0
-    assert "not the database that the state" in pond.command("run", "script.sql", "--postgres", cluster.url, "--state=state").stderr
+    assert (
+        "not the database that the state"
+        in pond.command("run", "script.sql", "--postgres", cluster.url, "--state=state").stderr
+    )
 
 
 def test_generated_columns_are_left_out_and_never_null(database, pond):
-    database.run("CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) STORED); INSERT INTO t VALUES (1)")
+    database.run(
+        "CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) STORED); INSERT INTO t VALUES (1)"
+    )
     assert "is generated" in refusal(pond, database, "CREATE TABLE t (id INT, twice INT) WITH (POSTGRES_TABLE='t');")
     pond.follow(database, "CREATE TABLE t WITH (POSTGRES_TABLE='t');")
     pond.says("t lacks the column twice")
@@ -260,7 +274,9 @@ def test_partitions_may_come_and_go(database, pond, flags):
         INSERT INTO t VALUES (1, 'a'), (2, 'b'), (11, 'c');
         INSERT INTO later VALUES (21, 'd');
     """)
-    pond.follow(database, "CREATE TABLE t WITH (POSTGRES_TABLE='t'); CREATE TABLE high WITH (POSTGRES_TABLE='high');", *flags)
+    pond.follow(
+        database, "CREATE TABLE t WITH (POSTGRES_TABLE='t'); CREATE TABLE high WITH (POSTGRES_TABLE='high');", *flags
+    )
     for change in [
         "UPDATE t SET id = 12 WHERE id = 2",
         "ALTER TABLE t ATTACH PARTITION later FOR VALUES FROM (20) TO (30)",
@@ -279,5 +295,7 @@ def test_an_inherited_table_is_refused(database, pond):
 
 def test_a_table_with_no_replica_identity_is_refused_before_it_is_published(database, pond):
     database.run("CREATE TABLE t (n int); INSERT INTO t VALUES (1)")
-    assert "ALTER TABLE t REPLICA IDENTITY FULL;" in refusal(pond, database, "CREATE TABLE t WITH (POSTGRES_TABLE='t');")
+    assert "ALTER TABLE t REPLICA IDENTITY FULL;" in refusal(
+        pond, database, "CREATE TABLE t WITH (POSTGRES_TABLE='t');"
+    )
     database.run("UPDATE t SET n = 2")

@@ -36,6 +36,8 @@ struct State {
     has_ended: bool,
     /// Where the log ended at some moments, for as long as that has not been reached.
     samples: VecDeque<(Instant, Lsn)>,
+    /// The furthest position that a session has waited for, since the follower last asked.
+    awaited: Lsn,
     lost_at: Option<Instant>,
     notices: Vec<String>,
     /// The notices that are given only once.
@@ -70,6 +72,7 @@ impl Status {
 
     /// Waits a while for all that was committed before a position, and says whether that has become steps.
     pub(super) fn has_reached(&self, position: Lsn, wait: Duration) -> Result<bool> {
+        self.note_awaited(position.as_goal());
         let follows_nothing = |state: &State| state.loaded.as_ref().is_some_and(BTreeSet::is_empty);
         self.wait_for(wait, |state| state.sequenced >= position.as_goal() || follows_nothing(state))
     }
@@ -115,6 +118,15 @@ impl Status {
 
     pub(super) fn acknowledged(&self) -> Lsn {
         self.lock().acknowledged
+    }
+
+    pub(super) fn take_awaited(&self) -> Lsn {
+        take(&mut self.lock().awaited)
+    }
+
+    fn note_awaited(&self, position: Lsn) {
+        let mut state = self.lock();
+        state.awaited = state.awaited.max(position);
     }
 
     pub(super) fn note_end_of_log(&self, end: Lsn) {

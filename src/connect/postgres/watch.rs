@@ -55,6 +55,15 @@ impl<'a> Watch<'a> {
         self.end = end.parse()?;
         self.status.note_end_of_log(self.end);
         self.looked_at = Instant::now();
+        self.flush_to(self.status.take_awaited())
+    }
+
+    /// Only what is flushed is sent, and a quiet database is slow to flush what is no commit. So this makes an empty one.
+    fn flush_to(&mut self, position: Lsn) -> Attempt<()> {
+        if position > self.end {
+            self.connection
+                .query(&format!("SELECT txid_current() WHERE pg_current_wal_insert_lsn() >= '{position}'"))?;
+        }
         Ok(())
     }
 

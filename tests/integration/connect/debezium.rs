@@ -45,6 +45,14 @@ fn a_placeholder_keeps_the_old_value() {
 }
 
 #[test]
+fn a_placeholder_keeps_the_old_value_where_no_view_reads_the_event_time() {
+    let job = job("at BIGINT, body VARCHAR", ", TIMESTAMP = 'at'");
+    apply(&job, json!({"op": "c", "after": {"id": 1, "at": 1, "body": "long"}}));
+    let update = json!({"op": "u", "after": {"id": 1, "at": 2, "body": UNAVAILABLE}});
+    assert_eq!(apply(&job, update), [json!({"id": 1, "at": 2, "body": "long"})]);
+}
+
+#[test]
 fn a_placeholder_with_no_old_value_is_an_error() {
     let job = job("body VARCHAR", "");
     job.append("events.jsonl", &format!("{}\n", json!({"op": "u", "after": {"id": 1, "body": UNAVAILABLE}})));

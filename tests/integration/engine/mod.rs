@@ -18,6 +18,7 @@ mod large_steps;
 mod ordering;
 mod outputs;
 mod restarts;
+mod sources;
 mod spilling;
 mod statements;
 mod stored_plans;

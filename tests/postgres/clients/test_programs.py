@@ -42,12 +42,16 @@ def pgx():
 
 
 def test_psql(url):
-    assert run(["psql", "--no-psqlrc", "--quiet", "--file=psql.sql", url], HERE) == (HERE / "psql.out").read_text()
+    printed = run(["psql", "--no-psqlrc", "--quiet", "--file=psql.sql", url], HERE)
+    # PostgreSQL shows a default with a cast, and millpond as it was written.
+    assert printed.replace("'::text", "'") == (HERE / "psql.out").read_text()
 
 
 def test_pgjdbc(url, jdbc):
     parts = urlsplit(url)
-    address = f"jdbc:postgresql://{parts.hostname}:{parts.port}{parts.path}?user={parts.username}&password={parts.password}"
+    address = (
+        f"jdbc:postgresql://{parts.hostname}:{parts.port}{parts.path}?user={parts.username}&password={parts.password}"
+    )
     run(["java", "-Dfile.encoding=UTF-8", "-cp", "jars/*", "Check.java", address], jdbc)
 
 

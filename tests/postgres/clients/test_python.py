@@ -52,7 +52,10 @@ COLUMNS = "SELECT column_name FROM information_schema.columns WHERE table_name =
 
 @pytest.mark.parametrize("binary", [False, True])
 def test_psycopg(url, binary):
-    with psycopg_pool.ConnectionPool(url, min_size=2, check=psycopg_pool.ConnectionPool.check_connection) as pool, pool.connection() as connection:
+    with (
+        psycopg_pool.ConnectionPool(url, min_size=2, check=psycopg_pool.ConnectionPool.check_connection) as pool,
+        pool.connection() as connection,
+    ):
         connection.execute(f"SET TIME ZONE '{ZONE}'")
         cursor = connection.cursor(binary=binary)
         assert cursor.execute(TABLES).fetchall() == [("kinds",), ("labels",)]
@@ -61,7 +64,9 @@ def test_psycopg(url, binary):
         values = {**ROW, "doc": Jsonb(ROW["doc"]), "raw": Json(ROW["raw"])}
         insert = INSERT.replace("%s", "%b" if binary else "%t")
         assert cursor.execute(f"{insert} RETURNING *", list(values.values())).fetchall() == [VALUES]
-        found = cursor.execute("SELECT instant FROM kinds WHERE id = ANY(%s) AND instant < now() - %s", [[1, 2], dt.timedelta(1)])
+        found = cursor.execute(
+            "SELECT instant FROM kinds WHERE id = ANY(%s) AND instant < now() - %s", [[1, 2], dt.timedelta(1)]
+        )
         assert found.fetchone()[0].utcoffset() == dt.timedelta(hours=5, minutes=45)
 
         with pytest.raises(psycopg.errors.CheckViolation), connection.transaction():
@@ -98,7 +103,10 @@ def test_psycopg2(url):
     with connection, connection.cursor("pages") as pages:
         pages.execute("SELECT * FROM kinds ORDER BY id")
         first, *others = pages
-        assert (tuple(bytes(value) if isinstance(value, memoryview) else value for value in first), len(others)) == (VALUES, 3)
+        assert (tuple(bytes(value) if isinstance(value, memoryview) else value for value in first), len(others)) == (
+            VALUES,
+            3,
+        )
     connection.set_session(readonly=True, isolation_level="SERIALIZABLE")
     with pytest.raises(psycopg2.errors.ReadOnlySqlTransaction), connection, connection.cursor() as cursor:
         cursor.execute("DELETE FROM kinds")
@@ -117,28 +125,40 @@ def test_asyncpg(url):
             await pool.execute(f"INSERT INTO kinds VALUES ({places})", *values.values())
             assert dict(await pool.fetchrow("SELECT * FROM kinds WHERE id = ANY($1)", [1, 2])) == values
             assert await pool.fetchval("SELECT current_setting('TimeZone')") == ZONE
-            assert await pool.fetchval("SELECT $1::interval + took FROM kinds", dt.timedelta(3)) == dt.timedelta(0, 5, 7)
+            assert await pool.fetchval("SELECT $1::interval + took FROM kinds", dt.timedelta(3)) == dt.timedelta(
+                0, 5, 7
+            )
 
             async with pool.acquire() as connection, connection.transaction(isolation="repeatable_read"):
                 await connection.execute("DELETE FROM kinds")
                 await connection.copy_records_to_table("kinds", records=[tuple(values.values())])
                 with pytest.raises(asyncpg.NotNullViolationError):
                     async with connection.transaction():
-                        await connection.executemany("INSERT INTO kinds (id, label) VALUES ($1, $2)", [(2, "b"), (3, None)])
+                        await connection.executemany(
+                            "INSERT INTO kinds (id, label) VALUES ($1, $2)", [(2, "b"), (3, None)]
+                        )
                 await connection.set_type_codec("jsonb", encoder=json.dumps, decoder=json.loads, schema="pg_catalog")
-                assert [dict(row) async for row in connection.cursor("SELECT * FROM kinds")] == [{**values, "doc": ROW["doc"]}]
+                assert [dict(row) async for row in connection.cursor("SELECT * FROM kinds")] == [
+                    {**values, "doc": ROW["doc"]}
+                ]
 
     asyncio.run(main())
 
 
 @pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
 def test_sqlalchemy(url, driver):
-    engine = sa.create_engine(url.replace("postgres:", f"postgresql+{driver}:"), pool_pre_ping=True, connect_args={"options": f"-c TimeZone={ZONE}"})
+    engine = sa.create_engine(
+        url.replace("postgres:", f"postgresql+{driver}:"),
+        pool_pre_ping=True,
+        connect_args={"options": f"-c TimeZone={ZONE}"},
+    )
     inspector = sa.inspect(engine)
     assert inspector.get_schema_names() == ["information_schema", "public"]
     assert (inspector.get_table_names(), inspector.get_view_names()) == (["kinds"], ["labels"])
     assert inspector.get_pk_constraint("kinds")["constrained_columns"] == ["id"]
-    assert [(found["name"], found["column_names"]) for found in inspector.get_unique_constraints("kinds")] == [("one_token", ["token"])]
+    assert [(found["name"], found["column_names"]) for found in inspector.get_unique_constraints("kinds")] == [
+        ("one_token", ["token"])
+    ]
     assert [found["name"] for found in inspector.get_check_constraints("kinds")] == ["fair_price"]
     indexes = [(found["name"], found["column_names"], found["unique"]) for found in inspector.get_indexes("kinds")]
     assert indexes == [("by_day", ["day", "big"], False), ("one_token", ["token"], True)]
@@ -150,8 +170,27 @@ def test_sqlalchemy(url, driver):
     kinds = metadata.tables["kinds"]
     assert [column.name for column in kinds.c if not column.nullable] == ["id", "label"]
     assert [column.type.compile(engine.dialect) for column in kinds.c] == [
-        *["INTEGER", "BOOLEAN", "BIGINT", "DOUBLE PRECISION", "NUMERIC(12, 4)", "TEXT", "BYTEA", "DATE", "TIME WITHOUT TIME ZONE"],
-        *["TIMESTAMP WITHOUT TIME ZONE", "TIMESTAMP WITH TIME ZONE", "INTERVAL", "UUID", "JSONB", "JSON", "INTEGER[]", "TEXT[]"],
+        *[
+            "INTEGER",
+            "BOOLEAN",
+            "BIGINT",
+            "DOUBLE PRECISION",
+            "NUMERIC(12, 4)",
+            "TEXT",
+            "BYTEA",
+            "DATE",
+            "TIME WITHOUT TIME ZONE",
+        ],
+        *[
+            "TIMESTAMP WITHOUT TIME ZONE",
+            "TIMESTAMP WITH TIME ZONE",
+            "INTERVAL",
+            "UUID",
+            "JSONB",
+            "JSON",
+            "INTEGER[]",
+            "TEXT[]",
+        ],
     ]
     with engine.begin() as connection:
         connection.execute(kinds.insert(), [ROW])
@@ -184,15 +223,25 @@ def test_sqlalchemy(url, driver):
 
 
 def test_pandas(url):
-    engine = sa.create_engine(url.replace("postgres:", "postgresql+psycopg2:"), connect_args={"options": f"-c TimeZone={ZONE}"})
+    engine = sa.create_engine(
+        url.replace("postgres:", "postgresql+psycopg2:"), connect_args={"options": f"-c TimeZone={ZONE}"}
+    )
     instants = pd.to_datetime(["2024-03-04 10:00:00.25+02:00", None], utc=True).as_unit("us")
-    frame = pd.DataFrame({"n": [1, 2], "Ratio": [0.5, None], "name": ["é", None], "flag": [True, False], "at": instants})
+    frame = pd.DataFrame(
+        {"n": [1, 2], "Ratio": [0.5, None], "name": ["é", None], "flag": [True, False], "at": instants}
+    )
     frame["wall"] = instants.tz_localize(None)
     for mode in ["fail", "replace"]:
         frame.to_sql("frame", engine, if_exists=mode)
-    pd.testing.assert_frame_equal(pd.read_sql("frame", engine).sort_values("n").drop(columns="index"), frame, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        pd.read_sql("frame", engine).sort_values("n").drop(columns="index"), frame, check_dtype=False
+    )
     frame.to_sql("frame", engine, if_exists="append", method="multi")
-    assert pd.read_sql("SELECT count(*), sum(n), 1 + 1 FROM frame", engine).to_dict("list") == {"count": [4], "sum": [6], "?column?": [2]}
+    assert pd.read_sql("SELECT count(*), sum(n), 1 + 1 FROM frame", engine).to_dict("list") == {
+        "count": [4],
+        "sum": [6],
+        "?column?": [2],
+    }
     engine.dispose()
 
 
@@ -206,7 +255,9 @@ def test_polars(url, engine):
         connection.execute(INSERT, list({**ROW, "doc": Jsonb(ROW["doc"]), "raw": Json(ROW["raw"])}.values()))
     url += f"?options=-c%20TimeZone%3D{ZONE}"
     # Neither way takes an interval to polars, from PostgreSQL either.
-    frame = pl.read_database_uri(f"SELECT {', '.join(name for name in ROW if name != 'took')} FROM kinds", url, engine=engine)
+    frame = pl.read_database_uri(
+        f"SELECT {', '.join(name for name in ROW if name != 'took')} FROM kinds", url, engine=engine
+    )
     row = frame.row(0, named=True)
     for name in [*SCALARS, "numbers", "words"]:
         assert row[name] == ROW[name]
@@ -215,12 +266,22 @@ def test_polars(url, engine):
     written = frame.select(SCALARS).drop("clock")
     written.write_database("copied", url, engine="adbc")
     written.write_database("copied", url, engine="adbc", if_table_exists="append")
-    polars.testing.assert_frame_equal(pl.read_database_uri("SELECT * FROM copied", url, engine=engine), pl.concat([written] * 2))
+    polars.testing.assert_frame_equal(
+        pl.read_database_uri("SELECT * FROM copied", url, engine=engine), pl.concat([written] * 2)
+    )
 
 
 def test_adbc_lists_tables_and_columns(url):
     with adbc_driver_postgresql.dbapi.connect(url.replace("postgres:", "postgresql:")) as connection:
         assert connection.adbc_get_table_schema("kinds").names == list(ROW)
         catalogs = connection.adbc_get_objects(db_schema_filter="public").read_all().to_pylist()
-        tables = [table for catalog in catalogs for schema in catalog["catalog_db_schemas"] for table in schema["db_schema_tables"]]
-        assert {table["table_name"]: len(table["table_columns"]) for table in tables} == {"kinds": len(ROW), "labels": 2}
+        tables = [
+            table
+            for catalog in catalogs
+            for schema in catalog["catalog_db_schemas"]
+            for table in schema["db_schema_tables"]
+        ]
+        assert {table["table_name"]: len(table["table_columns"]) for table in tables} == {
+            "kinds": len(ROW),
+            "labels": 2,
+        }

@@ -8,7 +8,9 @@ from psycopg import errors
 @pytest.fixture
 def connection(url):
     with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute("CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, n int DEFAULT 7); INSERT INTO t VALUES (1, 'a', 1)")
+        connection.execute(
+            "CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, n int DEFAULT 7); INSERT INTO t VALUES (1, 'a', 1)"
+        )
         yield connection
 
 
@@ -27,12 +29,16 @@ def refused(connection, error, sql):
 
 def test_savepoints_undo_writes_definitions_settings_and_errors(connection):
     refused(connection, errors.NoActiveSqlTransaction, "SAVEPOINT a")
-    connection.execute("BEGIN; INSERT INTO t (id) VALUES (2); SAVEPOINT a; DELETE FROM t; SAVEPOINT a; CREATE TABLE u (n int)")
+    connection.execute(
+        "BEGIN; INSERT INTO t (id) VALUES (2); SAVEPOINT a; DELETE FROM t; SAVEPOINT a; CREATE TABLE u (n int)"
+    )
     connection.execute("SET application_name = 'inner'; INSERT INTO u VALUES (1)")
     refused(connection, errors.DivisionByZero, "SELECT n / (n - 1) % (n - 1) FROM u")
     refused(connection, errors.InFailedSqlTransaction, "SELECT 1")
     connection.execute("ROLLBACK TO a")
-    assert rows(connection, "SELECT count(*), to_regclass('u'), current_setting('application_name') FROM t") == [(0, None, "")]
+    assert rows(connection, "SELECT count(*), to_regclass('u'), current_setting('application_name') FROM t") == [
+        (0, None, "")
+    ]
     connection.execute("RELEASE a; ROLLBACK TO SAVEPOINT A; COMMIT")
     assert rows(connection, "SELECT id FROM t ORDER BY id") == [(1,), (2,)]
     refused(connection, errors.InvalidSavepointSpecification, "BEGIN; RELEASE a")
@@ -41,7 +47,9 @@ def test_savepoints_undo_writes_definitions_settings_and_errors(connection):
 def test_cursors_see_one_snapshot_and_end_with_their_transaction(connection):
     connection.execute("INSERT INTO t (id) SELECT i FROM generate_series(2, 9) AS numbers (i)")
     refused(connection, errors.NoActiveSqlTransaction, "DECLARE c CURSOR FOR SELECT 1")
-    connection.execute("BEGIN; DECLARE c NO SCROLL CURSOR FOR SELECT id FROM t ORDER BY id; DECLARE held CURSOR WITH HOLD FOR SELECT id FROM t ORDER BY id")
+    connection.execute(
+        "BEGIN; DECLARE c NO SCROLL CURSOR FOR SELECT id FROM t ORDER BY id; DECLARE held CURSOR WITH HOLD FOR SELECT id FROM t ORDER BY id"
+    )
     connection.execute("DELETE FROM t")
     assert rows(connection, "FETCH c") + rows(connection, "FETCH 2 FROM c") == [(1,), (2,), (3,)]
     assert connection.execute("MOVE FORWARD 2 IN c").statusmessage == "MOVE 2"
@@ -63,13 +71,21 @@ def test_writes_return_their_rows(connection):
 
 
 def test_conflicts_are_skipped_or_update_the_row_that_is_there(connection):
-    assert rows(connection, "INSERT INTO t (id, code) VALUES (1, 'x'), (2, 'a'), (3, 'c'), (3, 'd'), (4, NULL), (5, NULL) ON CONFLICT DO NOTHING RETURNING id") == [(3,), (4,), (5,)]
+    assert rows(
+        connection,
+        "INSERT INTO t (id, code) VALUES (1, 'x'), (2, 'a'), (3, 'c'), (3, 'd'), (4, NULL), (5, NULL) ON CONFLICT DO NOTHING RETURNING id",
+    ) == [(3,), (4,), (5,)]
     upsert = "INSERT INTO t AS old VALUES (6, 'f', 6), (1, 'z', 10), (3, 'z', 0) ON CONFLICT (id) DO UPDATE SET n = old.n + excluded.n WHERE excluded.n > 0 RETURNING *"
     assert rows(connection, upsert) == [(6, "f", 6), (1, "a", 11)]
-    assert rows(connection, "INSERT INTO t SELECT 7, 'a' ON CONFLICT ON CONSTRAINT t_code_key DO UPDATE SET id = excluded.id RETURNING *") == [(7, "a", 11)]
+    assert rows(
+        connection,
+        "INSERT INTO t (id, code) SELECT 7, 'a' ON CONFLICT ON CONSTRAINT t_code_key DO UPDATE SET id = excluded.id RETURNING *",
+    ) == [(7, "a", 11)]
     assert rows(connection, "SELECT id FROM t ORDER BY id") == [(3,), (4,), (5,), (6,), (7,)]
     refused(connection, errors.UniqueViolation, "INSERT INTO t (id) VALUES (3) ON CONFLICT (id) DO UPDATE SET id = 4")
-    refused(connection, errors.UniqueViolation, "INSERT INTO t (id) VALUES (3) ON CONFLICT (id) DO UPDATE SET code = 'a'")
+    refused(
+        connection, errors.UniqueViolation, "INSERT INTO t (id) VALUES (3) ON CONFLICT (id) DO UPDATE SET code = 'a'"
+    )
     refused(connection, psycopg.Error, "INSERT INTO t (id) VALUES (3), (3) ON CONFLICT (id) DO UPDATE SET n = 0")
     refused(connection, psycopg.ProgrammingError, "INSERT INTO t (id) VALUES (3) ON CONFLICT (n) DO NOTHING")
 
@@ -86,7 +102,9 @@ def test_settings_follow_their_transaction(connection):
     assert zone() == "Asia/Tokyo"
     connection.execute("BEGIN; SET timezone = 'Europe/Paris'; ROLLBACK")
     assert zone() == "Asia/Tokyo"
-    connection.execute("BEGIN; SELECT set_config('app.tenant', 'a', false), set_config('TimeZone', 'Europe/Rome', true)")
+    connection.execute(
+        "BEGIN; SELECT set_config('app.tenant', 'a', false), set_config('TimeZone', 'Europe/Rome', true)"
+    )
     assert zone() == "Europe/Rome"
     connection.execute("COMMIT")
     assert (zone(), value(connection, "SHOW app.tenant")) == ("Asia/Tokyo", "a")
@@ -94,9 +112,15 @@ def test_settings_follow_their_transaction(connection):
 
 
 def test_options_at_the_start_are_what_reset_goes_back_to(url):
-    with psycopg.connect(url, autocommit=True, options=r"-c default_transaction_read_only=on --application-name=a\ b -cTimeZone=Asia/Tokyo") as connection:
+    with psycopg.connect(
+        url,
+        autocommit=True,
+        options=r"-c default_transaction_read_only=on --application-name=a\ b -cTimeZone=Asia/Tokyo",
+    ) as connection:
         connection.execute("SET TIME ZONE 'UTC'; RESET ALL")
-        assert rows(connection, "SELECT current_setting('TimeZone'), current_setting('application_name')") == [("Asia/Tokyo", "a b")]
+        assert rows(connection, "SELECT current_setting('TimeZone'), current_setting('application_name')") == [
+            ("Asia/Tokyo", "a b")
+        ]
         for sql in ["DELETE FROM kinds", "DROP VIEW labels", "CREATE TABLE u (n int)", "SELECT 1; TRUNCATE kinds"]:
             refused(connection, errors.ReadOnlySqlTransaction, sql)
         connection.execute("BEGIN READ WRITE; INSERT INTO kinds (id) VALUES (1); SET TRANSACTION READ ONLY")
@@ -127,7 +151,9 @@ def test_options_at_the_start_are_what_reset_goes_back_to(url):
 )
 def test_statements_are_in_the_client_s_time_zone(connection, expression, text):
     connection.execute("SET TIME ZONE 'America/New_York'")
-    connection.execute("INSERT INTO kinds (id, instant, wall, label) VALUES (1, '2024-03-09 22:30:00.25', '2024-07-01 12:00', '2024-07-01 12:00')")
+    connection.execute(
+        "INSERT INTO kinds (id, instant, wall, label) VALUES (1, '2024-03-09 22:30:00.25', '2024-07-01 12:00', '2024-07-01 12:00')"
+    )
     assert value(connection, f"SELECT ({expression})::text FROM kinds") == text
 
 
@@ -147,15 +173,31 @@ def test_unnamed_columns_have_postgresql_s_names(connection):
     ("query", "expected"),
     [
         ("SELECT public.t.id FROM public.t WHERE code OPERATOR(pg_catalog.~~) 'a%' COLLATE \"C\"", [(1,)]),
-        ("SELECT 't'::regclass, 'public.\"t\"'::regclass::oid = (SELECT oid FROM pg_class WHERE relname = 't')", [("t", True)]),
-        ("SELECT 'int4'::regtype::text, 1184::regtype, to_regtype('nothing')", [("integer", "timestamp with time zone", None)]),
+        (
+            "SELECT 't'::regclass, 'public.\"t\"'::regclass::oid = (SELECT oid FROM pg_class WHERE relname = 't')",
+            [("t", True)],
+        ),
+        (
+            "SELECT 'int4'::regtype::text, 1184::regtype, to_regtype('nothing')",
+            [("integer", "timestamp with time zone", None)],
+        ),
         ("SELECT indkey, indkey[0] FROM pg_index WHERE indexrelid = 'by_day'::regclass", [("8 3", 8)]),
-        ("SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum DESC) FROM pg_class c WHERE relname = 't'", [(["n", "code", "id"],)]),
-        ("SELECT indexdef FROM pg_indexes WHERE indexname = 'by_day'", [("CREATE INDEX by_day ON public.kinds USING btree (day, big)",)]),
+        (
+            "SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum DESC) FROM pg_class c WHERE relname = 't'",
+            [(["n", "code", "id"],)],
+        ),
+        (
+            "SELECT indexdef FROM pg_indexes WHERE indexname = 'by_day'",
+            [("CREATE INDEX by_day ON public.kinds USING btree (day, big)",)],
+        ),
         (
             """SELECT data_type, udt_name, numeric_precision, numeric_scale, is_nullable FROM information_schema.columns
                WHERE table_name = 'kinds' AND column_name IN ('id', 'price', 'words') ORDER BY ordinal_position""",
-            [("integer", "int4", 32, 0, "NO"), ("numeric", "numeric", 12, 4, "YES"), ("ARRAY", "_text", None, None, "YES")],
+            [
+                ("integer", "int4", 32, 0, "NO"),
+                ("numeric", "numeric", 12, 4, "YES"),
+                ("ARRAY", "_text", None, None, "YES"),
+            ],
         ),
         (
             """SELECT constraint_type, column_name FROM information_schema.table_constraints JOIN information_schema.key_column_usage
@@ -179,14 +221,42 @@ def test_the_catalog_answers_sql(connection, query, expected):
     assert rows(connection, query) == expected
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"X" + data,
+        lambda data: data[:-5],
+        lambda data: data[:20] + b"\x09" + data[21:],
+        lambda data: data + data,
+    ],
+)
+def test_damaged_binary_data_is_refused_whole(connection, damage):
+    with connection.cursor().copy("COPY (SELECT 5, 'e', 5) TO STDOUT (FORMAT binary)") as copy:
+        data = b"".join(copy)
+    with pytest.raises(errors.DataError), connection.cursor().copy("COPY t FROM STDIN (FORMAT binary)") as copy:
+        copy.write(damage(data))
+    assert value(connection, "SELECT count(*) FROM t") == 1
+
+
 def test_the_read_only_password_allows_only_reading(pond):
     (pond.folder / "full").write_text("first\n")
     (pond.folder / "reader").write_text("second\n")
-    pond.serve("CREATE TABLE t (id INT PRIMARY KEY); DEFINE verb = 'DROP';", "--password-file=full", "--read-only-password-file=reader")
+    pond.serve(
+        "CREATE TABLE t (id INT PRIMARY KEY); DEFINE verb = 'DROP';",
+        "--password-file=full",
+        "--read-only-password-file=reader",
+    )
     with pond.connect(password="first") as writer, pond.connect(password="second") as reader:
         writer.execute("INSERT INTO t VALUES (1)")
         reader.execute("SET default_transaction_read_only = off")
-        for sql in ["DROP TABLE t", "${verb} TABLE t", "DELETE FROM t", "COPY t FROM STDIN", "DEFINE verb = 'x'", "BEGIN READ WRITE; TRUNCATE t"]:
+        for sql in [
+            "DROP TABLE t",
+            "${verb} TABLE t",
+            "DELETE FROM t",
+            "COPY t FROM STDIN",
+            "DEFINE verb = 'x'",
+            "BEGIN READ WRITE; TRUNCATE t",
+        ]:
             refused(reader, errors.ReadOnlySqlTransaction, sql)
         reader.execute("ROLLBACK")
         assert rows(reader, "SELECT * FROM t") == [(1,)]
