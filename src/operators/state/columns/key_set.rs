@@ -14,7 +14,7 @@ use super::row_store::RowStore;
 use crate::spill::{Account, Pressure};
 use crate::value::{Batch, DataType};
 
-/// Keys are numbered from zero, in order of arrival.
+/// Keys are numbered from zero, batch after batch. Within a batch, one whose hash is taken may be out of order.
 pub(crate) type KeyNumber = u32;
 
 /// A set of keys that is searched a batch at a time.
@@ -237,6 +237,26 @@ mod tests {
     use crate::seeds::for_seeds;
     use crate::value::{Column, Value};
 
+    /// Numbers some keys, each of which must keep its number, and checks that no number is skipped or shared.
+    fn check(
+        set: &mut KeySet,
+        expected: &mut HashMap<Vec<Value>, KeyNumber>,
+        types: &[DataType],
+        rows: Vec<Vec<Value>>,
+        adds: &[bool],
+    ) {
+        let numbers = set.number(&Batch::from_values(types, &rows), |row| adds[row]);
+        for ((row, &adds), number) in rows.into_iter().zip(adds).zip(numbers) {
+            if adds {
+                expected.entry(row.clone()).or_insert(number);
+            }
+            assert_eq!(number, expected.get(&row).copied().unwrap_or(NONE));
+        }
+        let mut taken: Vec<KeyNumber> = expected.values().copied().collect();
+        taken.sort_unstable();
+        assert!(taken.into_iter().eq(0..set.len() as KeyNumber));
+    }
+
     #[test]
     fn agrees_with_the_standard_map_whether_or_not_keys_rise() {
         let types = [DataType::BigInt, DataType::Varchar];
@@ -250,16 +270,9 @@ mod tests {
             let chosen = (0..100).map(|at| if is_rising { (batch * 100 + at + 1) / 2 } else { random.i64(0..2000) });
             let rows: Vec<_> = chosen.map(key).collect();
             let adds: Vec<bool> = rows.iter().map(|_| random.bool()).collect();
-            let numbers = set.number(&Batch::from_values(&types, &rows), |row| adds[row]);
+            check(&mut set, &mut expected, &types, rows, &adds);
             assert_eq!(matches!(set.index, Index::Unbuilt), is_rising);
 
-            for ((row, adds), number) in rows.into_iter().zip(adds).zip(numbers) {
-                if adds {
-                    let next = expected.len() as KeyNumber;
-                    expected.entry(row.clone()).or_insert(next);
-                }
-                assert_eq!(number, expected.get(&row).copied().unwrap_or(NONE));
-            }
             if batch % 3 == 0 {
                 set.spill(Pressure::total(&account));
             }
@@ -284,14 +297,7 @@ mod tests {
             rows.extend([Value::Int(-500), Value::Null, Value::Int(i64::MIN), Value::Int(i64::MAX)].map(|odd| [odd]));
             adds.extend([true, batch == 50, batch == 50, batch == 50]);
             let rows: Vec<_> = rows.into_iter().map(Vec::from).collect();
-            let numbers = set.number(&Batch::from_values(&[DataType::BigInt], &rows), |row| adds[row]);
-            for ((row, adds), number) in rows.into_iter().zip(adds).zip(numbers) {
-                if adds {
-                    let next = expected.len() as KeyNumber;
-                    expected.entry(row.clone()).or_insert(next);
-                }
-                assert_eq!(number, expected.get(&row).copied().unwrap_or(NONE));
-            }
+            check(&mut set, &mut expected, &[DataType::BigInt], rows, &adds);
             if batch % 4 == 0 {
                 set.spill(Pressure::total(&account));
             }
@@ -315,20 +321,12 @@ mod tests {
                     rows.push((Value::Int(rng.i64(first - 9..last + 9)), batch == 30));
                     rows.push((Value::Int(last), true));
                 }
-                let keys: Vec<_> = rows.iter().map(|(key, _)| vec![key.clone()]).collect();
-                let keys = Batch::from_values(&[DataType::BigInt], &keys);
+                let (keys, adds): (Vec<_>, Vec<_>) = rows.into_iter().map(|(key, adds)| (vec![key], adds)).unzip();
                 // The first batch rises, so that no index is built before there are keys.
                 if batch == 0 {
-                    set.number(&keys.slice(0..1), |_| true);
-                    expected.insert(Value::Int(first), 0);
+                    check(&mut set, &mut expected, &[DataType::BigInt], keys[..1].to_vec(), &adds);
                 }
-                for ((key, adds), number) in rows.iter().zip(set.number(&keys, |row| rows[row].1)) {
-                    if *adds {
-                        let next = expected.len() as KeyNumber;
-                        expected.entry(key.clone()).or_insert(next);
-                    }
-                    assert_eq!(number, expected.get(key).copied().unwrap_or(NONE));
-                }
+                check(&mut set, &mut expected, &[DataType::BigInt], keys, &adds);
                 assert_eq!(matches!(set.index, Index::Rising(_)), batch < 30);
                 if batch % 4 == 0 {
                     set.spill(Pressure::total(&account));

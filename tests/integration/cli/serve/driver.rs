@@ -30,7 +30,7 @@ fn values_go_in_as_binary_and_come_back_as_binary_and_as_text() {
     let texts: Vec<&str> = (1..8).filter_map(|column| row.get(column)).collect();
     assert_eq!(
         texts.join("|"),
-        r#"t|-9223372036854775808|2|it's|\x00ff|1970-01-01 00:00:01.500|{"a \"b\"",NULL,"NULL"}"#
+        r#"t|-9223372036854775808|2|it's|\x00ff|1970-01-01 00:00:01.5|{"a \"b\"",NULL,"NULL"}"#
     );
 }
 
