@@ -84,11 +84,16 @@ def live(db: Database, millpond: Path, turns: int) -> None:
 
 
 def race(db: Database, pond: Follower, write: Callable[[], object]) -> tuple[float, float]:
-    """Both take the changes that `write` makes while they are away."""
+    """Both take the changes that `write` makes while they are away, from slots that are alike."""
     publication = db.value("SELECT pubname FROM pg_publication")
-    db.client.execute("SELECT pg_create_logical_replication_slot('rival', 'pgoutput')")
+    # A slot moves up to a checkpoint once that is acknowledged. Until then each reader decodes earlier changes again.
+    start = db.value("SELECT pg_current_wal_lsn()")
+    while not db.value(f"SELECT restart_lsn >= '{start}' FROM pg_replication_slots"):
+        db.client.execute("CHECKPOINT")
+        time.sleep(1)
     pond.process.send_signal(signal.SIGSTOP)
-    db.client.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_replication")
+    db.client.execute("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_replication")
+    db.client.execute("SELECT pg_copy_logical_replication_slot(slot_name, 'rival') FROM pg_replication_slots")
     write()
     db.client.execute("CHECKPOINT")
     arguments = ["--start", "--slot=rival", "--file=/dev/null", "--fsync-interval=0", "--option=proto_version=1"]

@@ -70,6 +70,15 @@ impl Mailbox {
         answer.recv().unwrap_or_default()
     }
 
+    /// `None` if the rounds before the question take longer.
+    #[cfg(feature = "server")]
+    pub(super) fn operators_within(&self, wait: std::time::Duration) -> Option<Vec<OperatorStats>> {
+        let deadline = Instant::now() + wait;
+        let (reply, answer) = bounded(1);
+        self.0.send_deadline(Message::ListOperators(reply), deadline).ok()?;
+        answer.recv_deadline(deadline).ok()
+    }
+
     pub(super) fn stop(&self) {
         _ = self.0.send(Message::Stop);
     }

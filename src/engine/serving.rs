@@ -1,9 +1,11 @@
 //! What the server needs of a session, to keep PostgreSQL's rules.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::api::Engine;
 use super::statement::Statement;
+use super::stats::{OperatorStats, Stats};
 use super::transaction::Read;
 use crate::Result;
 use crate::runtime::Problem;
@@ -38,6 +40,11 @@ impl Engine {
         if let Some(transaction) = &mut self.0.transaction {
             transaction.is_unchecked = true;
         }
+    }
+
+    /// With the `earlier` operators, if the workers are too busy to say in time.
+    pub(crate) fn stats_within(&self, wait: Duration, earlier: Vec<OperatorStats>) -> Stats {
+        self.0.shared.stats_within(wait, earlier)
     }
 
     pub(crate) fn has_uncommitted_effects(&self) -> bool {

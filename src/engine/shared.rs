@@ -206,7 +206,16 @@ impl Shared {
     }
 
     pub(super) fn stats(&self) -> Stats {
-        let (stateful, stateless_operators) = self.operators().into_iter().partition(|operator| operator.is_stateful);
+        self.stats_with(self.operators())
+    }
+
+    #[cfg(feature = "server")]
+    pub(super) fn stats_within(&self, wait: std::time::Duration, earlier: Vec<OperatorStats>) -> Stats {
+        self.stats_with(self.publisher.operators_within(wait).unwrap_or(earlier))
+    }
+
+    fn stats_with(&self, operators: Vec<OperatorStats>) -> Stats {
+        let (stateful, stateless_operators) = operators.into_iter().partition(|operator| operator.is_stateful);
         let postgres = self.upstream.as_ref().map(|upstream| upstream.lag());
         Stats { stateless_operators, postgres, ..self.progress.stats(stateful) }
     }

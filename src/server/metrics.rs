@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::accept::Acceptor;
@@ -14,13 +14,25 @@ use crate::{Engine, Lag, OperatorStats, Result, Stats};
 const MAX_SCRAPERS: usize = 16;
 const MAX_REQUEST_BYTES: u64 = 8 << 10;
 const SOCKET_TIMEOUT: Duration = Duration::from_secs(5);
+const WORKERS_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) fn serve(listener: TcpListener, engine: Engine, clients: Arc<Clients>) -> Result<Acceptor> {
+    let last_operators = Arc::new(Mutex::default());
     Acceptor::start(listener, MAX_SCRAPERS, move |socket| {
         let engine = engine.session();
         let clients = clients.clone();
-        move || _ = answer(&socket, || report(&engine.stats(), &clients))
+        let last_operators = last_operators.clone();
+        move || _ = answer(&socket, || report(&stats_of(&engine, &last_operators), &clients))
     })
+}
+
+/// Lag matters most while the workers are busy, so their own figures are then those of an earlier scrape.
+fn stats_of(engine: &Engine, last_operators: &Mutex<Vec<OperatorStats>>) -> Stats {
+    let last = || last_operators.lock().unwrap_or_else(PoisonError::into_inner);
+    let earlier = last().clone();
+    let stats = engine.stats_within(WORKERS_TIMEOUT, earlier);
+    last().clone_from(&stats.operators);
+    stats
 }
 
 fn answer(mut socket: &TcpStream, report: impl FnOnce() -> String) -> io::Result<()> {

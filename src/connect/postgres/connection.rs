@@ -23,6 +23,10 @@ const HEADER_BYTES: usize = 5;
 const MAX_MESSAGE_BYTES: usize = 1 << 30;
 const BUFFER_BYTES: usize = 256 << 10;
 
+/// Where much is to come, a reader that has found less than this in the socket lets more gather for that long.
+const BULK_BYTES: usize = 64 << 10;
+const GATHERING: Duration = Duration::from_millis(1);
+
 /// The starts of the SQLSTATE codes that another try may cure: a lost connection, a deadlock, a shutdown or start-up,
 /// too many clients, a standby, an object in use, and the timeouts of an idle or a long transaction, a lock and a statement.
 const TRANSIENT_CODES: [&str; 10] = ["08", "40", "57P", "53300", "25006", "55006", "25P03", "25P04", "55P03", "57014"];
@@ -35,6 +39,8 @@ pub(super) struct Connection {
     buffer: Vec<u8>,
     /// The part of the buffer that has been received, and not taken.
     unread: Range<usize>,
+    /// How many bytes have come since [`poll_in_bulk`](Self::poll_in_bulk) last went to the socket.
+    found: usize,
     heard_at: Instant,
     /// How long [`receive`](Self::receive) puts up with silence. `None` where locks or a long scan may hold up the answer.
     pub(super) patience: Option<Duration>,
@@ -45,7 +51,7 @@ pub(super) struct Connection {
 impl Connection {
     pub(super) fn new(socket: Socket, stop: Arc<AtomicBool>) -> Self {
         let buffer = vec![0; BUFFER_BYTES];
-        Self { socket, buffer, unread: 0..0, heard_at: Instant::now(), patience: Some(SILENCE), stop }
+        Self { socket, buffer, unread: 0..0, found: 0, heard_at: Instant::now(), patience: Some(SILENCE), stop }
     }
 
     pub(super) fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> Attempt<()> {
@@ -117,6 +123,14 @@ impl Connection {
         Ok(self.next_length()?.is_some_and(|length| length <= self.unread.len()))
     }
 
+    /// As [`poll`](Self::poll). A reader that waits at the socket is woken for each message, at the server's cost.
+    pub(super) fn poll_in_bulk(&mut self) -> Attempt<bool> {
+        if !self.socket.has_buffered() && std::mem::take(&mut self.found) < BULK_BYTES {
+            std::thread::sleep(GATHERING);
+        }
+        self.poll()
+    }
+
     /// Waits a moment for more bytes, and says whether any came.
     pub(super) fn poll(&mut self) -> Attempt<bool> {
         if self.stop.load(Ordering::Relaxed) {
@@ -127,6 +141,7 @@ impl Connection {
             Ok(0) => Err(io::Error::other("the server has closed the connection").into()),
             Ok(bytes) => {
                 self.unread.end += bytes;
+                self.found = self.found.saturating_add(bytes);
                 self.heard_at = Instant::now();
                 Ok(true)
             }

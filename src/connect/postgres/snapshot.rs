@@ -73,6 +73,9 @@ impl<'a> Snapshot<'a> {
         rows.push_truncation(0);
         self.0.begin_query(&format!("COPY ({}) TO STDOUT", table.query()))?;
         loop {
+            while !self.0.has_message()? {
+                self.0.poll_in_bulk()?;
+            }
             match self.0.receive()? {
                 (b'd', line) => rows.push_copied(line).map_err(failed)?,
                 (b'Z', _) => break,

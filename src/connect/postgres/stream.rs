@@ -123,7 +123,7 @@ impl<'a> Stream<'a> {
         watch.check_all()?;
         // A backlog goes in large batches, and a fresh change at once.
         let has_more = changes.position() < watch.end_of_log() || self.connection.socket.has_buffered();
-        if has_more && self.connection.poll()? {
+        if has_more && self.connection.poll_in_bulk()? {
             return Ok(());
         }
         if !self.in_transaction {
