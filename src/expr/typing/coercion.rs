@@ -11,8 +11,8 @@ use crate::value::{
     parse_decimal, to_text,
 };
 
-/// The places of a `NUMERIC` that is made of a double or of text, which leaves 20 digits before the point.
-const NUMERIC_SCALE: u8 = 18;
+/// A `NUMERIC` that is made of a double or of text. It has 20 digits before the point.
+const WIDEST_NUMERIC: DataType = DataType::Decimal { precision: Decimal::MAX_PRECISION, scale: 18 };
 
 /// The narrowest type that holds the values of both.
 pub(crate) fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
@@ -237,12 +237,23 @@ impl Expr {
         if let Some((precision, scale)) = digits_of(&self.data_type) {
             return Ok(self.converted(&DataType::Decimal { precision, scale }));
         }
-        let widest = DataType::Decimal { precision: Decimal::MAX_PRECISION, scale: NUMERIC_SCALE };
-        check_cast(&self, &widest)?;
+        self.cast_exactly(&WIDEST_NUMERIC, is_lenient)
+    }
+
+    /// The same for `NUMERIC[]`.
+    pub(crate) fn cast_to_numerics(self, is_lenient: bool) -> Result<Self> {
+        match self.data_type.scalar_element().and_then(digits_of) {
+            Some((precision, scale)) => Ok(self.converted(&DataType::array(DataType::Decimal { precision, scale }))),
+            None => self.cast_exactly(&DataType::array(WIDEST_NUMERIC), is_lenient),
+        }
+    }
+
+    fn cast_exactly(self, to: &DataType, is_lenient: bool) -> Result<Self> {
+        check_cast(&self, to)?;
         match self.data_type {
-            _ if is_lenient => Dialect::Standard.try_cast(self, &widest),
-            DataType::Null | DataType::Boolean => Ok(self.converted(&widest)),
-            _ => Ok(self.fitted(&widest)),
+            _ if is_lenient => Dialect::Standard.try_cast(self, to),
+            DataType::Null | DataType::Boolean => Ok(self.converted(to)),
+            _ => Ok(self.fitted(to)),
         }
     }
 

@@ -15,9 +15,12 @@ impl<'a> Binder<'a> {
         let to = self.data_type(written)?;
         if let Type::Array(element) = written {
             self.casts_to_oids |= matches!(&**element, Type::Named(name) if name.is("oid"));
+            if matches!(**element, Type::Numeric) && !self.options.is_format_1 {
+                return self.expr_like(tree, &to)?.cast_to_numerics(lenient);
+            }
         }
         if matches!(written, Type::Numeric) && !self.options.is_format_1 {
-            return self.expr(tree)?.cast_to_numeric(lenient);
+            return self.expr_like(tree, &to)?.cast_to_numeric(lenient);
         }
         let mut value = self.expr_like(tree, &to)?;
         if to == DataType::Varchar {

@@ -66,7 +66,7 @@ impl Parser<'_> {
     }
 
     fn array_suffixes(&mut self, element: Type) -> Result<Type> {
-        if self.eat("[ ]") {
+        if self.eat("[ ]") || self.eat("ARRAY") {
             self.nested(|parser| parser.array_suffixes(Type::Array(element.into())))
         } else {
             Ok(element)
