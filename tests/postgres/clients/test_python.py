@@ -125,7 +125,7 @@ def test_asyncpg(url):
             await pool.execute(f"INSERT INTO kinds VALUES ({places})", *values.values())
             assert dict(await pool.fetchrow("SELECT * FROM kinds WHERE id = ANY($1)", [1, 2])) == values
             assert await pool.fetchval("SELECT current_setting('TimeZone')") == ZONE
-            for number in [Decimal("1.23456"), Decimal("123456789012345678901"), None]:
+            for number in [Decimal("1.23456"), Decimal(123456789012345678901), None]:
                 assert await pool.fetchval("SELECT $1::numeric", number) == number
                 assert await pool.fetchval("SELECT $1::numeric ARRAY", [number]) == [number]
             assert await pool.fetchval("SELECT $1::interval + took FROM kinds", dt.timedelta(3)) == dt.timedelta(
