@@ -74,6 +74,10 @@ impl<'a> Binder<'a> {
         if let Some(local) = self.call_in_zone(name, &mut arguments)? {
             return Ok(local);
         }
+        // Names ignore case here and keep their spelling, but a client writes its patterns for names in lower case.
+        if name == "REGEXP_MATCHES" && trees.len() == 2 && self.is_system_column(&trees[0], &["relname"]) {
+            arguments.push(Expr::text("i"));
+        }
         if let ("->" | "->>", [owner @ Expr { data_type: DataType::Struct(_), .. }, _]) = (name, &mut arguments[..]) {
             *owner = owner.clone().cast(&DataType::Json)?;
         }

@@ -122,7 +122,7 @@ impl<'a> Binder<'a> {
         self.is_system_column(tree, &VECTOR_COLUMNS) && matches!(value.data_type, DataType::Array(_))
     }
 
-    fn is_system_column(&self, tree: &ast::Expr, names: &[&str]) -> bool {
+    pub(super) fn is_system_column(&self, tree: &ast::Expr, names: &[&str]) -> bool {
         let Tree::Path(path) = &*tree.kind else { return false };
         self.reads_system && path.last().is_some_and(|last| names.iter().any(|name| last.is(name)))
     }
