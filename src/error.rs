@@ -1,6 +1,8 @@
 //! The crate's one error type.
 
-use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +67,9 @@ pub enum ErrorKind {
 
 /// A failure, with where it happened and what would cure it, when those are known.
 ///
+/// If the system or another crate caused it, that error is its [`source`](std::error::Error::source). The message
+/// is whole without it.
+///
 /// ```
 /// # let mut engine = millpond::Engine::builder().workers(1).build()?;
 /// # engine.execute("CREATE TABLE stock (item VARCHAR PRIMARY KEY, count INT); INSERT INTO stock VALUES ('tea', 5);")?;
@@ -83,12 +88,50 @@ struct Details {
     location: Option<String>,
     excerpt: Option<String>,
     hint: Option<String>,
+    #[serde(skip)]
+    cause: Cause,
 }
+
+/// Another crate's error, or just a text.
+pub(crate) type AnyError = Box<dyn std::error::Error + Send + Sync>;
+
+/// It plays no part in comparisons, and stays in its process.
+#[derive(Clone, Default)]
+struct Cause(Option<Arc<dyn std::error::Error + Send + Sync>>);
+
+impl PartialEq for Cause {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Cause {}
+
+// Nothing changes it once it is made.
+impl UnwindSafe for Cause {}
+impl RefUnwindSafe for Cause {}
 
 impl Error {
     /// Makes an error, for instance in a source or sink of your own.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), location: None, excerpt: None, hint: None }))
+        let message = message.into();
+        Self(Box::new(Details { kind, message, location: None, excerpt: None, hint: None, cause: Cause::default() }))
+    }
+
+    /// Keeps the error that caused it, for [`source`](std::error::Error::source) to give.
+    ///
+    /// ```
+    /// use std::error::Error as _;
+    /// use millpond::{Error, ErrorKind};
+    ///
+    /// let cause = "many".parse::<i32>().unwrap_err();
+    /// let error = Error::new(ErrorKind::Data, "the count is no number").with_source(cause);
+    /// assert!(error.source().unwrap().is::<std::num::ParseIntError>());
+    /// ```
+    #[must_use]
+    pub fn with_source(mut self, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        self.0.cause = Cause(Some(cause.into().into()));
+        self
     }
 
     /// The class of the failure.
@@ -111,10 +154,16 @@ impl Error {
         self.0.hint.as_deref()
     }
 
+    /// One whose message is `what` and then that of its source.
+    pub(crate) fn caused(kind: ErrorKind, what: impl fmt::Display, cause: impl Into<AnyError>) -> Self {
+        let cause = cause.into();
+        Self::new(kind, format!("{what}: {cause}")).with_source(cause)
+    }
+
     /// A failure to `action` ("read orders.csv").
-    pub(crate) fn io(action: impl fmt::Display, cause: &std::io::Error) -> Self {
-        let closed = cause.kind() == std::io::ErrorKind::BrokenPipe;
-        Self::new(if closed { ErrorKind::ClosedOutput } else { ErrorKind::Io }, format!("cannot {action}: {cause}"))
+    pub(crate) fn io(action: impl fmt::Display, cause: io::Error) -> Self {
+        let kind = if cause.kind() == io::ErrorKind::BrokenPipe { ErrorKind::ClosedOutput } else { ErrorKind::Io };
+        Self::caused(kind, format_args!("cannot {action}"), cause)
     }
 
     /// Sets the location, unless a more precise one was set nearer to the cause.
@@ -137,6 +186,13 @@ impl Error {
     /// Puts what it was a failure of in front of the message.
     pub(crate) fn of(mut self, what: impl fmt::Display) -> Self {
         self.0.message = format!("{what}: {}", self.0.message);
+        self
+    }
+
+    /// Adds a remark to the message, in brackets.
+    #[cfg(any(feature = "kafka", feature = "postgres", feature = "sqlite"))]
+    pub(crate) fn noting(mut self, remark: impl fmt::Display) -> Self {
+        self.0.message = format!("{} ({remark})", self.0.message);
         self
     }
 
@@ -175,4 +231,8 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.cause.0.as_deref()?)
+    }
+}

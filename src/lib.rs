@@ -8,6 +8,7 @@
 //! | run SQL, write rows, and read or subscribe to views | [`Engine`] |
 //! | replay files or topics through a script, into files or databases | [`Replay`] |
 //! | use your own types and closures in place of SQL | [`typed`] |
+//! | see what retraction costs on your own data | [`study`] |
 //! | add functions to SQL | [`Functions`] |
 //!
 //! The library never prints or exits. Everything that can fail returns an [`Error`], and a record that is bad or late
@@ -15,6 +16,8 @@
 
 #![warn(missing_debug_implementations, unnameable_types, unreachable_pub)]
 
+#[cfg(feature = "cli")]
+pub mod cli;
 mod connect;
 mod durable;
 mod engine;
@@ -31,6 +34,7 @@ mod seeds;
 mod sequence;
 #[cfg(feature = "server")]
 pub mod server;
+mod setting;
 mod spill;
 mod sql;
 mod store;
@@ -38,21 +42,30 @@ pub mod typed;
 mod value;
 mod wording;
 
+/// The version of the crate whose batches millpond takes and gives.
+#[cfg(feature = "arrow")]
+pub use arrow_array;
+/// The version of the crate that describes those batches.
+#[cfg(feature = "arrow")]
+pub use arrow_schema;
 #[cfg(feature = "kafka")]
 pub use connect::Kafka;
 pub use connect::{Fetched, Sink, SinkCommit, SinkView, Source, SourceRecord, SourceTransaction, Upsert};
-pub use engine::{
-    Commit, CopyOptions, Engine, EngineBuilder, Lag, Latency, OperatorStats, Outcome, Signature, Statement, Stats,
-};
+/// The version whose operators [`typed::Table::differential`] runs.
+#[cfg(feature = "differential")]
+pub use differential_dataflow;
+pub use engine::{Commit, Engine, EngineBuilder, Lag, Latency, OperatorStats, Outcome, Stats};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Functions, InvertibleAggregate};
 pub use format::Format;
 #[cfg(feature = "postgres")]
 pub use replay::detach;
-pub use replay::{Compaction, Difference, Event, OnError, Replay, Report, Running};
+pub use replay::{Event, OnError, Replay, Report, Running, study};
 pub use runtime::{Cluster, Problem, ProblemKind};
-pub use sql::{ConnectionCommand, Movement};
-pub use store::{Changes, Prepared, Reader, RelationInfo, Rows, Snapshot, Subscription, TextOptions};
+pub use store::{Changes, Prepared, Reader, RelationInfo, Rows, Snapshot, Subscription};
+/// The version that those operators run on.
+#[cfg(feature = "differential")]
+pub use timely;
 pub use value::{DataType, Decimal, Dialect, Field, Interval, Value};
 
 /// The manual's Rust examples run as tests.

@@ -114,8 +114,8 @@ impl Table {
             columns.iter().map(|&column| Value::from(fields[column])).collect()
         };
         let name = self.name;
-        let rows = rows.iter().map(values).collect();
-        Box::new(move |engine| engine.insert_values(name, &[], rows).map(drop))
+        let rows: Vec<Vec<Value>> = rows.iter().map(values).collect();
+        Box::new(move |engine| engine.insert_all(name, rows).map(drop))
     }
 
     /// Deletes the keys of rows as one step.

@@ -7,7 +7,6 @@ DIR is from generate.py, --small from the same with a tenth of the records, and 
 Needs: pip install duckdb. Pinning to cores needs Linux.
 """
 import argparse
-import json
 import os
 import statistics
 import subprocess
@@ -50,7 +49,6 @@ FLIGHT_QUERIES = {
 class Run:
     seconds: float
     megabytes: float
-    sequencing_share: float
 
 
 @dataclass
@@ -65,7 +63,7 @@ class Bench:
             (folder / "script.sql").write_text(script)
             command = [self.binary, "run", str(folder / "script.sql"), "--changes", f"result={folder / 'changes.csv'}"]
             command += [word for source, path in inputs.items() for word in ("--input", f"{source}={path}")]
-            command += ["--workers", str(workers), "--commit-every", "10000", "--stats", str(folder / "stats.json")]
+            command += ["--workers", str(workers), "--commit-every", "10000"]
             command += ["--state", str(folder / "state")] * durable
             cores = sorted(os.sched_getaffinity(0))[:workers]
             started = time.perf_counter()
@@ -74,14 +72,13 @@ class Bench:
             seconds = time.perf_counter() - started
             if status:
                 sys.exit(f"failed: {' '.join(command)}")
-            share = json.loads((folder / "stats.json").read_text()).get("sequencing_share")
-            return Run(seconds, usage.ru_maxrss / 1024, share or 0.0)
+            return Run(seconds, usage.ru_maxrss / 1024)
 
     def run(self, script: str, data: Path, workers: int = 2, durable: bool = False) -> Run:
         """The median time and memory. `data` is a folder of the sources' files."""
         names = [name for name in ("sales", "orders", "users", "flights") if f" {name} (" in script]
         runs = [self.once(script, {name: data / f"{name}.csv" for name in names}, workers, durable) for _ in range(self.runs)]
-        return Run(*(statistics.median(column) for column in zip(*((r.seconds, r.megabytes, r.sequencing_share) for r in runs))))
+        return Run(*(statistics.median(column) for column in zip(*((r.seconds, r.megabytes) for r in runs))))
 
 
 def table(*headings: str) -> None:
@@ -97,13 +94,13 @@ def yardstick() -> dict[str, str]:
 
 
 def scaling(bench: Bench, args: argparse.Namespace) -> None:
-    table("Workload", "Two cores against one", "Sequencing thread", "Time for ten times the records", "Memory for them")
+    table("Workload", "Two cores against one", "Time for ten times the records", "Memory for them")
     gains = []
     for name, script in yardstick().items():
         two, one, small = bench.run(script, args.data), bench.run(script, args.data, workers=1), bench.run(script, args.small)
         gains.append(one.seconds / two.seconds)
-        row(name, f"{gains[-1]:.2f}", f"{two.sequencing_share:.1%}", f"{two.seconds / small.seconds:.1f}", f"{two.megabytes / small.megabytes:.2f}")
-    row("geometric mean", f"{statistics.geometric_mean(gains):.2f}", "", "", "")
+        row(name, f"{gains[-1]:.2f}", f"{two.seconds / small.seconds:.1f}", f"{two.megabytes / small.megabytes:.2f}")
+    row("geometric mean", f"{statistics.geometric_mean(gains):.2f}", "", "")
 
 
 def durability(bench: Bench, args: argparse.Namespace) -> None:

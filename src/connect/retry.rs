@@ -41,12 +41,7 @@ impl Failure {
         if failing_for < patience {
             return Ok(());
         }
-        let error =
-            Error::new(self.error.kind(), format!("{} (gave up after {} s)", self.error.message(), patience.as_secs()));
-        Err(match self.error.hint() {
-            Some(hint) => error.with_hint(hint),
-            None => error,
-        })
+        Err(self.error.noting(format_args!("gave up after {} s", patience.as_secs())))
     }
 }
 

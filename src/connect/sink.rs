@@ -3,11 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
+
 use crate::operators::in_batches;
 use crate::plan::Relation;
 use crate::render::{ChangeList, unpack_changes, upserts};
 use crate::runtime::Diff;
-use crate::value::{Batch, Row};
+use crate::value::{Batch, Row, RowDeserializer};
 use crate::{Error, ErrorKind, Field, Result, Value};
 
 /// How many changes are unpacked at a time.
@@ -134,9 +136,9 @@ pub(super) struct Part {
 /// The net effect of a commit on one key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Upsert {
+pub struct Upsert<T = Vec<Value>> {
     /// The key's new row, or its last one if it is deleted.
-    pub row: Vec<Value>,
+    pub row: T,
     /// Whether the key is gone.
     pub deleted: bool,
 }
@@ -171,6 +173,20 @@ impl SinkCommit {
     pub fn upserts(&self) -> Option<impl Iterator<Item = Upsert>> {
         let rows = self.netted_parts(self.view.key()?).flat_map(|part| self.rows_of(part));
         Some(rows.map(|(row, diff)| Upsert { row, deleted: diff < 0 }))
+    }
+
+    /// [`changes`](Self::changes), with each row as a type of your own. See [`Rows::deserialize`](crate::Rows::deserialize).
+    pub fn changes_as<T: DeserializeOwned>(&self) -> impl Iterator<Item = Result<(T, i64)>> {
+        let mut deserializer = RowDeserializer::new(self.view.columns());
+        self.changes().map(move |(row, diff)| Ok((deserializer.read(|| row.clone())?, diff)))
+    }
+
+    /// [`upserts`](Self::upserts), in the same way.
+    pub fn upserts_as<T: DeserializeOwned>(&self) -> Option<impl Iterator<Item = Result<Upsert<T>>>> {
+        let mut deserializer = RowDeserializer::new(self.view.columns());
+        let read =
+            move |Upsert { row, deleted }: Upsert| Ok(Upsert { row: deserializer.read(|| row.clone())?, deleted });
+        Some(self.upserts()?.map(read))
     }
 
     pub(super) fn parts(&self) -> impl Iterator<Item = Part> {

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
+
+use crate::value::to_untyped;
 use crate::{Error, ErrorKind, Result, Value};
 
 /// Records from a system of your own.
@@ -116,7 +119,8 @@ impl SourceTransaction {
 /// One record of a [`Source`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct SourceRecord {
-    pub(crate) values: Vec<Value>,
+    /// An array, or a map by column names. It is not fitted yet.
+    pub(crate) record: Value,
     pub(crate) effect: Effect,
     pub(crate) time: Option<i64>,
     pub(crate) target: Option<String>,
@@ -126,23 +130,36 @@ pub struct SourceRecord {
 pub(crate) enum Effect {
     Insertion,
     Deletion,
+    /// The record has only the key.
+    DeletionOfKey,
     Truncation,
 }
 
 impl SourceRecord {
+    /// An event, a new row or an upsert, from a type of your own. It is read as by [`Engine::insert`](crate::Engine::insert).
+    pub fn insert<T: Serialize + ?Sized>(record: &T) -> Result<Self> {
+        Ok(Self::with(to_untyped(record)?, Effect::Insertion))
+    }
+
+    /// The removal of a key, or in a table with no key of one copy of a row. It is read as by
+    /// [`Engine::delete`](crate::Engine::delete).
+    pub fn delete<T: Serialize + ?Sized>(key: &T) -> Result<Self> {
+        Ok(Self::with(to_untyped(key)?, Effect::DeletionOfKey))
+    }
+
     /// An event, a new row or an upsert, with a value for each declared column.
     pub fn new(values: Vec<Value>) -> Self {
-        Self { values, effect: Effect::Insertion, time: None, target: None }
+        Self::with(Value::Array(values), Effect::Insertion)
     }
 
     /// The removal of a table's row. In a keyed table, columns outside the key may be NULL.
     pub fn deletion(values: Vec<Value>) -> Self {
-        Self { effect: Effect::Deletion, ..Self::new(values) }
+        Self::with(Value::Array(values), Effect::Deletion)
     }
 
     /// The removal of all of a table's rows. A table that one transaction empties and fills passes on only the difference.
     pub fn truncation() -> Self {
-        Self { effect: Effect::Truncation, ..Self::new(Vec::new()) }
+        Self::with(Value::Null, Effect::Truncation)
     }
 
     /// Names its stream or table, which it must if its source feeds [several](crate::Replay::sources).
@@ -155,5 +172,9 @@ impl SourceRecord {
     pub fn at(mut self, time: i64) -> Self {
         self.time = Some(time);
         self
+    }
+
+    fn with(record: Value, effect: Effect) -> Self {
+        Self { record, effect, time: None, target: None }
     }
 }

@@ -46,7 +46,7 @@ impl OpenFile {
 impl Directory {
     /// The lock goes with the process, however that ends.
     pub(super) fn lock(path: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
-        let failure = |cause: io::Error| Error::io(format_args!("use {} as a state directory", path.display()), &cause);
+        let failure = |cause: io::Error| Error::io(format_args!("use {} as a state directory", path.display()), cause);
         create_private_directory(path).map_err(failure)?;
         let lock = private_file().create(true).append(true).open(path.join("lock")).map_err(failure)?;
         match lock.try_lock() {
@@ -219,7 +219,7 @@ impl Drop for Directory {
     }
 }
 
-pub(super) fn write_failure(path: &Path, cause: &io::Error) -> Error {
+pub(super) fn write_failure(path: &Path, cause: io::Error) -> Error {
     Error::io(format_args!("write {}", path.display()), cause)
         .with_hint("every commit so far is safe: mend the cause, and run the same command again")
 }
@@ -227,6 +227,6 @@ pub(super) fn write_failure(path: &Path, cause: &io::Error) -> Error {
 /// A name for a history of commits, which no other run has.
 pub(crate) fn new_run() -> Result<String> {
     let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|cause| Error::io("get random bytes", &io::Error::other(cause.to_string())))?;
+    getrandom::fill(&mut bytes).map_err(|cause| Error::io("get random bytes", io::Error::other(cause.to_string())))?;
     Ok(uuid::Builder::from_random_bytes(bytes).into_uuid().simple().to_string())
 }

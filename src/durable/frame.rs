@@ -76,7 +76,7 @@ impl Frames {
     pub(super) fn open(path: PathBuf) -> Result<Self> {
         let failure = |cause: io::Error| match cause.kind() {
             io::ErrorKind::NotFound => damaged(&path, "it is missing"),
-            _ => read_failure(&path, &cause),
+            _ => read_failure(&path, cause),
         };
         let file = File::open(&path).map_err(failure)?;
         let length = file.metadata().map_err(failure)?.len();
@@ -137,7 +137,7 @@ impl Frames {
     fn check_torn(&mut self, wrong_checksum: [u8; CHECKSUM_BYTES]) -> Result<()> {
         let mut is_blank = wrong_checksum.ends_with(&[0]);
         while is_blank {
-            let rest = self.file.fill_buf().map_err(|cause| read_failure(&self.path, &cause))?;
+            let rest = self.file.fill_buf().map_err(|cause| read_failure(&self.path, cause))?;
             if rest.is_empty() {
                 return Ok(());
             }
@@ -155,10 +155,10 @@ impl Frames {
     }
 
     fn read(&mut self, bytes: &mut [u8]) -> Result<()> {
-        self.file.read_exact(bytes).map_err(|cause| read_failure(&self.path, &cause))
+        self.file.read_exact(bytes).map_err(|cause| read_failure(&self.path, cause))
     }
 }
 
-fn read_failure(path: &Path, cause: &io::Error) -> Error {
+fn read_failure(path: &Path, cause: io::Error) -> Error {
     Error::io(format_args!("read {}", path.display()), cause)
 }

@@ -178,7 +178,7 @@ impl Journal {
         let History { run, marks, catalog, .. } = &self.history;
         let checkpoint = Checkpoint::new(run.clone(), Note::new(marks.clone(), sequence), catalog.clone(), files);
         replaced.push(self.directory.log_path(self.history.generation));
-        self.start_generation(&checkpoint).map_err(|cause| write_failure(&self.directory.path, &cause))?;
+        self.start_generation(&checkpoint).map_err(|cause| write_failure(&self.directory.path, cause))?;
         self.keeper.remove(replaced);
         Ok(())
     }

@@ -91,8 +91,7 @@ impl Log {
             let batch: Vec<Request> = std::iter::once(first).chain(requests.try_iter()).collect();
             if outcome.is_ok() {
                 let mut file = self.file();
-                outcome =
-                    self.append(&mut file, &batch, &mut buffer).map_err(|cause| write_failure(&file.path, &cause));
+                outcome = self.append(&mut file, &batch, &mut buffer).map_err(|cause| write_failure(&file.path, cause));
             }
             for request in batch {
                 _ = request.reply.send(outcome.clone());

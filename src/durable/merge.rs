@@ -33,7 +33,7 @@ impl Merge {
         let own_cancellation = cancellation.clone();
         let path = directory.state_path(number);
         let merge = move || {
-            let failure = |cause| write_failure(&directory.state_path(number), &cause);
+            let failure = |cause| write_failure(&directory.state_path(number), cause);
             let check = || own_cancellation.check();
             let mut writer = StateWriter::create(&directory, number).map_err(failure)?;
             let mut merged = Census::default();
@@ -45,7 +45,7 @@ impl Merge {
             Ok((writer.sync().map_err(failure)?, merged))
         };
         let thread = thread::Builder::new().name("merge".to_owned()).spawn(merge);
-        Ok(Self { thread: Some(thread.map_err(|cause| Error::io("start a thread", &cause))?), cancellation, path })
+        Ok(Self { thread: Some(thread.map_err(|cause| Error::io("start a thread", cause))?), cancellation, path })
     }
 
     pub(super) fn is_finished(&self) -> bool {

@@ -119,7 +119,7 @@ impl Recovery {
     /// The cache that is to replace that one.
     pub(crate) fn table_cache(&self, memory: &Memory) -> Result<TableCache> {
         let cache = TableCache::new(self.directory.clone(), self.run().to_owned(), memory.clone());
-        cache.map_err(|cause| write_failure(&self.directory.path, &cause))
+        cache.map_err(|cause| write_failure(&self.directory.path, cause))
     }
 
     /// Where the sequence stood at the checkpoint.
@@ -194,7 +194,7 @@ impl Recovery {
     ) -> Result<Journal> {
         let (header, log_file) = self.prepare_files()?;
         let Checkpoint { manifest, catalog } = self.checkpoint;
-        let failure = |cause| write_failure(&self.directory.path, &cause);
+        let failure = |cause| write_failure(&self.directory.path, cause);
         let start = manifest.note.sequence;
         let mut column_types = ColumnTypes::default();
         column_types.follow(&catalog);
@@ -234,7 +234,7 @@ impl Recovery {
 
     /// Leaves a checkpoint and a log in today's format, whole and durable. Gives the header that they share, and the log.
     fn prepare_files(&mut self) -> Result<(Header, OpenFile)> {
-        let failure = |cause| write_failure(&self.directory.path, &cause);
+        let failure = |cause| write_failure(&self.directory.path, cause);
         match self.header {
             None => Ok((Header::current(0), self.create_files().map_err(failure)?)),
             Some(old) if old.version == format1::VERSION => {

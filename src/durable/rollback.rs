@@ -33,7 +33,7 @@ pub(crate) fn roll_back(path: &Path, step: Step) -> Result<()> {
         log.write(&entry)?;
         log.sync()
     };
-    cut().map_err(|cause| write_failure(path, &cause))
+    cut().map_err(|cause| write_failure(path, cause))
 }
 
 /// The marks that the last run had reached, if it was rolled back.

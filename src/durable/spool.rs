@@ -21,7 +21,7 @@ pub(crate) struct Spool {
 
 impl Spool {
     pub(crate) fn temporary(memory: &Memory) -> Result<Self> {
-        let file = memory.temporary_file().map_err(|cause| memory.failure("make", &cause))?;
+        let file = memory.temporary_file().map_err(|cause| memory.failure("make", cause))?;
         Ok(Self { file, name: "a temporary file".to_owned(), length: 0 })
     }
 
@@ -31,15 +31,15 @@ impl Spool {
             Self::open(&directory.join(format!("spool-{:08x}", crc32fast::hash(output.as_bytes()))), length)?;
         // Damage is found now, and not at the end of the run.
         spool.read(|_| Ok(()))?;
-        sync_directory(&RealDisk, directory).map_err(|cause| spool.failure("write", &cause))?;
-        spool.file.set_len(length).map_err(|cause| spool.failure("write", &cause))?;
+        sync_directory(&RealDisk, directory).map_err(|cause| spool.failure("write", cause))?;
+        spool.file.set_len(length).map_err(|cause| spool.failure("write", cause))?;
         Ok(spool)
     }
 
     pub(super) fn open(path: &Path, length: u64) -> Result<Self> {
         let name = path.display().to_string();
         let file = private_file().read(true).write(true).create(length == 0).truncate(false).open(path);
-        let file = file.map_err(|cause| Error::io(format_args!("open {name}"), &cause))?;
+        let file = file.map_err(|cause| Error::io(format_args!("open {name}"), cause))?;
         Ok(Self { file, name, length })
     }
 
@@ -54,22 +54,22 @@ impl Spool {
         }
         let block = [&(payload.len() as u64).to_le_bytes()[..], &checksum(&payload), &payload].concat();
         let written = self.file.seek(SeekFrom::Start(self.length)).and_then(|_| self.file.write_all(&block));
-        written.map_err(|cause| self.failure("write", &cause))?;
+        written.map_err(|cause| self.failure("write", cause))?;
         self.length += block.len() as u64;
         Ok(())
     }
 
     /// Makes it durable, and gives the length to resume from.
     pub(crate) fn sync(&self) -> Result<u64> {
-        self.file.sync_data().map_err(|cause| self.failure("write", &cause))?;
+        self.file.sync_data().map_err(|cause| self.failure("write", cause))?;
         Ok(self.length)
     }
 
     pub(crate) fn read(&mut self, mut visit: impl FnMut(&[(Row, Diff)]) -> Result<()>) -> Result<()> {
-        self.file.rewind().map_err(|cause| self.failure("read", &cause))?;
+        self.file.rewind().map_err(|cause| self.failure("read", cause))?;
         let mut blocks = BufReader::new(&self.file).take(self.length);
         while blocks.limit() > 0 {
-            visit(&read_block(&mut blocks).map_err(|cause| self.failure("read", &cause))?)?;
+            visit(&read_block(&mut blocks).map_err(|cause| self.failure("read", cause))?)?;
         }
         Ok(())
     }
@@ -78,7 +78,7 @@ impl Spool {
         self.length = 0;
     }
 
-    fn failure(&self, action: &str, cause: &io::Error) -> Error {
+    fn failure(&self, action: &str, cause: io::Error) -> Error {
         match cause.kind() {
             io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
                 Error::new(ErrorKind::State, format!("{} is damaged", self.name))

@@ -144,7 +144,7 @@ impl Files {
     }
 
     fn write(&mut self, delta: StateDelta) -> Result<()> {
-        self.try_write(delta).map_err(|cause| write_failure(&self.directory.path, &cause))
+        self.try_write(delta).map_err(|cause| write_failure(&self.directory.path, cause))
     }
 
     fn try_write(&mut self, StateDelta { cleared, changes }: StateDelta) -> io::Result<()> {
@@ -175,7 +175,7 @@ impl Files {
 
     fn seal(&mut self, is_last: bool) -> Result<Sealed> {
         let open = self.open.as_mut().map(StateWriter::sync).transpose();
-        let mut open = open.map_err(|cause| write_failure(&self.directory.path, &cause))?;
+        let mut open = open.map_err(|cause| write_failure(&self.directory.path, cause))?;
         let mut replaced = self.take_merged(is_last)?;
         if self.merge.is_none() && self.census.dead_share() > DEAD_TO_MERGE {
             self.closed.extend(open.take());

@@ -7,10 +7,10 @@ use super::api::Engine;
 use super::delivery::{Failed, Listen};
 use super::demand::Demand;
 use super::feeder::{Fed, Feeder, Until};
+use super::outcome::Outcome;
 use super::session::Session;
 use super::settings::Settings;
 use super::shared::Shared;
-use super::statement::Outcome;
 use super::writer::{Asker, Mark, Writer};
 use crate::durable::Recovery;
 use crate::plan::RelationId;
@@ -99,6 +99,11 @@ impl Driver {
         feeder.feed(&*self.0.shared, until, should_stop)
     }
 
+    /// How far to read for so many more commits to be full.
+    pub(crate) fn after_commits(&self, commits: u64) -> Result<Until> {
+        Ok(Until::Steps(self.0.shared.writer()?.sequencer().steps_after(commits)))
+    }
+
     /// Tells the inputs that want to know how far they are durable, unless a commit is open.
     pub(crate) fn acknowledge(&mut self, feeder: &mut Feeder) -> Result<()> {
         feeder.acknowledge(&mut *self.0.shared.writer()?)
@@ -137,6 +142,11 @@ impl Driver {
     /// Fails if the engine has.
     pub(crate) fn check(&self) -> Result<()> {
         self.0.shared.writer().map(drop)
+    }
+
+    /// Has a failure of the engine unpark the calling thread.
+    pub(crate) fn wake_at_failure(&self) {
+        self.0.shared.progress.at_failure.listen();
     }
 
     /// A session of its own, which is open to any statement.

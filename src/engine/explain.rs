@@ -66,6 +66,6 @@ pub(super) fn lines_as_rows(text: &str) -> Rows {
     Rows::from_values(plan_columns(), lines.collect())
 }
 
-pub(super) fn plan_columns() -> Vec<Field> {
+pub(crate) fn plan_columns() -> Vec<Field> {
     vec![Field::new("plan", DataType::Varchar)]
 }

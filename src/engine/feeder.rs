@@ -37,6 +37,8 @@ pub(crate) struct Feeder {
 pub(crate) enum Until {
     /// All that exists now.
     CaughtUp,
+    /// The same, but no further than this many steps in all.
+    Steps(u64),
     Ended,
 }
 
@@ -44,6 +46,8 @@ pub(crate) enum Until {
 pub(crate) enum Fed {
     /// It has come as far as was asked.
     All,
+    /// It has taken its steps, and there may be more.
+    Paused,
     Stopped,
     Unreadable(Problem),
 }
@@ -114,6 +118,13 @@ impl Feeder {
             return Ok(Next::End(Fed::Stopped));
         }
 
+        if let Until::Steps(steps) = until {
+            if writer.sequencer().steps_taken() >= steps {
+                return Ok(Next::End(Fed::Paused));
+            }
+            writer.end_round_at(steps);
+        }
+
         let filled = writer.fill(&mut self.merge, is_stopping)?;
         let now = Instant::now();
         self.note_open_commit(writer.sequencer(), &filled, now);
@@ -121,7 +132,7 @@ impl Feeder {
         match filled {
             Filled::Unreadable(problem) => return Ok(Next::End(Fed::Unreadable(problem))),
             Filled::Ended => return Ok(Next::End(Fed::All)),
-            Filled::CaughtUp if until == Until::CaughtUp => return Ok(Next::End(Fed::All)),
+            Filled::CaughtUp if until != Until::Ended => return Ok(Next::End(Fed::All)),
             _ if time_to_commit == Some(Duration::ZERO) => writer.end_commit()?,
             Filled::CaughtUp if time_to_commit.is_some() && self.merge.commits_at_once() => writer.end_commit()?,
             _ => self.send_what_is_due(writer, &filled, now)?,

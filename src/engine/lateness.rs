@@ -69,6 +69,12 @@ impl LateLog {
         }
     }
 
+    /// When what has been held back is to be told.
+    pub(super) fn next_due(&self) -> Option<Instant> {
+        let waiting = self.views.values().filter(|view| view.untold.is_some());
+        waiting.map(|view| view.told_at.map_or_else(Instant::now, |told| told + INTERVAL)).min()
+    }
+
     /// What is due to be told.
     pub(super) fn take_warnings(&mut self) -> Vec<String> {
         let mut warnings = Vec::new();

@@ -51,7 +51,7 @@ impl Loading {
         };
         let thread = thread::Builder::new().name("load".to_owned()).spawn(load);
         _ = wait.recv();
-        thread.map_err(|cause| Error::io("start a thread", &cause))
+        thread.map_err(|cause| Error::io("start a thread", cause))
     }
 }
 
@@ -61,5 +61,5 @@ fn blame_state(directory: &Path, error: Error) -> Error {
     if error.kind() != ErrorKind::Worker {
         return error;
     }
-    Error::new(ErrorKind::State, format!("cannot load the state in {}: {error}", directory.display()))
+    Error::caused(ErrorKind::State, format_args!("cannot load the state in {}", directory.display()), error)
 }

@@ -11,6 +11,8 @@
 
 mod alarm;
 mod api;
+#[cfg(feature = "arrow")]
+mod arrow;
 mod builder;
 mod caching;
 mod conflict;
@@ -25,6 +27,7 @@ mod heir;
 mod lateness;
 mod loading;
 mod mailbox;
+mod outcome;
 mod overlay;
 mod pipeline;
 mod progress;
@@ -32,6 +35,7 @@ mod publisher;
 mod push;
 mod quiet;
 mod records;
+mod replacement;
 mod restore;
 mod roster;
 mod seeds;
@@ -41,7 +45,6 @@ mod session;
 mod settings;
 mod shared;
 mod state_limit;
-mod statement;
 mod stats;
 mod stretch;
 mod succession;
@@ -53,17 +56,24 @@ mod upstream;
 mod views;
 mod write;
 mod writer;
+mod writing;
 
-pub use api::{Commit, Engine};
+pub use api::Engine;
 pub use builder::EngineBuilder;
 pub(crate) use delivery::{Committed, Delivery, Failed, Listen, lock};
 pub(crate) use demand::Demand;
 pub(crate) use driver::Driver;
+#[cfg(feature = "cli")]
+pub(crate) use explain::plan_columns;
 pub(crate) use explain::{explain_dot, explain_text};
 pub(crate) use feeder::{Fed, Feeder, Until};
+pub use outcome::Outcome;
 pub(crate) use records::RecordMaker;
+#[cfg(feature = "server")]
+pub(crate) use serving::{Executed, Signature};
 pub(crate) use settings::Settings;
-pub use statement::{CopyOptions, Outcome, Signature, Statement};
+pub(crate) use stats::Latencies;
 pub use stats::{Lag, Latency, OperatorStats, Stats};
 pub(crate) use succession::Succession;
 pub(crate) use upstream::{Upstream, no_upstream};
+pub use writing::Commit;

@@ -13,7 +13,8 @@ const MAX_OVERLAID_ROWS: usize = 65_536;
 /// Fails if rows that have been written to these tables break a `UNIQUE` constraint there.
 pub(super) fn check_unique(tables: &Snapshot, Written { relation, rows }: &Written) -> Result<()> {
     for unique in &relation.constraints().unique {
-        for WrittenRow { values, .. } in rows.iter().filter(|row| row.diff > 0) {
+        for row in rows.iter().filter(|row| row.diff > 0) {
+            let values = &row.values;
             let holders =
                 unique.key_of(values).and_then(|key| tables.count_in_index(relation.id, &unique.columns, key));
             if holders > Some(1) {
@@ -71,12 +72,21 @@ impl Overlay {
             return;
         }
         self.rows += rows.len();
-        for row in rows {
+        for row in rows.iter() {
             match &relation.key {
-                Some(key) => self.upsert(relation, key, row),
-                None => self.add_copies(relation, row),
+                Some(key) => self.upsert(relation, key, &row),
+                None => self.add_copies(relation, &row),
             }
         }
+    }
+
+    /// The overlay after these writes, unless they are so many that it would not serve on.
+    pub(super) fn with(mut self, writes: &[Written]) -> Option<Self> {
+        if writes.iter().map(|written| written.rows.len()).sum::<usize>() >= MAX_OVERLAID_ROWS {
+            return None;
+        }
+        writes.iter().for_each(|written| self.apply(written));
+        Some(self)
     }
 
     fn upsert(&mut self, table: &Relation, key: &[usize], WrittenRow { values, diff, .. }: &WrittenRow) {

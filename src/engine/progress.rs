@@ -10,7 +10,7 @@ use super::push::PushQueries;
 use super::stats::{Latencies, OperatorStats, Stats};
 use crate::plan::RelationId;
 use crate::render::location_of;
-use crate::runtime::{Problem, ProblemKind};
+use crate::runtime::{Problem, ProblemKind, Wakeup};
 use crate::store::Store;
 use crate::{Error, Result};
 
@@ -24,6 +24,7 @@ pub(super) struct Progress {
     /// Its subscribers wait too, and are told of a failure.
     store: Store,
     pub(super) queries: PushQueries,
+    pub(super) at_failure: Wakeup,
 }
 
 #[derive(Default)]
@@ -90,6 +91,7 @@ impl Progress {
             started: Instant::now(),
             store,
             queries: PushQueries::default(),
+            at_failure: Wakeup::default(),
         }
     }
 
@@ -147,6 +149,7 @@ impl Progress {
     pub(super) fn fail(&self, error: Error) -> Error {
         let error = self.lock().failure.get_or_insert(error).clone();
         self.changed.notify_all();
+        self.at_failure.wake();
         self.queries.close(Some(&error));
         self.store.close(Some(error.clone()));
         error

@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
+use crossbeam_channel::{Receiver, at, bounded, never, select_biased};
 
 use super::alarm::Alarm;
 use super::caching::Caching;
@@ -23,13 +21,10 @@ use super::stats::OperatorStats;
 use crate::durable::StateQueue;
 use crate::plan::{Relation, RelationId};
 use crate::render::{Outcomes, Settled, SettledCommit, location_of};
-use crate::runtime::{Problem, Step, panic_error};
+use crate::runtime::{Problem, Step, catch_panic};
 use crate::sql::{Catalog, Planned};
 use crate::store::Store;
 use crate::{Error, Result};
-
-/// How often an idle engine looks for a lost worker or process.
-const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
 /// With the one that is being published, this bounds the rounds in flight.
 const QUEUED_ROUNDS: usize = 2;
@@ -56,28 +51,35 @@ impl Publisher {
     pub(super) fn spawn(self) -> Result<(Mailbox, JoinHandle<()>)> {
         let (sender, messages) = bounded(QUEUED_ROUNDS);
         let thread = thread::Builder::new().name("publisher".to_owned()).spawn(move || self.run(&messages));
-        Ok((Mailbox(sender), thread.map_err(|cause| Error::io("start a thread", &cause))?))
+        Ok((Mailbox(sender), thread.map_err(|cause| Error::io("start a thread", cause))?))
     }
 
     /// It goes on after a failure, so that nobody who sends to it is left waiting.
     fn run(mut self, messages: &Receiver<Message>) {
+        let failures = self.outcomes.failures();
         loop {
-            let outcome = match messages.recv_timeout(WATCH_INTERVAL) {
-                Ok(Message::Round(round)) => catch_unwind(AssertUnwindSafe(|| self.publish(*round)))
-                    .unwrap_or_else(|panic| Err(panic_error(&*panic))),
-                Ok(Message::ListOperators(reply)) => {
-                    let is_running = |id| self.roster.catalog.by_id(id).is_some() && !self.roster.has_failed(id);
-                    let operators = self.outcomes.operators().iter().filter(|operator| is_running(operator.view));
-                    _ = reply.send(operators.map(OperatorStats::new).collect());
-                    Ok(())
-                }
-                Err(RecvTimeoutError::Timeout) => self.outcomes.check().and_then(|()| self.tell_of_late_records()),
-                Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return,
+            let warning_due = self.late_log.next_due().map_or_else(never, at);
+            let outcome = select_biased! {
+                recv(messages) -> message => match message {
+                    Ok(Message::Round(round)) => catch_panic("the publisher", || self.publish(*round)),
+                    Ok(Message::ListOperators(reply)) => {
+                        _ = reply.send(self.operators());
+                        Ok(())
+                    }
+                    Ok(Message::Stop) | Err(_) => return,
+                },
+                recv(failures) -> _ => self.outcomes.check(),
+                recv(warning_due) -> _ => self.tell_of_late_records(),
             };
             if let Err(error) = outcome {
                 self.progress.fail(error);
             }
         }
+    }
+
+    fn operators(&self) -> Vec<OperatorStats> {
+        let is_running = |id| self.roster.catalog.by_id(id).is_some() && !self.roster.has_failed(id);
+        self.outcomes.operators().iter().filter(|operator| is_running(operator.view)).map(OperatorStats::new).collect()
     }
 
     fn publish(&mut self, sent: SentRound) -> Result<()> {
@@ -119,7 +121,7 @@ impl Publisher {
         let causes = self.find_failures(&mut settled);
         let mut failed = self.fail(causes)?;
         self.leave_out_failed(&mut settled);
-        self.alarm.set(settled.alarm);
+        self.alarm.note_round(settled.alarm);
         if self.listener.is_some() {
             let late = if is_new { take(&mut settled.late) } else { BTreeMap::new() };
             self.late_log.note(&settled.round, &sent.feeds, late, &self.roster.catalog);

@@ -90,7 +90,7 @@ impl PushQueries {
             }
         };
         let thread = thread::Builder::new().name("push query".to_owned()).stack_size(STACK_BYTES);
-        thread.spawn(run).map_err(|cause| Error::io("start a thread", &cause))?;
+        thread.spawn(run).map_err(|cause| Error::io("start a thread", cause))?;
         self.lock().push(running);
         Ok(subscription)
     }

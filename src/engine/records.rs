@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use crate::expr::Functions;
 use crate::format::SourceSchema;
 use crate::plan::{Relation, RelationId, Reshape};
+#[cfg(feature = "arrow")]
+use crate::runtime::Records;
 use crate::runtime::{Diff, NO_TIME, TOMBSTONE};
-use crate::sequence::{Written, WrittenRow, source_schema};
+use crate::sequence::{Written, WrittenRow, WrittenRows, source_schema};
 use crate::spill::Reservation;
 use crate::sql::{Catalog, Entry};
 use crate::value::time::MICROS_PER_MILLI;
-use crate::value::{Batch, Column, Field, Value, conform};
+use crate::value::{Batch, Column, Field, Value, conform, to_values};
 use crate::{Error, ErrorKind, Result};
 
 const RESERVED_AT_ONCE: usize = 64;
@@ -51,6 +55,38 @@ impl RecordMaker {
         }
         let value = |(column, value): (usize, Option<Value>)| value.map_or_else(|| self.default_value(column), Ok);
         row.into_iter().enumerate().map(value).collect()
+    }
+
+    /// The same from one of the user's types, which has the whole row.
+    pub(crate) fn row_of<T: Serialize + ?Sized>(&self, record: &T) -> Result<Vec<Value>> {
+        self.whole_row(to_values(record, self.relation.visible_columns())?.into_iter().enumerate())
+    }
+
+    /// The same for one that has the key, or in a table with no key the whole row.
+    pub(crate) fn row_with_key<T: Serialize + ?Sized>(&self, key: &T) -> Result<Vec<Value>> {
+        let Some(positions) = &self.relation.key else { return self.row_of(key) };
+        let columns: Vec<Field> = positions.iter().map(|&column| self.relation.columns[column].clone()).collect();
+        self.whole_row(positions.iter().copied().zip(to_values(key, &columns)?))
+    }
+
+    pub(super) fn insertions(
+        &self,
+        records: impl IntoIterator<Item: Serialize>,
+        reservation: &mut Reservation,
+    ) -> Result<Written> {
+        self.gathered(records.into_iter().map(|record| self.insertion(self.row_of(&record)?)), reservation)
+    }
+
+    /// The records of a batch that comes after so many rows.
+    #[cfg(feature = "arrow")]
+    pub(super) fn records_of_arrow(&self, batch: &arrow_array::RecordBatch, first: u64) -> Result<Records> {
+        let mut records = crate::format::arrow_records(&self.schema, batch, first)?;
+        let now = self.now();
+        records.times.resize(records.batch.len(), NO_TIME);
+        records.times.iter_mut().filter(|time| **time == NO_TIME).for_each(|time| *time = now);
+        // The rows keep their order, so a deletion does not go first.
+        records.diffs.iter_mut().filter(|diff| **diff < 0).for_each(|diff| *diff = self.removal_diff(-*diff));
+        Ok(records)
     }
 
     fn default_value(&self, column: usize) -> Result<Value> {
@@ -101,7 +137,7 @@ impl RecordMaker {
 
     fn written(&self, rows: Vec<WrittenRow>) -> Result<Written> {
         self.check(&rows)?;
-        Ok(Written { relation: self.relation.clone(), rows })
+        Ok(Written { relation: self.relation.clone(), rows: WrittenRows::Values(rows) })
     }
 
     /// A record with the time that it has itself, or else `given`, or else none.
@@ -145,9 +181,13 @@ impl RecordMaker {
     /// A statement's record has the clock's time if it has no other.
     fn stamped(&self, mut record: WrittenRow) -> WrittenRow {
         if record.time == NO_TIME {
-            record.time = self.functions.now().div_euclid(MICROS_PER_MILLI);
+            record.time = self.now();
         }
         record
+    }
+
+    fn now(&self) -> i64 {
+        self.functions.now().div_euclid(MICROS_PER_MILLI)
     }
 }
 
@@ -164,7 +204,8 @@ pub(super) fn for_successor(written: Written, catalog: &Catalog) -> Result<Writt
 }
 
 /// Rows for one definition of a source, as rows for a later one.
-pub(super) fn converted(Written { relation, mut rows }: Written, new: &Entry, catalog: &Catalog) -> Result<Written> {
+pub(super) fn converted(Written { relation, rows }: Written, new: &Entry, catalog: &Catalog) -> Result<Written> {
+    let mut rows = rows.into_values();
     let reshape = Reshape::between(&relation, &new.relation);
     let old_values: Vec<Vec<Value>> = rows.iter_mut().map(|row| std::mem::take(&mut row.values)).collect();
     let batch = reshape.batch(&Batch::from_values(&reshape.from, &old_values), catalog.functions());

@@ -12,6 +12,7 @@ use crate::operators::state::Sorter;
 use crate::plan::{Relation, RelationId};
 use crate::render::ChangeList;
 use crate::runtime::Diff;
+use crate::setting::CHANGES;
 use crate::spill::Account;
 use crate::sql::{Catalog, Entry, Planned};
 use crate::store::Snapshot;
@@ -140,7 +141,7 @@ impl Roster {
                 Some(2..) => {
                     let message =
                         "two of its rows have the same key, with a NULL in it, and its output is written by key";
-                    let hint = "join the keys with IS NOT DISTINCT FROM, or write its --changes";
+                    let hint = format!("join the keys with IS NOT DISTINCT FROM, or write it with {CHANGES}");
                     return Err(Error::new(ErrorKind::Unique, message).with_hint(hint));
                 }
                 _ => {}

@@ -1,5 +1,7 @@
 //! The rows that new views start from, in parts that each make a round.
 
+use serde::Serialize;
+
 use crate::plan::RelationId;
 use crate::render::{ChangeList, Feed, OperatorDelta, SavedState, bytes_of};
 use crate::runtime::Diff;
@@ -63,7 +65,9 @@ impl Seeds {
 }
 
 /// Each is enough for a feed.
-pub(super) fn in_pieces<T: 'static>(mut rows: impl Iterator<Item = (T, Diff)>) -> impl Iterator<Item = Vec<(T, Diff)>> {
+pub(super) fn in_pieces<T: Serialize + 'static>(
+    mut rows: impl Iterator<Item = (T, Diff)>,
+) -> impl Iterator<Item = Vec<(T, Diff)>> {
     std::iter::from_fn(move || {
         let mut piece = Vec::new();
         let mut bytes = 0;

@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
-    pub(super) workers: Option<usize>,
+    pub(crate) workers: Option<usize>,
     pub(crate) functions: Functions,
     pub(super) max_state: Option<u64>,
     pub(super) memory_options: MemoryOptions,
@@ -59,12 +59,12 @@ impl Settings {
     fn check_temp_dir(&self) -> Result<()> {
         let Some(folder) = &self.memory_options.folder else { return Ok(()) };
         let file = std::fs::create_dir_all(folder).and_then(|()| self.memory().temporary_file());
-        file.map(drop).map_err(|cause| Error::io(format_args!("use {} for temporary files", folder.display()), &cause))
+        file.map(drop).map_err(|cause| Error::io(format_args!("use {} for temporary files", folder.display()), cause))
     }
 
     /// Sessions can replace a relation at any time, and its state must then be at hand.
     pub(crate) fn planner(&self, has_sessions: bool) -> Planner {
-        Planner { is_durable: self.state.is_some() || has_sessions, rewrites: self.rewrites }
+        Planner { is_durable: self.state.is_some() || has_sessions, rewrites: self.rewrites, ..Planner::default() }
     }
 
     /// Whether this is a process of a cluster that only computes.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::operators::Budget;
 use crate::plan::RelationId;
 use crate::render::{ChangeList, Outcomes};
+use crate::setting::MAX_STATE;
 use crate::sql::Catalog;
 use crate::store::Snapshot;
 use crate::wording::size_text;
@@ -15,8 +16,6 @@ const ALLOWANCE: u64 = 64 << 20;
 
 /// A row is stored behind a copy of its key at worst, and takes more room in a tree than it does on disk.
 const TABLE_TO_CHANGES: u64 = 4;
-
-const HINT: &str = "raise --max-state, or see with `explain` what grows";
 
 pub(super) struct StateLimit {
     bytes: u64,
@@ -52,10 +51,7 @@ impl StateLimit {
 
     pub(super) fn budget(&self) -> Budget {
         let message = format!("its state has grown past the limit of {}", size_text(self.bytes));
-        Budget {
-            bytes: self.bytes.saturating_add(ALLOWANCE),
-            excess: Error::new(ErrorKind::Limit, message).with_hint(HINT),
-        }
+        Budget { bytes: self.bytes.saturating_add(ALLOWANCE), excess: too_large(message) }
     }
 
     /// Notes changes to a table that readers have.
@@ -123,6 +119,10 @@ impl StateLimit {
         let message =
             format!("state has grown to {}, past the limit of {}; {culprit}", size_text(total), size_text(self.bytes));
         let holders = held.into_iter().filter(|(_, bytes)| *bytes > 0).map(|(id, _)| id).collect();
-        Some(Excess { largest, holders, error: Error::new(ErrorKind::Limit, message).with_hint(HINT) })
+        Some(Excess { largest, holders, error: too_large(message) })
     }
+}
+
+fn too_large(message: String) -> Error {
+    Error::new(ErrorKind::Limit, message).with_hint(format!("raise {MAX_STATE}, or see with `explain` what grows"))
 }

@@ -40,9 +40,6 @@ pub struct Stats {
     pub seconds: f64,
     /// The time from the sequencing of a commit's last step until it was published.
     pub commit_latency_ms: Latency,
-    /// The part of the processor time, while a replay read its inputs, that went to the one thread that orders
-    /// them. Only Linux reports it, and only for a run that is long enough to measure.
-    pub sequencing_share: Option<f64>,
     /// The limit on this process's memory.
     pub memory_limit: u64,
     /// Bytes of state that this process has in memory: that of operators, readers' tables and outputs.
@@ -146,7 +143,7 @@ impl OperatorStats {
 
 /// A histogram of microseconds, whose size does not grow with the number of commits.
 #[derive(Default)]
-pub(super) struct Latencies {
+pub(crate) struct Latencies {
     counts: BTreeMap<u64, u64>,
     max: Duration,
 }
@@ -154,7 +151,7 @@ pub(super) struct Latencies {
 impl Latencies {
     const SIGNIFICANT_BITS: u32 = 7;
 
-    pub(super) fn add(&mut self, latency: Duration, commits: u64) {
+    pub(crate) fn add(&mut self, latency: Duration, commits: u64) {
         if commits > 0 {
             let micros = latency.as_micros() as u64;
             let dropped = (u64::BITS - micros.leading_zeros()).saturating_sub(Self::SIGNIFICANT_BITS);
@@ -163,7 +160,7 @@ impl Latencies {
         }
     }
 
-    pub(super) fn summary(&self) -> Latency {
+    pub(crate) fn summary(&self) -> Latency {
         Latency { p50: self.percentile(50), p99: self.percentile(99), max: self.max.as_micros() as f64 / 1e3 }
     }
 

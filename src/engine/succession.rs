@@ -9,6 +9,7 @@ use crate::plan::RelationId;
 use crate::plan::physical::{Meanings, Provenance};
 use crate::render::OperatorDelta;
 use crate::runtime::{Round, SourceId, contain};
+use crate::setting::rebuild;
 use crate::spill::Account;
 use crate::sql::{CatalogChange, Planned};
 use crate::store::Snapshot;
@@ -113,12 +114,13 @@ fn loss(loser: &Planned, edited: &Planned, is_script: bool) -> Error {
         false => format!("the history that {} has gathered", shown(loser)),
     };
     let message = format!("the new definition of {} would lose {what}", shown(edited));
+    let rebuild = rebuild(&shown(edited));
     match is_script {
-        true => Error::new(ErrorKind::State, message)
-            .with_hint(format!("put it back, or accept the loss with --rebuild {}", shown(edited))),
+        true => {
+            Error::new(ErrorKind::State, message).with_hint(format!("put it back, or accept the loss with {rebuild}"))
+        }
         false => Error::new(ErrorKind::Invalid, message).with_hint(format!(
-            "to accept the loss, use DROP … CASCADE and create them again, or edit the script and give --rebuild {}",
-            shown(edited)
+            "to accept the loss, use DROP … CASCADE and create them again, or edit the script and give {rebuild}"
         )),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::alarm::Alarm;
+use super::alarm::{Alarm, Look};
 use super::writer::Writer;
 use crate::{Error, Result};
 
@@ -27,20 +27,28 @@ impl Ticker {
         idle_timeout: Option<Duration>,
     ) -> Result<Self> {
         let own_alarm = alarm.clone();
-        let next_look = move || Instant::now().checked_add(idle_timeout? / LOOKS_PER_TIMEOUT);
+        let next_look = move |may_close: bool| match idle_timeout {
+            Some(timeout) if may_close => {
+                Instant::now().checked_add(timeout / LOOKS_PER_TIMEOUT).map_or(Look::Never, Look::At)
+            }
+            Some(_) => Look::AfterRound,
+            None => Look::Never,
+        };
         let run = move || {
-            while let Some(has_rung) = own_alarm.wait(is_clock_running, next_look()) {
+            let mut look = next_look(true);
+            while let Some(has_rung) = own_alarm.wait(is_clock_running, look) {
                 let Ok(mut writer) = writer.lock() else { return };
                 // If the engine has failed, its sessions are told.
                 if writer.pass_time(has_rung, idle_timeout).is_err() {
                     return;
                 }
+                look = next_look(writer.may_close_windows());
                 drop(writer);
                 thread::sleep(LEAST_PAUSE);
             }
         };
         let thread = thread::Builder::new().name("clock".to_owned()).spawn(run);
-        Ok(Self { alarm, thread: Some(thread.map_err(|cause| Error::io("start a thread", &cause))?) })
+        Ok(Self { alarm, thread: Some(thread.map_err(|cause| Error::io("start a thread", cause))?) })
     }
 }
 

@@ -3,6 +3,7 @@
 //! A transaction holds no lock. It notes what it reads and writes. If other steps have been taken by the time that it
 //! commits, its statements are run on the tables as they then are, and it fails unless every one gives what it gave.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::draft::Draft;
@@ -11,7 +12,7 @@ use super::records::converted;
 use super::write::Write;
 use crate::expr::Ambient;
 use crate::plan::{Relation, RelationId};
-use crate::sequence::Written;
+use crate::sequence::{Written, WrittenRow};
 use crate::spill::Reservation;
 use crate::sql::{Catalog, DdlBatch, Entry, Parsed, Query, Savepoint};
 use crate::store::{Prepared, Rows, Snapshot};
@@ -28,6 +29,8 @@ pub(super) struct Transaction {
     /// Nothing that it does depends on what others do: it is a script's, or one statement that only adds rows.
     pub(super) is_unchecked: bool,
     pub(super) is_aborted: bool,
+    /// Only the end of its closure may end it.
+    pub(super) is_scoped: bool,
     pub(super) definitions: Option<Definitions>,
     actions: Vec<Action>,
     reads: usize,
@@ -285,12 +288,8 @@ impl Action {
             Self::Write { written, statement } => {
                 if let Some((write, ambient)) = statement {
                     let (again, _) = write.evaluate(&now.under(*ambient), &mut Reservation::new(now.memory()))?;
-                    if !again
-                        .rows
-                        .iter()
-                        .map(|row| (&row.values, row.diff))
-                        .eq(written.rows.iter().map(|row| (&row.values, row.diff)))
-                    {
+                    let effect = |row: Cow<'_, WrittenRow>| (Row::from_values(&row.values), row.diff);
+                    if !again.rows.iter().map(effect).eq(written.rows.iter().map(effect)) {
                         return Ok(false);
                     }
                 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::plan::RelationId;
+use crate::setting::POSTGRES;
 use crate::sql::{Catalog, Entry, Inferred, Lacking};
 use crate::{Error, ErrorKind, Result};
 
@@ -26,5 +27,5 @@ pub(crate) trait Upstream: Send + Sync {
 
 /// For whatever needs such a database, where there is none.
 pub(crate) fn no_upstream() -> Error {
-    Error::new(ErrorKind::Usage, "no PostgreSQL database has been given").with_hint("add --postgres URL")
+    Error::new(ErrorKind::Usage, "no PostgreSQL database has been given").with_hint(format!("give one with {POSTGRES}"))
 }

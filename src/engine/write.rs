@@ -6,14 +6,15 @@ use foldhash::HashSet;
 
 use super::conflict::resolve;
 use super::records::RecordMaker;
-use crate::Result;
+use super::replacement::difference;
 use crate::plan::{Plan, Relation, RelationId, duplicate_key};
-use crate::runtime::{Diff, contain};
+use crate::runtime::{Diff, Records, contain};
 use crate::sequence::{Written, WrittenRow};
 use crate::spill::Reservation;
 use crate::sql::{OnConflict, Query};
 use crate::store::Snapshot;
 use crate::value::{DataType, Row, Value};
+use crate::{Error, ErrorKind, Result};
 
 /// One writing statement. Those that read are kept as plans, since a transaction checks them again when it commits.
 #[derive(Clone)]
@@ -23,6 +24,7 @@ pub(super) enum Write {
     Update { maker: Arc<RecordMaker>, rows: Plan, parameters: Vec<Value> },
     Delete { maker: Arc<RecordMaker>, rows: Plan, parameters: Vec<Value> },
     Upsert { maker: Arc<RecordMaker>, insert: Box<Write>, conflict: Arc<OnConflict>, parameters: Vec<Value> },
+    Replace { maker: Arc<RecordMaker>, snapshot: Vec<Arc<Records>> },
 }
 
 /// The rows that a statement's `WHERE` finds, with their copies, in a fixed order.
@@ -32,12 +34,28 @@ struct Matches {
 }
 
 impl Write {
+    /// One that makes these the rows of their table.
+    pub(super) fn replacement(maker: &Arc<RecordMaker>, snapshot: Written) -> Result<Self> {
+        let table = &maker.relation;
+        let why = if table.is_stream() {
+            "it is a stream, which only grows"
+        } else if table.version().is_some() {
+            "its VERSION decides which rows it has"
+        } else if snapshot.rows.diffs().any(|diff| diff != 1) {
+            "the new rows have a __deleted or a __diff, and so are changes"
+        } else {
+            return Ok(Self::Replace { maker: maker.clone(), snapshot: snapshot.into_columns() });
+        };
+        Err(Error::new(ErrorKind::Invalid, format!("the rows of {} cannot be replaced: {why}", table.name)))
+    }
+
     /// The tables that it reads, if its rows depend on any query.
     pub(super) fn reads(&self) -> Option<Vec<RelationId>> {
         match self {
             Self::Rows(_) => None,
             Self::Query { query, .. } => Some(query.plan.relations_read()),
             Self::Update { rows, .. } | Self::Delete { rows, .. } => Some(rows.relations_read()),
+            Self::Replace { maker, .. } => Some(vec![maker.relation.id]),
             Self::Upsert { maker, insert, .. } => {
                 Some([insert.reads().unwrap_or_default(), vec![maker.relation.id]].concat())
             }
@@ -64,9 +82,10 @@ impl Write {
                 let deletions = matches.iter().map(|(row, copies)| maker.deletion(row, copies));
                 Ok((maker.gathered(deletions, reservation)?, matches.count()))
             }
+            Self::Replace { maker, snapshot } => difference(maker, snapshot, tables, reservation),
             Self::Upsert { maker, insert, conflict, parameters } => {
                 let (proposed, _) = insert.evaluate(tables, reservation)?;
-                let rows = resolve(proposed.rows, conflict, maker, parameters, tables)?;
+                let rows = resolve(proposed.rows.into_values(), conflict, maker, parameters, tables)?;
                 let count = rows.iter().filter(|row| row.diff > 0).count() as u64;
                 Ok((maker.gathered(rows.into_iter().map(Ok), reservation)?, count))
             }

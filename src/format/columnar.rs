@@ -1,10 +1,10 @@
-//! Records from columns that have types of their own, as those of Parquet and Avro files do.
+//! Records from columns that have types of their own, as those of Arrow, Parquet and Avro do.
 
 use arrow_array::Array;
 use std::ops::Range;
 
 use crate::format::draft::{Draft, Fault, stand_in};
-use crate::format::schema::{Slot, SourceSchema};
+use crate::format::schema::SourceSchema;
 use crate::value::arrow::{dropped_nanos, drops_nanos, from_array};
 use crate::value::time::{MICROS_PER_DAY, MICROS_PER_MILLI, MILLIS_PER_DAY, from_millis};
 use crate::value::write::time::with_nanos;
@@ -24,7 +24,7 @@ pub(super) fn columns_of_slots(
     let columns = schema.match_members(names.iter().zip(0..)).map_err(unclear)?;
     for &column in columns.iter().flatten() {
         if names[..column].contains(&names[column]) {
-            return Err(unclear(format!("the file has the column {} twice", names[column]))
+            return Err(unclear(format!("the input has the column {} twice", names[column]))
                 .with_hint("declare no columns, and the second gets a number after its name"));
         }
     }
@@ -33,7 +33,8 @@ pub(super) fn columns_of_slots(
 
 /// Whether a file's column of the type `from` must be looked at. Where nothing keeps the values, the file's own type
 /// may vouch for them.
-pub(super) fn must_read(from: &DataType, slot: &Slot) -> bool {
+#[cfg(any(feature = "avro", feature = "parquet"))]
+pub(super) fn must_read(from: &DataType, slot: &super::schema::Slot) -> bool {
     slot.built || !always_fits(from, &slot.data_type)
 }
 
@@ -98,6 +99,9 @@ fn fit_whole(schema: &SourceSchema, to: &DataType, column: &Column) -> Option<Co
             if from.is_integer() && to.is_timestamp() && schema.spelling().timestamp_format.is_none() =>
         {
             return retyped(Values::Int(values.iter().map(|&millis| from_millis(millis)).collect::<Option<_>>()?));
+        }
+        (Values::Decimal(units), DataType::BigInt) if from.scale() == 0 => {
+            return retyped(Values::Int(units.iter().map(|&n| i64::try_from(n).ok()).collect::<Option<_>>()?));
         }
         (Values::Decimal(values), DataType::Decimal { precision, scale }) => {
             from.scale() == *scale && values.iter().all(|&units| Decimal::new(units, *scale).fits(*precision))

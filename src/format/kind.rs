@@ -13,7 +13,6 @@ pub(super) const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 /// ```
 /// use millpond::Format;
 ///
-/// assert_eq!(Format::of_path("orders.jsonl.gz".as_ref()), Some(Format::JsonLines));
 /// assert_eq!("tsv".parse(), Ok(Format::Tsv));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,7 +34,7 @@ pub enum Format {
 
 impl Format {
     /// The format that a file's extension names, looking past `.gz` and `.zst`.
-    pub fn of_path(path: &Path) -> Option<Self> {
+    pub(crate) fn of_path(path: &Path) -> Option<Self> {
         let inner = if Compression::of_path(path).is_some() { Path::new(path.file_stem()?) } else { path };
         inner.extension()?.to_str()?.parse().ok()
     }

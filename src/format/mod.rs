@@ -5,11 +5,13 @@
 //! what cannot be read. Topic records and change events are built row by row (`rows`), and end in `draft` too.
 //! How a single value is spelled is up to [`crate::value`].
 
+#[cfg(feature = "arrow")]
+mod arrow;
 #[cfg(feature = "avro")]
 #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
 pub(crate) mod avro;
 mod cells;
-#[cfg(any(feature = "avro", feature = "parquet"))]
+#[cfg(feature = "arrow")]
 mod columnar;
 mod complaints;
 pub(crate) mod csv;
@@ -35,11 +37,13 @@ mod text;
 #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
 mod topic;
 
+#[cfg(feature = "arrow")]
+pub(crate) use self::arrow::arrow_records;
 #[cfg(feature = "kafka")]
 pub(crate) use self::avro::avro_columns;
 pub(crate) use self::encode::TextEncoder;
 pub(crate) use self::guesses::{Guesses, head_len};
-pub(crate) use self::infer::{Inference, MAX_COLUMNS, Sample, Typing};
+pub(crate) use self::infer::{Changes, Inference, MAX_COLUMNS, Sample, Typing};
 pub use self::kind::Format;
 pub(crate) use self::kind::{Compression, missing_feature};
 pub(crate) use self::lines::{count_lines, last_line};

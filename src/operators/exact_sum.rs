@@ -4,6 +4,7 @@ use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 use serde::{Deserialize, Serialize};
 
+use crate::operators::add_copies;
 use crate::runtime::Diff;
 use crate::value::{DataType, RowReader, RowWriter, Value};
 
@@ -50,7 +51,7 @@ impl ExactSum {
                 f64::NEG_INFINITY => &mut rest.negative_infinities,
                 _ => &mut rest.nans,
             };
-            *count += copies;
+            *count = add_copies(*count, copies);
             return;
         }
 

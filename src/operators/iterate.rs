@@ -2,10 +2,8 @@
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
-use std::mem::take;
 use std::rc::Rc;
 
-use differential_dataflow::consolidation::consolidate_updates;
 use differential_dataflow::operators::iterate::Variable;
 use differential_dataflow::{AsCollection, VecCollection};
 use timely::dataflow::Scope;
@@ -14,7 +12,8 @@ use timely::order::Product;
 use super::pool::{Holder, Member};
 use super::state::heap_bytes;
 use super::{
-    Collection, Context, Data, Emitter, Machine, Meter, Moment, Protection, Size, Updates, by_value, map_containers,
+    Collection, Context, Data, Emitter, Machine, Meter, Moment, Protection, Size, Updates, by_value, consolidate,
+    map_containers,
 };
 use crate::error::{Error, ErrorKind};
 use crate::runtime::{Diff, Step, abort};
@@ -23,7 +22,7 @@ use crate::runtime::{Diff, Step, abort};
 pub(crate) const MAX_ITERATIONS: u64 = 10_000;
 
 /// A recursion that keeps duplicates is cut off before their number can overflow.
-const MAX_COPIES: Diff = 1 << 40;
+pub(crate) const MAX_COPIES: Diff = 1 << 40;
 
 /// One whose rows keep multiplying would fill the memory long before that. It is stopped once an iteration adds this
 /// many on one worker. Without duplicates it may yet run out of new rows, so it gets further.
@@ -173,7 +172,7 @@ pub(crate) fn enter<'inner, D: Data>(
 }
 
 /// Consolidates at the context's grain, and sends each round's updates under that round's own timestamp.
-fn align<'scope, D: Data>(context: &Context, input: Collection<'scope, D>) -> Collection<'scope, D> {
+pub(crate) fn align<'scope, D: Data>(context: &Context, input: Collection<'scope, D>) -> Collection<'scope, D> {
     let running =
         context.for_another().run("Consolidate", input, by_value, Consolidate(PhantomData), |updates| updates);
     running.output.as_collection()
@@ -186,9 +185,9 @@ impl<D: Data> Machine for Consolidate<D> {
     type Output = D;
 
     fn apply(&mut self, _: Moment<'_>, updates: &mut Updates<D>, output: &mut Emitter<D>) {
-        let mut updates = take(updates).collect();
-        consolidate_updates(&mut updates);
-        for (row, step, diff) in updates {
+        let mut updates = updates.map(|(row, step, diff)| ((row, step), diff)).collect();
+        consolidate(&mut updates);
+        for ((row, step), diff) in updates {
             output.emit(row, step, diff);
         }
     }

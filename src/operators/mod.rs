@@ -42,7 +42,9 @@ pub(crate) use emitter::Emitter;
 pub(crate) use exact_sum::ExactSum;
 pub(crate) use fuse::{Budget, Fuse, Protection};
 pub(crate) use inlet::Inlet;
-pub(crate) use iterate::{Iteration, MAX_ITERATIONS, enter, iterate, weighed};
+#[cfg(feature = "differential")]
+pub(crate) use iterate::align;
+pub(crate) use iterate::{Iteration, MAX_COPIES, MAX_ITERATIONS, enter, iterate, weighed};
 pub(crate) use lists::{
     add_copies, concatenated, consolidate, consolidate_runs, in_batches, summed, summed_in, weight,
 };

@@ -45,7 +45,7 @@ pub(crate) fn with_stack_for<T: Send>(depth: usize, work: impl FnOnce() -> T + S
 pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
     thread::scope(|scope| {
         let builder = thread::Builder::new().name("millpond-planner".into()).stack_size(DEEP_STACK_BYTES);
-        let planner = builder.spawn_scoped(scope, work).map_err(|cause| Error::io("start the planner", &cause))?;
+        let planner = builder.spawn_scoped(scope, work).map_err(|cause| Error::io("start the planner", cause))?;
         Ok(planner.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
     })
 }

@@ -25,13 +25,13 @@ mod text;
 mod walk;
 
 pub(crate) use constraints::{Constraints, Enforcer, Rule, Unique, duplicate_key};
-pub(crate) use explain::{explain, explain_dot};
+pub(crate) use explain::{KeptAggregate, aggregates_of, explain, explain_dot};
 pub(crate) use inequality::Inequality;
 pub(crate) use limits::{with_deep_stack, with_stack_for};
 pub(crate) use node::*;
 pub(crate) use optimize::optimize;
 pub(crate) use physical::PhysicalPlan;
-pub(crate) use planner::Planner;
+pub(crate) use planner::{Planner, Strategies};
 pub(crate) use relation::*;
 pub(crate) use reshape::{Reshape, is_widening};
 pub(crate) use rewrites::Rewrites;

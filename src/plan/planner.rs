@@ -2,7 +2,7 @@
 
 use super::optimize::{Options, check_clock};
 use super::physical::{self, Lowering};
-use super::{PhysicalPlan, Plan, Relation, Relations, Rewrites, optimize, with_stack_for};
+use super::{PhysicalPlan, Plan, Relation, RelationId, Relations, Rewrites, optimize, with_stack_for};
 use crate::Result;
 use crate::expr::Functions;
 
@@ -12,6 +12,17 @@ pub(crate) struct Planner {
     /// Whether what cannot be recomputed must be saved, for a checkpoint or for the view that replaces this one.
     pub(crate) is_durable: bool,
     pub(crate) rewrites: Rewrites,
+    pub(crate) strategies: Strategies,
+}
+
+/// Which views keep all their live values, though they need not.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Strategies {
+    /// Those that have `STRATEGY='multiset'`.
+    #[default]
+    AsDeclared,
+    Cheapest,
+    MultisetIn(RelationId),
 }
 
 impl Planner {

@@ -172,7 +172,7 @@ impl<'de, T: Clone + Default + Portable> Deserialize<'de> for ChangeList<T> {
     }
 }
 
-pub(crate) fn bytes_of<T: 'static>(changes: &[(T, Diff)]) -> usize {
+pub(crate) fn bytes_of<T: Serialize + 'static>(changes: &[(T, Diff)]) -> usize {
     size_of_val(changes) + changes.iter().map(|(row, _)| heap_bytes(row)).sum::<usize>()
 }
 

@@ -1,6 +1,5 @@
 //! Folding a commit's rows into one state for each group before they are exchanged, so that a hot key costs nothing.
 
-use std::hash::Hash;
 use std::ops::Range;
 
 use super::aggregator::Payload;
@@ -8,7 +7,7 @@ use super::chunk::Chunk;
 use crate::expr::aggregate::Accumulators;
 use crate::expr::{AggregateCall, Functions};
 use crate::operators::state::KeyMap;
-use crate::operators::{Context, Update, add_copies};
+use crate::operators::{Context, Data, Update, add_copies};
 use crate::runtime::{Diff, Step};
 use crate::value::{Batch, Column, PackedRows, Row, RowWriter, Values};
 
@@ -186,11 +185,7 @@ pub(super) fn row_packer(part: usize, group_width: usize, chunk: &Chunk) -> impl
 }
 
 #[inline]
-fn group_by<K: Hash + Eq + 'static>(
-    known: &mut KeyMap<K, ()>,
-    rows: Range<usize>,
-    mut key: impl FnMut(usize) -> K,
-) -> Grouping {
+fn group_by<K: Data>(known: &mut KeyMap<K, ()>, rows: Range<usize>, mut key: impl FnMut(usize) -> K) -> Grouping {
     known.clear_for(known.len().min(rows.len()));
     let mut first_rows = Vec::new();
     let groups = rows.map(|row| {

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Arc;
 
+use crossbeam_channel::Receiver;
+
 use super::commits::{OpenCommit, SettledCommit};
 use super::groups::largest_overall;
 use super::protocol::{OperatorDelta, OperatorSizes, Reply, StateDelta, Watched};
@@ -70,6 +72,11 @@ impl Outcomes {
     /// Fails if a worker has panicked or been lost.
     pub(crate) fn check(&self) -> Result<()> {
         self.replies.check()
+    }
+
+    /// As [`Replies::failures`].
+    pub(crate) fn failures(&self) -> Receiver<()> {
+        self.replies.failures()
     }
 
     /// Waits for the oldest round that was submitted.

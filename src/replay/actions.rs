@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::durable::Recovery;
 use crate::plan::{RelationId, Reshape};
+use crate::setting::{INPUT, OUTPUT};
 use crate::sql::{Catalog, Entry, Parsed, Statement};
 use crate::{Error, ErrorKind, Result};
 
@@ -48,6 +49,11 @@ impl Action {
         used
     }
 
+    /// Whether it asks about a relation, and not for its rows.
+    pub(super) fn inspects(&self, name: &str) -> bool {
+        matches!(self.parsed.command(), "DESCRIBE" | "EXPLAIN") && self.parsed.mentions(name)
+    }
+
     /// The relation that it writes to.
     pub(super) fn target(&self) -> Option<&Entry> {
         self.statement.target().map(Arc::as_ref)
@@ -80,7 +86,7 @@ impl Actions {
         is_undone: bool,
         catalog: &Catalog,
     ) -> Result<()> {
-        let is_write = matches!(parsed.command(), "INSERT" | "UPDATE" | "DELETE" | "TRUNCATE" | "COMMIT");
+        let is_write = parsed.writes_rows() || parsed.command() == "COMMIT";
         let statement = match bound {
             Ok(Statement::Define { dropped, created }) => {
                 if let (Some(old), [new]) = (dropped.last(), created.as_slice()) {
@@ -91,7 +97,7 @@ impl Actions {
             Ok(Statement::Set(_)) => return Ok(()),
             Ok(Statement::CopyIn { .. } | Statement::CopyOut { .. }) => {
                 let error = Error::new(ErrorKind::Unsupported, "COPY is for a server's clients");
-                return Err(parsed.locate(error.with_hint("in a script, use --input and --output")));
+                return Err(parsed.locate(error.with_hint(format!("in a script, use {INPUT} and {OUTPUT}"))));
             }
             Ok(Statement::Savepoint(..)) => {
                 return Err(parsed.locate(Error::new(ErrorKind::Unsupported, "a script cannot have savepoints")));

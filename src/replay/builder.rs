@@ -56,12 +56,16 @@ impl Replay {
     /// A replay of the script in a file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|cause| Error::io(format_args!("read {}", path.display()), &cause))?;
-        let (script, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let bytes = std::fs::read(path).map_err(|cause| Error::io(format_args!("read {}", path.display()), cause))?;
+        Ok(Self::from_bytes(&bytes).map_err(|error| error.at(path.display().to_string()))?.origin(path))
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (script, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         if is_malformed {
-            return Err(Error::new(ErrorKind::Syntax, "the script is not UTF-8 text").at(path.display().to_string()));
+            return Err(Error::new(ErrorKind::Syntax, "the script is not UTF-8 text"));
         }
-        Ok(Self::new(script).origin(path))
+        Ok(Self::new(script))
     }
 
     /// Names the script's file. Errors point to it, and `WITH (PATH='…')` is relative to it.
@@ -82,6 +86,8 @@ impl Replay {
     }
 
     /// Feeds a source from a file or a glob, in place of its `PATH`. The extension gives the format.
+    ///
+    /// If the script does not declare the source, it is a table with no key, and with the file's columns.
     pub fn input(self, source: &str, path: impl Into<PathBuf>) -> Self {
         self.supply(source, Supply::Path(path.into()))
     }
@@ -160,11 +166,6 @@ impl Replay {
         Self(Options { rejects: Some(path.into()), ..self.0 })
     }
 
-    /// Writes the [`Stats`] as JSON at the end.
-    pub fn stats(self, path: impl Into<PathBuf>) -> Self {
-        Self(Options { stats: Some(path.into()), ..self.0 })
-    }
-
     /// Sets the format of the standard streams, and of files whose extension gives none. The default is CSV.
     pub fn format(self, format: Format) -> Self {
         Self(Options { format: Some(format), ..self.0 })
@@ -241,7 +242,7 @@ impl Replay {
 
     /// Each view's plan. No input is read, but to infer its columns.
     pub fn explain(&self) -> Result<String> {
-        let script = self.bind()?;
+        let script = Script::bind_alone(&self.0)?;
         let later_views = if self.0.engine.state.is_some() { LaterViews::OnRestart } else { LaterViews::Never };
         let demand = Needs::of(&script, &Requests::of(&self.0, &script)?, later_views, false).demand;
         // A source is worth showing only if it leaves rows out.
@@ -260,17 +261,8 @@ impl Replay {
 
     /// The whole dataflow, in Graphviz's language.
     pub fn explain_dot(&self) -> Result<String> {
-        let script = self.bind()?;
+        let script = Script::bind_alone(&self.0)?;
         explain_dot(script.relations(), &script.catalog)
-    }
-
-    fn bind(&self) -> Result<Script> {
-        #[cfg(feature = "postgres")]
-        if let Some(url) = &self.0.postgres {
-            let database = crate::connect::postgres::Database::new(url, Default::default())?;
-            return Script::bind(&self.0, Some(&database), None);
-        }
-        Script::bind(&self.0, None, None)
     }
 
     pub(super) fn supply(mut self, source: &str, supply: Supply) -> Self {

@@ -16,19 +16,9 @@ use crate::{DataType, EngineBuilder, Error, ErrorKind, Field, Format, Result};
 const AS_IT_IS: &str = "SKIP_LAST=0";
 
 /// Reduces a changelog to each key's newest record. A key that was deleted keeps a tombstone, with `__deleted`.
-///
-/// ```
-/// let folder = tempfile::tempdir().unwrap();
-/// let (log, compacted) = (folder.path().join("log.csv"), folder.path().join("compacted.csv"));
-/// std::fs::write(&log, "id,town,__deleted\n1,Leeds,false\n2,Hull,false\n1,York,false\n2,,true\n").unwrap();
-///
-/// millpond::Compaction::new(&log, &["id"]).write_to(&compacted)?;
-/// assert_eq!(std::fs::read_to_string(compacted).unwrap(), "id,town,__deleted\n1,York,false\n2,,true\n");
-/// # Ok::<(), millpond::Error>(())
-/// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Compaction {
+pub(crate) struct Compaction {
     log: PathBuf,
     key: Vec<String>,
     version: Option<String>,
@@ -39,7 +29,7 @@ pub struct Compaction {
 
 impl Compaction {
     /// For the log in a file, with the names of its key's columns.
-    pub fn new(log: impl Into<PathBuf>, key: &[&str]) -> Self {
+    pub(crate) fn new(log: impl Into<PathBuf>, key: &[&str]) -> Self {
         Self {
             log: log.into(),
             key: owned(key),
@@ -51,27 +41,27 @@ impl Compaction {
     }
 
     /// Keeps the record with the highest value in this column, wherever it stands.
-    pub fn version(self, column: impl Into<String>) -> Self {
+    pub(crate) fn version(self, column: impl Into<String>) -> Self {
         Self { version: Some(column.into()), ..self }
     }
 
     /// Leaves deleted keys out, and `__deleted` with them, so that the result is the table itself.
-    pub fn drop_tombstones(self, drop_tombstones: bool) -> Self {
+    pub(crate) fn drop_tombstones(self, drop_tombstones: bool) -> Self {
         Self { drop_tombstones, ..self }
     }
 
     /// Sets the format where no extension gives one. The default is the log's.
-    pub fn format(self, format: Format) -> Self {
+    pub(crate) fn format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
     }
 
     /// Sets the engine that does the work, for its limit on memory and the like.
-    pub fn engine(self, engine: EngineBuilder) -> Self {
+    pub(crate) fn engine(self, engine: EngineBuilder) -> Self {
         Self { engine, ..self }
     }
 
     /// Writes the result to a file, or to standard output for `-`.
-    pub fn write_to(&self, path: impl Into<PathBuf>) -> Result<()> {
+    pub(crate) fn write_to(&self, path: impl Into<PathBuf>) -> Result<()> {
         let format = self.format.or(Format::of_path(&self.log));
         let log = FileInput::path(self.log.clone()).with_format(format);
         let mut columns = infer_columns_as_text(&log, &Options::default())?;
@@ -116,20 +106,9 @@ impl Compaction {
 }
 
 /// The changelog, with `__deleted`, that turns one table into another.
-///
-/// ```
-/// let folder = tempfile::tempdir().unwrap();
-/// let [old, new, changes] = ["old.csv", "new.csv", "changes.csv"].map(|name| folder.path().join(name));
-/// std::fs::write(&old, "id,town\n1,Leeds\n2,Hull\n3,Bath\n").unwrap();
-/// std::fs::write(&new, "id,town\n1,York\n3,Bath\n").unwrap();
-///
-/// millpond::Difference::new(old, new, &["id"]).write_to(&changes)?;
-/// assert_eq!(std::fs::read_to_string(changes).unwrap(), "id,town,__deleted\n1,York,false\n2,Hull,true\n");
-/// # Ok::<(), millpond::Error>(())
-/// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Difference {
+pub(crate) struct Difference {
     old: PathBuf,
     new: PathBuf,
     key: Vec<String>,
@@ -139,22 +118,22 @@ pub struct Difference {
 
 impl Difference {
     /// For the tables in two files, with the names of their key's columns.
-    pub fn new(old: impl Into<PathBuf>, new: impl Into<PathBuf>, key: &[&str]) -> Self {
+    pub(crate) fn new(old: impl Into<PathBuf>, new: impl Into<PathBuf>, key: &[&str]) -> Self {
         Self { old: old.into(), new: new.into(), key: owned(key), format: None, engine: EngineBuilder::default() }
     }
 
     /// Sets the format where no extension gives one. The default is the new table's.
-    pub fn format(self, format: Format) -> Self {
+    pub(crate) fn format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
     }
 
     /// Sets the engine that does the work, for its limit on memory and the like.
-    pub fn engine(self, engine: EngineBuilder) -> Self {
+    pub(crate) fn engine(self, engine: EngineBuilder) -> Self {
         Self { engine, ..self }
     }
 
     /// Writes the changelog to a file, or to standard output for `-`.
-    pub fn write_to(&self, path: impl Into<PathBuf>) -> Result<()> {
+    pub(crate) fn write_to(&self, path: impl Into<PathBuf>) -> Result<()> {
         let format = self.format.or(Format::of_path(&self.new)).or(Format::of_path(&self.old));
         let [old, new] = [&self.old, &self.new].map(|path| FileInput::path(path.clone()).with_format(format));
         let columns = shared_columns(&old, &new)?;

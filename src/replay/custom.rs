@@ -4,11 +4,13 @@ use std::time::{Duration, Instant};
 
 use crate::connect::{Effect, Marks, main_mark};
 use crate::engine::RecordMaker;
-use crate::runtime::{NO_TIME, Records, Rejected, TOMBSTONE, TRUNCATE};
+use crate::runtime::{NO_TIME, Records, Rejected, TOMBSTONE, TRUNCATE, catch_panic};
 use crate::sequence::{Input, InputBatch, LogReader, Next, Opener, Reader, WrittenRecords, WrittenRow, input_name};
 use crate::sql::{Catalog, Entry};
-use crate::value::{Value, find_name, to_values};
+use crate::value::{Value, find_name};
 use crate::{Error, ErrorKind, Fetched, Result, Source, SourceRecord};
+
+const CULPRIT: &str = "a source";
 
 const LEAST_PAUSE: Duration = Duration::from_millis(1);
 
@@ -46,11 +48,11 @@ impl CustomReader {
         let unreadable =
             |_| Error::new(ErrorKind::State, format!("the position of {} cannot be read", first.relation.name));
         let fetched = marks.get("").map_or(Ok(0), |count| count.parse().map_err(unreadable))?;
-        let resumed = match marks.get(POSITION) {
+        let resumed = catch_panic(CULPRIT, || match marks.get(POSITION) {
             Some(position) => source.seek(position),
             None if fetched > 0 => source.resume(fetched),
             None => Ok(()),
-        };
+        });
         resumed.map_err(|error| error.at(&first.relation.name))?;
 
         let makers = entries.iter().map(|entry| RecordMaker::new(entry, catalog)).collect::<Result<_>>()?;
@@ -96,7 +98,10 @@ impl CustomReader {
                 Ok(row) => rows.push(row),
                 Err(error) => {
                     self.fetched += 1;
-                    let record = Value::Struct(record.values.clone()).to_string();
+                    let record = match &record.record {
+                        Value::Array(values) => Value::Struct(values.clone()).to_string(),
+                        other => other.to_string(),
+                    };
                     let before_row = parts[0].rows.len();
                     parts[0].rejected.push(Rejected {
                         before_row,
@@ -124,8 +129,11 @@ impl CustomReader {
                 WrittenRow { diff: TRUNCATE, ..maker.record(vec![Value::Null; columns.len()], true, record.time)? }
             }
             effect => {
-                let values = maker.whole_row(to_values(&record.values, columns)?.into_iter().enumerate())?;
-                let row = maker.record(values, effect == Effect::Deletion, record.time)?;
+                let values = match effect {
+                    Effect::DeletionOfKey => maker.row_with_key(&record.record)?,
+                    _ => maker.row_of(&record.record)?,
+                };
+                let row = maker.record(values, effect != Effect::Insertion, record.time)?;
                 // A row may come and go within a transaction.
                 WrittenRow { diff: row.diff.max(TOMBSTONE), ..row }
             }
@@ -162,7 +170,7 @@ impl Part {
 impl Reader for CustomReader {
     fn next(&mut self, wait: Duration) -> Result<Next> {
         let started = Instant::now();
-        Ok(match self.source.fetch(wait)? {
+        Ok(match catch_panic(CULPRIT, || self.source.fetch(wait))? {
             Fetched::Records(records) if !records.is_empty() => {
                 Next::Batch(self.batch(records.chunks(1).map(|record| (record, ""))))
             }
@@ -190,7 +198,7 @@ impl Reader for CustomReader {
 impl LogReader for CustomReader {
     fn acknowledge(&mut self, marks: &Marks) -> Result<()> {
         match marks.get(POSITION) {
-            Some(position) if !position.is_empty() => self.source.acknowledge(position),
+            Some(position) if !position.is_empty() => catch_panic(CULPRIT, || self.source.acknowledge(position)),
             _ => Ok(()),
         }
     }

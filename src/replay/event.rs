@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use crate::engine::lock;
+use crate::runtime::catch_panic;
 use crate::{Result, Rows, Stats};
 
 /// Something to show while a replay runs.
@@ -64,7 +65,10 @@ impl Observer {
 
     pub(super) fn tell(&self, event: Event<'_>) -> Result<()> {
         match &self.0 {
-            Some(callback) => lock(callback)?(event),
+            Some(callback) => {
+                let mut callback = lock(callback)?;
+                catch_panic("the callback", || callback(event))
+            }
             None => Ok(()),
         }
     }

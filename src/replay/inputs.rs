@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::custom::CustomReader;
 use super::demand::Needs;
-use super::echo::echo;
 use super::options::{OnError, Options};
 use super::script::Script;
 use super::supplies::Supply;
@@ -50,9 +49,10 @@ pub(super) fn open_inputs(
                 inputs.push(opener.file(source, &file, schema)?);
             }
             (None, Some(Supply::Custom(number))) => of_custom[number].push(source),
+            #[cfg(feature = "cli")]
             (None, Some(Supply::Echo)) => {
                 if let Some(table) = inputs.pop() {
-                    inputs.push(echo(table, source));
+                    inputs.push(super::echo::echo(table, source));
                 }
             }
             (None, _) => from_topics.push((source, schema)),

@@ -7,9 +7,13 @@
 mod actions;
 mod assertions;
 mod builder;
+#[cfg(feature = "cli")]
 mod changelogs;
+#[cfg(feature = "cli")]
+mod command;
 mod custom;
 mod demand;
+#[cfg(feature = "cli")]
 mod echo;
 mod event;
 mod inputs;
@@ -20,16 +24,19 @@ mod output;
 mod paths;
 #[cfg(feature = "postgres")]
 mod postgres;
-mod processor_time;
 mod run;
 mod running;
 mod script;
+mod standing;
+pub mod study;
 mod supervisor;
 mod supplies;
+mod undeclared;
 mod warnings;
 
 pub use builder::Replay;
-pub use changelogs::{Compaction, Difference};
+#[cfg(feature = "cli")]
+pub(crate) use changelogs::{Compaction, Difference};
 pub use event::{Event, Report};
 pub use options::OnError;
 #[cfg(feature = "postgres")]

@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use super::event::Observer;
 use super::output::Target;
-use super::supplies::Supplies;
+use super::supplies::{Supplies, beside};
 use crate::connect::file::FileInput;
 #[cfg(feature = "postgres")]
 use crate::connect::postgres::{Database, Mode};
 use crate::durable::Recovery;
 use crate::engine::Settings;
-use crate::sql::Properties;
-use crate::{Error, ErrorKind, Format, Result};
+use crate::sql::{Entry, Properties};
+use crate::{Error, ErrorKind, Format, Result, Sink};
 
 const DEFAULT_COMMIT_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -64,6 +64,26 @@ pub(super) struct Options {
     pub(super) stop: Option<Arc<AtomicBool>>,
     /// Whether sessions get the engine afterwards.
     pub(super) is_live: bool,
+
+    /// Whether a last `SELECT` is kept current while following, even if all its inputs are declared.
+    pub(super) has_live_result: bool,
+    pub(super) screen: Option<Screen>,
+    /// Set for the replays of a study.
+    pub(super) trial: Option<Trial>,
+}
+
+/// Makes what shows a table in place, if that is the only result of a replay that follows its inputs.
+pub(crate) type Screen = Box<dyn FnOnce(&Entry) -> Box<dyn Sink> + Send>;
+
+/// What one replay of a study runs. Each `SELECT` is a view there.
+#[derive(Clone)]
+pub(super) enum Trial {
+    WholeScript,
+    /// One view and what it needs.
+    View {
+        name: String,
+        is_multiset: bool,
+    },
 }
 
 impl Options {
@@ -102,8 +122,16 @@ impl Options {
 
     /// The file that feeds a source, if one does.
     pub(super) fn file_of(&self, source: &str, properties: &Properties) -> Option<FileInput> {
-        let file = self.supplies.file_of(source, properties, self.origin.as_deref())?;
-        Some(file.with_format(self.format).growing(self.is_resumable()))
+        self.supplies.file_of(source, properties, self.origin.as_deref()).map(|file| self.to_be_read(file))
+    }
+
+    /// The file at a path that the script gives.
+    pub(super) fn file_named(&self, path: &str) -> FileInput {
+        self.to_be_read(self.supplies.file_at(beside(self.origin.as_deref(), path)))
+    }
+
+    fn to_be_read(&self, file: FileInput) -> FileInput {
+        file.with_format(self.format).growing(self.is_resumable())
     }
 
     /// Whether a later run may read on in the files.
@@ -111,9 +139,10 @@ impl Options {
         self.engine.state.is_some() && !self.close
     }
 
-    pub(super) fn has_kafka(&self) -> bool {
+    /// Whether views with a `KAFKA_TOPIC` are written there.
+    pub(super) fn writes_to_kafka(&self) -> bool {
         #[cfg(feature = "kafka")]
-        return self.kafka.is_some();
+        return self.kafka.is_some() && self.trial.is_none();
         #[cfg(not(feature = "kafka"))]
         false
     }

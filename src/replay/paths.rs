@@ -12,7 +12,8 @@ use crate::{Error, ErrorKind, Result};
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 
-pub(super) fn check_paths(options: &Options) -> Result<()> {
+/// `others` are files that the caller will write.
+pub(super) fn check_paths(options: &Options, others: &[PathBuf]) -> Result<()> {
     let inputs = options.supplies.files();
     let mut read: Vec<PathBuf> = options.origin.iter().cloned().collect();
     for input in inputs.values() {
@@ -32,10 +33,11 @@ pub(super) fn check_paths(options: &Options) -> Result<()> {
         match target {
             Target::File(_, path) => files.push(path.as_path()),
             Target::Database(url) => databases.extend(sqlite_path(url)),
-            Target::Sink(_) => {}
+            Target::Sink(_) | Target::Digest(_) => {}
         }
     }
     files.extend([&options.dump_out, &options.rejects, &options.stats].into_iter().flatten().map(PathBuf::as_path));
+    files.extend(others.iter().map(PathBuf::as_path));
     files.retain(|path| is_file(path));
 
     // Several views may go to one database, so each is compared only with the files.

@@ -10,6 +10,7 @@ use crate::connect::postgres::{Database, Mode, Wanted};
 use crate::engine::Upstream;
 use crate::plan::RelationId;
 use crate::sequence::{Input, Opener, PostgresReader, wanted};
+use crate::setting::FOLLOW;
 use crate::sql::{Catalog, Entry, Inferred, Lacking};
 use crate::{Engine, Error, ErrorKind, Lag, Result};
 
@@ -57,7 +58,9 @@ impl Upstream for Database {
     fn check(&self, source: &Entry, catalog: &Catalog) -> Result<()> {
         if !self.mode.follow {
             let message = format!("the database has been read already, so {} would get no rows", source.relation.name);
-            return Err(Error::new(ErrorKind::Usage, message).with_hint("add --follow, or put this in the script"));
+            return Err(
+                Error::new(ErrorKind::Usage, message).with_hint(format!("add {FOLLOW}, or put this in the script"))
+            );
         }
         wanted(source, catalog)?.map_or(Ok(()), |source| self.check(&source))
     }

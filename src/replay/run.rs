@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::mem::take;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::actions::Action;
@@ -12,7 +12,6 @@ use super::inputs::{is_any_mended, open_inputs};
 use super::options::{OnError, Options};
 use super::output::{Outputs, Requests, open_outputs, write_stats};
 use super::paths::check_paths;
-use super::processor_time::ProcessorTime;
 use super::script::Script;
 use super::supervisor::Supervisor;
 use super::warnings::{input_warnings, watch_lookups};
@@ -20,10 +19,13 @@ use crate::durable::{Recovery, STOPPED, marks_at_stop, roll_back};
 use crate::engine::{Driver, Fed, Feeder, Until, lock};
 use crate::plan::RelationId;
 use crate::sequence::Merge;
+use crate::setting::CLOSE;
 use crate::sql::{Entry, Statement};
 use crate::{Engine, Error, ErrorKind, Outcome, Result, Stats};
 
 const DEFAULT_COMMIT_STEPS: u64 = 100_000;
+
+type Read<'a> = &'a mut dyn FnMut(&mut Run) -> Result<()>;
 
 pub(super) struct Run {
     driver: Driver,
@@ -42,7 +44,6 @@ pub(super) struct Run {
     commit_every: u64,
     /// Whether the last run stopped at a failing expression.
     was_stopped: bool,
-    feeding_time: ProcessorTime,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,7 +81,7 @@ impl Run {
         let finite_files: BTreeSet<_> = finite.map(|source| source.relation.id).collect();
 
         let mut merge = open_inputs(&mut options, &script, &needs, marks)?;
-        check_paths(&options)?;
+        check_paths(&options, &[])?;
         if recovery.as_ref().is_some_and(Recovery::has_closed_windows) {
             check_nothing_follows(&options, &script, &mut merge)?;
         }
@@ -138,12 +139,16 @@ impl Run {
             stopped: false,
             prints_one_result: requests.prints_one_result(),
             has_windows: !needs.windowed.is_empty(),
-            feeding_time: ProcessorTime::default(),
         })
     }
 
     /// Runs the script's statements, and what exists of the inputs.
     pub(super) fn play(&mut self) -> Result<()> {
+        self.play_with(&mut |run| run.feed(Until::CaughtUp).map(drop))
+    }
+
+    /// The same, where `read` reads the inputs.
+    pub(super) fn play_with(&mut self, read: Read<'_>) -> Result<()> {
         if take(&mut self.is_loading) {
             define(&mut self.driver, &self.options, &self.script, &self.outputs)?;
         }
@@ -151,7 +156,7 @@ impl Run {
         let mut writes_left = actions.iter().filter(|action| action.is_write()).count();
         for (index, action) in actions.into_iter().enumerate() {
             if action.is_read() {
-                self.replay_inputs()?;
+                self.replay_inputs(read)?;
             }
             // A query that nothing can follow sees the closed windows.
             if writes_left == 0 {
@@ -173,7 +178,7 @@ impl Run {
             let error = Error::new(ErrorKind::Invalid, "the script ends in a transaction");
             return Err(error.with_hint("add COMMIT, or ROLLBACK"));
         }
-        self.replay_inputs()?;
+        self.replay_inputs(read)?;
         self.close_inputs()
     }
 
@@ -186,7 +191,14 @@ impl Run {
             return Ok(());
         }
         self.start_clock()?;
-        self.feed(Until::Ended)
+        self.feed(Until::Ended).map(drop)
+    }
+
+    /// Reads so many commits, and waits until they are published. Gives whether there may be more.
+    pub(super) fn read_commits(&mut self, commits: u64) -> Result<bool> {
+        let is_paused = self.feed(self.driver.after_commits(commits)?)?;
+        self.driver.drain()?;
+        Ok(is_paused)
     }
 
     /// From now on, time passes also when no input comes.
@@ -210,10 +222,16 @@ impl Run {
         self.supervisor.stop_when(flag);
     }
 
-    /// Fails if the engine or an output has.
-    pub(super) fn check(&self) -> Result<()> {
-        self.supervisor.check()?;
-        self.driver.check()
+    /// Sleeps until the flag is set and the thread is unparked, or until the engine or an output fails.
+    pub(super) fn wait_for(&self, flag: &AtomicBool) -> Result<()> {
+        self.supervisor.wake_at_failure();
+        self.driver.wake_at_failure();
+        while !flag.load(Ordering::Relaxed) {
+            self.supervisor.check()?;
+            self.driver.check()?;
+            std::thread::park();
+        }
+        Ok(())
     }
 
     /// Commits what is left, and finishes the outputs. After a failure, they keep the commits before it.
@@ -282,12 +300,12 @@ impl Run {
         }
     }
 
-    fn replay_inputs(&mut self) -> Result<()> {
+    fn replay_inputs(&mut self, read: Read<'_>) -> Result<()> {
         if self.inputs != InputState::Unread {
             return Ok(());
         }
         self.inputs = InputState::Replayed;
-        self.feed(Until::CaughtUp)?;
+        read(self)?;
         if self.was_stopped && !self.stopped {
             self.driver.mark(STOPPED, "")?;
             self.driver.commit_every(self.commit_every)?;
@@ -296,7 +314,8 @@ impl Run {
         Ok(())
     }
 
-    fn feed(&mut self, until: Until) -> Result<()> {
+    /// Gives whether it has only paused.
+    fn feed(&mut self, until: Until) -> Result<bool> {
         // Such a run may not end for months.
         let tells_at_once = self.options.follow || self.options.is_live;
         let review = &mut |inputs: &Merge| {
@@ -305,16 +324,17 @@ impl Run {
             }
             self.supervisor.review(inputs)
         };
-        match self.feeding_time.measure(|| self.driver.feed(&mut self.feeder, until, review))? {
+        match self.driver.feed(&mut self.feeder, until, review)? {
             Fed::All if tells_at_once => self.supervisor.tell_notices(self.feeder.merge())?,
             Fed::All => {}
+            Fed::Paused => return Ok(true),
             Fed::Stopped => self.stopped = true,
             Fed::Unreadable(problem) => {
                 self.driver.drain()?;
                 return Err(lock(&self.outputs)?.stop_at(problem));
             }
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Ends the inputs once they have been read, unless more may follow.
@@ -341,7 +361,7 @@ impl Run {
     }
 
     fn stats(&self) -> Result<Stats> {
-        let stats = Stats { sequencing_share: self.feeding_time.thread_share(), ..self.engine().stats() };
+        let stats = self.engine().stats();
         if let Some(path) = &self.options.stats {
             write_stats(path, &stats)?;
         }
@@ -370,6 +390,9 @@ fn check_nothing_follows(options: &Options, script: &Script, inputs: &mut Merge)
     if !may_grow && inputs.is_exhausted()? {
         return Ok(());
     }
-    Err(Error::new(ErrorKind::State, "an earlier run ended the input with --close, and its windows can take no more")
-        .with_hint("start again with a new state directory, and leave --close out until the last run"))
+    Err(Error::new(
+        ErrorKind::State,
+        format!("an earlier run ended the input with {CLOSE}, and its windows can take no more"),
+    )
+    .with_hint(format!("start again with a new state directory, and leave {CLOSE} out until the last run")))
 }

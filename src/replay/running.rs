@@ -3,14 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use super::event::Report;
 use super::run::Run;
+use crate::runtime::{Wakeup, catch_panic};
 use crate::{Engine, Error, ErrorKind, Result};
-
-/// How often a replay with no input left looks for a failure of the engine or of an output.
-const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The inputs and outputs of an engine that [`Replay::start`](crate::Replay::start) gave. Dropping it finishes them.
 ///
@@ -27,6 +24,8 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Running {
     stop: Arc<AtomicBool>,
     thread: Option<JoinHandle<Result<Report>>>,
+    has_ended: Arc<AtomicBool>,
+    pub(crate) at_end: Wakeup,
 }
 
 impl Running {
@@ -42,19 +41,28 @@ impl Running {
         run.stop_when(stop.clone());
 
         let is_stopped = stop.clone();
-        let follow = move || {
+        let play = move || {
             let caught_up = if is_loading { catch_up(&mut run) } else { Ok(()) };
             let outcome = caught_up.and_then(|()| keep_running(&mut run, &is_stopped));
             run.finish(outcome)
         };
-        let thread = thread::Builder::new().name("replay".to_owned()).spawn(follow);
-        let thread = thread.map_err(|cause| Error::io("start a thread", &cause))?;
-        Ok((engine, Self { stop, thread: Some(thread) }))
+
+        let mut running = Self { stop, thread: None, has_ended: Arc::default(), at_end: Wakeup::default() };
+        let has_ended = running.has_ended.clone();
+        let at_end = running.at_end.clone();
+        let thread = thread::Builder::new().name("replay".to_owned()).spawn(move || {
+            let report = catch_panic("the replay", play);
+            has_ended.store(true, Ordering::SeqCst);
+            at_end.wake();
+            report
+        });
+        running.thread = Some(thread.map_err(|cause| Error::io("start a thread", cause))?);
+        Ok((engine, running))
     }
 
     /// Whether it has failed. [`finish`](Self::finish) then says why.
     pub fn is_finished(&self) -> bool {
-        self.thread.as_ref().is_none_or(JoinHandle::is_finished)
+        self.has_ended.load(Ordering::SeqCst)
     }
 
     /// Stops following, commits, and finishes the outputs. They get none of the engine's later commits.
@@ -68,7 +76,7 @@ impl Running {
             thread.thread().unpark();
             thread.join().ok()
         });
-        report.unwrap_or_else(|| Err(Error::new(ErrorKind::Worker, "the replay panicked")))
+        report.unwrap_or_else(|| Err(Error::new(ErrorKind::Worker, "the replay has ended")))
     }
 }
 
@@ -88,9 +96,5 @@ fn catch_up(run: &mut Run) -> Result<()> {
 fn keep_running(run: &mut Run, is_stopped: &AtomicBool) -> Result<()> {
     run.follow()?;
     run.commit()?;
-    while !is_stopped.load(Ordering::Relaxed) {
-        thread::park_timeout(WATCH_INTERVAL);
-        run.check()?;
-    }
-    Ok(())
+    run.wait_for(is_stopped)
 }

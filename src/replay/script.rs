@@ -1,17 +1,19 @@
 //! A whole script, bound and planned before anything runs, and compared with what a state directory knows of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::actions::{Action, Actions};
-use super::options::Options;
+use super::options::{Options, Trial};
+use super::standing::standing_of;
+use super::undeclared::{Undeclared, unknown_input};
 use crate::connect::file::infer_columns;
 use crate::durable::Recovery;
 use crate::engine::{Settings, Succession, Upstream, no_upstream};
-use crate::plan::{KnownSize, RelationId};
+use crate::plan::{KnownSize, Planner, RelationId, Strategies};
 use crate::sql::{
-    self, BindOptions, Catalog, CatalogChange, Entry, Inferred, Lacking, Planned, Properties, ScriptBinder, Setting,
-    Statement,
+    self, BindOptions, Catalog, CatalogChange, DdlBatch, Entry, Inferred, Lacking, Planned, Properties, ScriptBinder,
+    Setting, Statement,
 };
 use crate::value::{Dialect, Field, same_name};
 use crate::{Error, ErrorKind, Result, format};
@@ -35,6 +37,16 @@ pub(super) struct Script {
 }
 
 impl Script {
+    /// With no state, for one who only asks about it.
+    pub(super) fn bind_alone(options: &Options) -> Result<Self> {
+        #[cfg(feature = "postgres")]
+        if let Some(url) = &options.postgres {
+            let database = crate::connect::postgres::Database::new(url, Default::default())?;
+            return Self::bind(options, Some(&database), None);
+        }
+        Self::bind(options, None, None)
+    }
+
     pub(super) fn bind(
         options: &Options,
         upstream: Option<&dyn Upstream>,
@@ -52,18 +64,24 @@ impl Script {
         let mut binding = BindOptions { endless: options.is_endless(), infer: Some(&infer), ..BindOptions::default() };
 
         let mut actions = Actions::new(recovery);
-        for (number, parsed) in statements.into_iter().enumerate() {
-            let bound = binder.bind(number, &parsed, binding);
+        let undeclared = Undeclared::new(options, &statements);
+        let implied_inputs = undeclared.declare_inputs(&mut binder)?;
+        for (number, parsed) in statements.iter().enumerate() {
+            binder.enter(number);
+            undeclared.declare_files(&mut binder, parsed)?;
+            let standing = standing_of(options, &statements, number, &binder, binding)?;
+            let bound = binder.bind(number, parsed, BindOptions { standing, ..binding });
             if let Ok(Statement::Set(Setting::Dialect(dialect))) = bound {
                 binding.dialect = dialect;
             }
-            actions.add(parsed, bound, binder.is_undone(number), binder.catalog())?;
+            actions.add(parsed.clone(), bound, binder.is_undone(number), binder.catalog())?;
         }
         let (actions, done) = actions.finish()?;
 
         let places = binder.places();
         let batch = binder.finish();
-        let change = batch.plan(options.engine.planner(options.is_live), &|source| size_of_file(options, source))?;
+        let planner = Planner { strategies: strategies(options, &batch), ..options.engine.planner(options.is_live) };
+        let change = batch.plan(planner, &|source| size_of_file(options, source))?;
         if let Some(change) = &change {
             // The engine would refuse it too, but only once the state has been loaded and the outputs opened.
             let begun = recovery.map_or(&[][..], |recovery| &recovery.sequence().begun);
@@ -84,6 +102,12 @@ impl Script {
         script.check_dropped()?;
         for name in rebuilt {
             script.find(name)?;
+        }
+        for name in &implied_inputs {
+            script.check_is_meant(name, options)?;
+        }
+        if let Some(Trial::View { name, .. }) = &options.trial {
+            script.keep_only(script.find(name)?.relation.id);
         }
         Ok(script)
     }
@@ -138,6 +162,36 @@ impl Script {
         self.actions.iter().any(|action| matches!(action.statement, Statement::Assert { .. }))
     }
 
+    /// An input that nothing declares or uses is a misspelling, unless it is there for sessions to come.
+    fn check_is_meant(&self, input: &str, options: &Options) -> Result<()> {
+        let Some(id) = self.catalog.get(input).map(|entry| entry.relation.id) else { return Ok(()) };
+        let is_used = self.relations().iter().any(|planned| planned.entry.reads.contains(&id))
+            || self.actions.iter().any(|action| action.relations_used().contains(&id) || action.inspects(input))
+            || options.targets.iter().any(|(name, _)| same_name(name, input));
+        let declared =
+            self.catalog.entries().filter(|entry| !entry.is_implied).map(|entry| entry.relation.name.as_str());
+        let error = unknown_input(input, declared);
+        if is_used || (options.is_live && error.hint().is_none()) { Ok(()) } else { Err(error) }
+    }
+
+    /// Leaves out all that neither this view nor a write needs.
+    fn keep_only(&mut self, view: RelationId) {
+        self.actions.retain(|action| match &action.statement {
+            Statement::Push { view: own, .. } => own.relation.id == view,
+            Statement::Select(_) | Statement::Assert { .. } | Statement::Explain { .. } => false,
+            _ => true,
+        });
+        let mut needed: BTreeSet<RelationId> = self.actions.iter().flat_map(Action::relations_used).collect();
+        needed.insert(view);
+        // A query's view is in no catalog.
+        let entries = needed.iter().filter_map(|&id| self.entry(id));
+        let listed = entries.flat_map(|entry| entry.reads.iter().copied().chain([entry.relation.id]));
+        needed.extend(self.catalog.upstream(listed.filter(|&id| self.catalog.by_id(id).is_some()).collect()));
+        for change in self.change.iter_mut().chain([&mut self.whole]) {
+            change.created.retain(|planned| needed.contains(&planned.id()));
+        }
+    }
+
     /// Definitions come first, so a statement cannot use what a later one drops.
     fn check_dropped(&mut self) -> Result<()> {
         for (index, action) in self.actions.iter_mut().enumerate() {
@@ -155,6 +209,17 @@ impl Script {
             }
         }
         Ok(())
+    }
+}
+
+fn strategies(options: &Options, batch: &DdlBatch) -> Strategies {
+    match &options.trial {
+        None => Strategies::AsDeclared,
+        Some(Trial::View { name, is_multiset: true }) => {
+            let view = batch.created().find(|entry| entry.relation.name == *name);
+            view.map_or(Strategies::Cheapest, |view| Strategies::MultisetIn(view.relation.id))
+        }
+        Some(_) => Strategies::Cheapest,
     }
 }
 

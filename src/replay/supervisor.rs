@@ -36,6 +36,11 @@ impl Supervisor {
         self.failure.check()
     }
 
+    /// Has a failure of an output unpark the calling thread.
+    pub(super) fn wake_at_failure(&self) {
+        self.failure.wakeup.listen();
+    }
+
     /// Passes on what has become of the inputs' files. If nobody listens, that waits for the report.
     pub(super) fn tell_notices(&self, inputs: &Merge) -> Result<()> {
         if self.observer.is_listening() { self.observer.warn(&inputs.take_notices()) } else { Ok(()) }

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::Source;
 use crate::connect::file::FileInput;
 use crate::sql::Properties;
 use crate::value::same_name;
+use crate::{Error, ErrorKind, Result, Source};
 
 /// An input that was given for a source by name.
 pub(super) enum Supply {
@@ -16,6 +16,7 @@ pub(super) enum Supply {
     /// The user's own system that has this number.
     Custom(usize),
     /// The records of the table before it, as events, whether they add or remove.
+    #[cfg(feature = "cli")]
     Echo,
 }
 
@@ -43,8 +44,33 @@ impl Supplies {
     }
 
     /// Notes a file that has been opened already.
+    #[cfg(feature = "cli")]
     pub(super) fn reuse(&mut self, path: &Path, file: FileInput) {
         self.files.get_mut().insert(path.to_owned(), file);
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.given.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The same inputs for another replay, with what `again` makes of each file that has been asked for.
+    pub(super) fn repeated(&self, mut again: impl FnMut(&FileInput) -> Result<FileInput>) -> Result<Self> {
+        let mut repeated = Self::default();
+        for (name, supply) in &self.given {
+            let supply = match supply {
+                Supply::Path(path) => Supply::Path(path.clone()),
+                Supply::File(file) => Supply::File(again(file)?),
+                _ => {
+                    let message = format!("{name} has a source of your own, which cannot be read more than once");
+                    return Err(Error::new(ErrorKind::Usage, message).with_hint("write its records to a file first"));
+                }
+            };
+            repeated.add(name, supply);
+        }
+        for (path, file) in self.files() {
+            repeated.files.get_mut().insert(path, again(&file)?);
+        }
+        Ok(repeated)
     }
 
     pub(super) fn take_given(&mut self) -> Vec<(String, Supply)> {
@@ -56,13 +82,7 @@ impl Supplies {
         match self.given_for(source) {
             Some(Supply::Path(path)) => Some(path.clone()),
             Some(_) => None,
-            None => {
-                let path = properties.text("PATH")?;
-                match script.and_then(Path::parent) {
-                    Some(folder) if path != "-" => Some(folder.join(path)),
-                    _ => Some(path.into()),
-                }
-            }
+            None => Some(beside(script, properties.text("PATH")?)),
         }
     }
 
@@ -85,5 +105,13 @@ impl Supplies {
 
     fn given_for(&self, source: &str) -> Option<&Supply> {
         self.given.iter().find(|(name, _)| same_name(name, source)).map(|(_, supply)| supply)
+    }
+}
+
+/// A path that a script gives, which is relative to the script.
+pub(super) fn beside(script: Option<&Path>, path: &str) -> PathBuf {
+    match script.and_then(Path::parent) {
+        Some(folder) if path != "-" => folder.join(path),
+        _ => path.into(),
     }
 }

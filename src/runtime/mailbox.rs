@@ -3,16 +3,25 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use crossbeam_channel::{Receiver, Sender, unbounded};
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use crate::{Error, ErrorKind};
 
 /// Whether the workers are still running, and why not.
-#[derive(Default)]
 pub(super) struct Status {
     is_stopping: AtomicBool,
     /// Only the first outcome counts. It is `None` after an orderly stop.
     outcome: OnceLock<Option<Error>>,
+    /// A failure rings it, for a thread that is waiting for other things than replies.
+    bell: Sender<()>,
+    pub(super) rings: Receiver<()>,
+}
+
+impl Default for Status {
+    fn default() -> Self {
+        let (bell, rings) = bounded(1);
+        Self { is_stopping: AtomicBool::new(false), outcome: OnceLock::new(), bell, rings }
+    }
 }
 
 impl Status {
@@ -78,5 +87,6 @@ impl<R> Mailbox<R> {
     pub(super) fn fail(&self, error: Error) {
         self.status.outcome.get_or_init(|| Some(error));
         _ = self.sender.send(Mail::Failed);
+        _ = self.status.bell.try_send(());
     }
 }

@@ -47,6 +47,10 @@ impl Records {
         values + self.batch.len() * size_of::<(Step, Diff)>()
     }
 
+    pub(crate) fn diff(&self, row: usize) -> Diff {
+        self.diffs.get(row).copied().unwrap_or(1)
+    }
+
     /// These rows, without the rejected records.
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
         Self {

@@ -87,6 +87,11 @@ pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Result<T, Error> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| error_of(&*panic, ErrorKind::Expression, "a function"))
 }
 
+/// Calls a user's source, sink or callback, whose panic comes back as an error with its message.
+pub(crate) fn catch_panic<T>(culprit: &str, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(error_of(&*panic, ErrorKind::Worker, culprit)))
+}
+
 /// The error that stands for a caught panic, or for an [`abort`].
 pub(crate) fn panic_error(panic: &(dyn Any + Send)) -> Error {
     error_of(panic, ErrorKind::Worker, "a worker")

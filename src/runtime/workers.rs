@@ -131,7 +131,7 @@ fn spawn<P: Program>(
         };
         let thread =
             thread::Builder::new().name(format!("worker-{index}")).stack_size(STACK_BYTES).spawn(run).map_err(
-                |cause| Error::io(format_args!("start worker {index}"), &cause).with_hint("use fewer workers"),
+                |cause| Error::io(format_args!("start worker {index}"), cause).with_hint("use fewer workers"),
             )?;
         workers.local.push(LocalWorker { commands: sender, thread });
     }
@@ -190,6 +190,11 @@ impl<R> Replies<R> {
     /// Fails if a worker has.
     pub(crate) fn check(&self) -> Result<()> {
         self.status.check()
+    }
+
+    /// It gets a message when [`Self::check`] may have begun to fail.
+    pub(crate) fn failures(&self) -> Receiver<()> {
+        self.status.rings.clone()
     }
 
     /// Waits for the next reply of every worker.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::pieces::{Piece, Pieces, Role};
+use super::written::FEED_ROWS;
 use super::{Consumed, Input, InputBatch, LookupOrder, Portion, Sequencer, SourceTimes, too_far_ahead};
 use crate::connect::Marks;
 use crate::plan::Relation;
@@ -15,9 +16,6 @@ use crate::runtime::{NO_TIME, Problem, ProblemKind, Records, Step};
 use crate::sql::Catalog;
 use crate::value::Value;
 use crate::{Error, Result};
-
-/// A feed goes to one worker, so a long run of rows is split.
-const FEED_ROWS: usize = 8192;
 
 pub(super) struct Lane {
     pub(super) input: Input,

@@ -33,4 +33,4 @@ pub(crate) use postgres::{PostgresReader, wanted};
 pub(crate) use reader::{Consumed, Input, InputBatch, LogReader, Next, Portion, Reader};
 pub(crate) use sequencer::{Resumption, Sequenced, Sequencer};
 pub(crate) use times::{SourceTimes, time_text, too_far_ahead};
-pub(crate) use written::{Written, WrittenRecords, WrittenRow};
+pub(crate) use written::{Written, WrittenRecords, WrittenRow, WrittenRows, net_copies};

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::times::SourceTimes;
-use super::written::{Written, WrittenFeeds, net_copies};
+use super::written::{Piece, Written, WrittenFeeds, WrittenRows};
 use crate::expr::fresh_seed;
 use crate::render::Feed;
 use crate::runtime::{Lull, Problem, Round, SourceId, Step};
@@ -223,6 +223,16 @@ impl Sequencer {
         self.commit_every - self.open_steps
     }
 
+    /// How many steps will have been taken once so many more commits are full.
+    pub(crate) fn steps_after(&self, commits: u64) -> u64 {
+        self.steps.saturating_add(self.commit_every.saturating_mul(commits).saturating_sub(self.open_steps))
+    }
+
+    /// Has the round end once so many steps have been taken in all.
+    pub(crate) fn end_round_at(&mut self, steps: u64) {
+        self.room = self.room.min(steps.saturating_sub(self.steps));
+    }
+
     /// Numbers `count` records that are a step each, and gives the first number.
     pub(crate) fn single_steps(&mut self, count: usize) -> Step {
         self.records += count as u64;
@@ -277,16 +287,38 @@ impl Sequencer {
     }
 
     /// Adds what a statement or a transaction wrote, as one step.
-    pub(crate) fn write(&mut self, mut writes: Vec<Written>) {
-        net_copies(&mut writes);
+    pub(crate) fn write(&mut self, writes: Vec<Written>) {
         let step = self.step(writes.iter().map(|written| written.rows.len()).sum());
         let mut record = step;
         for written in writes {
-            if !written.rows.is_empty() {
-                self.tick(written.relation.origin, written.rows.iter().map(|row| (step, row.time)));
+            let WrittenRows::Values(rows) = written.rows else {
+                for piece in written.into_pieces() {
+                    record = self.feed_piece(piece, step, record);
+                }
+                continue;
+            };
+            if !rows.is_empty() {
+                self.tick(written.relation.origin, rows.iter().map(|row| (step, row.time)));
             }
-            record = self.written.push(written, step, record);
+            let first = record;
+            record += rows.len() as u64;
+            self.written.push(&written.relation, rows, step, first);
         }
+    }
+
+    /// Adds a portion of a write that is being divided.
+    pub(crate) fn write_portion(&mut self, piece: Piece, is_last: bool) {
+        let step = if is_last { self.last_portion(piece.rows.len()) } else { self.portion(piece.rows.len()) };
+        self.feed_piece(piece, step, step);
+    }
+
+    /// Numbers its rows from `first`, and gives the number after the last.
+    fn feed_piece(&mut self, piece: Piece, step: Step, first: u64) -> u64 {
+        let times = &piece.records.times[piece.rows.clone()];
+        let end = first + times.len() as u64;
+        self.tick(piece.relation.origin, times.iter().map(|&time| (step, time)));
+        self.feed(piece.into_feed(step, first));
+        end
     }
 
     /// Takes a round of one silent step, in which new relations take in their first rows. It counts towards no commit.

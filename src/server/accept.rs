@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// As much as a main thread has, because planning recurses as deeply as a statement nests.
 const STACK_BYTES: usize = 8 << 20;
@@ -26,7 +26,7 @@ impl Acceptor {
         limit: usize,
         task: impl FnMut(Arc<TcpStream>) -> Task + Send + 'static,
     ) -> Result<Self> {
-        let failure = |cause| Error::new(ErrorKind::Io, format!("cannot start the server: {cause}"));
+        let failure = |cause| Error::io("start the server", cause);
         let address = listener.local_addr().map_err(failure)?;
         let stopping = Arc::new(AtomicBool::new(false));
         let thread_stopping = stopping.clone();

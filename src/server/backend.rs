@@ -11,8 +11,10 @@ use super::failure::{Answer, Failure, notice, state, warnings_of};
 use super::memory::{Account, Hold};
 use super::security::Access;
 use super::settings::{Settings, State};
+use crate::engine::{Executed, Signature};
+use crate::sql::{ConnectionCommand, CopyOptions, Parsed};
 use crate::value::Spelling;
-use crate::{ConnectionCommand, CopyOptions, DataType, Engine, Field, Outcome, Signature, Statement, Value};
+use crate::{DataType, Engine, Field, Outcome, Value};
 
 /// A transaction keeps its reads too, but only those larger than this count towards the memory of its client.
 const SMALL_READ_BYTES: usize = 1024;
@@ -107,7 +109,7 @@ impl Backend {
         Ok(Signature { parameters: Vec::new(), columns, is_stream: None, has_oid_arrays: false })
     }
 
-    fn describe_sql(&self, statement: &Statement, declared: &[DataType]) -> Answer<Signature> {
+    fn describe_sql(&self, statement: &Parsed, declared: &[DataType]) -> Answer<Signature> {
         let mut signature = self.engine.describe(statement, declared)?;
         // A `COPY` sends its rows as data, which has no description.
         if statement.command() == "COPY" {
@@ -207,7 +209,7 @@ impl Backend {
         self.apply_settings();
     }
 
-    fn run(&mut self, statement: &Statement, arguments: Arguments<'_>, sequel: Sequel) -> Answer<Response> {
+    fn run(&mut self, statement: &Parsed, arguments: Arguments<'_>, sequel: Sequel) -> Answer<Response> {
         let is_write = !statement.is_read();
         if is_write && self.settings.is_read_only() {
             let reason = match self.settings.access {
@@ -237,13 +239,17 @@ impl Backend {
             _ => None,
         };
         let outcome = match rows {
-            Some(rows) => Outcome::Rows(rows),
+            Some(rows) => Executed::Other(Outcome::Rows(rows)),
             None => self.run_and_configure(statement, arguments.values)?,
         };
-        let has_written = matches!(outcome, Outcome::Done { .. }) || (is_write && matches!(outcome, Outcome::Rows(_)));
+        let has_written = match outcome {
+            Executed::Other(Outcome::Done { .. }) => true,
+            Executed::Other(Outcome::Rows(_)) => is_write,
+            _ => false,
+        };
         if has_written && !self.engine.in_transaction() {
             self.notices.extend(warnings_of(&self.engine.commit()?.problems));
-        } else if sequel == Sequel::Nothing && !matches!(outcome, Outcome::CopyIn { .. }) {
+        } else if sequel == Sequel::Nothing && !matches!(outcome, Executed::CopyIn { .. }) {
             self.end_request()?;
         }
         Ok(match self.respond(outcome)? {
@@ -253,8 +259,8 @@ impl Backend {
     }
 
     /// Also makes the changes that the statement's calls of `set_config` ask for.
-    fn run_and_configure(&mut self, statement: &Statement, values: &[Value]) -> Answer<Outcome> {
-        let outcome = self.engine.run(statement, values);
+    fn run_and_configure(&mut self, statement: &Parsed, values: &[Value]) -> Answer<Executed> {
+        let outcome = self.engine.run_for_client(statement, values);
         let changes = self.engine.take_setting_changes();
         let outcome = outcome?;
         for [name, value, is_local] in changes {
@@ -269,7 +275,7 @@ impl Backend {
     }
 
     /// A view over a stream shows a request's writes only once they have committed, which is then for good.
-    fn commit_if_needed_by(&mut self, statement: &Statement, arguments: Arguments<'_>, sequel: Sequel) -> Answer<()> {
+    fn commit_if_needed_by(&mut self, statement: &Parsed, arguments: Arguments<'_>, sequel: Sequel) -> Answer<()> {
         if !matches!(self.block, Block::Outside) || !self.engine.needs_commit(statement, arguments.declared) {
             return Ok(());
         }
@@ -281,16 +287,16 @@ impl Backend {
         self.commit_implicit_transaction()
     }
 
-    fn respond(&mut self, outcome: Outcome) -> Answer<Response> {
-        Ok(match outcome {
-            Outcome::Done { tag, rows, notices, .. } => {
+    fn respond(&mut self, executed: Executed) -> Answer<Response> {
+        Ok(match executed {
+            Executed::Other(Outcome::Done { tag, rows, notices, .. }) => {
                 self.notices.extend(notices.iter().map(|text| notice(text)));
                 Response::Done(rows.map_or(tag.to_owned(), |rows| format!("{} {rows}", counted_tag(tag))))
             }
-            Outcome::Rows(rows) => Response::Rows(Cursor::pull(rows, &self.account)?),
-            Outcome::Subscription(subscription) => Response::Rows(Cursor::push(subscription)),
-            Outcome::CopyIn { table, columns, options, .. } => Response::CopyIn { table, columns, options },
-            Outcome::CopyOut { of, options, .. } => match self.respond(*of)? {
+            Executed::Other(Outcome::Rows(rows)) => Response::Rows(Cursor::pull(rows, &self.account)?),
+            Executed::Other(Outcome::Subscription(subscription)) => Response::Rows(Cursor::push(subscription)),
+            Executed::CopyIn { table, columns, options } => Response::CopyIn { table, columns, options },
+            Executed::CopyOut { of, options } => match self.respond(Executed::Other(of))? {
                 Response::Rows(cursor) => Response::CopyOut(cursor, options),
                 other => other,
             },

@@ -4,8 +4,8 @@ use super::backend::{Backend, Response};
 use super::cursor::Cursor;
 use super::failure::{Answer, Failure, notice, state, warning};
 use super::settings::{ISOLATION, READ_ONLY, Settings};
-use crate::sql::Savepoint;
-use crate::{ConnectionCommand, DataType, Field};
+use crate::sql::{ConnectionCommand, Savepoint};
+use crate::{DataType, Field};
 
 /// Where the client stands with `BEGIN`.
 #[derive(Clone, Copy, PartialEq)]

@@ -8,6 +8,7 @@ use super::failure::{Answer, Failure, state};
 use super::interruption::Interruption;
 use super::memory::Pool;
 use super::security::random;
+use crate::runtime::Wakeup;
 
 /// What a client must show to cancel a connection's statement.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,6 +23,7 @@ pub(super) struct Clients {
     last_number: AtomicI32,
     connected: Mutex<HashMap<CancelKey, Arc<Interruption>>>,
     pub(super) memory: Pool,
+    pub(super) after_request: Wakeup,
 }
 
 /// Counts a client as connected until it is dropped.
@@ -33,7 +35,13 @@ pub(super) struct Registration<'a> {
 
 impl Clients {
     pub(super) fn new(limit: usize) -> Self {
-        Self { limit, last_number: AtomicI32::new(0), connected: Mutex::default(), memory: Pool::default() }
+        Self {
+            limit,
+            last_number: AtomicI32::new(0),
+            connected: Mutex::default(),
+            memory: Pool::default(),
+            after_request: Wakeup::default(),
+        }
     }
 
     pub(super) fn len(&self) -> usize {

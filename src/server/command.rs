@@ -3,11 +3,11 @@
 use super::declared::Declaration;
 use super::failure::Answer;
 use super::settings::Settings;
-use crate::{ConnectionCommand, Statement};
+use crate::sql::{ConnectionCommand, Parsed, parse};
 
 pub(super) enum Command {
     Empty,
-    Sql(Statement),
+    Sql(Parsed),
     Connection(ConnectionCommand),
     Declare(Declaration),
 }
@@ -49,19 +49,19 @@ impl Command {
 
     /// The commands in a text. There is at least one.
     pub(super) fn parse(text: &str) -> Answer<Vec<Self>> {
-        let statements = Statement::parse(text)?;
+        let statements = parse(text, None)?;
         if statements.is_empty() {
             return Ok(vec![Self::Empty]);
         }
         statements.into_iter().map(Self::of).collect()
     }
 
-    fn of(statement: Statement) -> Answer<Self> {
+    fn of(statement: Parsed) -> Answer<Self> {
         Ok(match statement.connection_command() {
             // The engine's error says what can be shown.
             Some(ConnectionCommand::Show(name)) if name != "all" && !Settings::exists(&name) => Self::Sql(statement),
             Some(ConnectionCommand::Declare { name, query, is_binary, is_held }) => {
-                let query = Statement::parse(&query)?.pop().unwrap_or(statement);
+                let query = parse(&query, None)?.pop().unwrap_or(statement);
                 Self::Declare(Declaration { name, query, is_binary, is_held })
             }
             Some(command) => Self::Connection(command),

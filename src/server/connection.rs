@@ -17,6 +17,7 @@ use super::session::Session;
 use super::startup::{greet, unexpected};
 use super::wire::Wire;
 use crate::Engine;
+use crate::runtime::Wakeup;
 
 /// Serves a connection until it ends.
 pub(super) fn serve(socket: Arc<TcpStream>, engine: Engine, security: &Security, clients: &Clients) {
@@ -26,6 +27,7 @@ pub(super) fn serve(socket: Arc<TcpStream>, engine: Engine, security: &Security,
         _ = wire.send(failure.into_fatal().into_response());
     }
     _ = wire.flush();
+    clients.after_request.wake();
 }
 
 fn greet_and_serve(
@@ -39,11 +41,11 @@ fn greet_and_serve(
     let interruption = registration.interruption.clone();
     engine.cancel_queries_when(move || interruption.check().is_err());
     let backend = Backend::new(engine, settings, account.clone());
-    Session::new(wire, backend, account, registration.interruption.clone()).serve_messages()
+    Session::new(wire, backend, account, registration.interruption.clone()).serve_messages(&clients.after_request)
 }
 
 impl Session<'_> {
-    fn serve_messages(&mut self) -> Answer<()> {
+    fn serve_messages(&mut self, after_request: &Wakeup) -> Answer<()> {
         self.ready()?;
         // After an error, the rest of an extended request is ignored.
         let mut is_skipping = false;
@@ -73,6 +75,7 @@ impl Session<'_> {
             if ends_request {
                 is_skipping = false;
                 self.ready()?;
+                after_request.wake();
             }
         }
     }

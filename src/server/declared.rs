@@ -9,7 +9,8 @@ use super::cursor::Cursor;
 use super::failure::{Answer, Failure, state};
 use super::session::Session;
 use super::values::Formats;
-use crate::{Field, Movement, Statement};
+use crate::Field;
+use crate::sql::{Movement, Parsed};
 
 /// Each can be a push query, with a thread of its own.
 const MAX_CURSORS: usize = 64;
@@ -31,7 +32,7 @@ enum Lifetime {
 /// A `DECLARE`.
 pub(super) struct Declaration {
     pub(super) name: String,
-    pub(super) query: Statement,
+    pub(super) query: Parsed,
     pub(super) is_binary: bool,
     pub(super) is_held: bool,
 }

@@ -14,7 +14,9 @@ use super::failure::{Answer, Failure, state};
 use super::prepared::{Portal, Prepared};
 use super::session::Session;
 use super::values::{Formats, Oid, declared_type, wire_type};
-use crate::{ConnectionCommand, DataType, Field, Signature};
+use crate::engine::Signature;
+use crate::sql::ConnectionCommand;
+use crate::{DataType, Field};
 
 /// What a statement or a portal is taken to hold besides its text and its values.
 const OVERHEAD_BYTES: usize = 1024;

@@ -110,6 +110,12 @@ impl Server {
     pub fn metrics_address(&self) -> Option<SocketAddr> {
         self.metrics.as_ref().map(Acceptor::address)
     }
+
+    /// Has the end of each request unpark the calling thread.
+    #[cfg(feature = "cli")]
+    pub(crate) fn wake_after_requests(&self) {
+        self.clients.after_request.listen();
+    }
 }
 
 impl Drop for Server {
@@ -204,12 +210,13 @@ impl Listener {
 }
 
 fn resolve(address: &str) -> Result<Vec<SocketAddr>> {
-    let unusable = |cause| Error::new(ErrorKind::Usage, format!("{address} is not a HOST:PORT to listen on: {cause}"));
+    let unusable =
+        |cause| Error::caused(ErrorKind::Usage, format_args!("{address} is not a HOST:PORT to listen on"), cause);
     Ok(address.to_socket_addrs().map_err(unusable)?.collect())
 }
 
 fn listen(name: &str, addresses: &[SocketAddr]) -> Result<TcpListener> {
-    TcpListener::bind(addresses).map_err(|cause| Error::new(ErrorKind::Io, format!("cannot listen on {name}: {cause}")))
+    TcpListener::bind(addresses).map_err(|cause| Error::io(format_args!("listen on {name}"), cause))
 }
 
 impl fmt::Debug for Server {

@@ -1,6 +1,5 @@
 //! The server's passwords and certificate.
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::scram::Passwords;
 use crate::connect::binding_digest;
+use crate::error::AnyError;
 use crate::{Error, ErrorKind, Result};
 
 /// What a client may do.
@@ -64,6 +64,6 @@ fn tls_config(pem: &[u8], certificate: &Path, key: &Path) -> Result<ServerConfig
         .map_err(|cause| unusable(certificate, cause))
 }
 
-fn unusable(path: &Path, cause: impl Display) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot use {} for TLS: {cause}", path.display()))
+fn unusable(path: &Path, cause: impl Into<AnyError>) -> Error {
+    Error::caused(ErrorKind::Io, format_args!("cannot use {} for TLS", path.display()), cause)
 }

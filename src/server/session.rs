@@ -20,7 +20,8 @@ use super::memory::Account;
 use super::prepared::{Portal, Prepared};
 use super::values::Formats;
 use super::wire::Wire;
-use crate::{ConnectionCommand, Field, Value};
+use crate::sql::ConnectionCommand;
+use crate::{Field, Value};
 
 /// How soon a push query that has no rows notices a cancellation or a closed connection.
 const IDLE_CHECK: Duration = Duration::from_millis(50);

@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use super::memory::Memory;
 use super::space::Space;
 use crate::runtime::abort;
+use crate::setting::TEMP_DIR;
 use crate::{Error, ErrorKind};
 
 /// Free room goes back to the file system once it is more than this, and more than half of what is in use.
@@ -57,19 +58,21 @@ impl SpillFile {
         contents.unreturned = contents.unreturned.saturating_sub(bytes.len() as u64);
         let written = self.at(&mut contents, start).and_then(|file| self.memory.disk().write(file, bytes));
         drop(contents);
-        written.map_or_else(|cause| self.fail(self.memory.failure("write", &cause)), |()| start)
+        written.map_or_else(|cause| self.fail(self.memory.failure("write", cause)), |()| start)
     }
 
     pub(super) fn read(&self, start: u64, bytes: &mut [u8]) {
         let read = self.at(&mut self.lock(), start).and_then(|file| self.memory.disk().read(file, bytes));
         if let Err(cause) = read {
-            self.fail(self.memory.failure("read", &cause));
+            self.fail(self.memory.failure("read", cause));
         }
     }
 
     pub(super) fn fail_as_damaged(&self) -> ! {
         let message = format!("a temporary file in {} is damaged", self.memory.folder().display());
-        self.fail(Error::new(ErrorKind::Io, message).with_hint("check the disk, or name another with --temp-dir"))
+        self.fail(
+            Error::new(ErrorKind::Io, message).with_hint(format!("check the disk, or name another with {TEMP_DIR}")),
+        )
     }
 
     pub(super) fn free(&self, extent: Range<u64>) {

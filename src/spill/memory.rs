@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use super::account::{Balances, Counters, Traffic};
 use super::disk::{Disk, RealDisk};
 use super::system;
+use crate::setting::{MEMORY_LIMIT, TEMP_DIR};
 use crate::wording::size_text;
 use crate::{Error, ErrorKind};
 
@@ -235,7 +236,7 @@ impl Memory {
             size_text(bytes as u64),
             size_text(self.0.bytes)
         );
-        Error::new(ErrorKind::Limit, message).with_hint("raise --memory-limit")
+        Error::new(ErrorKind::Limit, message).with_hint(format!("raise {MEMORY_LIMIT}"))
     }
 
     /// A file with no name, which only its owner can open, and which goes with the process however that ends.
@@ -247,9 +248,9 @@ impl Memory {
     }
 
     /// For a failure to `action` a temporary file.
-    pub(crate) fn failure(&self, action: &str, cause: &io::Error) -> Error {
+    pub(crate) fn failure(&self, action: &str, cause: io::Error) -> Error {
         Error::io(format_args!("{action} a temporary file in {}", self.folder().display()), cause)
-            .with_hint("make room there, or name another folder with --temp-dir")
+            .with_hint(format!("make room there, or name another folder with {TEMP_DIR}"))
     }
 
     pub(super) fn blamed(&self) -> MutexGuard<'_, Weak<Balances>> {

@@ -2,6 +2,7 @@
 
 use super::memory::Memory;
 use crate::Result;
+use crate::setting::MEMORY_LIMIT;
 
 /// One that holds less is never refused, so that a large transaction starves no small one.
 const ALWAYS_GRANTED_BYTES: usize = 1 << 20;
@@ -22,7 +23,7 @@ impl Reservation {
         self.bytes += bytes;
         if self.bytes > ALWAYS_GRANTED_BYTES && self.memory.is_overbooked() {
             let error = self.memory.exhaustion("the transaction", self.bytes);
-            return Err(error.with_hint("write fewer rows at once, or raise --memory-limit"));
+            return Err(error.with_hint(format!("write fewer rows at once, or raise {MEMORY_LIMIT}")));
         }
         Ok(())
     }

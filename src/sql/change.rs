@@ -10,6 +10,7 @@ use super::history::Digest;
 use super::{Catalog, Entry, Query, Statement};
 use crate::Result;
 use crate::expr::Functions;
+use crate::plan::Strategies;
 use crate::plan::{Definition, PhysicalPlan, Planner, RelationId};
 
 /// What some statements did to a catalog. A whole catalog is the change from an empty one.
@@ -119,7 +120,11 @@ impl Planned {
         let plan = match &relation.definition {
             Definition::Source { .. } => planner.source(relation, (0..relation.columns.len()).collect()),
             Definition::View(bound) => {
-                let force_multiset = entry.properties.text("STRATEGY").is_some();
+                let force_multiset = match planner.strategies {
+                    Strategies::AsDeclared => entry.properties.text("STRATEGY").is_some(),
+                    Strategies::Cheapest => false,
+                    Strategies::MultisetIn(view) => view == relation.id,
+                };
                 planner.view(bound, force_multiset, catalog, catalog.functions())?
             }
         };

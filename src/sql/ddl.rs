@@ -68,8 +68,10 @@ impl DdlBatch {
         let statement = self.peek(parsed, options)?;
         let expanded = self.catalog.expand(parsed)?;
         self.apply(&statement);
-        self.created
-            .extend(ScriptQuery::of(&statement, || Digest::of(&expanded)).map(|(view, query)| (view, Some(query))));
+        self.created.extend(
+            ScriptQuery::of(&statement, || Digest::of_query(&expanded, options.standing))
+                .map(|(view, query)| (view, Some(query))),
+        );
 
         if matches!(statement, Statement::Define { .. } | Statement::Set(_)) {
             self.bind_stranded(parsed, options);

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use super::history::{Act, Digest, History, Issuer, StandingInsert, Subject};
 use super::outline::Outline;
 use super::{
-    BindOptions, Catalog, CatalogChange, DdlBatch, Entry, Inferred, Lacking, Parsed, Planned, Properties, Setting,
-    Statement, parse,
+    BindOptions, Catalog, CatalogChange, DdlBatch, Entry, Implied, Inferred, Lacking, Parsed, Planned, Properties,
+    Setting, Statement, parse,
 };
 use crate::Result;
 use crate::expr::Functions;
+use crate::plan::Planner;
 
 pub(crate) struct ScriptBinder {
     batch: DdlBatch,
@@ -76,18 +77,49 @@ impl ScriptBinder {
         self.outline.lines[number].is_undone
     }
 
-    /// Binds the script's next statement, which has this number.
-    pub(crate) fn bind(&mut self, number: usize, parsed: &Parsed, options: BindOptions<'_>) -> Result<Statement> {
-        let line = &self.outline.lines[number];
-        if line.is_undone {
+    /// The names of the relations that the script defines.
+    pub(crate) fn defined_names(&self) -> Vec<String> {
+        self.outline.names()
+    }
+
+    /// Whether the script declares a relation, or an earlier run has.
+    pub(crate) fn declares(&self, name: &str) -> bool {
+        self.outline.creates(name) || self.stored.get(name).is_some()
+    }
+
+    /// Goes on to the statement with this number, and undoes what a `ROLLBACK` before it does.
+    pub(crate) fn enter(&mut self, number: usize) {
+        if self.is_undone(number) {
             self.kept.get_or_insert_with(|| self.batch.clone());
-            return self.batch.bind(parsed, options);
-        }
-        if let Some(kept) = self.kept.take() {
+        } else if let Some(kept) = self.kept.take() {
             let undone = std::mem::replace(&mut self.batch, kept);
             self.batch.skip_ids_before(undone.catalog.generation());
         }
+    }
 
+    pub(crate) fn imply(&mut self, source: Implied) -> Result<()> {
+        self.batch.imply(source)
+    }
+
+    /// What the statement that has been entered would do.
+    pub(crate) fn peek(&self, parsed: &Parsed, options: BindOptions<'_>) -> Result<Statement> {
+        self.batch.peek(parsed, options)
+    }
+
+    /// Fails unless that statement, if it is a query, can have a view.
+    pub(crate) fn try_standing(&self, parsed: &Parsed, options: BindOptions<'_>) -> Result<()> {
+        match self.peek(parsed, options)? {
+            Statement::Push { view, .. } => Planned::new(view, self.catalog(), Planner::default()).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Binds that statement, which has this number.
+    pub(crate) fn bind(&mut self, number: usize, parsed: &Parsed, options: BindOptions<'_>) -> Result<Statement> {
+        let line = &self.outline.lines[number];
+        if line.is_undone {
+            return self.batch.bind(parsed, options);
+        }
         match (line.insert, line.subjects.clone().as_slice()) {
             (Some(digest), _) => self.insert(parsed, digest, options),
             (None, []) => self.other(parsed, options),
@@ -258,7 +290,7 @@ impl ScriptBinder {
         if self.queries.is_empty() {
             return self.batch.bind(parsed, options);
         }
-        let digest = Digest::of(&self.catalog().expand(parsed)?);
+        let digest = Digest::of_query(&self.catalog().expand(parsed)?, options.standing);
         let is_own = |view: &Planned| view.query.as_ref().is_some_and(|query| query.digest == digest);
         let Some(at) = self.queries.iter().position(is_own) else { return self.batch.bind(parsed, options) };
         let view = self.queries.remove(at);

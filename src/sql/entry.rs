@@ -9,6 +9,9 @@ use super::{BindOptions, Properties};
 use crate::plan::{Definition, Relation, RelationId};
 use crate::value::{Dialect, SortOrder, same_name};
 
+/// The name of each column that a query's view has only so that a screen can sort by it.
+pub(super) const SORT_COLUMN: &str = "$sort";
+
 /// A relation with all that its statement said about it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -26,6 +29,9 @@ pub(crate) struct Entry {
     /// Whether their names came from there too.
     #[serde(default)]
     pub(crate) takes_all_columns: bool,
+    /// Whether no statement has declared it. Queries take such a stream for a table of its events.
+    #[serde(default)]
+    pub(crate) is_implied: bool,
     /// `CREATE SOURCE …`: statements may not write to it.
     pub(crate) read_only: bool,
     /// For `EMIT FINAL` rows, the column with the window's end and what to add to it for the window's last instant.
@@ -111,6 +117,12 @@ impl Entry {
     /// `KAFKA_TOPIC`, else the relation's name.
     pub(crate) fn topic_name(&self) -> &str {
         self.properties.text("KAFKA_TOPIC").unwrap_or(&self.relation.name)
+    }
+
+    /// How many of its columns are to be shown, and what its rows are sorted by.
+    #[cfg(feature = "cli")]
+    pub(crate) fn sorting(&self) -> (usize, &[(usize, SortOrder)]) {
+        (self.relation.visible_columns().iter().take_while(|field| field.name != SORT_COLUMN).count(), &self.order)
     }
 
     /// The visible column with this name.

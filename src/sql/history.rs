@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+use super::Standing;
 use super::syntax::{Expanded, ast};
 
 /// Stands for a statement's text with its variables replaced, whatever its layout, its comments and its words' case.
@@ -13,7 +14,21 @@ pub(crate) struct Digest([u8; 16]);
 
 impl Digest {
     pub(super) fn of(statement: &Expanded) -> Self {
-        let hash = Sha256::digest(statement.canonical());
+        Self::of_text(&statement.canonical())
+    }
+
+    /// A `SELECT` has another view for each way in which it can stand.
+    pub(super) fn of_query(statement: &Expanded, standing: Option<Standing>) -> Self {
+        let suffix = match standing {
+            None => "",
+            Some(Standing::Listed) => "; listed",
+            Some(Standing::Sorted) => "; sorted",
+        };
+        Self::of_text(&(statement.canonical() + suffix))
+    }
+
+    fn of_text(text: &str) -> Self {
+        let hash = Sha256::digest(text);
         Self(std::array::from_fn(|index| hash[index]))
     }
 }

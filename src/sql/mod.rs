@@ -16,6 +16,7 @@ mod ddl;
 mod edit;
 mod entry;
 mod history;
+mod implied;
 mod index;
 mod outline;
 mod predecessors;
@@ -31,10 +32,15 @@ pub(crate) use ddl::DdlBatch;
 pub(crate) use edit::ScriptBinder;
 pub(crate) use entry::{Entry, TopicLayout};
 pub(crate) use history::Issuer;
+pub(crate) use implied::Implied;
 pub(crate) use properties::Properties;
 pub(crate) use statement::{
-    BindOptions, Bound, CopyOptions, Inferred, Lacking, OnConflict, Query, Returning, Savepoint, Setting, Statement,
+    BindOptions, Bound, CopyOptions, Inferred, Lacking, OnConflict, Query, Returning, Savepoint, Setting, Standing,
+    Statement,
 };
-pub use syntax::{ConnectionCommand, Movement};
-pub(crate) use syntax::{Parsed, is_complete, parse};
+#[cfg(feature = "server")]
+pub(crate) use syntax::Movement;
+#[cfg(feature = "cli")]
+pub(crate) use syntax::is_complete;
+pub(crate) use syntax::{ConnectionCommand, Parsed, parse};
 pub(crate) use system::Client;

@@ -286,4 +286,17 @@ pub(crate) struct BindOptions<'a> {
     pub(crate) dialect: Option<Dialect>,
     /// The statement was stored in format 1, which had one kind of timestamp, and in which a subquery had no order.
     pub(crate) is_format_1: bool,
+    /// The statement has been made up, for a source that the user did not declare.
+    pub(crate) is_implied: bool,
+    /// Set if a `SELECT` is to be kept current, and not answered once.
+    pub(crate) standing: Option<Standing>,
+}
+
+/// Where the result of a standing `SELECT` goes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Standing {
+    /// Its changes are listed, in no order.
+    Listed,
+    /// Its rows are shown in its order, so it keeps the columns that it is sorted by.
+    Sorted,
 }

@@ -1,9 +1,13 @@
 //! What stops a query that runs too long or grows too large.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::wording::size_text;
 use crate::{Error, ErrorKind, Result};
+
+/// How soon a statement that is waiting notices that it has been cancelled.
+pub(crate) const CANCEL_CHECK: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Default)]
 pub(crate) struct Guard {

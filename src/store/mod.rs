@@ -7,6 +7,8 @@
 //! A pull query is planned once and cached. Its reads of tables become [`scan`]s, which use the key where the query
 //! allows. Filters and projections over one scan run directly, and anything else runs as a short-lived dataflow.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod constant;
 mod execution;
 mod guard;
@@ -30,8 +32,8 @@ mod tree;
 mod version;
 
 pub(crate) use constant::{evaluate as evaluate_constant, evaluate_over};
-pub(crate) use guard::Guard;
-pub(crate) use parameters::{listed as listed_parameters, own_types, to_parameters};
+pub(crate) use guard::{CANCEL_CHECK, Guard};
+pub(crate) use parameters::{listed as listed_parameters, own_types, typed as to_parameters};
 pub use prepared::Prepared;
 pub(crate) use prepared::Speaker;
 pub(crate) use publishing::Store;
@@ -39,4 +41,3 @@ pub use rows::{Changes, Rows};
 pub use snapshot::{Reader, RelationInfo, Snapshot};
 pub use subscription::Subscription;
 pub(crate) use subscription::{Sender as Subscriber, channel as subscription};
-pub use text::TextOptions;

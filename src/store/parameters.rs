@@ -6,16 +6,12 @@ use crate::expr::common_type;
 use crate::value::{DataType, Decimal, Value, conform, parse_decimal, to_untyped};
 use crate::{Error, ErrorKind, Result};
 
-/// One value of each type, from a tuple, a sequence, or a single value.
-pub(crate) fn to_parameters<T: Serialize + ?Sized>(parameters: &T, types: &[DataType]) -> Result<Vec<Value>> {
-    typed(listed(parameters, types.len())?, types)
-}
-
 /// The values as they were given, of which there must be `count`.
 pub(crate) fn listed<T: Serialize + ?Sized>(parameters: &T, count: usize) -> Result<Vec<Value>> {
     let values = match to_untyped(parameters)? {
         Value::Array(values) => values,
-        Value::Null if count == 0 => Vec::new(),
+        // `()` is no value, and `None` is one.
+        Value::Null if count == 0 || size_of_val(parameters) == 0 => Vec::new(),
         single => vec![single],
     };
     if values.len() != count {
@@ -26,7 +22,7 @@ pub(crate) fn listed<T: Serialize + ?Sized>(parameters: &T, count: usize) -> Res
 }
 
 /// The values fitted to their types.
-pub(super) fn typed(values: Vec<Value>, types: &[DataType]) -> Result<Vec<Value>> {
+pub(crate) fn typed(values: Vec<Value>, types: &[DataType]) -> Result<Vec<Value>> {
     let fit = |(index, (value, data_type)): (usize, (Value, &DataType))| {
         conform(value, data_type, false).map_err(|error| error.at(format!("parameter ${}", index + 1)))
     };

@@ -15,10 +15,14 @@ use crate::Result;
 use crate::plan::Relation;
 use crate::render::ChangeList;
 use crate::runtime::{Diff, Problem, contain};
-use crate::value::{Batch, Field, Row, RowDeserializer, RowReader, Value};
+use crate::value::{Batch, DataType, Field, Row, RowDeserializer, RowReader, Value};
 
 /// An event starts with this many values that put it in order. See `render::unpack_changes`.
 const EVENT_ORDER_VALUES: usize = 2;
+
+/// How much of a result is unpacked at a time.
+const BATCH_ROWS: usize = 16_384;
+const BATCH_BYTES: usize = 16 << 20;
 
 /// Packed rows with their copies. A whole table is shared with the store, not copied.
 #[derive(Clone)]
@@ -64,6 +68,22 @@ impl Packed {
 pub(super) fn until_failure<T>(items: impl Iterator<Item = T>) -> impl Iterator<Item = Result<T>> {
     let mut items = Some(items);
     std::iter::from_fn(move || contain(|| items.as_mut()?.next()).inspect_err(|_| items = None).transpose())
+}
+
+/// The items in lists that are bounded both in rows and in bytes.
+fn in_portions<T>(mut items: impl Iterator<Item = T>, row: fn(&T) -> &Row) -> impl Iterator<Item = Vec<T>> {
+    std::iter::from_fn(move || {
+        let mut portion = Vec::new();
+        let mut bytes = 0;
+        while portion.len() < BATCH_ROWS
+            && bytes < BATCH_BYTES
+            && let Some(item) = items.next()
+        {
+            bytes += row(&item).bytes().len();
+            portion.push(item);
+        }
+        (!portion.is_empty()).then_some(portion)
+    })
 }
 
 fn unpack(row: &[u8], columns: &[Field]) -> Vec<Value> {
@@ -117,8 +137,15 @@ impl Rows {
     }
 
     /// The rows, still packed, with their copies.
-    pub(super) fn packed(&self) -> impl Iterator<Item = (Row, Diff)> {
+    pub(super) fn packed(&self) -> impl Iterator<Item = (Row, Diff)> + Send + use<> {
         self.packed.clone().into_rows()
+    }
+
+    /// The rows as columns, a few at a time.
+    pub(super) fn batches(&self) -> impl Iterator<Item = Result<Batch>> + Send + use<> {
+        let types: Vec<DataType> = self.columns.iter().map(|column| column.data_type.clone()).collect();
+        let each_copy = self.packed().flat_map(|(row, copies)| repeat_n(row, copies as usize));
+        until_failure(in_portions(each_copy, |row| row).map(move |rows| Batch::unpack(&types, &rows)))
     }
 
     /// Stands for the rows, in any order.
@@ -156,12 +183,19 @@ impl Rows {
     /// A result that has spilled is read from disk as it goes, and this unwinds if the disk fails.
     /// [`try_into_iter`](Self::try_into_iter) and [`deserialize`](Self::deserialize) give an error instead.
     pub fn iter(&self) -> impl Iterator<Item = Vec<Value>> + Send {
+        self.iter_from(0)
+    }
+
+    /// The same, without unpacking the first so many.
+    pub(crate) fn iter_from(&self, skipped: usize) -> impl Iterator<Item = Vec<Value>> + Send {
         let mut entries = self.packed.iter();
         let mut row = Cow::default();
-        let mut copies_left = 0;
+        let mut copies_left = -Diff::try_from(skipped).unwrap_or(Diff::MAX);
         std::iter::from_fn(move || {
             while copies_left <= 0 {
-                (row, copies_left) = entries.next()?;
+                let (next, copies) = entries.next()?;
+                row = next;
+                copies_left += copies;
             }
             copies_left -= 1;
             Some(unpack(&row, &self.columns))
@@ -217,6 +251,20 @@ pub struct Changes {
 impl Changes {
     pub(super) fn new(relation: Arc<Relation>, commit: u64, packed: Packed) -> Self {
         Self { relation, commit, packed, problems: Vec::new() }
+    }
+
+    /// The columns and then a table's diffs, a few rows at a time.
+    #[cfg(feature = "arrow")]
+    pub(super) fn batches(&self) -> impl Iterator<Item = Result<Batch>> + Send + use<> {
+        let relation = self.relation.clone();
+        let unpack = move |changes: Vec<(Row, Diff)>| {
+            let mut batch = crate::render::unpack_changes(&relation, &changes).select(0..relation.visible);
+            if !relation.is_stream() {
+                batch.push_column(crate::value::Column::big_ints(changes.iter().map(|(_, diff)| *diff).collect()));
+            }
+            batch
+        };
+        until_failure(in_portions(self.packed.clone().into_rows(), |(row, _)| row).map(unpack))
     }
 
     /// The name of the stream or table.

@@ -97,7 +97,7 @@ impl Snapshot {
     }
 
     /// Plans a pull query whose first parameters have these types. [`DataType::Null`] leaves one to be inferred.
-    pub fn prepare_typed(&self, sql: &str, types: &[DataType]) -> Result<Prepared> {
+    pub(crate) fn prepare_typed(&self, sql: &str, types: &[DataType]) -> Result<Prepared> {
         self.version.schema.prepare(sql, types, &self.speaker)
     }
 

@@ -19,7 +19,7 @@ const DEFAULT_CAPACITY: usize = 16 << 20;
 /// How long a push query is given to catch up with the commits that are visible, before it is said to have nothing.
 const CATCH_UP_TIME: Duration = Duration::from_secs(2);
 
-/// The changes of a stream or table, commit by commit. Iterating waits for the next.
+/// The changes of a stream or table, commit by commit. Iterating waits for the next, and [`recv`](Self::recv) awaits it.
 ///
 /// A table's subscription starts with its current rows, as insertions, even if there are none. After that come only
 /// commits that changed something. The iterator ends when the relation or the engine is dropped. If the relation is
@@ -225,7 +225,12 @@ impl Subscription {
         waited.unwrap_or_else(PoisonError::into_inner).0.poll()
     }
 
-    /// Like `next`, for any async runtime: `std::future::poll_fn(|context| subscription.poll_next(context)).await`.
+    /// Like `next`, for any async runtime. If the future is dropped before it is ready, nothing is lost.
+    pub async fn recv(&mut self) -> Option<Result<Changes>> {
+        std::future::poll_fn(|context| self.poll_next(context)).await
+    }
+
+    /// The same as a poll, from which a runtime's own kind of stream can be made.
     pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Changes>>> {
         let mut queue = self.channel.lock();
         let next = queue.poll();

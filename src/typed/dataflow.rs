@@ -7,8 +7,8 @@ use super::lock;
 use super::output::Sink;
 use super::pending::{Pending, Piece};
 use super::program::{Reply, TypedProgram};
-use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::{self, Problem, Replies, Round, Workers, net_problems};
+use crate::error::{Error, Result};
+use crate::runtime::{self, Problem, Replies, Round, Workers, catch_panic, net_problems};
 use crate::spill::{Memory, MemoryOptions, RealDisk};
 
 /// A running dataflow. Dropping it stops its workers.
@@ -18,6 +18,8 @@ pub struct Dataflow {
     pending: Arc<Mutex<Pending>>,
     sinks: Vec<Arc<dyn Sink>>,
     commits: u64,
+    /// Why the views could not take a commit. They may then have a part of it.
+    failure: Option<Error>,
 }
 
 /// What a commit did, beyond changing the views.
@@ -28,8 +30,29 @@ pub struct Commit {
     pub number: u64,
     /// Late events, removals of rows that were not there, and recursions that did not settle.
     pub problems: Vec<Problem>,
-    /// What the operators hold afterwards. Memory that your own types own is not counted, except for a `String`'s.
+    /// About how much the operators hold afterwards. What a key or a value owns is counted by its serialized size.
     pub state_bytes: usize,
+}
+
+/// An open transaction of a [`Dataflow`].
+pub struct Transaction {
+    pending: Arc<Mutex<Pending>>,
+}
+
+impl Transaction {
+    /// Makes the writes of `write` part of the transaction. Only a thread other than the transaction's own needs it.
+    pub fn include<T>(&self, write: impl FnOnce() -> T) -> T {
+        lock(&self.pending).join_transaction();
+        let result = write();
+        lock(&self.pending).leave_transaction();
+        result
+    }
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        lock(&self.pending).discard_transaction();
+    }
 }
 
 impl Dataflow {
@@ -55,21 +78,48 @@ impl Dataflow {
         );
         let (workers, replies) =
             runtime::start(workers, move |worker| TypedProgram::new(worker, &nodes, &sinks, &memory))?;
-        Ok((Self { workers, replies, pending: graph.pending, sinks: own_sinks, commits: 0 }, handles))
+        Ok((Self { workers, replies, pending: graph.pending, sinks: own_sinks, commits: 0, failure: None }, handles))
     }
 
-    /// Makes the writes of `write` one step, which nothing sees in part. Otherwise each write is a step.
-    pub fn transaction<T>(&mut self, write: impl FnOnce() -> T) -> T {
-        let step = lock(&self.pending).next_step();
-        lock(&self.pending).transaction = Some(step);
-        let result = write();
-        lock(&self.pending).transaction = None;
-        result
+    /// Makes all that `work` writes one step, and commits if it gives `Ok`. After an `Err` or a panic, none of it is kept.
+    ///
+    /// What other threads write meanwhile is not part of it, unless they [say so](Transaction::include).
+    ///
+    /// ```
+    /// use millpond::typed::Dataflow;
+    /// use millpond::{Error, ErrorKind};
+    ///
+    /// let (mut flow, (accounts, view)) = Dataflow::build(1, |graph| {
+    ///     let (input, accounts) = graph.table::<char, i64>();
+    ///     (input, accounts.view())
+    /// })?;
+    /// accounts.upsert('a', 50);
+    /// let transfer = flow.transaction(|_| {
+    ///     accounts.upsert('a', 30);
+    ///     let other = view.get(&'b').ok_or(Error::new(ErrorKind::Data, "there is no account b"))?;
+    ///     accounts.upsert('b', other + 20);
+    ///     Ok::<_, Error>(())
+    /// });
+    /// assert!(transfer.is_err());
+    /// flow.commit()?;
+    /// assert_eq!(view.rows(), [('a', 50)]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn transaction<T, E: From<Error>>(
+        &mut self,
+        work: impl FnOnce(&Transaction) -> Result<T, E>,
+    ) -> Result<(T, Commit), E> {
+        let transaction = Transaction { pending: self.pending.clone() };
+        lock(&self.pending).join_transaction();
+        let value = work(&transaction)?;
+        lock(&self.pending).keep_transaction();
+        Ok((value, self.commit()?))
     }
 
     /// Applies the writes since the last commit, and returns once every view shows them.
     ///
-    /// If a closure panics on a worker, this and every later call is an error of the kind [`ErrorKind::Worker`].
+    /// If a closure panics, this and every later call is an error of the kind [`Worker`](crate::ErrorKind::Worker). If a
+    /// count of rows overflows, they are of the kind [`Limit`](crate::ErrorKind::Limit).
     pub fn commit(&mut self) -> Result<Commit> {
         self.settle(false)
     }
@@ -80,14 +130,10 @@ impl Dataflow {
     }
 
     fn settle(&mut self, closes: bool) -> Result<Commit> {
-        let (round, pieces) = {
-            let pending = &mut *lock(&self.pending);
-            if pending.transaction.is_some() {
-                let message = "a transaction was interrupted, so its writes are incomplete";
-                return Err(Error::new(ErrorKind::Usage, message));
-            }
-            pending.take(closes)
-        };
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        let (round, pieces) = lock(&self.pending).take(closes);
         // The pieces go to the workers in turn.
         let workers = self.workers.len();
         let mut dealt: Vec<Vec<Piece>> = (0..workers).map(|_| Vec::new()).collect();
@@ -98,10 +144,14 @@ impl Dataflow {
         self.workers.send(dealt.into_iter().map(|pieces| (round.clone(), pieces)))?;
 
         let mut replies = self.replies.next()?;
-        // From the last, because each sink's share is popped from the end of every reply.
-        for sink in self.sinks.iter().rev() {
-            sink.deliver(replies.iter_mut().filter_map(|reply| reply.shares.pop()).collect());
-        }
+        let deliver = || {
+            // From the last, because each sink's share is popped from the end of every reply.
+            for sink in self.sinks.iter().rev() {
+                sink.deliver(replies.iter_mut().filter_map(|reply| reply.shares.pop()).collect());
+            }
+            Ok(())
+        };
+        catch_panic("a sink", deliver).inspect_err(|error| self.failure = Some(error.clone()))?;
         self.commits += 1;
         Ok(Commit {
             number: self.commits - 1,

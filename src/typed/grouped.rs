@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::aggregators::{Count, FloatSum, Greatest, IntSum, Keeping, Merging, Reducing};
+use super::accumulators::{Count, FloatSum, Greatest, IntSum};
+use super::aggregators::{Keeping, Merging, Reducing};
 use super::graph::NodeId;
 use super::reduce::{Windowing, combined, reduce};
+use super::table::Keys;
 use super::{Accumulator, Data, Float, Graph, Table};
-use crate::operators::by_value;
 use crate::operators::group::{Aggregator, Extreme, Ranks, Reduce, Top};
+use crate::operators::{Size, by_value};
 
 /// Values in groups, ready for an aggregate. Each aggregate gives a table with one row for each group that is not empty.
 ///
@@ -92,14 +94,15 @@ impl<'graph, K: Data, V: Data> Grouped<'graph, K, V> {
 
     /// The least value. See [`Self::max`].
     pub fn min<T: Data>(self, value: impl Fn(&V) -> T + Send + Sync + 'static) -> Table<'graph, K, T> {
-        self.max(move |row| Reverse(value(row))).map(|key, Reverse(least)| (key, least))
+        self.max(move |row| Reverse(value(row))).map(|key, Reverse(least)| (key, least)).having(Keys::Unique)
     }
 
     /// The greatest value. Over a stream only that one is kept, and over a table all live ones.
     pub fn max<T: Data>(self, value: impl Fn(&V) -> T + Send + Sync + 'static) -> Table<'graph, K, T> {
         let mut values = Grouped { distinct: false, ..self.values(value) };
         if values.append_only && !values.multiset {
-            return values.aggregate::<Greatest<T>>().flat_map(|key, greatest| Some((key, greatest?)));
+            let greatest = values.aggregate::<Greatest<T>>();
+            return greatest.flat_map(|key, greatest| Some((key, greatest?))).having(Keys::Unique);
         }
         // A first stage spreads the live values over all workers. In a window they stay together, to go when it closes.
         if values.windowing.is_none() {
@@ -144,12 +147,13 @@ impl<'graph, K: Data, V: Data> Grouped<'graph, K, V> {
     ) -> Table<'graph, K, O> {
         let reducer = Arc::new(reducer);
         let distinct = self.distinct;
-        self.keep(move || Reducing { reducer: reducer.clone(), distinct, values: 0 })
+        self.keep(move || Reducing { reducer: reducer.clone(), distinct, size: Size::default() })
     }
 
     /// The `count` rows of each group with the greatest `rank`. Of rows that tie, the least are kept.
     pub fn top<R: Data>(self, count: usize, rank: impl Fn(&V) -> R + Send + Sync + 'static) -> Table<'graph, K, V> {
         let graph = self.graph;
+        let keys = if count > 1 { Keys::Repeated } else { Keys::Unique };
         let append_only = self.append_only && !self.multiset;
         let ranked = self.values(move |row| (Reverse(rank(row)), row.clone()));
         if ranked.windowing.is_some() {
@@ -157,7 +161,7 @@ impl<'graph, K: Data, V: Data> Grouped<'graph, K, V> {
                 let rows = live.iter().flat_map(|((_, row), copies)| std::iter::repeat_n(row, *copies as usize));
                 rows.take(count).cloned().collect::<Vec<V>>()
             });
-            return firsts.flat_map(|key, rows| rows.into_iter().map(move |row| (key.clone(), row)));
+            return firsts.flat_map(|key, rows| rows.into_iter().map(move |row| (key.clone(), row))).having(keys);
         }
         let input = ranked.node;
         let ranks = Ranks { offset: 0, last: count as u64, ties: false, dense: false, shown: false };
@@ -165,7 +169,7 @@ impl<'graph, K: Data, V: Data> Grouped<'graph, K, V> {
             let rows = site.read(input, |row: (K, (Reverse<R>, V)), _| row);
             site.run(rows, Top::new(ranks, append_only), |(key, (row, _)), _| Some((key, row)))
         });
-        Table::new(graph, node)
+        Table::new(graph, node).having(keys)
     }
 
     fn values<T: Data>(self, value: impl Fn(&V) -> T + Send + Sync + 'static) -> Grouped<'graph, K, T> {

@@ -4,6 +4,7 @@ use super::event::{Event, Origin};
 use super::graph::{NodeId, Site};
 use super::packet::{Packets, typed};
 use super::pending::Writer;
+use super::table::Keys;
 use super::{Data, Graph, Stream, Table};
 use crate::operators::{Collection, CountGuard, Inlet, Upsert, VersionedUpsert, Write, by_key};
 use crate::runtime::{NO_TIME, Problem, ProblemKind, StreamTime};
@@ -20,7 +21,8 @@ impl<K: Data, V: Data> StreamInput<K, V> {
     /// Adds an event to the open commit.
     pub fn push(&self, key: K, value: V) {
         let time = self.time.as_ref().map(|time| time(&value));
-        self.writer.write(time, 1, |record| (key, value, Origin { record, index: 0, time: time.unwrap_or(NO_TIME) }));
+        self.writer
+            .write(time, 1, move |record| (key, value, Origin { record, index: 0, time: time.unwrap_or(NO_TIME) }));
     }
 }
 
@@ -30,12 +32,12 @@ pub struct TableInput<K, V>(Writer<(K, Option<V>)>);
 impl<K: Data, V: Data> TableInput<K, V> {
     /// Sets a key's value.
     pub fn upsert(&self, key: K, value: V) {
-        self.0.write(None, 1, |_| (key, Some(value)));
+        self.0.write(None, 1, move |_| (key, Some(value)));
     }
 
     /// Removes a key, if it is there.
     pub fn delete(&self, key: K) {
-        self.0.write(None, 1, |_| (key, None));
+        self.0.write(None, 1, move |_| (key, None));
     }
 }
 
@@ -59,12 +61,12 @@ pub struct VersionedInput<K, V>(Writer<(K, Versioned<V>)>);
 impl<K: Data, V: Data> VersionedInput<K, V> {
     /// Sets a key's value, unless the key has had a higher version.
     pub fn upsert(&self, key: K, version: i64, value: V) {
-        self.0.write(None, 1, |_| (key, (Some(version), Some(value))));
+        self.0.write(None, 1, move |_| (key, (Some(version), Some(value))));
     }
 
     /// Removes a key, unless it has had a higher version. With no version, it takes the key's current one.
     pub fn delete(&self, key: K, version: Option<i64>) {
-        self.0.write(None, 1, |_| (key, (version, None)));
+        self.0.write(None, 1, move |_| (key, (version, None)));
     }
 }
 
@@ -77,7 +79,7 @@ impl<K: Data, V: Data> MultisetInput<K, V> {
     pub fn update(&self, key: K, value: V, diff: i64) {
         // Among records, a diff of zero is a deletion.
         if diff != 0 {
-            self.0.write(None, diff, |_| Write::Row(((key, value), ())));
+            self.0.write(None, diff, move |_| Write::Row(((key, value), ())));
         }
     }
 }
@@ -103,7 +105,7 @@ impl Graph {
     pub fn table<K: Data, V: Data>(&self) -> (TableInput<K, V>, Table<'_, K, V>) {
         let (writer, table) =
             self.source(|site, writes| site.run_routed(writes, by_key, Upsert::<K, V>::default(), |row, _| Some(row)));
-        (TableInput(writer), table)
+        (TableInput(writer), table.having(Keys::Unique))
     }
 
     /// A table with one value for each key, whose updates may arrive out of order.
@@ -111,7 +113,7 @@ impl Graph {
         let (writer, table) = self.source(|site, writes| {
             site.run_routed(writes, by_key, VersionedUpsert::<K, V>::default(), |row, _| Some(row))
         });
-        (VersionedInput(writer), table)
+        (VersionedInput(writer), table.having(Keys::Unique))
     }
 
     /// A table with any number of values for each key, and any number of copies of each.

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use differential_dataflow::AsCollection;
 use timely::order::Product;
 
 use super::graph::{NodeId, Site};
 use super::packet::{Packets, typed, wrap};
 use super::{Data, Table};
-use crate::operators::Meter;
-use crate::operators::{Iteration, MAX_ITERATIONS, enter, iterate, map_containers};
-use crate::runtime::{Diff, Problem, ProblemKind, Step};
+use crate::operators::{
+    Collection, Iteration, MAX_COPIES, MAX_ITERATIONS, Meter, Update, enter, iterate, map_containers,
+};
+use crate::runtime::{Diff, Problem, ProblemKind, Step, abort};
+use crate::{Error, ErrorKind};
 
 /// The rows that a recursion has found so far.
 type SoFar<'inner> = Packets<'inner, Product<Step, u64>>;
@@ -54,7 +57,7 @@ impl<K: Data, V: Data> Loop<K, V> {
         let table = table.node;
         Loop::new([self.tables, vec![table]].concat(), move |site, so_far| {
             let own = input(site, so_far);
-            let rows = typed::<_, (K, W)>(site.built[table].clone());
+            let rows = bounded::<(K, W)>(site, table);
             own.join(enter(&site.context, rows, so_far.scope()))
         })
     }
@@ -112,12 +115,14 @@ impl<K: Data, V: Data> Table<'_, K, V> {
                 let problem = Problem::new(ProblemKind::Expression, "dataflow", message, format!("{row:?}"));
                 rounds.report(problem, step, diff);
             };
-            let base = typed(site.built[base].clone());
+            let meter = Meter::default();
+            site.meters.push(meter.clone());
+            let base = bounded(site, base);
             let result = iterate(
                 &site.context,
                 base,
                 false,
-                &Meter::default(),
+                &meter,
                 |so_far| (derived.build)(site, &map_containers(so_far.inner, "Wrap", wrap)),
                 unsettled,
             );
@@ -125,4 +130,15 @@ impl<K: Data, V: Data> Table<'_, K, V> {
         });
         Self::new(self.graph, node)
     }
+}
+
+/// A table's rows for a recursion, where differential adds up their counts with no check for overflow.
+fn bounded<'scope, D: Data>(site: &Site<'scope>, table: NodeId) -> Collection<'scope, D> {
+    let check = |updates: Vec<Update<D>>| {
+        if updates.iter().any(|(_, _, diff)| diff.unsigned_abs() >= MAX_COPIES.unsigned_abs()) {
+            abort(Error::new(ErrorKind::Limit, format!("a recursion takes fewer than {MAX_COPIES} copies of a row")));
+        }
+        updates
+    };
+    map_containers(typed(site.built[table].clone()).inner, "Bound", check).as_collection()
 }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::event::{Event, Origin, report_late};
-use super::window::millis;
+use super::table::Keys;
+use super::window::{millis_at_least, millis_within};
 use super::{Data, Stream, Table};
 use crate::operators::join::{self, AsOfJoin, Bounds, HashJoin, IntervalJoin, Joined, Lookup, Side, Wanted};
 
@@ -112,7 +113,8 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
                 Some((key, shape(sides(joined))?))
             })
         });
-        Table::new(self.graph, node)
+        let is_unique = self.keys == Keys::Unique && other.keys == Keys::Unique;
+        Table::new(self.graph, node).having(if is_unique { Keys::Unique } else { Keys::Unknown })
     }
 }
 
@@ -127,13 +129,13 @@ pub struct Within {
 impl Within {
     /// The other stream's event may be up to `before` earlier than this stream's, or up to `after` later.
     pub fn new(before: Duration, after: Duration) -> Self {
-        Self { before: millis(before), after: millis(after), grace: None }
+        Self { before: millis_within(before), after: millis_within(after), grace: None }
     }
 
     /// Forgets an event once stream time is this far past its interval. Later events are late. With no grace,
     /// an inner join keeps all events, and an outer join takes a grace of zero.
     pub fn grace(self, grace: Duration) -> Self {
-        Self { grace: Some(millis(grace)), ..self }
+        Self { grace: Some(millis_at_least(grace)), ..self }
     }
 }
 

@@ -32,8 +32,12 @@
 //!
 //! Closures run on the workers, again when a row is retracted, so they must give the same result each time.
 
+mod accumulators;
 mod aggregators;
+mod counts;
 mod dataflow;
+#[cfg(feature = "differential")]
+mod differential;
 mod event;
 mod float;
 mod graph;
@@ -52,8 +56,10 @@ mod window;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use aggregators::Accumulator;
-pub use dataflow::{Commit, Dataflow};
+pub use accumulators::Accumulator;
+pub use dataflow::{Commit, Dataflow, Transaction};
+#[cfg(feature = "differential")]
+pub use differential::Collection;
 pub use float::Float;
 pub use graph::Graph;
 pub use grouped::Grouped;
@@ -84,4 +90,4 @@ macro_rules! debug_by_name {
 }
 
 debug_by_name!(Dataflow, Graph, Stream['g, K, V], Table['g, K, V], Grouped['g, K, V], Loop[K, V], View[K, V], Events[K, V]);
-debug_by_name!(StreamInput[K, V], TableInput[K, V], VersionedInput[K, V], MultisetInput[K, V]);
+debug_by_name!(Transaction, StreamInput[K, V], TableInput[K, V], VersionedInput[K, V], MultisetInput[K, V]);

@@ -3,7 +3,9 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
+use std::mem::take;
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 
 use super::lock;
 use super::packet::{Packet, wrap};
@@ -16,6 +18,9 @@ const PIECE_WRITES: usize = 4096;
 /// Some writes to one input, on their way to a worker.
 pub(super) type Piece = (usize, Box<dyn FnOnce() -> Vec<Packet> + Send>);
 
+/// A write that waits for the end of its transaction, and is then given the step.
+type Staged = Box<dyn FnOnce(&mut Pending, Step) + Send>;
+
 /// The open commit.
 #[derive(Default)]
 pub(super) struct Pending {
@@ -25,11 +30,18 @@ pub(super) struct Pending {
     start: Step,
     /// The number of the last record.
     last: Step,
-    /// The step of the open transaction.
-    pub(super) transaction: Option<Step>,
+    /// The threads whose writes are in the open transaction, and those writes.
+    members: Vec<ThreadId>,
+    staged: Vec<Staged>,
     ticks: Vec<Tick>,
     /// Each source's highest event time before this commit.
     times: BTreeMap<SourceId, i64>,
+}
+
+struct Write<R> {
+    time: Option<i64>,
+    diff: Diff,
+    record: R,
 }
 
 /// One input's writes, whatever their type.
@@ -44,8 +56,44 @@ impl<D: Send + 'static> Buffer for Vec<Vec<Update<D>>> {
 }
 
 impl Pending {
-    pub(super) fn next_step(&self) -> Step {
-        self.last + 1
+    pub(super) fn join_transaction(&mut self) {
+        self.members.push(thread::current().id());
+    }
+
+    pub(super) fn leave_transaction(&mut self) {
+        if let Some(position) = self.members.iter().position(|member| *member == thread::current().id()) {
+            self.members.swap_remove(position);
+        }
+    }
+
+    /// Makes its writes the next step.
+    pub(super) fn keep_transaction(&mut self) {
+        self.members.clear();
+        let step = self.last + 1;
+        for write in take(&mut self.staged) {
+            write(self, step);
+        }
+    }
+
+    pub(super) fn discard_transaction(&mut self) {
+        self.members.clear();
+        self.staged = Vec::new();
+    }
+
+    #[inline]
+    fn add<D: 'static>(&mut self, input: usize, write: Write<impl FnOnce(u64) -> D>, step: Step) {
+        self.last += 1;
+        if let Some(event_time) = write.time {
+            self.ticks.push(Tick { step, source: input as SourceId, event_time });
+        }
+        let buffer: &mut dyn Any = &mut *self.buffers[input];
+        let pieces: &mut Vec<Vec<Update<D>>> = buffer.downcast_mut().expect("an input has one type");
+        let update = ((write.record)(self.last), step, write.diff);
+        match pieces.last_mut() {
+            // The records of one step keep their order only within one piece.
+            Some(piece) if piece.len() < PIECE_WRITES || piece[piece.len() - 1].1 == step => piece.push(update),
+            _ => pieces.push(vec![update]),
+        }
     }
 
     /// Ends the commit, and if `closes`, the input too.
@@ -56,7 +104,7 @@ impl Pending {
         let end = self.last + 1;
         self.start = end;
 
-        let ticks = std::mem::take(&mut self.ticks);
+        let ticks = take(&mut self.ticks);
         let times_before = self.times.iter().map(|(source, time)| (*source, *time)).collect();
         for of_source in ticks.chunk_by(|a, b| a.source == b.source) {
             let highest = self.times.entry(of_source[0].source).or_insert(NO_TIME);
@@ -94,20 +142,14 @@ impl<D: Send + 'static> Writer<D> {
 
     /// `record` gets the record's number.
     #[inline]
-    pub(super) fn write(&self, time: Option<i64>, diff: Diff, record: impl FnOnce(u64) -> D) {
+    pub(super) fn write(&self, time: Option<i64>, diff: Diff, record: impl FnOnce(u64) -> D + Send + 'static) {
         let pending = &mut *lock(&self.pending);
-        pending.last += 1;
-        let step = pending.transaction.unwrap_or(pending.last);
-        if let Some(event_time) = time {
-            pending.ticks.push(Tick { step, source: self.source(), event_time });
-        }
-        let buffer: &mut dyn Any = &mut *pending.buffers[self.input];
-        let pieces: &mut Vec<Vec<Update<D>>> = buffer.downcast_mut().expect("an input has one type");
-        let update = (record(pending.last), step, diff);
-        match pieces.last_mut() {
-            // The records of one step keep their order only within one piece.
-            Some(piece) if piece.len() < PIECE_WRITES || piece[piece.len() - 1].1 == step => piece.push(update),
-            _ => pieces.push(vec![update]),
+        let input = self.input;
+        let write = Write { time, diff, record };
+        if pending.members.iter().any(|member| *member == thread::current().id()) {
+            pending.staged.push(Box::new(move |pending, step| pending.add(input, write, step)));
+        } else {
+            pending.add(input, write, pending.last + 1);
         }
     }
 }

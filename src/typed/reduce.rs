@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::event::report_late;
 use super::graph::NodeId;
 use super::packet::{unwrap, wrap};
+use super::table::Keys;
 use super::{Accumulator, Data, Graph, Table};
 use crate::operators::group::{Aggregator, Reduce};
 use crate::operators::state::KeyMap;
@@ -62,7 +63,7 @@ pub(super) fn reduce<K: Data, A: Aggregator<Output: Data>>(
         let node = graph.add(&[input], false, move |site| {
             site.run(site.read(input, |row: (K, A::Input), _| row), Reduce::new(aggregator()), |row, _| Some(row))
         });
-        return Table::new(graph, node);
+        return Table::new(graph, node).having(Keys::Unique);
     };
     let node = match windowing.session_gap {
         Some(gap) => sessions(graph, input, windowing.clone(), gap, aggregator),
@@ -72,7 +73,7 @@ pub(super) fn reduce<K: Data, A: Aggregator<Output: Data>>(
         let grace = windowing.lifetime.grace.unwrap_or_default();
         graph.delay(node, grace.saturating_add(windowing.session_gap.unwrap_or_default()));
     }
-    Table::new(graph, node)
+    Table::new(graph, node).having(Keys::Unique)
 }
 
 fn fixed_windows<K: Data, A: Aggregator<Output: Data>>(

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::event::{Event, Origin};
 use super::graph::NodeId;
 use super::output::Appender;
+use super::table::Keys;
 use super::{Data, Events, Graph, Grouped, Table, lock};
 
 /// Each `flat_map` appends its item's position to an event's index, in this many bits.
@@ -98,12 +99,12 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
 
     /// Each key's latest value.
     pub fn latest(self) -> Table<'graph, K, V> {
-        self.numbered().max(Clone::clone).map(|key, (_, value)| (key, value))
+        self.numbered().max(Clone::clone).map(|key, (_, value)| (key, value)).having(Keys::Unique)
     }
 
     /// Each key's earliest value.
     pub fn earliest(self) -> Table<'graph, K, V> {
-        self.numbered().min(Clone::clone).map(|key, (_, value)| (key, value))
+        self.numbered().min(Clone::clone).map(|key, (_, value)| (key, value)).having(Keys::Unique)
     }
 
     fn numbered(self) -> Grouped<'graph, K, (Origin, V)> {
@@ -136,6 +137,6 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
 impl<'graph, K: Data, V: Data> Stream<'graph, K, Option<V>> {
     /// The table that this is the changelog of: `Some` sets a key's value, and `None` deletes the key.
     pub fn into_table(self) -> Table<'graph, K, V> {
-        self.latest().flat_map(|key, value| value.map(|value| (key, value)))
+        self.latest().flat_map(|key, value| value.map(|value| (key, value))).having(Keys::Unique)
     }
 }

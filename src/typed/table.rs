@@ -7,6 +7,7 @@ use super::event::Origin;
 use super::graph::NodeId;
 use super::{Data, Graph, Grouped, Stream, View};
 use crate::operators::{Changelog, Distinct, by_value};
+use crate::{Error, ErrorKind};
 
 type TimeOf<K, V> = dyn Fn(&K, &V) -> i64 + Send + Sync;
 
@@ -27,7 +28,17 @@ type TimeOf<K, V> = dyn Fn(&K, &V) -> i64 + Send + Sync;
 pub struct Table<'graph, K, V> {
     pub(super) graph: &'graph Graph,
     pub(super) node: NodeId,
+    pub(super) keys: Keys,
     rows: PhantomData<fn() -> (K, V)>,
+}
+
+/// What is known of how many rows a table has for a key.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Keys {
+    Unique,
+    /// It is made to have several.
+    Repeated,
+    Unknown,
 }
 
 impl<K, V> Clone for Table<'_, K, V> {
@@ -40,7 +51,11 @@ impl<K, V> Copy for Table<'_, K, V> {}
 
 impl<'graph, K, V> Table<'graph, K, V> {
     pub(super) fn new(graph: &'graph Graph, node: NodeId) -> Self {
-        Self { graph, node, rows: PhantomData }
+        Self { graph, node, keys: Keys::Unknown, rows: PhantomData }
+    }
+
+    pub(super) fn having(self, keys: Keys) -> Self {
+        Self { keys, ..self }
     }
 }
 
@@ -55,7 +70,8 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
 
     /// Keeps the rows that pass. A row that stops passing is retracted.
     pub fn filter(self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
-        self.flat_map(move |key, value| keep(&key, &value).then_some((key, value)))
+        let kept = self.flat_map(move |key, value| keep(&key, &value).then_some((key, value)));
+        if self.keys == Keys::Unique { kept.having(Keys::Unique) } else { kept }
     }
 
     /// Turns each row into any number of rows.
@@ -86,7 +102,10 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
     }
 
     /// One event for each key that a step changed: its new value, or `None` if it was deleted. The event has its
-    /// step's time. This is for a table with one value for each key.
+    /// step's time.
+    ///
+    /// The table must have at most one row for each key, or the commit fails. For one with several, first [`map`](Self::map)
+    /// what tells them apart into the key.
     pub fn changelog(self) -> Stream<'graph, K, Option<V>> {
         self.changes(None)
     }
@@ -97,6 +116,7 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
     }
 
     fn changes(self, time: Option<Arc<TimeOf<K, V>>>) -> Stream<'graph, K, Option<V>> {
+        self.require_unique_keys();
         let input = self.node;
         let node = self.graph.add(&[input], true, move |site| {
             let time_of_row = time.clone();
@@ -112,6 +132,22 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
             })
         });
         Stream::new(self.graph, node)
+    }
+
+    /// An event stands for its key's one row, so any other would be lost.
+    fn require_unique_keys(self) {
+        const NEED: &str = "a changelog needs a table with one row for each key";
+        const CURE: &str = "map what tells the rows apart into the key";
+        match self.keys {
+            Keys::Unique => {}
+            Keys::Repeated => self.graph.refuse(format!("{NEED}, and `top` gives several: {CURE}")),
+            Keys::Unknown => {
+                let refusal = |key: &K, rows| {
+                    Error::new(ErrorKind::Invalid, format!("{NEED}, but {key:?} has {rows}")).with_hint(CURE)
+                };
+                self.graph.check_counts(self.node, true, |(key, _): (K, V)| key, 0..=1, refusal);
+            }
+        }
     }
 
     /// Keeps the rows where the program can read them.

@@ -14,20 +14,32 @@ use crate::operators::window::{Hops, Lifetime, MAX_WINDOWS, Span, windows_per_ev
 use crate::operators::{Update, map_containers};
 
 /// How events are grouped in time. With no grace and no retention, windows stay open until the input ends.
+///
+/// Event times are whole milliseconds, and so must a size and an advance be.
 #[derive(Clone, Debug)]
 pub struct Window {
     /// The size, or a session's gap.
-    length: i64,
+    length: Duration,
     /// `None` for a session.
-    advance: Option<i64>,
+    advance: Option<Duration>,
     grace: Option<i64>,
     retention: Option<i64>,
     time_zone: Option<String>,
     emit_final: bool,
 }
 
-pub(super) fn millis(duration: Duration) -> i64 {
+/// Event times are whole milliseconds, so this is how far apart two can be that lie within the duration.
+pub(super) fn millis_within(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+/// For a wait, which must not end early.
+pub(super) fn millis_at_least(duration: Duration) -> i64 {
+    millis_within(duration).saturating_add(i64::from(has_fraction(duration)))
+}
+
+fn has_fraction(duration: Duration) -> bool {
+    Duration::from_millis(duration.subsec_millis().into()).subsec_nanos() != duration.subsec_nanos()
 }
 
 impl Window {
@@ -38,22 +50,22 @@ impl Window {
 
     /// Windows of one size that begin every `advance`.
     pub fn hopping(size: Duration, advance: Duration) -> Self {
-        Self { advance: Some(millis(advance)), ..Self::session(size) }
+        Self { advance: Some(advance), ..Self::session(size) }
     }
 
     /// Runs of a key's events that are no more than `gap` apart.
     pub fn session(gap: Duration) -> Self {
-        Self { length: millis(gap), advance: None, grace: None, retention: None, time_zone: None, emit_final: false }
+        Self { length: gap, advance: None, grace: None, retention: None, time_zone: None, emit_final: false }
     }
 
     /// Closes a window and frees its working state once stream time is this far past it. Later events are late.
     pub fn grace(self, grace: Duration) -> Self {
-        Self { grace: Some(millis(grace)), ..self }
+        Self { grace: Some(millis_at_least(grace)), ..self }
     }
 
     /// Deletes a window's row once stream time is this far past its end.
     pub fn retention(self, retention: Duration) -> Self {
-        Self { retention: Some(millis(retention)), ..self }
+        Self { retention: Some(millis_at_least(retention)), ..self }
     }
 
     /// Aligns windows to midnight in a zone such as `Asia/Tokyo`.
@@ -69,17 +81,25 @@ impl Window {
     /// `None` for sessions, and a message if the windows are not valid.
     fn hops(&self) -> Result<Option<Hops>, String> {
         let Some(advance) = self.advance else { return Ok(None) };
-        if !(1..=self.length).contains(&advance) {
+        let is_uneven = |length: &Duration| has_fraction(*length) && millis_within(*length) < i64::MAX;
+        if let Some(length) = [self.length, advance].into_iter().find(is_uneven) {
+            return Err(format!(
+                "a window cannot have a length of {length:?}, since event times are whole milliseconds"
+            ));
+        }
+        let size = millis_within(self.length);
+        let advance = millis_within(advance);
+        if !(1..=size).contains(&advance) {
             return Err("a window's advance must be at least a millisecond, and no more than its size".to_owned());
         }
-        if windows_per_event(self.length, advance) > MAX_WINDOWS {
+        if windows_per_event(size, advance) > MAX_WINDOWS {
             return Err(format!("an event would be in more than the limit of {MAX_WINDOWS} windows"));
         }
         let zone = match &self.time_zone {
             Some(name) => Some(TimeZone::get(name).map_err(|_| format!("there is no time zone {name}"))?),
             None => None,
         };
-        Ok(Some(Hops { size: self.length, advance, zone }))
+        Ok(Some(Hops { size, advance, zone }))
     }
 }
 
@@ -136,7 +156,7 @@ impl<'graph, K: Data, V: Data> Stream<'graph, K, V> {
         });
         let windowing = Windowing {
             lifetime: lifetime.clone(),
-            session_gap: if hops.is_none() { Some(window.length) } else { None },
+            session_gap: if hops.is_none() { Some(millis_within(window.length)) } else { None },
             span: |key: &Windowed<K>| Span { start: key.start, end: key.end },
             with_span: |key, span| Windowed::new(key.key, span.start, span.end),
         };

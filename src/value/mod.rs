@@ -15,7 +15,7 @@
 //! | a value | any type that SQL asks for | [`Dialect::cast_value`] |
 //! | serde | values, and back | [`to_values`], [`RowDeserializer`] |
 
-#[cfg(any(feature = "avro", feature = "parquet"))]
+#[cfg(feature = "arrow")]
 pub(crate) mod arrow;
 mod batch;
 mod cast;

@@ -113,6 +113,7 @@ impl ser::Serializer for Serializer {
             ("Value", "Interval", parts) => fitted(parts, &DataType::Interval)?,
             ("Value", "Uuid", bytes) => fitted(fitted(bytes, &DataType::Bytes)?, &DataType::Uuid)?,
             ("Value", "Json", Value::Text(text)) => Value::Json(text),
+            ("Value", "Map", Value::Array(pairs)) => Value::Map(pairs.into_iter().filter_map(into_pair).collect()),
             ("Value", _, inner) => inner,
             _ => return Err(variant_with_data(name, variant)),
         })
@@ -157,6 +158,11 @@ impl ser::Serializer for Serializer {
     ) -> Result<Self::SerializeStructVariant> {
         Err(variant_with_data(name, variant))
     }
+}
+
+fn into_pair(entry: Value) -> Option<(Value, Value)> {
+    let Value::Array(parts) = entry else { return None };
+    <[Value; 2]>::try_from(parts).ok().map(Into::into)
 }
 
 fn variant_with_data(name: &str, variant: &str) -> Error {

@@ -54,7 +54,7 @@ fn no_folder_uses_one_above_it() {
     // The names at the crate's root: the folders, and the public types that they define.
     let mut homes: BTreeMap<&str, usize> = layers.iter().map(String::as_str).zip(0..).collect();
     for (layer, code) in
-        code.iter().enumerate().filter(|(layer, _)| !["bin", "server", "typed"].contains(&&*layers[*layer]))
+        code.iter().enumerate().filter(|(layer, _)| !["bin", "cli", "server", "typed"].contains(&&*layers[*layer]))
     {
         homes.extend(public_type.captures_iter(code).map(|found| (found.get(1).unwrap().as_str(), layer)));
     }

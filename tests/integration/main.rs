@@ -1,6 +1,5 @@
 //! Every integration test, in one binary so that it links once.
 
-mod api;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]

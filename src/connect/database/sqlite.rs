@@ -147,6 +147,6 @@ fn fits_double(mut units: i128) -> bool {
 impl From<rusqlite::Error> for Failure {
     fn from(cause: rusqlite::Error) -> Self {
         let is_busy = matches!(cause.sqlite_error_code(), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked));
-        Self::new(Error::new(ErrorKind::Io, cause.to_string()), is_busy)
+        Self::new(Error::new(ErrorKind::Io, cause.to_string()).with_source(cause), is_busy)
     }
 }

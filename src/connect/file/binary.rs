@@ -57,7 +57,7 @@ impl BinaryFile {
             return Err(Error::new(ErrorKind::Usage, format!("a dump is JSON Lines, but {name} is {format}")));
         };
         let file = stream.into_file()?;
-        let failed = |cause| Error::io(format!("read {name}"), &cause);
+        let failed = |cause| Error::io(format!("read {name}"), cause);
         let size = file.metadata().map_err(failed)?.len();
         let position = if is_checked { position_after(&file, size).map_err(failed)? } else { Position::default() };
         let reader =

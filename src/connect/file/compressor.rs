@@ -25,7 +25,7 @@ impl Compressor {
             #[cfg(feature = "zstd")]
             Compression::Zstd => zstd::Encoder::new(Vec::new(), zstd::DEFAULT_COMPRESSION_LEVEL)
                 .map(Self::Zstd)
-                .map_err(|cause| crate::Error::io("start zstd", &cause)),
+                .map_err(|cause| crate::Error::io("start zstd", cause)),
             #[cfg(not(feature = "zstd"))]
             Compression::Zstd => Err(crate::format::missing_feature("zstd")),
         }

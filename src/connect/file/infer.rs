@@ -6,7 +6,7 @@ use super::raw::RawInput;
 use super::stream::{Stop, Stream, read_failure};
 use super::task::BLOCK_BYTES;
 use super::{FileInput, binary};
-use crate::format::{Format, Inference, MAX_COLUMNS, Options, Sample, Typing, count_lines, head_len};
+use crate::format::{Changes, Format, Inference, MAX_COLUMNS, Options, Sample, Typing, count_lines, head_len};
 use crate::value::{Field, MAX_RECORD_BYTES};
 use crate::{Error, ErrorKind, Result};
 
@@ -30,12 +30,25 @@ const PIPE_LINES: u64 = 2;
 
 /// The columns of all the files and their folders, without the reserved ones.
 pub(crate) fn infer_columns(input: &FileInput, options: &Options) -> Result<Vec<Field>> {
-    infer(input, options, Typing::Full)
+    infer(input, options, Typing::Full).map(|(columns, _)| columns)
 }
 
-/// The same, but whatever the file holds as text stays text, so that it can be written out unchanged.
+/// The same for an input that no statement declares, and whether its records only add rows.
+pub(crate) fn infer_undeclared(input: &FileInput) -> Result<(Vec<Field>, bool)> {
+    let (columns, changes) = infer(input, &Options::default(), Typing::Full)?;
+    if changes.has_tombstones {
+        let message =
+            format!("{} has the column __deleted, so its records are those of a table with a key", input.name());
+        let hint = "declare it with its key: CREATE TABLE t (PRIMARY KEY (id)) WITH (PATH='…')";
+        return Err(Error::new(ErrorKind::Invalid, message).with_hint(hint));
+    }
+    Ok((columns, !changes.has_diffs))
+}
+
+/// As [`infer_columns`], but whatever the file holds as text stays text, so that it can be written out unchanged.
+#[cfg(feature = "cli")]
 pub(crate) fn infer_columns_as_text(input: &FileInput, options: &Options) -> Result<Vec<Field>> {
-    infer(input, options, Typing::KeepText)
+    infer(input, options, Typing::KeepText).map(|(columns, _)| columns)
 }
 
 /// The columns that inference would find in a file that starts with `head`, if it were not the first.
@@ -45,7 +58,7 @@ pub(super) fn later_columns(head: &[u8], format: Format, options: &Options) -> R
     Ok(inference.finish())
 }
 
-fn infer(input: &FileInput, options: &Options, typing: Typing) -> Result<Vec<Field>> {
+fn infer(input: &FileInput, options: &Options, typing: Typing) -> Result<(Vec<Field>, Changes)> {
     let refusal = |kind, why: &str| {
         Error::new(kind, format!("cannot infer columns from {}, which has {why}", input.name()))
             .with_hint("declare the columns")
@@ -61,11 +74,12 @@ fn infer(input: &FileInput, options: &Options, typing: Typing) -> Result<Vec<Fie
         let flaw = inference.first_flaw().map(|flaw| format!(" ({flaw})")).unwrap_or_default();
         return Err(refusal(ErrorKind::Data, &format!("no readable record{flaw}")));
     }
+    let changes = inference.changes();
     let columns = inference.finish();
     if columns.len() > MAX_COLUMNS {
         return Err(refusal(ErrorKind::Limit, &format!("more than {MAX_COLUMNS} of them")));
     }
-    Ok(columns)
+    Ok((columns, changes))
 }
 
 fn see_file(inference: &mut Inference<'_>, input: &FileInput, origin: Origin, options: &Options) -> Result<()> {

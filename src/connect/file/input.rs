@@ -13,6 +13,7 @@ use super::pipe::{NamedPipe, Pipe};
 use super::rotation::sort_files;
 use super::stamp::Stamp;
 use crate::format::Format;
+use crate::spill::Memory;
 use crate::{Error, ErrorKind, Result};
 
 /// What a value takes in a text file, with its punctuation.
@@ -96,6 +97,14 @@ impl FileInput {
             return Some((rows as f64 * bytes as f64 / len(&paths[0]) as f64) as u64);
         }
         (bytes > 0).then(|| bytes.div_ceil(USUAL_VALUE_BYTES * columns.max(1) as u64))
+    }
+
+    /// What can be read as this can, after this has been. A pipe is copied to a temporary file the first time.
+    pub(crate) fn again(&self, memory: &Memory) -> Result<Self> {
+        let Origin::Pipe(pipe) = &self.origin else { return Ok(self.clone()) };
+        let copy = pipe.again(|| memory.temporary_file());
+        let copy = copy.map_err(|cause| Error::io(format_args!("keep a copy of {}", pipe.name), cause))?;
+        Ok(Self { origin: Origin::Pipe(copy), ..self.clone() })
     }
 
     pub(crate) fn is_pipe(&self) -> bool {

@@ -30,7 +30,9 @@ mod text;
 mod writer;
 
 pub(crate) use self::decoded::DecodedBlock;
-pub(crate) use self::infer::{infer_columns, infer_columns_as_text};
+#[cfg(feature = "cli")]
+pub(crate) use self::infer::infer_columns_as_text;
+pub(crate) use self::infer::{infer_columns, infer_undeclared};
 pub(crate) use self::input::FileInput;
 pub(crate) use self::open::ReadMode;
 pub(crate) use self::output::WriteMode;

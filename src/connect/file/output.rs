@@ -82,7 +82,7 @@ impl Output {
             Some(compressor) => compressor,
             None => self.compressor.insert(Compressor::new(compression)?),
         };
-        let compressed = compressor.compress(bytes).map_err(|cause| self.failure(&cause))?;
+        let compressed = compressor.compress(bytes).map_err(|cause| self.failure(cause))?;
         self.write_raw(&compressed)
     }
 
@@ -91,14 +91,14 @@ impl Output {
         if !matches!(self.destination, Destination::Temporary(..)) {
             self.end_frame()?;
         }
-        self.destination.writer().flush().map_err(|cause| self.failure(&cause))?;
+        self.destination.writer().flush().map_err(|cause| self.failure(cause))?;
         self.flushed_length = self.length;
         Ok(self.length)
     }
 
     pub(super) fn sync(&mut self) -> Result<()> {
         if let Destination::File(file) = &self.destination {
-            file.sync_data().map_err(|cause| self.failure(&cause))?;
+            file.sync_data().map_err(|cause| self.failure(cause))?;
         }
         Ok(())
     }
@@ -111,14 +111,14 @@ impl Output {
         self.end_frame()?;
         self.flush()?;
         if let Destination::Temporary(temporary, path) = self.destination {
-            put_in_place(temporary, &path).map_err(|cause| Error::io(format!("write {}", self.name), &cause))?;
+            put_in_place(temporary, &path).map_err(|cause| Error::io(format!("write {}", self.name), cause))?;
         }
         Ok(())
     }
 
     fn end_frame(&mut self) -> Result<()> {
         let Some(compressor) = self.compressor.take() else { return Ok(()) };
-        let rest = compressor.finish().map_err(|cause| self.failure(&cause))?;
+        let rest = compressor.finish().map_err(|cause| self.failure(cause))?;
         self.write_raw(&rest)
     }
 
@@ -128,13 +128,13 @@ impl Output {
                 // Half a commit would mislead a reader. If this fails too, the first error is the one to report.
                 let _ = file.set_len(self.flushed_length);
             }
-            return Err(self.failure(&cause));
+            return Err(self.failure(cause));
         }
         self.length += bytes.len() as u64;
         Ok(())
     }
 
-    fn failure(&self, cause: &io::Error) -> Error {
+    fn failure(&self, cause: io::Error) -> Error {
         Error::io(format!("write {}", self.name), cause)
     }
 }
@@ -158,7 +158,7 @@ impl Destination {
             }
             WriteMode::Resume { length } => open_at(path, length).map(Self::File),
         };
-        destination.map_err(|cause| Error::io(format!("write {}", path.display()), &cause))
+        destination.map_err(|cause| Error::io(format!("write {}", path.display()), cause))
     }
 
     fn temporary(path: &Path) -> io::Result<Self> {

@@ -81,7 +81,7 @@ impl Pattern {
             match found {
                 Ok(path) if self.matches(&self.name_of(&path)) && path.is_file() => paths.push(path),
                 Err(cause) if cause.error().kind() != io::ErrorKind::NotFound => {
-                    return Err(Error::io(format!("read {}", cause.path().display()), cause.error()));
+                    return Err(Error::io(format!("read {}", cause.path().display()), cause.into()));
                 }
                 _ => {}
             }

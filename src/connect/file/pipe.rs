@@ -1,7 +1,7 @@
 //! Input that can be read only once, though its start is wanted twice: to infer columns, and for its records.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -17,12 +17,29 @@ pub(super) struct Pipe {
 struct Shared {
     reader: Box<dyn Read + Send>,
     sample: Vec<u8>,
+    /// All that it had, once it has been asked for again.
+    copy: Option<File>,
 }
 
 impl Pipe {
     pub(super) fn new(name: String, reader: impl Read + Send + 'static) -> Self {
-        let shared = Arc::new(Mutex::new(Shared { reader: Box::new(reader), sample: Vec::new() }));
+        let shared = Arc::new(Mutex::new(Shared { reader: Box::new(reader), sample: Vec::new(), copy: None }));
         Self { name: name.into(), shared, offset: 0, is_sampling: false }
+    }
+
+    /// Another pipe with the same bytes. This one must only have been sampled, and any earlier copy be done with.
+    pub(super) fn again(&self, new_file: impl FnOnce() -> io::Result<File>) -> io::Result<Self> {
+        let shared = &mut *self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let copy = match &mut shared.copy {
+            Some(copy) => copy,
+            None => {
+                let mut copy = new_file()?;
+                io::copy(&mut shared.sample.as_slice().chain(&mut shared.reader), &mut copy)?;
+                shared.copy.insert(copy)
+            }
+        };
+        copy.rewind()?;
+        Ok(Self::new(self.name.to_string(), copy.try_clone()?))
     }
 
     /// A reader that keeps what it reads for the others.

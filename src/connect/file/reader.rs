@@ -1,6 +1,5 @@
 //! Reads ahead on other threads, and hands the records out in order.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,6 +16,7 @@ use super::text::Outlook;
 use super::{DecodePool, DecodedBlock, FileInput, ReadMode};
 use crate::connect::Marks;
 use crate::format::{SourceSchema, Target};
+use crate::runtime::catch_panic;
 use crate::value::Notes;
 use crate::{Error, ErrorKind, Result};
 
@@ -181,7 +181,7 @@ struct Producer {
 
 impl Producer {
     fn run(mut self) {
-        if let Err(error) = catch_panic(|| self.produce()) {
+        if let Err(error) = decoding(|| self.produce()) {
             let _ = self.messages.send(Message::Failed(error));
         }
     }
@@ -213,11 +213,11 @@ impl Producer {
         let (results, receiver) = bounded(if matches!(task, Task::Block(_)) { 1 } else { ROW_GROUP_BLOCKS });
         match task {
             Task::Block(decode) => self.pool.run(move || {
-                let _ = results.send(catch_panic(decode));
+                let _ = results.send(decoding(decode));
             }),
             // It waits whenever it is ahead, so it must not hold up a thread of the pool.
             Task::RowGroup(decode) => spawn("millpond-decode", move || {
-                if let Err(error) = catch_panic(|| decode(&mut |block| results.send(Ok(block)).is_ok())) {
+                if let Err(error) = decoding(|| decode(&mut |block| results.send(Ok(block)).is_ok())) {
                     let _ = results.send(Err(error));
                 }
             })?,
@@ -235,12 +235,12 @@ fn receive<T>(receiver: &Receiver<T>, deadline: Option<Instant>) -> Result<T, Re
 
 fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
     let builder = thread::Builder::new().name(name.to_owned());
-    builder.spawn(work).map_err(|cause| Error::io("start a thread", &cause))?;
+    builder.spawn(work).map_err(|cause| Error::io("start a thread", cause))?;
     Ok(())
 }
 
 /// A panic must not look like the end of the input.
-fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Error::new(ErrorKind::Data, "the decoder failed on an input, which may be damaged")))
+fn decoding<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let damaged = |panic| Error::caused(ErrorKind::Data, "an input cannot be read, and may be damaged", panic);
+    catch_panic("its decoder", || Ok(work())).map_err(damaged)?
 }

@@ -191,7 +191,7 @@ impl Read for Stream {
 
 /// The error of a file that cannot be read. A refusal of what it holds travels inside the cause.
 pub(super) fn read_failure(name: &str, cause: io::Error) -> Error {
-    cause.downcast().unwrap_or_else(|cause| Error::io(format!("read {name}"), &cause))
+    cause.downcast().unwrap_or_else(|cause| Error::io(format!("read {name}"), cause))
 }
 
 fn refuse_archive(name: &str, head: &[u8]) -> io::Result<()> {

@@ -9,6 +9,7 @@ use super::position::{Position, changed_input};
 use super::stream::{Stop, Stream};
 use super::task::{BLOCK_BYTES, NextTask, Task};
 use crate::format::{Extent, Guesses, Target, TextDecoder, count_lines, head_len};
+use crate::setting::CLOSE;
 use crate::value::MAX_RECORD_BYTES;
 use crate::{Error, ErrorKind, Result};
 
@@ -191,7 +192,7 @@ impl TextFile {
                  WITH (SKIP_LAST=1) leaves it out, and (SKIP_LAST=0) takes it"
             ),
             _ => format!(
-                "{place}: the last line may be unfinished, and is held back until it ends; --close takes it as it is"
+                "{place}: the last line may be unfinished, and is held back until it ends; {CLOSE} takes it as it is"
             ),
         })
     }

@@ -61,7 +61,7 @@ impl FileWriter {
             #[cfg(feature = "avro")]
             Format::Avro if has_header_already && path.exists() => {
                 let start = super::stream::decompressed(path);
-                let start = start.map_err(|cause| Error::io(format_args!("read {}", path.display()), &cause))?;
+                let start = start.map_err(|cause| Error::io(format_args!("read {}", path.display()), cause))?;
                 Body::Avro(Box::new(ContainerWriter::continuing(fields, start)?))
             }
             _ => Body::new(format, fields, options)?,

@@ -106,7 +106,7 @@ impl Topic {
         assignment
             .add_partition_offset(&self.name, partition, Offset::Offset(position))
             .and_then(|()| self.consumer.incremental_assign(&assignment))
-            .map_err(|cause| failed(cause.to_string()))?;
+            .map_err(|cause| failed(cause.to_string()).with_source(cause))?;
         Ok(Cursor { topic: Arc::clone(self), queue, partition, position, assignment })
     }
 
@@ -242,7 +242,7 @@ impl Cursor {
                     .with_hint("retention removed records before they were read, or the topic was made anew"))
             }
             Some(Err(KafkaError::MessageConsumption(code))) if is_transient(code) => Ok(Advance::Nothing),
-            Some(Err(error)) => Err(Error::new(ErrorKind::Io, format!("partition {}: {error}", self.partition))),
+            Some(Err(error)) => Err(Error::caused(ErrorKind::Io, format_args!("partition {}", self.partition), error)),
         }
     }
 }

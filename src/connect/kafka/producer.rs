@@ -9,6 +9,7 @@ use super::Kafka;
 use super::client::ErrorContext;
 use super::properties::{Role, TRANSACTIONAL_ID};
 use crate::connect::retry::{Attempt, Failure, OUTAGE};
+use crate::setting::COMMIT_EVERY;
 use crate::{Error, ErrorKind};
 
 /// The longest wait for one stage of a transaction, before it is tried afresh.
@@ -107,8 +108,8 @@ impl Producer {
 }
 
 pub(super) fn taken_over() -> Error {
-    Error::new(ErrorKind::State, "another run is writing this view to the topic").with_hint(
+    Error::new(ErrorKind::State, "another run is writing this view to the topic").with_hint(format!(
         "stop one of them, or give each its own client property transactional.id; \
-         a commit that outlasts transaction.timeout.ms looks the same, and --commit-every makes it smaller",
-    )
+         a commit that outlasts transaction.timeout.ms looks the same, and {COMMIT_EVERY} makes it smaller",
+    ))
 }

@@ -50,7 +50,7 @@ impl Kafka {
 
 /// Errors quote no line, since it may hold a password.
 pub(super) fn read(path: &Path) -> Result<Vec<(String, String)>> {
-    let text = std::fs::read_to_string(path).map_err(|cause| Error::io(format!("read {}", path.display()), &cause))?;
+    let text = std::fs::read_to_string(path).map_err(|cause| Error::io(format!("read {}", path.display()), cause))?;
     let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     let mut properties = Vec::new();
     for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {

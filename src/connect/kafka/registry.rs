@@ -110,14 +110,14 @@ impl Registry {
             };
             Ok((response.status(), response.body_mut().read_to_vec()?))
         };
-        let unreachable = |cause| Error::new(ErrorKind::Io, format!("cannot reach the schema registry: {cause}"));
+        let unreachable = |cause| Error::caused(ErrorKind::Io, "cannot reach the schema registry", cause);
         exchange().map_err(|cause| Failure::new(unreachable(cause), true))
     }
 }
 
 fn interpret<T: DeserializeOwned>(status: StatusCode, reply: &[u8]) -> Attempt<Option<T>> {
     if status.is_success() {
-        let foreign = |cause| Error::new(ErrorKind::Io, format!("the reply is not a schema registry's: {cause}"));
+        let foreign = |cause| Error::caused(ErrorKind::Io, "the reply is not a schema registry's", cause);
         return Ok(serde_json::from_slice(reply).map_err(foreign)?);
     }
     let message = match serde_json::from_slice(reply) {

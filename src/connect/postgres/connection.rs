@@ -255,6 +255,6 @@ impl From<io::Error> for Failure {
     fn from(cause: io::Error) -> Self {
         // A refused certificate comes as invalid data.
         let is_lost = !matches!(cause.kind(), io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput);
-        Self::new(Error::new(ErrorKind::Io, cause.to_string()), is_lost)
+        Self::new(Error::new(ErrorKind::Io, cause.to_string()).with_source(cause), is_lost)
     }
 }

@@ -149,7 +149,7 @@ impl Database {
             return Ok(name);
         }
         let random = getrandom::u64().map_err(|cause| std::io::Error::other(cause.to_string()));
-        let random = random.map_err(|cause| Error::io("get random bytes", &cause))?;
+        let random = random.map_err(|cause| Error::io("get random bytes", cause))?;
         Ok(format!("{TEMPORARY_PREFIX}{random:016x}"))
     }
 

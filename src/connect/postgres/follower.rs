@@ -12,6 +12,7 @@ use super::delivery::{Delivery, Interruption, Outbox};
 use super::session::Session;
 use super::table::Wanted;
 use crate::connect::retry::{Backoff, Failure, OUTAGE};
+use crate::runtime::panic_error;
 use crate::{Error, ErrorKind, Result};
 
 /// How many deliveries may wait for the engine.
@@ -42,15 +43,18 @@ impl Follower {
             database.remove_if_temporary(&name);
         };
         let thread = thread::Builder::new().name("postgres".to_owned()).spawn(work);
-        let thread = thread.map_err(|cause| Error::io("start a thread", &cause))?;
+        let thread = thread.map_err(|cause| Error::io("start a thread", cause))?;
         Ok(Self { deliveries, stop, thread: Some(thread) })
     }
 
-    pub(crate) fn next(&self, wait: Duration) -> Result<Option<Delivery>> {
+    pub(crate) fn next(&mut self, wait: Duration) -> Result<Option<Delivery>> {
         match self.deliveries.recv_timeout(wait) {
             Ok(delivery) => Ok(Some(delivery)),
             Err(RecvTimeoutError::Timeout) => Ok(None),
-            Err(RecvTimeoutError::Disconnected) => Err(Error::new(ErrorKind::Worker, "the follower has panicked")),
+            Err(RecvTimeoutError::Disconnected) => Err(match self.thread.take().map(JoinHandle::join) {
+                Some(Err(panic)) => panic_error(&*panic),
+                _ => Error::new(ErrorKind::Worker, "the follower has stopped"),
+            }),
         }
     }
 }

@@ -13,6 +13,7 @@ use super::watch::Watch;
 use super::{Lsn, publication, slot};
 use crate::connect::Marks;
 use crate::connect::retry::Attempt;
+use crate::setting::DETACH;
 use crate::{Error, ErrorKind};
 
 pub(super) struct Session<'a> {
@@ -152,9 +153,7 @@ impl Session<'_> {
         let status = &self.database.status;
         let Self { name, database, .. } = self;
         let (kind, notice) = match database.mode.state {
-            Some(_) => {
-                ("", format!("made the slot and the publication {name} in {database}; `millpond detach` removes them"))
-            }
+            Some(_) => ("", format!("made the slot and the publication {name} in {database}; {DETACH} removes them")),
             None => {
                 (" TEMPORARY", format!("made a temporary slot and the publication {name} in {database}, for this run"))
             }

@@ -10,6 +10,7 @@ use super::position::{Position, lsn_in};
 use super::table::Wanted;
 use crate::connect::Marks;
 use crate::plan::RelationId;
+use crate::setting::FOLLOW;
 use crate::{Error, ErrorKind, Result};
 
 /// Past this many, only the latest sample of the log's end is replaced, so the lag in seconds errs on the high side.
@@ -176,7 +177,9 @@ impl Status {
         let waited = self.changed.wait_timeout_while(self.lock(), wait, |state| !is_reached(state) && !state.has_ended);
         let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
         if state.has_ended && !is_reached(&state) {
-            return Err(Error::new(ErrorKind::Usage, "the database is not being followed").with_hint("add --follow"));
+            return Err(
+                Error::new(ErrorKind::Usage, "the database is not being followed").with_hint(format!("add {FOLLOW}"))
+            );
         }
         Ok(is_reached(&state))
     }

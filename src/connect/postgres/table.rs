@@ -11,6 +11,7 @@ use super::types::can_hold;
 use crate::connect::retry::Attempt;
 use crate::format::SourceSchema;
 use crate::plan::Relation;
+use crate::setting::rebuild;
 use crate::value::{find_name, same_name};
 use crate::{Error, ErrorKind, Field, Result};
 
@@ -185,7 +186,11 @@ pub(super) fn describe_sources<'a>(
 
 fn place_of(field: &Field, source: &Wanted, table: &Description) -> Result<usize> {
     let names = || table.columns.iter().map(|column| column.name.as_str());
-    let hint = format!("edit the definition of {0}, or infer it again with --rebuild {0}", source.relation.name);
+    let hint = format!(
+        "edit the definition of {}, or infer it again with {}",
+        source.relation.name,
+        rebuild(&source.relation.name)
+    );
     let Some(place) = find_name(names(), &field.name) else {
         let error = Error::new(ErrorKind::UnknownColumn, format!("{} has no column {}", table.name, field.name));
         return Err(error.with_hint(hint).suggest(&field.name, names()));

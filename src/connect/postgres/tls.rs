@@ -34,7 +34,7 @@ pub(in crate::connect) struct Tls {
 
 impl Tls {
     pub(in crate::connect) fn client_config(&self) -> Result<ClientConfig> {
-        let refused = |cause: rustls::Error| Error::new(ErrorKind::Usage, format!("cannot set up TLS: {cause}"));
+        let refused = |cause: rustls::Error| Error::caused(ErrorKind::Usage, "cannot set up TLS", cause);
         let provider = crypto_provider();
         let verifier = self.verifier(provider.signature_verification_algorithms)?;
         let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
@@ -42,7 +42,7 @@ impl Tls {
         match (&self.certificate, &self.key) {
             (None, None) => Ok(builder.with_no_client_auth()),
             (Some(certificate), Some(key)) => {
-                let key = PrivateKeyDer::from_pem_file(key).map_err(|cause| unreadable(key, &cause))?;
+                let key = PrivateKeyDer::from_pem_file(key).map_err(|cause| unreadable(key, cause))?;
                 builder.with_client_auth_cert(read_certificates(certificate)?, key).map_err(refused)
             }
             _ => Err(Error::new(ErrorKind::Usage, "sslcert and sslkey must be given together")),
@@ -65,17 +65,17 @@ impl Tls {
 
 fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let mut certificates = Vec::new();
-    for certificate in CertificateDer::pem_file_iter(path).map_err(|cause| unreadable(path, &cause))? {
-        certificates.push(certificate.map_err(|cause| unreadable(path, &cause))?);
+    for certificate in CertificateDer::pem_file_iter(path).map_err(|cause| unreadable(path, cause))? {
+        certificates.push(certificate.map_err(|cause| unreadable(path, cause))?);
     }
     if certificates.is_empty() {
-        return Err(unreadable(path, &pem::Error::NoItemsFound));
+        return Err(unreadable(path, pem::Error::NoItemsFound));
     }
     Ok(certificates)
 }
 
-fn unreadable(path: &Path, cause: &pem::Error) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot read {}: {cause}", path.display()))
+fn unreadable(path: &Path, cause: pem::Error) -> Error {
+    Error::caused(ErrorKind::Io, format_args!("cannot read {}", path.display()), cause)
 }
 
 #[derive(Debug)]

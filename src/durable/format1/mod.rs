@@ -26,7 +26,7 @@ use super::rounds::{ColumnTypes, put_round, read_steps_and_feeds};
 use super::saved::read_piece;
 use super::state_file::StateWriter;
 use crate::expr::{Functions, fresh_seed};
-use crate::plan::{Planner, Rewrites};
+use crate::plan::{Planner, Rewrites, Strategies};
 use crate::render::SavedState;
 use crate::sequence::Resumption;
 use crate::sql::{self, BindOptions, Catalog, CatalogChange, DdlBatch, Inferred, Issuer, Lacking, Properties};
@@ -38,6 +38,7 @@ pub(super) const VERSION: u32 = 1;
 /// Every rewrite is spelled out, so that one which is added later has to be switched off here.
 const PLANNER: Planner = Planner {
     is_durable: true,
+    strategies: Strategies::AsDeclared,
     rewrites: Rewrites {
         order_joins: true,
         share_subplans: true,
@@ -125,7 +126,7 @@ pub(super) fn migrate(
     catalog: &CatalogChange,
     log: &mut LogSummary,
 ) -> Result<OpenFile> {
-    let failure = |cause| write_failure(&directory.path, &cause);
+    let failure = |cause| write_failure(&directory.path, cause);
     let generation = old.generation + 1;
     let mut file = directory.create_log(generation).map_err(failure)?;
 

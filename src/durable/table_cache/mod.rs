@@ -117,7 +117,7 @@ impl TableCache {
     }
 
     fn remove(&self, end: u64) -> Result<()> {
-        self.directory.remove_cache(end).map_err(|cause| write_failure(&self.directory.path, &cause))
+        self.directory.remove_cache(end).map_err(|cause| write_failure(&self.directory.path, cause))
     }
 }
 

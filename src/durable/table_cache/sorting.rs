@@ -113,7 +113,7 @@ impl Sorted {
             runs.add(changes.into_entries().take_while(|_| check().is_ok()), &self.account);
         })?;
         self.manifest.first_tail = until;
-        self.replace_tails(tails).map_err(|cause| write_failure(&self.directory.path, &cause))
+        self.replace_tails(tails).map_err(|cause| write_failure(&self.directory.path, cause))
     }
 
     fn replace_tails(&self, mut tails: Range<u64>) -> io::Result<()> {

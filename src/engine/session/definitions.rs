@@ -9,6 +9,7 @@ use crate::engine::transaction::{Definitions, conflict};
 use crate::engine::writer::{Asker, Writer};
 use crate::plan::RelationId;
 use crate::sequence::Written;
+use crate::setting::ALLOW_EXTERNAL;
 use crate::sql::{BindOptions, DdlBatch, Entry, Inferred, Issuer, Lacking, Parsed, Planned, Properties};
 use crate::value::Dialect;
 use crate::{Error, ErrorKind, Result};
@@ -117,6 +118,7 @@ impl Session {
 
     fn bind_into(&self, batch: &mut DdlBatch, parsed: &Parsed, dialect: Option<Dialect>) -> Result<()> {
         let infer = |name: &str, lacking: Lacking, properties: &Properties| self.infer(name, lacking, properties);
+        self.declare_files(batch, parsed)?;
         batch
             .bind(parsed, BindOptions { endless: true, infer: Some(&infer), dialect, ..BindOptions::default() })
             .map(drop)
@@ -150,16 +152,19 @@ impl Session {
     }
 
     fn check_reach(&self, properties: &Properties) -> Result<()> {
+        // A topic is connected only when a replay starts, which a session's definitions see only if they are durable.
+        let topic = self.shared.is_durable.then_some("KAFKA_TOPIC");
+        let mut options = ["PATH", "POSTGRES_TABLE"].into_iter().chain(topic);
+        options.find(|name| properties.text(name).is_some()).map_or(Ok(()), |name| self.check_may_use(name))
+    }
+
+    /// `what` reaches outside the engine.
+    pub(super) fn check_may_use(&self, what: &str) -> Result<()> {
         if !self.is_restricted {
             return Ok(());
         }
-        // A topic is connected only when a replay starts, which a session's definitions see only if they are durable.
-        let topic = self.shared.is_durable.then_some("KAFKA_TOPIC");
-        match ["PATH", "POSTGRES_TABLE"].into_iter().chain(topic).find(|name| properties.text(name).is_some()) {
-            Some(name) => Err(Error::new(ErrorKind::Unsupported, format!("this session may not use {name}"))
-                .with_hint("declare the source in the server's own script, or start that with --allow-external")),
-            None => Ok(()),
-        }
+        Err(Error::new(ErrorKind::Unsupported, format!("this session may not use {what}"))
+            .with_hint(format!("declare the source in the server's own script, or start that with {ALLOW_EXTERNAL}")))
     }
 }
 

@@ -1,7 +1,10 @@
 //! One session's state, and how it carries out each kind of statement.
 
 mod definitions;
+mod named_files;
 mod queries;
+mod running;
+mod transactions;
 mod upstream;
 mod writes;
 
@@ -10,17 +13,20 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::outcome::Outcome;
 use super::records::RecordMaker;
 use super::shared::Shared;
-use super::statement::Outcome;
 use super::transaction::Transaction;
 use super::writer::Mark;
 use crate::plan::RelationId;
+use crate::setting::TEST;
 use crate::spill::Reservation;
 use crate::sql::{self, BindOptions, Bound, Catalog, Client, Lacking, Parsed, Properties, Setting, Statement};
 use crate::store::{Guard, Speaker, evaluate_constant};
 use crate::value::{DataType, Dialect, Value};
 use crate::{Error, ErrorKind, Result};
+
+pub(super) use running::Parameters;
 
 pub(super) struct Session {
     pub(super) shared: Arc<Shared>,
@@ -90,7 +96,7 @@ impl Session {
         }
     }
 
-    pub(super) fn bind(&self, parsed: &Parsed, parameters: &[DataType]) -> Result<Bound> {
+    pub(super) fn bind(&self, parsed: &Parsed, catalog: &Catalog, parameters: &[DataType]) -> Result<Bound> {
         let infer = |name: &str, lacking: Lacking, properties: &Properties| self.infer(name, lacking, properties);
         let options = BindOptions {
             endless: true,
@@ -100,7 +106,7 @@ impl Session {
             dialect: self.dialect,
             ..BindOptions::default()
         };
-        sql::bind(parsed, &self.catalog(), options)
+        sql::bind(parsed, catalog, options)
     }
 
     /// Carries out a bound statement. If that makes a step, the `bookmark` is durable exactly if the step is.
@@ -166,8 +172,12 @@ impl Session {
                 self.begin(read_only, repeatable_read);
                 done(Vec::new())
             }
-            Statement::Commit => done(self.commit_transaction(bookmark)?),
+            Statement::Commit => {
+                self.check_may_end_transaction()?;
+                done(self.commit_transaction(bookmark)?)
+            }
             Statement::Rollback => {
+                self.check_may_end_transaction()?;
                 self.rollback();
                 done(Vec::new())
             }
@@ -184,16 +194,11 @@ impl Session {
             Statement::Explain { views, catalog, analyze } => Outcome::Rows(self.explain(&views, &catalog, analyze)?),
             Statement::Assert { .. } => {
                 let error = Error::new(ErrorKind::Unsupported, "a running engine keeps no past changes to ASSERT on");
-                return Err(error.with_hint("run the script with `millpond test`, or with Replay"));
+                return Err(error.with_hint(format!("run the script with {TEST}")));
             }
-            Statement::CopyIn { target, columns, options } => {
-                let columns = columns.iter().map(|&column| target.relation.columns[column].clone()).collect();
-                Outcome::CopyIn { table: target.relation.name.clone(), columns, options: options.into() }
+            Statement::CopyIn { .. } | Statement::CopyOut { .. } => {
+                return Err(Error::new(ErrorKind::Unsupported, "COPY is for a server's clients"));
             }
-            Statement::CopyOut { query, options } => Outcome::CopyOut {
-                of: Box::new(self.dispatch(parsed, *query, parameters, None)?),
-                options: options.into(),
-            },
         })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Session;
 use crate::engine::explain::{explain_text, lines_as_rows};
 use crate::engine::files::read_unread;
-use crate::engine::statement::Outcome;
+use crate::engine::outcome::Outcome;
 use crate::engine::transaction::{Read, Transaction};
 use crate::plan::{Definition, RelationId};
 use crate::sql::{Catalog, Entry, Planned, Query};

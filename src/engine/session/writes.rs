@@ -1,18 +1,16 @@
-//! A session's writes and transactions.
+//! A session's writes.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Session;
-use super::definitions::followed_in;
-use crate::engine::overlay::Overlay;
 use crate::engine::records::RecordMaker;
-use crate::engine::transaction::Transaction;
 use crate::engine::write::Write;
-use crate::engine::writer::{Mark, Writer};
+use crate::engine::writer::Mark;
 use crate::expr::Expr;
-use crate::runtime::Problem;
 use crate::sequence::{Written, WrittenRow};
-use crate::sql::{Entry, Returning, Savepoint, Statement};
+use crate::spill::Reservation;
+use crate::sql::{Entry, Returning, Statement};
 use crate::store::{Rows, evaluate_constant, evaluate_over};
 use crate::value::{Batch, Value};
 use crate::{Error, ErrorKind, Result};
@@ -20,7 +18,30 @@ use crate::{Error, ErrorKind, Result};
 type Show<'a> = &'a mut dyn FnMut(&Written) -> Result<()>;
 
 impl Session {
-    pub(in crate::engine) fn maker(&mut self, entry: &Entry) -> Result<Arc<RecordMaker>> {
+    /// Carries out what `make` gives for the source with this name.
+    pub(in crate::engine) fn write_to(
+        &mut self,
+        name: &str,
+        make: impl FnOnce(&Entry, &Arc<RecordMaker>, &mut Reservation) -> Result<Write>,
+    ) -> Result<u64> {
+        self.aborting(|session| {
+            let entry = session.writable(name)?;
+            let maker = session.maker(&entry)?;
+            let write = make(&entry, &maker, &mut session.reservation)?;
+            session.write(write, None)
+        })
+    }
+
+    fn writable(&self, name: &str) -> Result<Arc<Entry>> {
+        let entry = self.catalog().find(name)?.clone();
+        if !entry.is_source() || entry.read_only {
+            let what = if entry.read_only { "a read-only source" } else { "a view" };
+            return Err(Error::new(ErrorKind::Invalid, format!("{name} is {what}, and cannot be written to")));
+        }
+        Ok(entry)
+    }
+
+    pub(super) fn maker(&mut self, entry: &Entry) -> Result<Arc<RecordMaker>> {
         let id = entry.relation.id;
         let catalog = self.catalog();
         if !self.makers.get(&id).is_some_and(|maker| maker.is_current(entry, &catalog)) {
@@ -67,8 +88,9 @@ impl Session {
         let mut values = Batch::default();
         self.write_and_show(write, bookmark, &mut |Written { relation, rows }| {
             let affected = rows.iter().filter(|row| deletes || row.diff > 0);
-            let copies =
-                |row: &WrittenRow| std::iter::repeat_n(row.values.clone(), row.diff.unsigned_abs().max(1) as usize);
+            let copies = |row: Cow<'_, WrittenRow>| {
+                std::iter::repeat_n(row.values.clone(), row.diff.unsigned_abs().max(1) as usize)
+            };
             let rows: Vec<_> = affected.flat_map(copies).collect();
             values = evaluate_over(&returning.values, &rows, &relation.visible_types(), parameters, &functions)?;
             Ok(())
@@ -93,10 +115,10 @@ impl Session {
                 (written, count, None)
             }
             _ => {
-                let mut overlay = writer.current_tables(&reads.unwrap_or_default())?.guarded(&self.guard);
+                let overlay = writer.current_tables(&reads.unwrap_or_default())?.guarded(&self.guard);
                 let (written, count) = write.evaluate(overlay.tables(), &mut self.reservation)?;
-                overlay.apply(&written);
-                (written, count, Some(overlay))
+                let overlay = overlay.with(std::slice::from_ref(&written));
+                (written, count, overlay)
             }
         };
         show(&written)?;
@@ -104,107 +126,6 @@ impl Session {
         drop(writer);
         self.note_write(commit);
         Ok(count)
-    }
-
-    pub(in crate::engine) fn in_transaction(&self) -> bool {
-        self.transaction.is_some()
-    }
-
-    pub(in crate::engine) fn begin(&mut self, read_only: bool, repeatable_read: bool) {
-        let mut transaction = Transaction::default();
-        transaction.read_only = read_only;
-        transaction.repeatable_read = repeatable_read;
-        transaction.is_unchecked = self.is_script;
-        self.transaction = Some(transaction);
-    }
-
-    pub(in crate::engine) fn rollback(&mut self) {
-        self.transaction = None;
-        self.reservation.release();
-    }
-
-    /// Gives the number of savepoints that there are afterwards.
-    pub(in crate::engine) fn savepoint(&mut self, action: Savepoint, name: &str) -> Result<usize> {
-        match &mut self.transaction {
-            Some(transaction) => transaction.savepoint(action, name),
-            None => Err(Error::new(ErrorKind::Usage, "only a transaction has savepoints").with_hint("BEGIN first")),
-        }
-    }
-
-    /// Does something that writes. If that fails, the open transaction can only be rolled back.
-    /// With none open, the room for its rows is given back.
-    pub(in crate::engine) fn aborting<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.check_not_aborted()?;
-        let outcome = work(self);
-        match &mut self.transaction {
-            Some(transaction) => transaction.is_aborted |= outcome.is_err(),
-            None => self.reservation.release(),
-        }
-        outcome
-    }
-
-    pub(in crate::engine) fn check_not_aborted(&self) -> Result<()> {
-        if self.transaction.as_ref().is_some_and(|transaction| transaction.is_aborted) {
-            return Err(Error::new(ErrorKind::Aborted, "a write has failed, so the transaction is aborted")
-                .with_hint("ROLLBACK"));
-        }
-        Ok(())
-    }
-
-    /// The problems of the commits that this session has written to since it last asked.
-    pub(in crate::engine) fn take_problems(&mut self) -> Vec<Problem> {
-        self.unreported.take().map_or_else(Vec::new, |commits| self.shared.progress.problems(commits))
-    }
-
-    /// Ends the transaction, whatever comes of it. Gives what the user should know of its definitions.
-    pub(in crate::engine) fn commit_transaction(&mut self, bookmark: Option<Mark>) -> Result<Vec<String>> {
-        let Some(transaction) = self.transaction.take() else { return Ok(Vec::new()) };
-        let _room = self.reservation.take();
-        if transaction.is_aborted {
-            return Err(Error::new(ErrorKind::Aborted, "a write has failed, so the transaction has been rolled back"));
-        }
-        if !transaction.has_effects() {
-            return Ok(Vec::new());
-        }
-        let shared = self.shared.clone();
-        let followed = transaction.definitions.as_ref().map(|own| followed_in(&own.batch)).unwrap_or_default();
-        let outcome = self.commit_with(transaction, &mut *shared.writer()?, bookmark);
-        // After a conflict too, so that another try sees what it conflicted with.
-        let is_conflict = |error: &Error| matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Unique);
-        if !self.is_script && outcome.as_ref().err().is_none_or(is_conflict) {
-            shared.commit()?;
-        }
-        let notices = outcome?;
-        self.wait_for_rows(&followed)?;
-        Ok(notices)
-    }
-
-    fn commit_with(
-        &mut self,
-        transaction: Transaction,
-        writer: &mut Writer,
-        bookmark: Option<Mark>,
-    ) -> Result<Vec<String>> {
-        let settled_commit = writer.is_settled().then(|| self.shared.store.snapshot().commit());
-        let mut overlay = None;
-        if let Some(tables) = transaction.tables_to_check(settled_commit) {
-            let current = overlay.insert(writer.current_tables(&tables)?);
-            transaction.validate(current.tables().clone().guarded(&self.guard))?;
-        }
-        if let Some(own) = &transaction.definitions {
-            let batch = self.rebased(own, writer)?;
-            return self.commit_definitions(&batch, transaction.into_writes()?, writer);
-        }
-
-        let writes = transaction.into_writes()?;
-        let has_targets =
-            |overlay: &Overlay| writes.iter().all(|own| overlay.tables().catalog().by_id(own.relation.id).is_some());
-        let mut overlay = overlay.filter(has_targets);
-        if let Some(overlay) = &mut overlay {
-            writes.iter().for_each(|written| overlay.apply(written));
-        }
-        self.note_write(writer.write(writes, overlay, bookmark)?);
-        Ok(Vec::new())
     }
 
     /// From its first write on, a transaction sees one commit.

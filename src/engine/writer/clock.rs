@@ -8,6 +8,7 @@ use super::Writer;
 use crate::plan::PhysicalPlan;
 use crate::runtime::{SourceId, StreamTime};
 use crate::sequence::time_text;
+use crate::setting::NOW;
 use crate::value::time::MICROS_PER_MILLI;
 use crate::{Error, ErrorKind, Result};
 
@@ -30,6 +31,11 @@ impl Writer {
         self.end_commit()
     }
 
+    /// Whether quiet sources had windows left for the clock to close, when time last passed.
+    pub(in crate::engine) fn may_close_windows(&self) -> bool {
+        self.quiet.may_close
+    }
+
     /// Takes a step if temporal filters have been left at an earlier process's time.
     pub(super) fn catch_up_with_clock(&mut self) -> Result<()> {
         let (then, now) = (self.sequencer.resumption().now, self.sequencer.read_clock());
@@ -40,7 +46,7 @@ impl Writer {
             let message =
                 format!("the views' clock has come to {}, and cannot go back", time_text(then / MICROS_PER_MILLI));
             return Err(Error::new(ErrorKind::State, message)
-                .with_hint("give a later --now, or start with a new state directory"));
+                .with_hint(format!("give {NOW} a later time, or start with a new state directory")));
         }
         self.sequencer.step(0);
         Ok(())

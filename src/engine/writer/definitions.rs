@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::mem::take;
 use std::sync::Arc;
-use std::time::Duration;
 
 use crossbeam_channel::{RecvTimeoutError, bounded};
 
@@ -18,11 +17,8 @@ use crate::operators::Fuse;
 use crate::plan::RelationId;
 use crate::sequence::{Resumption, Sequenced, Written};
 use crate::sql::{CatalogChange, Entry, Planned};
-use crate::store::Guard;
+use crate::store::{CANCEL_CHECK, Guard};
 use crate::{Error, ErrorKind, Result};
-
-/// How soon a statement that is taking in its first rows notices that it has been cancelled.
-const CANCEL_CHECK: Duration = Duration::from_millis(20);
 
 /// Who asks for a change.
 pub(in crate::engine) enum Asker<'a> {

@@ -19,10 +19,14 @@ use super::stretch::Stretch;
 use super::views::Views;
 use crate::durable::Journal;
 use crate::plan::RelationId;
-use crate::sequence::{Filled, Merge, Sequencer, Written, too_far_ahead};
+use crate::sequence::{Filled, Merge, Sequencer, Written, net_copies, too_far_ahead};
+use crate::setting::MEMORY_LIMIT;
 use crate::spill::Memory;
 use crate::store::Store;
 use crate::{Error, ErrorKind, Result};
+
+/// A write of fewer rows fits a round.
+const LEAST_DIVIDED_ROWS: usize = 1 << 16;
 
 /// A name and a value, which become durable with a step.
 pub(super) type Mark = (String, String);
@@ -82,6 +86,11 @@ impl Writer {
         self.sequencer.commit_every(steps);
     }
 
+    /// As [`Sequencer::end_round_at`].
+    pub(super) fn end_round_at(&mut self, steps: u64) {
+        self.sequencer.end_round_at(steps);
+    }
+
     /// Takes what the inputs have ready, up to the end of a round, or with `one_commit` of a commit.
     pub(super) fn fill(&mut self, merge: &mut Merge, one_commit: bool) -> Result<Filled> {
         if !self.sequencer.has_round() {
@@ -133,7 +142,7 @@ impl Writer {
     fn take_large_step(&mut self, merge: &mut Merge) -> Result<()> {
         let Some((sources, refusal)) = merge.large_step() else { return Ok(()) };
         if let Some(relation) = self.views.first_to_see_steps(sources) {
-            let hint = format!("raise --memory-limit: {} must take a transaction all at once", relation.name);
+            let hint = format!("raise {MEMORY_LIMIT}: {} must take a transaction all at once", relation.name);
             return Err(refusal.with_hint(hint));
         }
         self.submit()?;
@@ -190,30 +199,36 @@ impl Writer {
 
     /// Refuses new rows while state is past its limit, and events that would make all later ones late.
     fn check_writes(&mut self, writes: &[Written]) -> Result<()> {
-        let adds_rows = |written: &Written| written.rows.iter().any(|row| row.diff > 0);
+        let adds_rows = |written: &Written| written.rows.diffs().any(|diff| diff > 0);
         if writes.iter().any(adds_rows) && self.pipeline.progress().check_room().is_err() {
             // Deletions that are on their way may have made room.
             self.settle()?;
             self.pipeline.progress().check_room()?;
         }
         for Written { relation, rows } in writes {
+            let Some(latest) = rows.times().max() else { continue };
             let limit = |sequencer: &Sequencer| sequencer.times().limit(relation.origin);
-            if rows.iter().any(|row| row.time > limit(&self.sequencer)) {
+            if latest > limit(&self.sequencer) {
                 self.sequencer.read_clock();
             }
-            if let Some(row) = rows.iter().find(|row| row.time > limit(&self.sequencer)) {
-                return Err(Error::new(ErrorKind::Data, too_far_ahead(relation, row.time)));
+            if latest > limit(&self.sequencer) {
+                return Err(Error::new(ErrorKind::Data, too_far_ahead(relation, latest)));
             }
         }
         Ok(())
     }
 
-    fn take_step(&mut self, writes: Vec<Written>, overlay: Option<Overlay>, bookmark: Option<Mark>) -> Result<u64> {
+    fn take_step(&mut self, mut writes: Vec<Written>, overlay: Option<Overlay>, bookmark: Option<Mark>) -> Result<u64> {
         let overlay = overlay.or_else(|| self.overlay_with(&writes));
         self.overlay = overlay.and_then(|overlay| overlay.after_step(&writes));
 
         let commit = self.sequencer.open_commit();
-        self.sequencer.write(writes);
+        net_copies(&mut writes);
+        if self.may_divide(&writes) {
+            self.write_in_portions(writes)?;
+        } else {
+            self.sequencer.write(writes);
+        }
         if let (Some(journal), Some((name, value))) = (&mut self.journal, bookmark) {
             journal.mark(name, value);
         }
@@ -221,6 +236,26 @@ impl Writer {
             self.submit()?;
         }
         Ok(commit)
+    }
+
+    fn may_divide(&self, writes: &[Written]) -> bool {
+        writes.iter().map(|written| written.rows.len()).sum::<usize>() >= LEAST_DIVIDED_ROWS
+            && self.views.first_to_see_steps(writes.iter().map(|written| written.relation.id).collect()).is_none()
+    }
+
+    /// One step would pass through one worker, and in one round. Portions are shared out, as a file's records are.
+    fn write_in_portions(&mut self, writes: Vec<Written>) -> Result<()> {
+        self.submit()?;
+        self.sequencer.begin_dividing();
+        let mut pieces = writes.into_iter().flat_map(Written::into_pieces).peekable();
+        while let Some(piece) = pieces.next() {
+            self.sequencer.write_portion(piece, pieces.peek().is_none());
+            if self.sequencer.is_dividing() && self.sequencer.room() == 0 {
+                // Nothing may be committed after only some of the portions.
+                self.submit_round().map_err(|error| self.fail(error))?;
+            }
+        }
+        Ok(())
     }
 
     /// Adds the step that ends the input, unless an earlier process has ended it at the same record.
@@ -286,14 +321,11 @@ impl Writer {
 
     /// The writer's own overlay with these writes too, if it is still current and still of use.
     fn overlay_with(&mut self, writes: &[Written]) -> Option<Overlay> {
-        let mut overlay = self.overlay.take()?;
+        let overlay = self.overlay.take()?;
         if overlay.steps() != self.sequencer.steps_taken() || self.is_settled() {
             return None;
         }
-        for written in writes {
-            overlay.apply(written);
-        }
-        Some(overlay)
+        overlay.with(writes)
     }
 
     fn submit_round(&mut self) -> Result<()> {

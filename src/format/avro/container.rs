@@ -3,7 +3,6 @@
 //! The blocks are framed here, since `arrow-avro`'s file reader works on one thread and takes a file that was cut short
 //! for a whole one, and its writer cannot add to a file.
 
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::ops::Range;
@@ -17,6 +16,7 @@ use super::records::{RecordDecoder, Run};
 use super::schema::WriterSchema;
 use super::types::columns;
 use super::varint::{read_size, write_bytes, write_long};
+use crate::error::AnyError;
 use crate::format::{Options, SourceSchema};
 use crate::runtime::Records;
 use crate::value::{Batch, Field};
@@ -241,6 +241,6 @@ fn unreadable_block(cause: io::Error) -> Error {
     if cause.kind() == io::ErrorKind::UnexpectedEof { damaged("a block is cut short") } else { damaged(cause) }
 }
 
-fn damaged(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Data, format!("cannot read the file as Avro: {cause}"))
+fn damaged(cause: impl Into<AnyError>) -> Error {
+    Error::caused(ErrorKind::Data, "cannot read the file as Avro", cause)
 }

@@ -1,7 +1,6 @@
 //! From types to Avro's schemas, and from batches to its bytes. Every field is a union with null, which comes first.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_avro::schema::SCHEMA_METADATA_KEY;
@@ -11,7 +10,8 @@ use arrow_schema::{Schema, SchemaRef};
 use serde_json::{Value as Json, json};
 
 use super::COLUMN_NAME;
-use crate::value::arrow::{MapKeys, arrow_fields, to_record_batch};
+use crate::error::AnyError;
+use crate::value::arrow::{Consumer, MapKeys, arrow_fields, to_record_batch};
 use crate::value::{Batch, DataType, Field};
 use crate::{Error, ErrorKind, Result};
 
@@ -60,7 +60,7 @@ impl DatumEncoder {
             *field = json!({"name": field["name"], "type": field["type"][1]});
         }
         let metadata = HashMap::from([(SCHEMA_METADATA_KEY.to_owned(), avro_schema.to_string())]);
-        let arrow_schema = Schema::new_with_metadata(arrow_fields(&encoded_fields), metadata);
+        let arrow_schema = Schema::new_with_metadata(arrow_fields(&encoded_fields, Consumer::FileWriter), metadata);
         let encoder = WriterBuilder::new(arrow_schema.clone()).build_encoder::<AvroBinaryFormat>().map_err(failure)?;
         Ok(Self { encoder, fields: fields.to_vec(), arrow_schema: Arc::new(arrow_schema) })
     }
@@ -170,6 +170,6 @@ fn avro_name(column_name: &str, taken: &HashSet<String>) -> String {
     name
 }
 
-fn failure(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Unsupported, format!("cannot write Avro: {cause}"))
+fn failure(cause: impl Into<AnyError>) -> Error {
+    Error::caused(ErrorKind::Unsupported, "cannot write Avro", cause)
 }

@@ -1,11 +1,11 @@
 //! The schema that some data was written with. `arrow-avro` keeps its own parsed form private.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 
 use serde_json::Value as Json;
 
 use super::COLUMN_NAME;
+use crate::error::AnyError;
 use crate::format::debezium::Count;
 use crate::{DataType, Error, ErrorKind, Result};
 
@@ -253,6 +253,6 @@ fn list<'a>(json: &'a Json, name: &str) -> Result<&'a Vec<Json>> {
     attribute(json, name)?.as_array().ok_or_else(|| invalid(format!("`{name}` is not an array")))
 }
 
-fn invalid(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Data, format!("cannot read an Avro schema: {cause}"))
+fn invalid(cause: impl Into<AnyError>) -> Error {
+    Error::caused(ErrorKind::Data, "cannot read an Avro schema", cause)
 }

@@ -3,7 +3,6 @@
 use super::schema::{AvroType, TypeId, WriterSchema};
 use crate::format::Options;
 use crate::format::debezium::{Envelope, type_named, with_variable_decimals};
-use crate::format::infer::without_reserved;
 use crate::value::{DataType, Decimal, Field, distinct_names, find_field};
 
 /// How many types a schema may expand to, since each mention of a named record repeats all of it.
@@ -16,7 +15,7 @@ pub(super) const MAX_RECORD_DEPTH: usize = 32;
 pub(crate) fn avro_columns(schema: &str, options: &Options) -> crate::Result<Vec<Field>> {
     // As in ksqlDB, a topic has one kind of timestamp.
     let plain = |scalar: &DataType| if scalar.is_timestamp() { DataType::Timestamp } else { scalar.clone() };
-    let columns = columns(&WriterSchema::parse(schema)?, options);
+    let columns = crate::format::infer::without_reserved(columns(&WriterSchema::parse(schema)?, options));
     Ok(columns.into_iter().map(|field| Field::new(field.name, field.data_type.map_scalars(&plain))).collect())
 }
 
@@ -35,7 +34,7 @@ pub(super) fn columns(schema: &WriterSchema, options: &Options) -> Vec<Field> {
     let DataType::Struct(fields) = data_type else { return vec![Field::new("ROWVAL", data_type)] };
     let names = distinct_names(fields.iter().map(|field| field.name.clone()));
     let fields = names.into_iter().zip(fields.iter()).map(|(name, field)| Field::new(name, field.data_type.clone()));
-    without_reserved(if options.debezium { fields.map(with_variable_decimals).collect() } else { fields.collect() })
+    if options.debezium { fields.map(with_variable_decimals).collect() } else { fields.collect() }
 }
 
 struct Expansion<'a> {

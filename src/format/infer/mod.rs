@@ -57,6 +57,13 @@ impl Sample<'_> {
     }
 }
 
+/// How the records of a changelog say what they do.
+#[derive(Clone, Copy)]
+pub(crate) struct Changes {
+    pub(crate) has_tombstones: bool,
+    pub(crate) has_diffs: bool,
+}
+
 /// What the files so far show.
 pub(crate) struct Inference<'a> {
     options: &'a Options,
@@ -94,6 +101,11 @@ impl<'a> Inference<'a> {
 
     pub(crate) fn first_flaw(&self) -> Option<&str> {
         self.first_flaw.as_deref()
+    }
+
+    pub(crate) fn changes(&self) -> Changes {
+        let has = |reserved: Reserved| self.columns.has(reserved.name());
+        Changes { has_tombstones: has(Reserved::Deleted), has_diffs: has(Reserved::Diff) }
     }
 
     /// The columns, without the reserved ones.

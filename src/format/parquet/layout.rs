@@ -16,11 +16,9 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 use super::conversion::Conversion;
 use super::damaged;
 use super::shared_file::SharedFile;
+use crate::value::arrow::UINT_64_DIGITS;
 use crate::value::{DataType, Decimal, Field, MAX_NESTING, MAX_RECORD_BYTES, distinct_names};
 use crate::{Error, ErrorKind, Result};
-
-/// The digits of the greatest unsigned 64-bit integer.
-const UINT_64_DIGITS: u8 = 20;
 
 pub(super) struct Layout {
     pub(super) metadata: ArrowReaderMetadata,

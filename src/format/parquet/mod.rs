@@ -7,12 +7,11 @@ mod shared_file;
 mod variant;
 mod writer;
 
-use std::fmt::Display;
-
 pub(crate) use self::reader::{ParquetReader, parquet_columns, parquet_rows};
 pub(crate) use self::writer::ParquetWriter;
+use crate::error::AnyError;
 use crate::{Error, ErrorKind};
 
-fn damaged(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Data, format!("cannot read the file as Parquet: {cause}"))
+fn damaged(cause: impl Into<AnyError>) -> Error {
+    Error::caused(ErrorKind::Data, "cannot read the file as Parquet", cause)
 }

@@ -12,7 +12,6 @@ use super::damaged;
 use super::layout::{FileColumn, Layout, fixed_width};
 use super::shared_file::SharedFile;
 use crate::format::columnar;
-use crate::format::infer::without_reserved;
 use crate::format::schema::SourceSchema;
 use crate::runtime::Records;
 use crate::value::{Column, DataType, Field, MAX_RECORD_BYTES, Notation, Value, to_json};
@@ -23,7 +22,7 @@ const BATCH_ROWS: usize = 16 << 10;
 pub(crate) fn parquet_columns(file: File) -> Result<Vec<Field>> {
     let layout = Layout::read(&SharedFile::new(file).map_err(damaged)?, |_| false)?;
     layout.columns.iter().try_for_each(FileColumn::refuse_opaque)?;
-    Ok(without_reserved(layout.fields()))
+    Ok(layout.fields())
 }
 
 /// `None` unless it is a Parquet file that can be read.

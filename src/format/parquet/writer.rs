@@ -1,6 +1,5 @@
 //! From batches to the bytes of a file.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
@@ -9,7 +8,8 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
-use crate::value::arrow::{MapKeys, arrow_fields, to_record_batch};
+use crate::error::AnyError;
+use crate::value::arrow::{Consumer, MapKeys, arrow_fields, to_record_batch};
 use crate::value::{Batch, DataType, Field};
 use crate::{Error, ErrorKind, Result};
 
@@ -27,7 +27,7 @@ impl ParquetWriter {
         if has_empty_struct(&DataType::Struct(fields.into())) {
             return Err(failure("it has no room for a row or a STRUCT with no fields"));
         }
-        let schema = Arc::new(Schema::new(arrow_fields(fields)));
+        let schema = Arc::new(Schema::new(arrow_fields(fields, Consumer::FileWriter)));
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_max_row_group_row_count(Some(GROUP_ROWS))
@@ -65,6 +65,6 @@ fn has_empty_struct(data_type: &DataType) -> bool {
     }
 }
 
-fn failure(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Unsupported, format!("cannot write Parquet: {cause}"))
+fn failure(cause: impl Into<AnyError>) -> Error {
+    Error::caused(ErrorKind::Unsupported, "cannot write Parquet", cause)
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::Result;
+use crate::setting::SCHEMA_REGISTRY;
 #[cfg(feature = "avro")]
 use crate::{Error, ErrorKind};
 
@@ -32,7 +33,7 @@ impl Wire {
         match self {
             Self::Broker(Some(registry)) => Ok(Arc::clone(registry)),
             _ => Err(Error::new(ErrorKind::Usage, "Avro records on Kafka need a schema registry")
-                .with_hint("give --schema-registry URL")),
+                .with_hint(format!("give one with {SCHEMA_REGISTRY}"))),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::{Aggregator, SaveAggregator};
+use crate::operators::add_copies;
 use crate::operators::state::Extremes;
 use crate::operators::{Data, Size};
 use crate::runtime::Diff;
@@ -48,7 +49,7 @@ impl<V: Data> Aggregator for Extreme<V> {
     #[inline]
     fn add(&mut self, live: &mut Live<V>, value: V, diff: Diff) {
         self.size -= live.size();
-        live.count += diff;
+        live.count = add_copies(live.count, diff);
         live.values.update(value, diff);
         self.size += live.size();
     }

@@ -138,7 +138,7 @@ impl Machine for ExtremeJoin {
     }
 }
 
-impl<V: Ord + 'static> Counts<V> {
+impl<V: Ord + Portable> Counts<V> {
     fn update(&mut self, value: V, diff: Diff, size: &mut Size) {
         let owned = Size { rows: 1, bytes: heap_bytes(&value) };
         let before = self.0.bytes();

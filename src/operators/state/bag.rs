@@ -29,7 +29,7 @@ impl<V, N> Default for Bag<V, N> {
     }
 }
 
-impl<V: Hash + Ord + 'static, N> Bag<V, N> {
+impl<V: Hash + Ord + Serialize + 'static, N> Bag<V, N> {
     /// The entries that are not hashed.
     #[inline]
     fn flat(&self) -> &[(V, (Diff, N))] {
@@ -207,7 +207,7 @@ impl<V: Hash + Ord + Serialize + 'static, N: Serialize> Serialize for Bag<V, N> 
     }
 }
 
-impl<'de, V: Hash + Ord + Deserialize<'de> + 'static, N: Deserialize<'de>> Deserialize<'de> for Bag<V, N> {
+impl<'de, V: Hash + Ord + Serialize + Deserialize<'de> + 'static, N: Deserialize<'de>> Deserialize<'de> for Bag<V, N> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let entries = Vec::deserialize(deserializer)?;
         Ok(if entries.len() <= MOST_SCANNED { Self::Few(entries) } else { Self::hashed(entries.into_iter()) })

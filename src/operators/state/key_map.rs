@@ -5,6 +5,8 @@ use std::ops::{Index, IndexMut};
 
 use foldhash::fast::RandomState;
 
+use serde::Serialize;
+
 use super::paged::Paged;
 use super::slots::Slots;
 use super::{heap_bytes, prefetch, spread_hash};
@@ -27,7 +29,7 @@ impl<K, V> Default for KeyMap<K, V> {
     }
 }
 
-impl<K: Hash + Eq + 'static, V> KeyMap<K, V> {
+impl<K: Hash + Eq + Serialize + 'static, V> KeyMap<K, V> {
     pub(crate) fn len(&self) -> usize {
         self.entries.len()
     }

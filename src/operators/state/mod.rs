@@ -30,6 +30,8 @@ use std::any::Any;
 use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hash, Hasher};
 
+use serde::Serialize;
+
 pub(crate) use bag::Bag;
 pub(crate) use columns::{Address, Bitmap, Chains, Found, KeyNumber, KeySet, NONE, Numbers, RowStore, Strings, Words};
 pub(crate) use deadlines::Deadlines;
@@ -52,12 +54,14 @@ const CACHE_LINE: usize = 64;
 /// How many rows ahead of its use the state of a key is fetched, where the keys' numbers are known.
 pub(crate) const ROWS_AHEAD: usize = 16;
 
-/// The bytes that a key or value owns beyond its own size. A user's own type counts as owning none.
+/// The bytes that a key or value owns beyond its own size. For a user's own type that is an estimate.
 #[inline]
-pub(crate) fn heap_bytes(value: &impl Any) -> usize {
+pub(crate) fn heap_bytes<T: Serialize + 'static>(owner: &T) -> usize {
     // The compiler settles these tests, which stand in for specialisation.
-    let value: &dyn Any = value;
-    if let Some(row) = value.downcast_ref::<Row>() {
+    let value: &dyn Any = owner;
+    if !std::mem::needs_drop::<T>() {
+        0
+    } else if let Some(row) = value.downcast_ref::<Row>() {
         row.heap_bytes()
     } else if let Some(Reverse(row)) = value.downcast_ref::<Reverse<Row>>() {
         row.heap_bytes()
@@ -66,7 +70,7 @@ pub(crate) fn heap_bytes(value: &impl Any) -> usize {
     } else if let Some((first, second)) = value.downcast_ref::<(Row, Row)>() {
         first.heap_bytes() + second.heap_bytes()
     } else {
-        value.downcast_ref::<String>().map_or(0, String::len)
+        bincode::serialized_size(owner).unwrap_or(0) as usize
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::aggregates::{KeptAggregate, of_operator};
 use super::columns::{Columns, Inputs};
 use super::state::notes;
 use super::title::title;
@@ -15,6 +16,7 @@ use crate::value::Field;
 pub(super) struct Item {
     pub(super) title: String,
     pub(super) notes: Vec<String>,
+    pub(super) aggregates: Vec<KeptAggregate>,
     pub(super) depth: usize,
     /// Whether it is the last input of its consumer.
     pub(super) is_last: bool,
@@ -74,6 +76,7 @@ impl Outline<'_> {
         let columns = Columns::of(operator, &inputs);
         self.items[position].title = title(operator, &inputs, &columns);
         self.items[position].notes = notes(self.plan, operator, &columns);
+        self.items[position].aggregates = of_operator(operator, &columns);
 
         // A leaf is as short as a reference to it.
         if !operator.inputs.is_empty() {

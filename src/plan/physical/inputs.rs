@@ -11,9 +11,10 @@ pub(in crate::plan) fn describe_inputs(lowering: &mut Lowering<'_>, optimized: &
     // Each takes a walk through all the views upstream, which most plans can do without.
     let growth = LazyCell::new(|| Growth::upstream_of(optimized, relations));
     let retractions = LazyCell::new(|| Retractions::upstream_of(optimized, relations));
+    let retractor_of = |input: &Plan| retractions.of(input).map(|retractor| retractor.to_string());
     let of_multiset = |input: &Plan| InputProperties {
         grows: growth.of(input),
-        retracted_by: retractions.of(input).map(|retractor| retractor.to_string()),
+        retracted_by: retractor_of(input),
         ..InputProperties::default()
     };
 
@@ -24,6 +25,10 @@ pub(in crate::plan) fn describe_inputs(lowering: &mut Lowering<'_>, optimized: &
             {
                 of_multiset(&logical.input)
             }
+            (OperatorKind::Aggregate(_), Node::Aggregate(logical)) => {
+                InputProperties { retracted_by: retractor_of(&logical.input), ..InputProperties::default() }
+            }
+            (OperatorKind::Over(_), Node::Over(over)) => of_multiset(&over.input),
             (OperatorKind::TopN(_), Node::TopN(top)) if top.strategy == Strategy::Multiset => of_multiset(&top.input),
             (OperatorKind::Join(_), Node::Join(join)) if join.timing == JoinTiming::Lookup => InputProperties {
                 grows: growth.of(&join.right),
@@ -32,7 +37,6 @@ pub(in crate::plan) fn describe_inputs(lowering: &mut Lowering<'_>, optimized: &
             },
             (
                 OperatorKind::Join(_)
-                | OperatorKind::Over(_)
                 | OperatorKind::Distinct
                 | OperatorKind::SetOperation { .. }
                 | OperatorKind::Recursive { .. },

@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use super::layout::Layout;
 use crate::engine::Committed;
@@ -13,6 +15,8 @@ pub(in crate::replay) enum Target {
     File(Layout, PathBuf),
     Database(String),
     Sink(Box<dyn Sink>),
+    /// A number that stands for all its commits.
+    Digest(Arc<AtomicU64>),
 }
 
 pub(super) trait Output: Send {

@@ -5,6 +5,7 @@
 //! the inputs back only through a bounded queue.
 
 mod destination;
+mod digest;
 mod dump;
 mod file;
 mod layout;

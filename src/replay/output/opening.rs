@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::destination::{Output, Target, is_file};
+use super::digest::Digest;
 use super::dump::Dump;
 use super::file::ChangeFile;
 use super::layout::Layout;
@@ -35,6 +36,7 @@ pub(in crate::replay) fn open_outputs(
     recovery: Option<&Recovery>,
 ) -> Result<Outputs> {
     let targets = std::mem::take(&mut options.targets);
+    let screen = options.screen.take();
     let run = match recovery {
         Some(recovery) => recovery.run().to_owned(),
         None => new_run()?,
@@ -50,6 +52,10 @@ pub(in crate::replay) fn open_outputs(
             Target::File(layout, path) => files.push((view, layout, path)),
             Target::Database(url) => pool.spawn(vec![opener.sink(view, database_sink(&url)?, true)?])?,
             Target::Sink(sink) => pool.spawn(vec![opener.sink(view, sink, true)?])?,
+            Target::Digest(sum) => {
+                let digest = Box::new(Digest { relation: view.relation.clone(), sum });
+                pool.spawn(vec![OpenOutput::new(digest, Position::default(), vec![view.relation.clone()])])?;
+            }
         }
     }
     #[cfg(feature = "kafka")]
@@ -60,7 +66,12 @@ pub(in crate::replay) fn open_outputs(
         }
     }
 
-    let mut shown = opener.printers(requests)?;
+    let mut shown = match (screen, requests.printed.as_slice()) {
+        (Some(screen), [Printed { view, .. }]) if options.follow && !view.relation.is_stream() => {
+            vec![opener.sink(view, screen(view), false)?]
+        }
+        _ => opener.printers(requests)?,
+    };
     let mut opened = Vec::new();
     if let Some(path) = &options.dump_out {
         opened.push((path, opener.dump(&requests.dumped, path)?));

@@ -1,7 +1,5 @@
 //! The threads that outputs run on.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 
@@ -11,17 +9,21 @@ use super::open::OpenOutput;
 use crate::connect::Marks;
 use crate::engine::Delivery;
 use crate::replay::event::Observer;
-use crate::{Error, ErrorKind, Result};
+use crate::runtime::{Wakeup, catch_panic};
+use crate::{Error, Result};
 
 const QUEUED_ROUNDS: usize = 1;
 
 /// The first error of any output.
 #[derive(Clone, Default)]
-pub(in crate::replay) struct Failure(Arc<OnceLock<Error>>);
+pub(in crate::replay) struct Failure {
+    error: Arc<OnceLock<Error>>,
+    pub(in crate::replay) wakeup: Wakeup,
+}
 
 impl Failure {
     pub(in crate::replay) fn check(&self) -> Result<()> {
-        match self.0.get() {
+        match self.error.get() {
             Some(error) => Err(error.clone()),
             None => Ok(()),
         }
@@ -58,15 +60,15 @@ impl WriterPool {
         let failure = self.failure.clone();
         let observer = self.observer.clone();
         let run = move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| serve(outputs, &messages, &observer)));
-            if let Err(error) = outcome.unwrap_or_else(|panic| Err(failure_of(&*panic))) {
-                _ = failure.0.set(error);
+            if let Err(error) = catch_panic("an output", || serve(outputs, &messages, &observer)) {
+                _ = failure.error.set(error);
+                failure.wakeup.wake();
             }
             // Messages that wait for an answer are dropped only now, when the reason can be found.
             while messages.recv().is_ok() {}
         };
         let thread = thread::Builder::new().name("output".to_owned()).spawn(run);
-        self.threads.push(thread.map_err(|cause| Error::io("start a thread", &cause))?);
+        self.threads.push(thread.map_err(|cause| Error::io("start a thread", cause))?);
         self.queues.push(queue);
         Ok(())
     }
@@ -112,7 +114,7 @@ impl WriterPool {
         self.broadcast(question(reply));
         let answers: Vec<Marks> = answers.into_iter().collect();
         if answers.len() < self.queues.len() {
-            return Err(self.failure.0.wait().clone());
+            return Err(self.failure.error.wait().clone());
         }
         Ok(answers.into_iter().flatten().collect())
     }
@@ -162,9 +164,4 @@ fn serve(mut outputs: Vec<OpenOutput>, messages: &Receiver<Message>, observer: &
         }
     }
     Ok(())
-}
-
-/// Spilled state that cannot be read or written aborts with its error.
-fn failure_of(panic: &(dyn Any + Send)) -> Error {
-    panic.downcast_ref().cloned().unwrap_or_else(|| Error::new(ErrorKind::Worker, "an output panicked"))
 }

@@ -7,6 +7,7 @@ use crate::connect::Marks;
 use crate::connect::file::FileWriter;
 use crate::engine::Delivery;
 use crate::runtime::{Problem, ProblemKind};
+use crate::setting::{REJECTS, SKIP_ERRORS};
 use crate::wording::{abridged, count, duration_text};
 use crate::{Error, Result};
 
@@ -60,8 +61,8 @@ impl Problems {
             ProblemKind::Expression if !problem.record.is_empty() => Some(abridged(&problem.record, QUOTED_CHARS)),
             _ => None,
         };
-        let error =
-            Error::from(problem).with_hint("--on-error skip goes on past such records, and --rejects lists them");
+        let error = Error::from(problem)
+            .with_hint(format!("{SKIP_ERRORS} goes on past such records, and {REJECTS} lists them"));
         match excerpt {
             Some(record) => error.with_excerpt(format!("  for {record}")),
             None => error,

@@ -9,6 +9,7 @@ use crate::plan::{Definition, RelationId};
 use crate::replay::event::Event;
 use crate::replay::options::Options;
 use crate::replay::script::Script;
+use crate::setting::CHANGES;
 use crate::sql::{Catalog, Entry, Statement};
 use crate::{Error, ErrorKind, Result};
 
@@ -89,7 +90,7 @@ impl Requests {
                     options.observer.tell(Event::Warning(&warning))?;
                 }
             }
-            if options.has_kafka() && entry.properties.text("KAFKA_TOPIC").is_some() {
+            if options.writes_to_kafka() && entry.properties.text("KAFKA_TOPIC").is_some() {
                 self.produced.push(entry.clone());
             }
         }
@@ -139,9 +140,9 @@ fn check_layout(layout: Layout, entry: &Entry, catalog: &Catalog) -> Result<()> 
     let why = if relation.is_stream() { "is a stream" } else { "has no key" };
     let missing = missing_key(entry, catalog);
     let hint = if missing.is_empty() {
-        "write its --changes".to_owned()
+        format!("write it with {CHANGES}")
     } else {
-        format!("select {} too, or write its --changes", missing.join(", "))
+        format!("select {} too, or write it with {CHANGES}", missing.join(", "))
     };
     Err(Error::new(ErrorKind::Invalid, format!("{} {why}, so it has no upserts", relation.name)).with_hint(hint))
 }

@@ -8,6 +8,7 @@ use crate::durable::Recovery;
 use crate::engine::Committed;
 use crate::plan::Relation;
 use crate::render::ChangeList;
+use crate::runtime::catch_panic;
 use crate::sql::{Catalog, Entry};
 use crate::{Error, ErrorKind, Result, Sink, SinkCommit, SinkView};
 
@@ -33,7 +34,7 @@ impl SinkOutput {
         can_switch: bool,
         recovery: Option<&Recovery>,
     ) -> Result<Self> {
-        let held = sink.open(&view)?;
+        let held = catch_panic("a sink", || sink.open(&view))?;
         let logged = recovery.map_or(0..0, Recovery::logged_commits);
         if let Some(held) = held
             && held >= logged.end

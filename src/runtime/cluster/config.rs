@@ -18,7 +18,6 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// use millpond::{Cluster, Engine};
 ///
 /// let cluster = Cluster::new(["127.0.0.1:7101", "127.0.0.1:7102"], 1);
-/// assert_eq!(cluster.process(), 1);
 /// // This process would now call `follow`, and process 0 `build`.
 /// let builder = Engine::builder().workers(4).cluster(cluster);
 /// ```
@@ -46,7 +45,7 @@ impl Cluster {
     }
 
     /// The script that every process must have been given.
-    pub fn script(self, text: &str) -> Self {
+    pub(crate) fn script(self, text: &str) -> Self {
         Self { script: Sha256::digest(text).into(), ..self }
     }
 
@@ -56,7 +55,7 @@ impl Cluster {
     }
 
     /// This process's place among the hosts.
-    pub fn process(&self) -> usize {
+    pub(crate) fn process(&self) -> usize {
         self.process
     }
 

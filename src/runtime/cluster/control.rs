@@ -64,7 +64,7 @@ fn read<T: DeserializeOwned>(stream: Channel, peer: &str, mut take: impl FnMut(u
 
 /// Another handle to the connection, whose reads and writes give up on a silent peer.
 fn with_timeouts(stream: &Channel) -> Result<Channel> {
-    let failed = |cause| Error::io("set up a connection of the cluster", &cause);
+    let failed = |cause| Error::io("set up a connection of the cluster", cause);
     stream.socket().set_read_timeout(Some(MAX_SILENCE)).map_err(failed)?;
     stream.socket().set_write_timeout(Some(MAX_SILENCE)).map_err(failed)?;
     Ok(stream.clone())
@@ -73,7 +73,7 @@ fn with_timeouts(stream: &Channel) -> Result<Channel> {
 fn spawn(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
     // Plans are encoded and decoded recursively.
     let builder = thread::Builder::new().name("cluster".to_owned()).stack_size(STACK_BYTES);
-    builder.spawn(work).map_err(|cause| Error::io("start a thread", &cause))
+    builder.spawn(work).map_err(|cause| Error::io("start a thread", cause))
 }
 
 /// Process 0's ends of the connections to the others. Dropping it tells them to stop.

@@ -61,7 +61,7 @@ pub(super) fn connect(cluster: &Cluster, workers: usize) -> Result<Connections> 
 impl Handshake<'_> {
     fn listen(&self) -> Result<TcpListener> {
         let process = self.cluster.process;
-        let cannot_listen = |cause| Error::io(format_args!("listen on {}", self.cluster.hosts[process]), &cause);
+        let cannot_listen = |cause| Error::io(format_args!("listen on {}", self.cluster.hosts[process]), cause);
         let listener = TcpListener::bind(self.addresses[process].as_slice()).map_err(cannot_listen)?;
         listener.set_nonblocking(true).map_err(cannot_listen)?;
         Ok(listener)
@@ -132,7 +132,7 @@ fn addresses(cluster: &Cluster) -> Result<Vec<Vec<SocketAddr>>> {
     let mut addresses: Vec<Vec<SocketAddr>> = Vec::new();
     for host in &cluster.hosts {
         let resolved =
-            host.to_socket_addrs().map_err(|cause| Error::io(format_args!("resolve the host {host}"), &cause))?;
+            host.to_socket_addrs().map_err(|cause| Error::io(format_args!("resolve the host {host}"), cause))?;
         addresses.push(resolved.collect());
     }
     let remote = addresses.iter().position(|host| host.iter().any(|address| !address.ip().is_loopback()));

@@ -36,7 +36,7 @@ impl Network {
         on_failure: OnFailure,
     ) -> Result<(Self, Vec<AllocatorBuilder>)> {
         let handshake::Connections { data, control } = handshake::connect(cluster, workers)?;
-        let failed = |cause| Error::io("start the cluster's networking", &cause);
+        let failed = |cause| Error::io("start the cluster's networking", cause);
         let (stopped_sender, workers_stopped) = bounded(0);
         let handles = data.iter().flatten().cloned().collect();
         let mut links = Vec::new();

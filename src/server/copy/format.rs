@@ -6,8 +6,9 @@ use crate::format::csv;
 use crate::format::postgres::escapes::{ends_inside_escape, find_unescaped, unescape, write_escaped};
 use crate::server::failure::{Answer, Failure, state};
 use crate::server::values::{put_text, utf8};
+use crate::sql::CopyOptions;
 use crate::value::Spelling;
-use crate::{CopyOptions, Field, Value};
+use crate::{Field, Value};
 
 /// A line of only this ends the data.
 pub(super) const END_MARKER: &[u8] = br"\.";

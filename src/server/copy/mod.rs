@@ -15,7 +15,8 @@ use super::failure::{Answer, Failure, state};
 use super::session::Session;
 use super::startup::unexpected;
 use super::values::column_count;
-use crate::{CopyOptions, Field, Value};
+use crate::sql::CopyOptions;
+use crate::{Field, Value};
 
 impl Session<'_> {
     pub(super) fn copy_out(&mut self, cursor: &mut Cursor, options: &CopyOptions) -> Answer<u64> {

@@ -94,8 +94,9 @@ impl<'a> CopyReader<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::DataType;
+    use crate::sql::CopyOptions;
     use crate::value::{Notation, Spelling};
-    use crate::{CopyOptions, DataType};
 
     #[test]
     fn any_text_reads_back_wherever_messages_end() {

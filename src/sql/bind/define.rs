@@ -133,6 +133,7 @@ impl<'a> Binder<'a> {
             feeds: None,
             inferred: false,
             takes_all_columns: false,
+            is_implied: self.options.is_implied,
             read_only: false,
             last_instant: None,
             synonyms: Vec::new(),

@@ -6,6 +6,7 @@
 use super::Binder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Expr, Function, Functions};
+use crate::setting::DIALECT;
 use crate::sql::syntax::ast;
 use crate::sql::{BindOptions, Catalog, Parsed, Setting, Statement};
 use crate::value::{DataType, Dialect};
@@ -64,8 +65,9 @@ impl Binder<'_> {
 }
 
 fn two_meanings() -> Error {
-    Error::new(ErrorKind::Invalid, "this means one thing in ksqlDB and another in standard SQL, and there is a KAFKA_TOPIC")
-        .with_hint(
-            "choose with SET dialect = 'ksqldb' or SET dialect = 'standard', or with --dialect ksqldb or --dialect standard",
-        )
+    Error::new(
+        ErrorKind::Invalid,
+        "this means one thing in ksqlDB and another in standard SQL, and there is a KAFKA_TOPIC",
+    )
+    .with_hint(format!("choose with SET dialect = 'ksqldb' or SET dialect = 'standard', or with {DIALECT}"))
 }

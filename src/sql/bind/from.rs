@@ -1,5 +1,7 @@
 //! The relations of a `FROM` clause.
 
+use std::ffi::OsStr;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::input::{Input, Marks};
@@ -18,6 +20,11 @@ use crate::wording::count;
 
 impl<'a> Binder<'a> {
     pub(super) fn rows_from(&mut self, list: &'a [ast::Joined]) -> Result<Input> {
+        if let [ast::Joined { first, joins }] = list
+            && joins.is_empty()
+        {
+            return self.item_of(first, self.has_one_input && self.query_depth == 1);
+        }
         let mut rows = None;
         for joined in list {
             rows = Some(match rows {
@@ -44,8 +51,18 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn item(&mut self, item: &'a ast::FromItem) -> Result<Input> {
+        self.item_of(item, false)
+    }
+
+    /// An item that `is_alone` is all that its statement reads.
+    fn item_of(&mut self, item: &'a ast::FromItem, is_alone: bool) -> Result<Input> {
+        let stem;
         let (output, name) = match &item.rows {
-            ast::Rows::Named(name) => (self.named_rows(name)?, Some(name)),
+            ast::Rows::Named(name) => (self.named_rows(name, is_alone)?, Some(name)),
+            ast::Rows::File(path) => {
+                stem = Name { text: stem_of(&path.text).to_owned(), span: path.span };
+                (self.file_rows(path, is_alone)?, Some(&stem))
+            }
             ast::Rows::System(schema, name) => (self.system_rows(*schema, name)?, Some(name)),
             ast::Rows::Function(name, _) if name.is("pg_get_keywords") => (self.keywords(), Some(name)),
             ast::Rows::Query(query) | ast::Rows::Lateral(query) => (self.sorted_subquery(query)?, None),
@@ -88,7 +105,7 @@ impl<'a> Binder<'a> {
         Ok(output)
     }
 
-    fn named_rows(&mut self, name: &Name) -> Result<Output> {
+    fn named_rows(&mut self, name: &Name, is_alone: bool) -> Result<Output> {
         if let Some(output) = self.common_table(name)? {
             return Ok(output);
         }
@@ -99,10 +116,30 @@ impl<'a> Binder<'a> {
             None => error.suggest(&name.text, self.common_tables.iter().map(|table| table.name.text.as_str())),
             Some(_) => error,
         })?;
+        Ok(self.rows_of(entry, is_alone))
+    }
+
+    fn file_rows(&mut self, path: &Name, is_alone: bool) -> Result<Output> {
+        let Some(entry) = self.catalog.file(&path.text) else {
+            let error = self.error(ErrorKind::Unsupported, path.span, "no file can be read here");
+            return Err(error.with_hint("declare a table for it: CREATE TABLE t WITH (PATH='…')"));
+        };
+        Ok(self.rows_of(entry, is_alone))
+    }
+
+    fn rows_of(&mut self, entry: &'a Entry, is_alone: bool) -> Output {
         self.first_read.get_or_insert(entry);
         let output = self.sorted_scan(entry);
-        // A lookup has no meaning inside a recursion, so streams are tables of their events there.
-        Ok(if self.in_recursion { output.into_table() } else { output })
+        let is_table = match self.purpose {
+            // A lookup has no meaning inside a recursion, so streams are tables of their events there.
+            _ if self.in_recursion => true,
+            _ if !entry.is_implied => false,
+            Purpose::Stream => false,
+            // With nothing to be joined to, a stream has the table's answer, and in the order of the file.
+            Purpose::Pull | Purpose::Push => !is_alone,
+            Purpose::View => true,
+        };
+        if is_table { output.into_table() } else { output }
     }
 
     pub(super) fn entry(&self, name: &Name) -> Result<&'a Arc<Entry>> {
@@ -200,4 +237,9 @@ impl<'a> Binder<'a> {
 /// Whether an item of `FROM` may read the columns of those before it.
 pub(super) fn reads_left(item: &ast::FromItem) -> bool {
     matches!(item.rows, ast::Rows::Lateral(_) | ast::Rows::Function(..))
+}
+
+/// What qualifies a file's columns if it has no alias: `flights` for `data/flights.csv.gz`.
+fn stem_of(path: &str) -> &str {
+    Path::new(path).file_prefix().and_then(OsStr::to_str).unwrap_or(path)
 }

@@ -82,6 +82,8 @@ pub(crate) fn bind(parsed: &Parsed, catalog: &Catalog, options: BindOptions<'_>)
         client,
         dialect,
         is_format_1,
+        is_implied,
+        standing,
         ..
     } = options;
     let bound = match &expanded.tree.root {
@@ -102,6 +104,8 @@ pub(crate) fn bind(parsed: &Parsed, catalog: &Catalog, options: BindOptions<'_>)
                 client,
                 dialect,
                 is_format_1,
+                is_implied,
+                standing,
             };
             bind_expanded(&expanded, catalog, options, is_in_doubt)
         })?,
@@ -128,6 +132,7 @@ fn bind_expanded(expanded: &Expanded, catalog: &Catalog, options: BindOptions<'_
         field_spellings: HashMap::new(),
         is_definition: matches!(expanded.tree.root, ast::Statement::Create(_) | ast::Statement::Alter(_)),
         query_depth: 0,
+        has_one_input: expanded.tree.inputs == 1,
         in_macro: false,
         reads_system: false,
         casts_to_oids: false,
@@ -174,6 +179,8 @@ struct Binder<'a> {
     is_definition: bool,
     /// How many queries are being bound, one inside another.
     query_depth: usize,
+    /// Whether its `FROM` clauses have just one name or path.
+    has_one_input: bool,
     in_macro: bool,
     /// As in [`Bound`].
     reads_system: bool,

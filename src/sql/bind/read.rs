@@ -1,5 +1,6 @@
 //! Pull and push queries.
 
+use std::iter::repeat;
 use std::sync::Arc;
 
 use super::output::{Output, top};
@@ -8,13 +9,18 @@ use super::{Binder, Purpose};
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::plan::{Node, Plan};
+use crate::sql::entry::SORT_COLUMN;
 use crate::sql::syntax::ast;
-use crate::sql::{Entry, Properties, Query, Statement};
+use crate::sql::{Entry, Properties, Query, Standing, Statement};
 use crate::value::DataType;
 
 impl<'a> Binder<'a> {
     pub(super) fn read(&mut self, query: &'a ast::Query) -> Result<Statement> {
-        if query.emit.is_some() { self.push_query(query) } else { self.pull_query(query).map(Statement::Select) }
+        match (query.emit, self.options.standing) {
+            (Some(_), _) => self.push_query(query),
+            (None, Some(standing)) => self.standing_query(query, standing),
+            (None, None) => self.pull_query(query).map(Statement::Select),
+        }
     }
 
     pub(super) fn wait(&mut self, position: Option<&'a ast::Expr>) -> Result<Statement> {
@@ -37,8 +43,32 @@ impl<'a> Binder<'a> {
         } else {
             self.inner_query(query)?
         };
-        let name = format!("query_{}", self.catalog.environment.push_queries + 1);
-        Ok(Statement::Push { view: self.query_view(name, output)?, limit })
+        Ok(Statement::Push { view: self.push_view(output)?, limit })
+    }
+
+    /// A push query whose rows are always those that the pull query would give.
+    fn standing_query(&mut self, query: &'a ast::Query, standing: Standing) -> Result<Statement> {
+        self.purpose = Purpose::Push;
+        let output = self.sorted_query(query)?;
+        let order = output.full_order();
+        let mut output = self.limited(output, query)?;
+        if output.order.is_empty() && output.plan.is_stream() {
+            return Ok(Statement::Push { view: self.push_view(output.unsorted())?, limit: None });
+        }
+        if standing == Standing::Listed {
+            return Ok(Statement::Push { view: self.push_view(output.into_table())?, limit: None });
+        }
+
+        let width = output.plan.width();
+        let shown = output.columns().iter().map(|field| field.name.clone());
+        let names: Vec<String> = shown.chain(repeat(SORT_COLUMN.to_owned())).take(width).collect();
+        output = Output::new(output.plan.collect().named(&names), width);
+        let view = Entry { order, ..Arc::unwrap_or_clone(self.push_view(output)?) };
+        Ok(Statement::Push { view: Arc::new(view), limit: None })
+    }
+
+    fn push_view(&self, output: Output) -> Result<Arc<Entry>> {
+        self.query_view(format!("query_{}", self.catalog.environment.push_queries + 1), output)
     }
 
     /// It has this name, unless it goes on from a stored view.

@@ -364,6 +364,8 @@ pub(crate) struct FromItem {
 #[derive(Debug)]
 pub(crate) enum Rows {
     Named(Name),
+    /// A path in quotes.
+    File(Name),
     /// A relation of `pg_catalog` or `information_schema`, named with that.
     System(Schema, Name),
     Query(Box<Query>),

@@ -1,14 +1,12 @@
-//! The public form of the statements that concern a client's connection.
+//! The statements that concern a client's connection.
 
 /// What a statement asks of a client's connection, for a front end that speaks PostgreSQL's protocol.
 ///
 /// [`Statement::connection_command`](crate::Statement::connection_command) gives it. Names of settings are in lower
 /// case.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ConnectionCommand {
+pub(crate) enum ConnectionCommand {
     /// `BEGIN` or `START TRANSACTION`.
-    #[non_exhaustive]
     Begin {
         /// Whether it is `READ ONLY`.
         read_only: bool,
@@ -28,7 +26,6 @@ pub enum ConnectionCommand {
     /// `ROLLBACK TO SAVEPOINT`.
     RollbackTo(String),
     /// `SET` or `RESET` of one setting.
-    #[non_exhaustive]
     Set {
         /// The setting.
         name: String,
@@ -48,7 +45,6 @@ pub enum ConnectionCommand {
     /// `DISCARD ALL`.
     DiscardAll,
     /// `DECLARE … CURSOR`.
-    #[non_exhaustive]
     Declare {
         /// The cursor.
         name: String,
@@ -60,7 +56,6 @@ pub enum ConnectionCommand {
         is_held: bool,
     },
     /// `FETCH` or `MOVE`.
-    #[non_exhaustive]
     Fetch {
         /// The cursor.
         name: String,
@@ -77,8 +72,7 @@ pub enum ConnectionCommand {
 
 /// The rows that a `FETCH` asks for. A negative count goes backward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Movement {
+pub(crate) enum Movement {
     /// So many of the next.
     Forward(i64),
     /// All that are left.
@@ -87,4 +81,17 @@ pub enum Movement {
     Absolute(i64),
     /// The one that is so many ahead.
     Relative(i64),
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::sql::parse;
+
+    #[test]
+    fn ksqldbs_statements_and_ordinary_queries_are_none() {
+        let script = "SET 'auto.offset.reset' = 'earliest'; UNSET a; SHOW TABLES; SELECT version FROM t; SELECT 1";
+        for statement in parse(script, None).unwrap() {
+            assert_eq!(statement.connection_command(), None, "{}", statement.text());
+        }
+    }
 }

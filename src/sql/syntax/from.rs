@@ -1,6 +1,6 @@
 //! `FROM`, joins, and ksqlDB's `WINDOW` clause.
 
-use super::ast::{Constraint, FromItem, Join, Joined, Rows, TimeWindow, WindowedRows, Within};
+use super::ast::{Constraint, FromItem, Join, Joined, Name, Rows, TimeWindow, WindowedRows, Within};
 use super::lexer::TokenKind;
 use super::parser::Parser;
 use crate::error::{ErrorKind, Result};
@@ -40,7 +40,10 @@ impl Parser<'_> {
             return Ok(Rows::Joined(joined));
         }
         if self.kind() == TokenKind::Text {
-            return Err(self.unsupported("a file in FROM").with_hint("declare it: CREATE TABLE t WITH (PATH='…')"));
+            let span = self.span();
+            let path = Name { text: self.string()?, span };
+            self.files.push(path.clone());
+            return Ok(Rows::File(path));
         }
         if self.eat("TABLE (") {
             let rows = self.nested(Self::rows)?;

@@ -23,11 +23,13 @@ mod statement;
 mod types;
 mod write;
 
-pub use connection_command::{ConnectionCommand, Movement};
+pub(crate) use connection_command::{ConnectionCommand, Movement};
 pub(super) use expression::MAX_HEIGHT;
 pub(super) use parser::keywords;
+#[cfg(feature = "cli")]
+pub(crate) use script::is_complete;
 pub(super) use script::{Expanded, parse_expanded};
-pub(crate) use script::{Parsed, is_complete, parse};
+pub(crate) use script::{Parsed, parse};
 pub(super) use source::{Source, Span};
 pub(super) use statement::unknown_listing;
 pub(super) use types::{built_in_types, is_reserved_type, quoted_type, weak_type};

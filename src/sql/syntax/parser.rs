@@ -32,6 +32,8 @@ pub(super) struct Parser<'a> {
     pub(super) height: usize,
     /// The names read so far in `FROM` clauses.
     pub(super) relations: Vec<String>,
+    /// The paths that have been read there.
+    pub(super) files: Vec<Name>,
 }
 
 impl<'a> Parser<'a> {
@@ -39,7 +41,7 @@ impl<'a> Parser<'a> {
         let mut tokens = without_operator_wrappers(source, tokens);
         let end = tokens.last().map_or(0, |token| token.span.end);
         tokens.push(Token { kind: TokenKind::End, span: Span { start: end, end } });
-        Self { source, tokens, position: 0, depth: 0, height: 0, relations: Vec::new() }
+        Self { source, tokens, position: 0, depth: 0, height: 0, relations: Vec::new(), files: Vec::new() }
     }
 
     pub(super) fn peek(&self, ahead: usize) -> Token {

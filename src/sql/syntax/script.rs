@@ -35,13 +35,20 @@ pub(in crate::sql) struct Tree {
     pub(in crate::sql) root: ast::Statement,
     /// A rough measure of the stack that parsing or binding it takes.
     pub(in crate::sql) depth: usize,
+    /// The paths in its `FROM` clauses.
+    pub(in crate::sql) files: Vec<ast::Name>,
+    /// How many names and paths those have.
+    pub(in crate::sql) inputs: usize,
 }
 
 impl Tree {
     fn parse(source: &Source, tokens: Vec<Token>) -> Result<Self> {
         let depth = estimate_depth(source, &tokens);
-        let root = with_stack_for(depth, || Parser::new(source, tokens).whole_statement())??;
-        Ok(Self { root, depth })
+        with_stack_for(depth, || {
+            let mut parser = Parser::new(source, tokens);
+            let root = parser.whole_statement()?;
+            Ok(Self { root, depth, inputs: parser.relations.len() + parser.files.len(), files: parser.files })
+        })?
     }
 }
 
@@ -113,6 +120,7 @@ fn split(text: &str, origin: Option<&str>, may_have_variables: bool) -> Result<V
 }
 
 /// Whether the text ends with a whole statement, so that a prompt need not wait for more.
+#[cfg(feature = "cli")]
 pub(crate) fn is_complete(text: &str) -> bool {
     let source = Source { text: text.to_owned(), origin: None, lines_before: 0 };
     let mut lexer = Lexer::new(&source, 0);
@@ -178,6 +186,19 @@ impl Parsed {
                 let both = words.join(" ");
                 COMMANDS.iter().copied().find(|&known| known == first || known == both).unwrap_or("SELECT")
             }
+        }
+    }
+
+    pub(crate) fn writes_rows(&self) -> bool {
+        matches!(self.command(), "INSERT" | "UPDATE" | "DELETE" | "TRUNCATE")
+    }
+
+    /// Whether it changes neither rows nor definitions.
+    pub(crate) fn is_read(&self) -> bool {
+        match self.command() {
+            "SELECT" | "SHOW" | "DESCRIBE" | "EXPLAIN" | "BEGIN" | "WAIT" => true,
+            "COPY" => !self.canonical().contains(" FROM STDIN"),
+            _ => false,
         }
     }
 

@@ -29,7 +29,7 @@ fn listings_in_words() -> String {
 }
 
 impl Parser<'_> {
-    pub(super) fn whole_statement(mut self) -> Result<Statement> {
+    pub(super) fn whole_statement(&mut self) -> Result<Statement> {
         let statement = self.statement()?;
         if self.kind() == TokenKind::End { Ok(statement) } else { Err(self.trailing()) }
     }

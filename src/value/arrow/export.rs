@@ -6,72 +6,28 @@ use arrow_array::types::{
     Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, Time64MicrosecondType, TimestampMicrosecondType,
 };
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BooleanArray, FixedSizeBinaryArray, LargeBinaryArray, LargeListArray,
-    LargeStringArray, MapArray, PrimitiveArray, RecordBatch, RecordBatchOptions, StructArray, new_null_array,
+    ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, FixedSizeBinaryArray, GenericListArray,
+    GenericStringArray, IntervalMonthDayNanoArray, LargeBinaryArray, LargeStringArray, MapArray, OffsetSizeTrait,
+    PrimitiveArray, RecordBatch, RecordBatchOptions, StructArray, new_null_array,
 };
-use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_schema::{
-    ArrowError, DataType as ArrowType, Field as ArrowField, FieldRef, Fields, SchemaRef, TimeUnit, extension,
-};
+use arrow_buffer::{IntervalMonthDayNano, NullBuffer, OffsetBuffer};
+use arrow_schema::{ArrowError, DataType as ArrowType, FieldRef, Fields, SchemaRef};
 
-use crate::value::time::{INFINITY, narrow_date, to_millis};
-use crate::value::{Batch, Column, DataType, Field, Notation, Value, Values, to_text};
-
-const UUID_BYTES: i32 = 16;
+use super::types::UUID_BYTES;
+use crate::value::time::{INFINITY, NANOS_PER_MICRO, narrow_date, to_millis};
+use crate::value::{Batch, Column, DataType, Field, Notation, Texts, Value, Values, to_text};
 
 /// What becomes of the keys of a map.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum MapKeys {
     /// They keep their type, and a NULL is an error.
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     Typed,
     /// They are written as text, in which NULL is empty.
     #[cfg_attr(not(feature = "avro"), expect(dead_code))]
     Text,
 }
 
-/// The Arrow fields that hold values of these. The parts of lists and maps have the names that Parquet asks for.
-pub(crate) fn arrow_fields(fields: &[Field]) -> Fields {
-    fields.iter().map(|field| arrow_field(&field.name, &field.data_type)).collect()
-}
-
-fn arrow_field(name: &str, data_type: &DataType) -> ArrowField {
-    let field = ArrowField::new(name, arrow_type(data_type), true);
-    match data_type {
-        DataType::Uuid => field.with_extension_type(extension::Uuid),
-        DataType::Json | DataType::Jsonb => field.with_extension_type(extension::Json::default()),
-        _ => field,
-    }
-}
-
-/// The large kinds of array have 64-bit offsets, which no batch can overflow.
-fn arrow_type(data_type: &DataType) -> ArrowType {
-    match data_type {
-        DataType::Boolean => ArrowType::Boolean,
-        DataType::Int => ArrowType::Int32,
-        DataType::BigInt => ArrowType::Int64,
-        DataType::Double => ArrowType::Float64,
-        DataType::Decimal { precision, scale } => ArrowType::Decimal128(*precision, *scale as i8),
-        DataType::Varchar | DataType::Json | DataType::Jsonb | DataType::Null => ArrowType::LargeUtf8,
-        // The intervals of Parquet and Avro have no sign and no microseconds.
-        DataType::Interval => ArrowType::LargeUtf8,
-        DataType::Uuid => ArrowType::FixedSizeBinary(UUID_BYTES),
-        DataType::Bytes => ArrowType::LargeBinary,
-        DataType::Date => ArrowType::Date32,
-        DataType::Time => ArrowType::Time64(TimeUnit::Microsecond),
-        DataType::Timestamp => ArrowType::Timestamp(TimeUnit::Microsecond, None),
-        DataType::TimestampTz => ArrowType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
-        DataType::Array(item) => ArrowType::LargeList(Arc::new(arrow_field("element", item))),
-        DataType::Map(key, value) => {
-            let key = arrow_field("key", key).with_nullable(false);
-            let value = arrow_field("value", value);
-            ArrowType::Map(Arc::new(ArrowField::new_struct("key_value", vec![key, value], false)), false)
-        }
-        DataType::Struct(fields) => ArrowType::Struct(arrow_fields(fields)),
-    }
-}
-
-/// A batch of `fields` in a schema that [`arrow_fields`] made. The schema may have other names, `VARCHAR` for a UUID,
+/// A batch of `fields` in a schema that [`arrow_fields`](super::arrow_fields) made. The schema may have other names, `VARCHAR` for a UUID,
 /// and `BIGINT` for a time, which then counts milliseconds. With [`MapKeys::Text`] it must have `VARCHAR` for each map's keys.
 pub(crate) fn to_record_batch(
     batch: &Batch,
@@ -113,10 +69,8 @@ fn to_array(column: &Column, data_type: &DataType, to: &ArrowType, keys: MapKeys
         (Values::Int(values), ArrowType::Int64) => primitive::<Int64Type>(values.clone(), validity, to),
         (Values::Double(values), ArrowType::Float64) => primitive::<Float64Type>(values.clone(), validity, to),
         (Values::Decimal(units), ArrowType::Decimal128(..)) => primitive::<Decimal128Type>(units.clone(), validity, to),
-        (Values::Text(texts), _) => {
-            let cell = |row| if column.is_null(row) { None } else { Some(texts.get(row)) };
-            Arc::new((0..texts.len()).map(cell).collect::<LargeStringArray>())
-        }
+        (Values::Text(texts), ArrowType::Utf8) => strings::<i32>(texts, validity)?,
+        (Values::Text(texts), _) => strings::<i64>(texts, validity)?,
         (Values::Boxed(values), _) => boxed(values, validity, data_type, to, keys)?,
         _ => return Err(mismatch(column.data_type(), to)),
     })
@@ -124,6 +78,14 @@ fn to_array(column: &Column, data_type: &DataType, to: &ArrowType, keys: MapKeys
 
 fn primitive<T: ArrowPrimitiveType>(values: Vec<T::Native>, validity: Option<NullBuffer>, to: &ArrowType) -> ArrayRef {
     Arc::new(PrimitiveArray::<T>::new(values.into(), validity).with_data_type(to.clone()))
+}
+
+/// Both lay their strings end to end, so they are copied in one piece.
+fn strings<Offset: OffsetSizeTrait>(texts: &Texts, validity: Option<NullBuffer>) -> Result<ArrayRef, String> {
+    let (bytes, ends) = texts.parts();
+    let offsets = std::iter::once(&0).chain(ends).map(|&end| Offset::from_usize(end)).collect::<Option<Vec<_>>>();
+    let offsets = OffsetBuffer::new(offsets.ok_or("a batch has too much text")?.into());
+    Ok(Arc::new(GenericStringArray::try_new(offsets, bytes.into(), validity).map_err(reason)?))
 }
 
 fn narrowed(values: &[i64], column: &Column, narrow: impl Fn(i64) -> Option<i32>) -> Result<Vec<i32>, String> {
@@ -143,17 +105,24 @@ fn boxed(
     let values: Vec<&Value> =
         values.iter().enumerate().map(|(row, value)| if is_valid(row) { value } else { &Value::Null }).collect();
     match (data_type, to) {
+        (DataType::Bytes, ArrowType::Binary) => Ok(Arc::new(values.into_iter().map(bytes_of).collect::<BinaryArray>())),
         (DataType::Bytes, _) => Ok(Arc::new(values.into_iter().map(bytes_of).collect::<LargeBinaryArray>())),
         (DataType::Uuid, ArrowType::FixedSizeBinary(_)) => {
             let uuids =
                 FixedSizeBinaryArray::try_from_sparse_iter_with_size(values.into_iter().map(bytes_of), UUID_BYTES);
             Ok(Arc::new(uuids.map_err(reason)?))
         }
+        (DataType::Interval, ArrowType::Interval(_)) => {
+            Ok(Arc::new(values.into_iter().map(interval_of).collect::<Result<IntervalMonthDayNanoArray, _>>()?))
+        }
         (DataType::Uuid | DataType::Interval, _) => {
             let text = |value: &Value| if value.is_null() { None } else { Some(value.to_string()) };
             Ok(Arc::new(values.into_iter().map(text).collect::<LargeStringArray>()))
         }
-        (DataType::Array(item_type), ArrowType::LargeList(item)) => lists(&values, validity, item_type, item, keys),
+        (DataType::Array(item_type), ArrowType::List(item)) => lists::<i32>(&values, validity, item_type, item, keys),
+        (DataType::Array(item_type), ArrowType::LargeList(item)) => {
+            lists::<i64>(&values, validity, item_type, item, keys)
+        }
         (DataType::Map(key, value), ArrowType::Map(entry, _)) => maps(&values, validity, (key, value), entry, keys),
         (DataType::Struct(fields), ArrowType::Struct(to)) => structs(&values, validity, fields, to, keys),
         _ => Err(mismatch(data_type, to)),
@@ -168,6 +137,12 @@ fn bytes_of(value: &Value) -> Option<&[u8]> {
     }
 }
 
+fn interval_of(value: &Value) -> Result<Option<IntervalMonthDayNano>, String> {
+    let Value::Interval(interval) = value else { return Ok(None) };
+    let nanos = interval.micros().checked_mul(NANOS_PER_MICRO).ok_or("an interval has more hours than Arrow's can")?;
+    Ok(Some(IntervalMonthDayNano::new(interval.months(), interval.days(), nanos)))
+}
+
 fn items_of(value: &Value) -> &[Value] {
     if let Value::Array(items) | Value::Struct(items) = value { items } else { &[] }
 }
@@ -176,7 +151,7 @@ fn entries_of(value: &Value) -> &[(Value, Value)] {
     if let Value::Map(entries) = value { entries } else { &[] }
 }
 
-fn lists(
+fn lists<Offset: OffsetSizeTrait>(
     values: &[&Value],
     validity: Option<NullBuffer>,
     item_type: &DataType,
@@ -186,7 +161,7 @@ fn lists(
     let offsets = OffsetBuffer::from_lengths(values.iter().map(|value| items_of(value).len()));
     let items = Column::from_values(item_type, values.iter().flat_map(|value| items_of(value)).cloned());
     let items = to_array(&items, item_type, item_field.data_type(), keys)?;
-    Ok(Arc::new(LargeListArray::try_new(Arc::clone(item_field), offsets, items, validity).map_err(reason)?))
+    Ok(Arc::new(GenericListArray::<Offset>::try_new(Arc::clone(item_field), offsets, items, validity).map_err(reason)?))
 }
 
 fn maps(

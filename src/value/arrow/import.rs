@@ -2,25 +2,38 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
-    Date32Type, Decimal128Type, Float16Type, Float32Type, Float64Type, Int32Type, Int64Type, Time32MillisecondType,
-    Time64MicrosecondType, Time64NanosecondType, TimestampMicrosecondType, TimestampMillisecondType,
-    TimestampNanosecondType, UInt32Type, UInt64Type,
+    Date32Type, Date64Type, Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, DurationMicrosecondType,
+    DurationMillisecondType, DurationNanosecondType, DurationSecondType, Float16Type, Float32Type, Float64Type,
+    Int8Type, Int16Type, Int32Type, Int64Type, IntervalDayTimeType, IntervalMonthDayNanoType, IntervalYearMonthType,
+    Time32MillisecondType, Time32SecondType, Time64MicrosecondType, Time64NanosecondType, TimestampMicrosecondType,
+    TimestampMillisecondType, TimestampNanosecondType, TimestampSecondType, UInt8Type, UInt16Type, UInt32Type,
+    UInt64Type,
 };
-use arrow_array::{Array, ArrowPrimitiveType, GenericStringArray, OffsetSizeTrait, StructArray};
-use arrow_schema::{DataType as ArrowType, TimeUnit};
+use arrow_array::{AnyDictionaryArray, Array, ArrowPrimitiveType, GenericStringArray, OffsetSizeTrait};
+use arrow_schema::{DataType as ArrowType, IntervalUnit, TimeUnit};
 
-use crate::value::time::{INFINITY, MICROS_PER_MILLI, MINUS_INFINITY, NANOS_PER_MICRO, widen_date};
-use crate::value::{Column, DataType, Decimal, Field, Interval, Spelling, Texts, Value, Values};
+use super::nested::cells;
+use super::types::unsupported;
+use crate::value::time::{
+    INFINITY, MICROS_PER_MILLI, MICROS_PER_SECOND, MILLIS_PER_DAY, MINUS_INFINITY, NANOS_PER_MICRO, widen_date,
+};
+use crate::value::{Column, DataType, Decimal, Interval, Spelling, Texts, Value, Values};
 
 /// An array as a column of `data_type`, which must be able to hold its values as they are.
 ///
 /// The caller gives the type because a file may say more than Arrow does: that bytes are text or a decimal, or that a
 /// field has another name.
 pub(crate) fn from_array(array: &dyn Array, data_type: &DataType) -> Result<Column, String> {
+    if *array.data_type() == ArrowType::Null {
+        return Ok(Column::repeat(data_type, &Value::Null, array.len()));
+    }
     let nulls: Vec<bool> = match array.nulls() {
         Some(validity) if validity.null_count() > 0 => validity.iter().map(|is_valid| !is_valid).collect(),
         _ => Vec::new(),
     };
+    if let Some(dictionary) = array.as_any_dictionary_opt() {
+        return Ok(looked_up(dictionary, data_type)?.without(&nulls));
+    }
     let mut values = match data_type {
         DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) => Values::Boxed(cells(array, data_type)?),
         _ => flat_values(array, data_type)?,
@@ -35,9 +48,13 @@ pub(crate) fn from_array(array: &dyn Array, data_type: &DataType) -> Result<Colu
 }
 
 fn flat_values(array: &dyn Array, data_type: &DataType) -> Result<Values, String> {
-    use TimeUnit::{Microsecond, Millisecond, Nanosecond};
+    use TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
     Ok(match array.data_type() {
         ArrowType::Boolean => Values::Boolean(array.as_boolean().values().iter().collect()),
+        ArrowType::Int8 => Values::Int(widened::<Int8Type, _>(array)),
+        ArrowType::UInt8 => Values::Int(widened::<UInt8Type, _>(array)),
+        ArrowType::Int16 => Values::Int(widened::<Int16Type, _>(array)),
+        ArrowType::UInt16 => Values::Int(widened::<UInt16Type, _>(array)),
         ArrowType::Int32 if *data_type == DataType::Date => counts::<Int32Type>(array, widen_date),
         ArrowType::Int32 => Values::Int(widened::<Int32Type, _>(array)),
         ArrowType::UInt32 => Values::Int(widened::<UInt32Type, _>(array)),
@@ -46,21 +63,35 @@ fn flat_values(array: &dyn Array, data_type: &DataType) -> Result<Values, String
         ArrowType::Float16 => Values::Double(widened::<Float16Type, _>(array)),
         ArrowType::Float32 => Values::Double(widened::<Float32Type, _>(array)),
         ArrowType::Float64 => Values::Double(widened::<Float64Type, _>(array)),
+        ArrowType::Decimal32(..) => Values::Decimal(widened::<Decimal32Type, _>(array)),
+        ArrowType::Decimal64(..) => Values::Decimal(widened::<Decimal64Type, _>(array)),
+        ArrowType::Decimal256(..) => {
+            let units = array.as_primitive::<Decimal256Type>().iter().map(|units| units.unwrap_or_default().to_i128());
+            Values::Decimal(units.collect::<Option<_>>().ok_or_else(too_many_digits)?)
+        }
         ArrowType::Decimal128(..) => Values::Decimal(widened::<Decimal128Type, _>(array)),
         ArrowType::Date32 => counts::<Date32Type>(array, widen_date),
+        ArrowType::Date64 => counts::<Date64Type>(array, |millis| millis.div_euclid(MILLIS_PER_DAY)),
+        ArrowType::Time32(Second) => counts::<Time32SecondType>(array, |seconds| of_seconds(seconds.into())),
         ArrowType::Time32(Millisecond) => counts::<Time32MillisecondType>(array, |millis| of_millis(millis.into())),
         ArrowType::Time64(Microsecond) => counts::<Time64MicrosecondType>(array, of_micros),
         ArrowType::Time64(Nanosecond) => counts::<Time64NanosecondType>(array, of_nanos),
+        ArrowType::Timestamp(Second, _) => counts::<TimestampSecondType>(array, of_seconds),
         ArrowType::Timestamp(Millisecond, _) => counts::<TimestampMillisecondType>(array, of_millis),
         ArrowType::Timestamp(Microsecond, _) => counts::<TimestampMicrosecondType>(array, of_micros),
         ArrowType::Timestamp(Nanosecond, _) => counts::<TimestampNanosecondType>(array, of_nanos),
-        ArrowType::Utf8 => strings(array.as_string::<i32>(), data_type)?,
-        ArrowType::LargeUtf8 => strings(array.as_string::<i64>(), data_type)?,
-        ArrowType::Dictionary(..) => Values::Text(dictionary_texts(array).ok_or_else(|| unsupported(array))?),
+        ArrowType::Duration(_) | ArrowType::Interval(_) => Values::Boxed(intervals(array)?),
+        ArrowType::Utf8 if data_type.is_json() => documents(array.as_string::<i32>().iter(), data_type)?,
+        ArrowType::LargeUtf8 if data_type.is_json() => documents(array.as_string::<i64>().iter(), data_type)?,
+        ArrowType::Utf8View if data_type.is_json() => documents(array.as_string_view().iter(), data_type)?,
+        ArrowType::Utf8 => Values::Text(texts(array.as_string::<i32>())?),
+        ArrowType::LargeUtf8 => Values::Text(texts(array.as_string::<i64>())?),
+        ArrowType::Utf8View => Values::Text(array.as_string_view().iter().map(Option::unwrap_or_default).collect()),
+        ArrowType::BinaryView => binaries(array.as_binary_view().iter(), data_type)?,
         ArrowType::Binary => binaries(array.as_binary::<i32>().iter(), data_type)?,
         ArrowType::LargeBinary => binaries(array.as_binary::<i64>().iter(), data_type)?,
         ArrowType::FixedSizeBinary(_) => binaries(array.as_fixed_size_binary().iter(), data_type)?,
-        _ => return Err(unsupported(array)),
+        other => return Err(unsupported(other)),
     })
 }
 
@@ -73,6 +104,10 @@ fn counts<T: ArrowPrimitiveType>(array: &dyn Array, convert: impl Fn(T::Native) 
 }
 
 /// In each unit, DuckDB writes the infinities as the greatest count and its negative.
+fn of_seconds(seconds: i64) -> i64 {
+    seconds.saturating_mul(MICROS_PER_SECOND)
+}
+
 fn of_millis(millis: i64) -> i64 {
     millis.saturating_mul(MICROS_PER_MILLI)
 }
@@ -113,16 +148,9 @@ pub(crate) fn drops_nanos(array: &dyn Array) -> bool {
     }
 }
 
-/// Text, or the documents that it must hold.
-fn strings<Offset: OffsetSizeTrait>(
-    array: &GenericStringArray<Offset>,
-    data_type: &DataType,
-) -> Result<Values, String> {
-    if !data_type.is_json() {
-        return texts(array).map(Values::Text);
-    }
+fn documents<'a>(texts: impl Iterator<Item = Option<&'a str>>, data_type: &DataType) -> Result<Values, String> {
     let mut documents = Texts::default();
-    for text in array {
+    for text in texts {
         let document = Spelling::default().read(text.unwrap_or("null"), data_type).unwrap_or_default();
         documents.push(document.as_str().ok_or("a column of JSON has text that is not JSON")?);
     }
@@ -138,9 +166,47 @@ fn texts<Offset: OffsetSizeTrait>(array: &GenericStringArray<Offset>) -> Result<
     Ok(Texts::from_parts(utf8(&array.value_data()[start..end])?.to_owned(), ends))
 }
 
-fn dictionary_texts(array: &dyn Array) -> Option<Texts> {
-    let dictionary = array.as_dictionary_opt::<Int32Type>()?.downcast_dict::<GenericStringArray<i32>>()?;
-    Some(dictionary.into_iter().map(Option::unwrap_or_default).collect())
+/// The value of each key. That of a NULL key is arbitrary.
+fn looked_up(dictionary: &dyn AnyDictionaryArray, data_type: &DataType) -> Result<Column, String> {
+    if dictionary.values().is_empty() {
+        return Ok(Column::repeat(data_type, &Value::Null, dictionary.len()));
+    }
+    let keys: Vec<u32> = dictionary.normalized_keys().into_iter().map(|key| key as u32).collect();
+    Ok(from_array(dictionary.values(), data_type)?.take(&keys))
+}
+
+fn intervals(array: &dyn Array) -> Result<Vec<Value>, String> {
+    fn each<T: ArrowPrimitiveType>(
+        array: &dyn Array,
+        convert: fn(T::Native) -> Option<Interval>,
+    ) -> Option<Vec<Value>> {
+        let value = |cell: Option<T::Native>| cell.map_or(Some(Value::Null), |cell| convert(cell).map(Value::Interval));
+        array.as_primitive::<T>().iter().map(value).collect()
+    }
+    let values = match array.data_type() {
+        ArrowType::Duration(TimeUnit::Second) => {
+            each::<DurationSecondType>(array, |seconds| Interval::new(0, 0, seconds.checked_mul(MICROS_PER_SECOND)?))
+        }
+        ArrowType::Duration(TimeUnit::Millisecond) => {
+            each::<DurationMillisecondType>(array, |millis| Interval::new(0, 0, millis.checked_mul(MICROS_PER_MILLI)?))
+        }
+        ArrowType::Duration(TimeUnit::Microsecond) => {
+            each::<DurationMicrosecondType>(array, |micros| Interval::new(0, 0, micros))
+        }
+        ArrowType::Duration(TimeUnit::Nanosecond) => {
+            each::<DurationNanosecondType>(array, |nanos| Interval::new(0, 0, nanos / NANOS_PER_MICRO))
+        }
+        ArrowType::Interval(IntervalUnit::YearMonth) => {
+            each::<IntervalYearMonthType>(array, |months| Interval::new(months, 0, 0))
+        }
+        ArrowType::Interval(IntervalUnit::DayTime) => each::<IntervalDayTimeType>(array, |span| {
+            Interval::new(0, span.days, i64::from(span.milliseconds) * MICROS_PER_MILLI)
+        }),
+        _ => each::<IntervalMonthDayNanoType>(array, |span| {
+            Interval::new(span.months, span.days, span.nanoseconds / NANOS_PER_MICRO)
+        }),
+    };
+    values.ok_or_else(|| "an interval is out of range".to_owned())
 }
 
 /// Strings of bytes, as what `data_type` says they are.
@@ -209,59 +275,6 @@ fn clear_null_slots(values: &mut Values, nulls: &[bool]) {
     }
 }
 
-/// Each cell of an array of any type, as a value.
-fn cells(array: &dyn Array, data_type: &DataType) -> Result<Vec<Value>, String> {
-    let mut values = match (array.data_type(), data_type) {
-        (ArrowType::List(_), DataType::Array(item_type)) => {
-            let lists = array.as_list::<i32>();
-            let items = cells(lists.values(), item_type)?;
-            split(items, lists.value_offsets(), Value::Array)
-        }
-        (ArrowType::Map(..), DataType::Map(key_type, value_type)) => {
-            let maps = array.as_map();
-            let keys = cells(maps.keys(), key_type)?;
-            let values = cells(maps.values(), value_type)?;
-            split(keys.into_iter().zip(values).collect(), maps.value_offsets(), Value::map)
-        }
-        (ArrowType::Struct(_), DataType::Struct(fields)) => structs(array.as_struct(), fields)?,
-        (_, DataType::Array(_) | DataType::Map(..) | DataType::Struct(_)) => return Err(unsupported(array)),
-        _ => {
-            let column = from_array(array, data_type)?;
-            return Ok((0..column.len()).map(|row| column.get(row)).collect());
-        }
-    };
-    for (row, value) in values.iter_mut().enumerate() {
-        if array.is_null(row) {
-            *value = Value::Null;
-        }
-    }
-    Ok(values)
-}
-
-/// Makes a value of the items between each offset and the next.
-fn split<T: Default>(mut items: Vec<T>, offsets: &[i32], collection: fn(Vec<T>) -> Value) -> Vec<Value> {
-    let mut values = Vec::with_capacity(offsets.len());
-    for bounds in offsets.windows(2) {
-        let own_items = &mut items[bounds[0] as usize..bounds[1] as usize];
-        values.push(collection(own_items.iter_mut().map(std::mem::take).collect()));
-    }
-    values
-}
-
-fn structs(array: &StructArray, fields: &[Field]) -> Result<Vec<Value>, String> {
-    let mut rows: Vec<Vec<Value>> = (0..array.len()).map(|_| Vec::with_capacity(fields.len())).collect();
-    for (child, field) in array.columns().iter().zip(fields) {
-        for (row, value) in rows.iter_mut().zip(cells(child, &field.data_type)?) {
-            row.push(value);
-        }
-    }
-    Ok(rows.into_iter().map(Value::Struct).collect())
-}
-
 fn too_many_digits() -> String {
     format!("a decimal has more than {} digits", Decimal::MAX_PRECISION)
-}
-
-fn unsupported(array: &dyn Array) -> String {
-    format!("a column has the unsupported type {}", array.data_type())
 }

@@ -5,8 +5,13 @@
 
 mod export;
 mod import;
+mod nested;
+mod types;
 
-pub(crate) use self::export::{MapKeys, arrow_fields, to_record_batch};
+pub(crate) use self::export::{MapKeys, to_record_batch};
 #[cfg(feature = "avro")]
 pub(crate) use self::import::interval;
 pub(crate) use self::import::{dropped_nanos, drops_nanos, from_array};
+#[cfg(feature = "parquet")]
+pub(crate) use self::types::UINT_64_DIGITS;
+pub(crate) use self::types::{Consumer, arrow_fields, type_of};

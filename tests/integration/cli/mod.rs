@@ -1,11 +1,16 @@
 //! The real binary, run in a scratch directory.
 
+mod changelogs;
+#[cfg(all(target_os = "linux", feature = "server"))]
+mod idle;
 #[cfg(target_os = "linux")]
 mod limits;
+mod one_line;
 mod run;
 #[cfg(all(feature = "server", feature = "postgres"))]
 mod serve;
 mod shell;
+mod study;
 mod tools;
 mod values;
 
@@ -64,6 +69,16 @@ impl Scratch {
 
     fn run(&self, arguments: &str) -> Finished {
         Finished::of(self.spawn(arguments), "")
+    }
+
+    /// `sql` is the argument of `-c`.
+    fn with_sql(&self, arguments: &str, sql: &str) -> Child {
+        let mut command = self.program(env!("CARGO_BIN_EXE_millpond"));
+        command.args(arguments.split_whitespace()).args(["-c", sql]).spawn().unwrap()
+    }
+
+    fn query(&self, sql: &str) -> Finished {
+        Finished::of(self.with_sql("run", sql), "")
     }
 
     fn pipe(&self, input: &str, arguments: &str) -> Finished {

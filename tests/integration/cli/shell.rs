@@ -27,11 +27,8 @@ fn explain_analyze_shows_live_state() {
 fn on_a_terminal_it_completes_aligns_and_updates_in_place() {
     let scratch = Scratch::sales();
     let mut python = scratch.program("python3");
-    python
-        .arg(in_repository("tests/integration/cli/terminal.py"))
-        .arg(env!("CARGO_BIN_EXE_millpond"))
-        .args(SHELL.split(' '));
-    Finished::of(python.arg("--follow").spawn().unwrap(), "").success();
+    python.arg(in_repository("tests/integration/cli/terminal.py")).arg(env!("CARGO_BIN_EXE_millpond"));
+    Finished::of(python.spawn().unwrap(), "").success();
     assert!(scratch.read("history").contains("SELECT * FROM revenue;"));
 }
 

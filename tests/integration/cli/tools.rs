@@ -1,4 +1,4 @@
-use super::Scratch;
+use super::{Scratch, in_repository};
 
 #[test]
 fn the_demo_runs_anywhere_and_saves_a_script_that_runs() {
@@ -61,7 +61,8 @@ CREATE STREAM s (n INT);
 #[test]
 fn every_command_has_an_example_and_every_flag_is_in_the_manual() {
     let scratch = Scratch::with(&[]);
-    let manual = [include_str!("../../../docs/cli.md"), include_str!("../../../docs/server.md")];
+    let manual = ["cli", "server", "study"].map(|page| in_repository(&format!("docs/{page}.md")));
+    let manual = manual.map(|path| std::fs::read_to_string(path).unwrap());
     let overview = scratch.run("--help").success();
     let listed = overview
         .lines()

@@ -16,7 +16,7 @@ fn shop() -> Folder {
 #[track_caller]
 fn assert_refused(replay: Replay, name: &str) {
     let error = replay.run().unwrap_err();
-    assert!(error.hint().is_some_and(|hint| hint.contains(&format!("--rebuild {name}"))), "{error}");
+    assert!(error.hint().is_some_and(|hint| hint.contains(&format!("EngineBuilder::rebuild({name:?})"))), "{error}");
 }
 
 #[test]

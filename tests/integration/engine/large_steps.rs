@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use millpond::{Compaction, Engine, EngineBuilder, ErrorKind, OnError, Replay};
+use millpond::{Engine, EngineBuilder, ErrorKind, OnError, Replay};
 
 use super::Folder;
 
@@ -66,14 +66,16 @@ fn a_view_that_sees_steps_has_it_refused() {
 }
 
 #[test]
+#[cfg(feature = "cli")]
 fn compacting_gives_what_it_does_with_no_limit() {
     let folder = changelog("");
-    let compacted = |settings| {
-        Compaction::new(folder.path("t.csv"), &["id"]).engine(settings).write_to(folder.path("out.csv")).unwrap();
-        folder.records("out.csv")
+    let compacted = |limit| {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_millpond"));
+        command.arg("compact").arg(folder.path("t.csv")).args(["--key", "id", "--memory-limit", limit]);
+        String::from_utf8(command.output().unwrap().stdout).unwrap()
     };
-    let found = compacted(limited());
-    assert!(found.len() == ROWS + 1 && found == compacted(free()));
+    let found = compacted("128MiB");
+    assert!(found.lines().count() == ROWS + 2 && found == compacted("1TiB"));
 }
 
 #[test]

@@ -1,13 +1,15 @@
 //! The SQL API, replays, and durable state.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod bank;
-mod changelogs;
 mod clock;
 #[cfg(all(unix, feature = "cli"))]
 mod crashes;
 mod durable;
 mod edits;
 mod ends;
+mod errors;
 mod failures;
 mod following;
 #[cfg(feature = "cli")]
@@ -23,7 +25,9 @@ mod spilling;
 mod statements;
 mod stored_plans;
 mod transactions;
+mod undeclared;
 mod workload;
+mod writing;
 
 use std::fs;
 use std::io::Write;

@@ -142,3 +142,36 @@ fn a_bad_record_stops_a_run_before_any_of_its_transaction() {
         assert_eq!(history(&folder, "total.csv"), ["10", "1"]);
     }
 }
+
+#[test]
+fn a_source_and_a_sink_take_the_programs_own_types() {
+    #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Shop {
+        town: String,
+        id: u8,
+    }
+    struct Shops(Option<Vec<SourceRecord>>);
+    impl Source for Shops {
+        fn fetch(&mut self, _: Duration) -> Result<Fetched> {
+            Ok(self.0.take().map_or(Fetched::End, Fetched::Records))
+        }
+    }
+    struct Mirror(std::sync::mpsc::Sender<(Shop, bool)>);
+    impl millpond::Sink for Mirror {
+        fn write(&mut self, commit: &millpond::SinkCommit) -> Result<()> {
+            for upsert in commit.upserts_as::<Shop>().unwrap() {
+                let upsert = upsert?;
+                assert!(commit.changes_as::<Shop>().any(|change| change.unwrap().0 == upsert.row));
+                self.0.send((upsert.row, upsert.deleted)).unwrap();
+            }
+            Ok(())
+        }
+    }
+
+    let shop = Shop { town: "Hull".to_owned(), id: 7 };
+    let records = vec![SourceRecord::insert(&shop).unwrap(), SourceRecord::delete(&7).unwrap()];
+    let (sender, received) = std::sync::mpsc::channel();
+    let replay = Replay::new("CREATE TABLE shops (id INT PRIMARY KEY, town VARCHAR);").commit_every(1);
+    replay.source("shops", Shops(Some(records))).sink("shops", Mirror(sender)).run().unwrap();
+    assert_eq!(received.try_iter().collect::<Vec<_>>(), [(shop.clone(), false), (shop, true)]);
+}

@@ -215,7 +215,7 @@ fn a_transaction_that_is_too_large_fails_alone() {
 
     let mut other = engine.session();
     other.insert("t", &(-1, "small")).unwrap();
-    engine.rollback();
+    engine.execute("ROLLBACK").unwrap();
     other.insert_all("t", (0..3).map(|id| (id, &megabyte))).unwrap();
     assert_eq!(select(&mut other, "SELECT COUNT(*) FROM t"), ["4"]);
     let error = other.execute("INSERT INTO t SELECT a.id + 10 * n, a.s FROM t a, UNNEST(GENERATE_SERIES(1, 40)) u(n)");

@@ -1,4 +1,4 @@
-use millpond::{Engine, ErrorKind, Outcome, ProblemKind, Statement, Subscription};
+use millpond::{Engine, ErrorKind, Outcome, ProblemKind, Subscription};
 
 use super::{Folder, engine, line, select};
 
@@ -135,8 +135,8 @@ fn dropping_a_view_frees_its_state_and_replacing_one_rebuilds_it() {
 #[test]
 fn a_push_query_shows_every_step_and_ends_with_its_subscription() {
     let mut engine = engine(ACCOUNTS);
-    let query = Statement::parse("SELECT MAX(cents) FROM accounts WHERE id >= $1 EMIT CHANGES;").unwrap().remove(0);
-    let Outcome::Subscription(mut changes) = engine.run(&query, &[2.into()]).unwrap() else { panic!() };
+    let query = "SELECT MAX(cents) FROM accounts WHERE id >= $1 EMIT CHANGES;";
+    let Outcome::Subscription(mut changes) = engine.run(query, (2,)).unwrap() else { panic!() };
     assert_eq!(next_changes(&mut changes), ["+1 20"]);
     engine.insert("accounts", &(3, 50)).and_then(|()| engine.delete("accounts", &3)).unwrap();
     engine.commit().unwrap();

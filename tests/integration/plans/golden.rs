@@ -1,6 +1,6 @@
 //! The plans of the views in `scripts`, as `explain` shows them.
 
-use millpond::{Engine, Statement};
+use millpond::Engine;
 
 const SOURCES: &str = "
     CREATE TABLE regions (region VARCHAR PRIMARY KEY, country VARCHAR);
@@ -23,12 +23,11 @@ fn assert_golden(name: &str, text: &str) {
 /// Each statement, followed by its relation's plan or by its error.
 fn explained(mut engine: Engine, script: &str) -> String {
     engine.execute(SOURCES).unwrap();
-    let explain = |statement: Statement| {
-        let name = statement.text().split_whitespace().nth(2);
-        let plan = engine.run(&statement, &[]).and_then(|_| engine.explain(name));
-        format!("{}\n\n{}\n", statement.text(), plan.unwrap_or_else(|error| format!("error: {}\n", error.message())))
+    let explain = |statement: &str| {
+        let plan = engine.execute(statement).and_then(|_| engine.explain(statement.split_whitespace().nth(2)));
+        format!("{statement}\n\n{}\n", plan.unwrap_or_else(|error| format!("error: {}\n", error.message())))
     };
-    Statement::parse(script).unwrap().into_iter().map(explain).collect()
+    script.split_terminator(";\n").map(explain).collect()
 }
 
 macro_rules! golden {

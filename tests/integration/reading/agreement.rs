@@ -1,6 +1,6 @@
 //! Files, the library and SQL's functions read, fit and write values in one way.
 
-use millpond::{DataType, Decimal, Engine, ErrorKind, Format, Functions, TextOptions, Value};
+use millpond::{DataType, Decimal, Engine, ErrorKind, Format, Functions, Value};
 use serde::Serialize;
 
 use super::engine_with;
@@ -107,7 +107,7 @@ fn to_json_escapes_as_files_do() {
     let mut engine = engine_with("CREATE TABLE t (v VARCHAR)");
     engine.insert("t", &("\u{8}\"\n",)).unwrap();
     let mut file = Vec::new();
-    engine.query("SELECT v FROM t", ()).unwrap().write_to(&mut file, TextOptions::new(Format::JsonLines)).unwrap();
+    engine.query("SELECT v FROM t", ()).unwrap().write_to(&mut file, Format::JsonLines).unwrap();
     let function = only_value(&mut engine, "SELECT TO_JSON(STRUCT(v := v)) FROM t");
     assert_eq!(function, r#"{"v":"\u0008\"\n"}"#);
     assert_eq!(String::from_utf8(file).unwrap(), function + "\n");

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use millpond::{Decimal, Format, TextOptions, Value};
+use millpond::{Decimal, Format, Value};
 use serde::{Deserialize, Serialize};
 
 use super::engine_with;
@@ -89,6 +89,6 @@ fn rows_are_written_as_files_have_them() {
     let mut engine =
         engine_with("CREATE TABLE t (a VARCHAR, b INT); INSERT INTO t VALUES ('x,y', NULL), ('x,y', NULL);");
     let mut text = Vec::new();
-    engine.query("SELECT * FROM t", ()).unwrap().write_to(&mut text, TextOptions::new(Format::Csv)).unwrap();
+    engine.query("SELECT * FROM t", ()).unwrap().write_to(&mut text, Format::Csv).unwrap();
     assert_eq!(String::from_utf8(text).unwrap(), "a,b\n\"x,y\",\n\"x,y\",\n");
 }

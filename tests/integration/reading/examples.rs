@@ -5,10 +5,18 @@ use std::net::{TcpListener, TcpStream};
 
 #[path = "../../../examples/appending_sink.rs"]
 mod appending_sink;
+#[path = "../../../examples/bank.rs"]
+mod bank;
 #[path = "../../../examples/changelog_and_table.rs"]
 mod changelog_and_table;
+#[cfg(feature = "differential")]
+#[path = "../../../examples/components.rs"]
+pub(crate) mod components;
 #[path = "../../../examples/max_needs_memory.rs"]
 mod max_needs_memory;
+#[cfg(feature = "arrow")]
+#[path = "../../../examples/record_batches.rs"]
+mod record_batches;
 #[path = "../../../examples/stream_and_table.rs"]
 mod stream_and_table;
 #[allow(dead_code, reason = "its `main` takes a fixed port")]
@@ -21,6 +29,15 @@ fn the_lessons_hold() {
     changelog_and_table::main().unwrap();
     max_needs_memory::main().unwrap();
     appending_sink::main().unwrap();
+    #[cfg(feature = "differential")]
+    components::main().unwrap();
+    #[cfg(feature = "arrow")]
+    record_batches::main().unwrap();
+}
+
+#[test]
+fn the_bank_keeps_its_money() {
+    bank::main().unwrap();
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 mod agreement;
 mod conversions;
-mod examples;
+pub(crate) mod examples;
 mod keys;
 mod queries;
 mod round_trips;

@@ -135,5 +135,5 @@ fn a_snapshot_refuses_what_it_cannot_answer() {
     assert_eq!(refusal("SELECT * FROM s"), "a stream's past events are not kept");
     assert_eq!(refusal("INSERT INTO t VALUES (1)"), "a snapshot answers only pull queries");
     assert_eq!(refusal("SELECT 1; SELECT 2"), "expected one query, found 2");
-    assert_eq!(refusal("SELECT * FROM t WHERE n IN ($1, $2)"), "the statement has 2 parameters, but was given 1");
+    assert_eq!(refusal("SELECT * FROM t WHERE n IN ($1, $2)"), "the statement has 2 parameters, but was given 0");
 }

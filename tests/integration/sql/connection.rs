@@ -1,16 +1,8 @@
 //! What an engine makes of the statements that concern a client's connection.
 
-use millpond::{ErrorKind, Statement};
+use millpond::ErrorKind;
 
 use super::transcript::Session;
-
-#[test]
-fn ksqldbs_statements_and_ordinary_queries_are_not_connection_commands() {
-    let script = "SET 'auto.offset.reset' = 'earliest'; UNSET a; SHOW TABLES; SELECT version FROM t; SELECT 1";
-    for statement in Statement::parse(script).unwrap() {
-        assert_eq!(statement.connection_command(), None, "{}", statement.text());
-    }
-}
 
 #[test]
 fn an_engine_keeps_settings_as_properties() {

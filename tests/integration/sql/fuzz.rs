@@ -5,7 +5,7 @@ use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
-use millpond::{Engine, ErrorKind, OnError, Replay, Result, Statement};
+use millpond::{Engine, ErrorKind, OnError, Replay, Result};
 
 use super::golden::scripts;
 use super::transcript::pieces;
@@ -109,12 +109,17 @@ fn corpus_of(pieces: &[String]) -> Vec<Vec<&str>> {
     pieces.iter().map(|piece| words(piece)).filter(|words| !words.is_empty()).collect()
 }
 
+/// Binds a statement, and plans it if it is a query or a view. Nothing is run.
 fn plan(engine: &mut Engine, text: &str) -> Result<()> {
-    for statement in Statement::parse(text)? {
-        engine.describe(&statement, &[])?;
-        if matches!(statement.command(), "SELECT" | "CREATE TABLE" | "CREATE STREAM") && !text.contains('$') {
-            engine.execute(&format!("EXPLAIN {}", statement.text()))?;
-        }
+    // Its parameters are counted once it has been bound, and it cannot have so many.
+    let error = engine.run(text, vec![0; 1000]).unwrap_err();
+    if error.kind() != ErrorKind::Usage || error.location().is_some() {
+        return Err(error);
+    }
+    let is_planned =
+        ["SELECT ", "CREATE TABLE ", "CREATE STREAM "].iter().any(|verb| text.replace("  ", " ").starts_with(verb));
+    if is_planned && error.message().contains("has 0 parameters") {
+        engine.execute(&format!("EXPLAIN {text}"))?;
     }
     Ok(())
 }

@@ -1,8 +1,13 @@
 //! The typed API, against plain recomputation.
 
+#[cfg(feature = "differential")]
+mod differential;
 mod large;
+mod refusals;
+mod sizes;
 mod tables;
 mod time;
+mod transactions;
 
 use std::collections::BTreeMap;
 
@@ -59,23 +64,6 @@ fn removing_more_copies_than_there_are_is_a_problem() {
     let kinds: Vec<_> = flow.commit().unwrap().problems.iter().map(|problem| problem.kind).collect();
     assert_eq!(kinds, [ProblemKind::Unreadable]);
     assert_eq!(view.rows(), [(1, 1), (1, 1)]);
-}
-
-#[test]
-fn nothing_sees_half_a_transaction() {
-    let (mut flow, (accounts, totals)) = Dataflow::build(3, |graph| {
-        let (input, accounts) = graph.table::<u8, i64>();
-        (input, accounts.group_by(|_, _| ()).sum(|balance| *balance).changelog().events())
-    })
-    .unwrap();
-    for amount in 1..50 {
-        flow.transaction(|| {
-            accounts.upsert(1, amount);
-            accounts.upsert(2, -amount);
-        });
-    }
-    flow.commit().unwrap();
-    assert_eq!(totals.take(), [((), Some(0))]);
 }
 
 #[test]

@@ -135,7 +135,8 @@ fn lock_sql(name: &str) -> String {
 impl From<postgres::Error> for Failure {
     fn from(cause: postgres::Error) -> Self {
         if let Some(reply) = cause.as_db_error() {
-            return refusal(reply.code().code(), reply.message(), reply.detail());
+            let refused = refusal(reply.code().code(), reply.message(), reply.detail());
+            return Self { error: refused.error.with_source(cause), ..refused };
         }
 
         let io_error = cause.source().and_then(|source| source.downcast_ref::<io::Error>());
@@ -146,6 +147,7 @@ impl From<postgres::Error> for Failure {
             Some(source) => format!("{cause}: {source}"),
             None => cause.to_string(),
         };
-        Self::new(Error::new(ErrorKind::Io, message), is_lost || cause.is_closed())
+        let is_transient = is_lost || cause.is_closed();
+        Self::new(Error::new(ErrorKind::Io, message).with_source(cause), is_transient)
     }
 }

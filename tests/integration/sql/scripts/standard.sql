@@ -117,6 +117,6 @@ CREATE STREAM whole AS SELECT CAST(celsius AS INT) AS degrees FROM readings;
 --> Invalid error: this means one thing in ksqlDB and another in standard SQL, and there is a KAFKA_TOPIC
 -->   CREATE STREAM whole AS SELECT CAST(celsius AS INT) AS degrees FROM readings;
 -->                                 ^^^^^^^^^^^^^^^^^^^^
---> hint: choose with SET dialect = 'ksqldb' or SET dialect = 'standard', or with --dialect ksqldb or --dialect standard
+--> hint: choose with SET dialect = 'ksqldb' or SET dialect = 'standard', or with EngineBuilder::dialect
 SET dialect = 'standard';
 CREATE STREAM whole AS SELECT CAST(celsius AS INT) AS degrees FROM readings;

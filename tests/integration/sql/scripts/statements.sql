@@ -43,7 +43,7 @@ CREATE OR REPLACE TABLE accounts (bank VARCHAR, cents BIGINT);
 --> Invalid error: the new definition of accounts would lose its rows
 -->   CREATE OR REPLACE TABLE accounts (bank VARCHAR, cents BIGINT);
 -->   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
---> hint: to accept the loss, use DROP … CASCADE and create them again, or edit the script and give --rebuild accounts
+--> hint: to accept the loss, use DROP … CASCADE and create them again, or edit the script and give EngineBuilder::rebuild("accounts")
 DROP TABLE accounts;
 --> Invalid error: totals depends on this
 -->   DROP TABLE accounts;

@@ -91,9 +91,9 @@ CREATE TABLE orders WITH (POSTGRES_TABLE='orders');
 --> Usage error: no PostgreSQL database has been given
 -->   CREATE TABLE orders WITH (POSTGRES_TABLE='orders');
 -->                ^^^^^^
---> hint: add --postgres URL
+--> hint: give one with Replay::postgres
 WAIT FOR POSTGRES;
 --> Usage error: no PostgreSQL database has been given
 -->   WAIT FOR POSTGRES;
 -->   ^^^^^^^^^^^^^^^^^
---> hint: add --postgres URL
+--> hint: give one with Replay::postgres

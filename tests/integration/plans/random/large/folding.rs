@@ -170,7 +170,7 @@ fn folded_sums_of_doubles_and_decimals_are_exact_under_packed_keys() {
                     ]);
                     rows.insert(id, (key, addend));
                 }
-                engine.insert_values("t", &[], records).unwrap();
+                engine.insert_all("t", records).unwrap();
             } else {
                 let gone = rows.extract_if(.., |_, (_, addend)| !addend.is_small() || rng.bool());
                 engine.delete_all("t", gone.map(|(id, _)| id)).unwrap();

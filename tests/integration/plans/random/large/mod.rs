@@ -52,7 +52,7 @@ impl Source {
             records.push(vec![Value::Int(row.id), self.keys.input(row.key, rng), self.values.input(row.value, rng)]);
             self.rows.insert(row.id, *row);
         }
-        engine.insert_values(self.name, &[], records).unwrap();
+        engine.insert_all(self.name, records).unwrap();
     }
 
     /// Rows with these ids, the keys that `key` draws, and any values.
