@@ -33,6 +33,7 @@ pub(crate) const NOW: Setting = Setting::new("EngineBuilder::now", "--now");
 pub(crate) const OUTPUT: Setting = Setting::new("Replay::output", "--output");
 pub(crate) const POSTGRES: Setting = Setting::new("Replay::postgres", "--postgres URL");
 pub(crate) const REJECTS: Setting = Setting::new("Replay::rejects", "--rejects");
+#[cfg(feature = "avro")]
 pub(crate) const SCHEMA_REGISTRY: Setting = Setting::new("Kafka::schema_registry", "--schema-registry URL");
 pub(crate) const SKIP_ERRORS: Setting = Setting::new("Replay::on_error(OnError::Skip)", "--on-error skip");
 pub(crate) const TEMP_DIR: Setting = Setting::new("EngineBuilder::temp_dir", "--temp-dir");

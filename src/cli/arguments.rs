@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::Format;
 use clap::{Args, Parser, Subcommand, value_parser};
 
-use crate::cli::flags::{Inputs, Language, MAX_WORKERS, Memory, OnError, ReplayOptions};
-use crate::cli::units;
+use super::flags::{Inputs, Language, MAX_WORKERS, Memory, OnError, ReplayOptions};
+use super::units;
+use crate::Format;
 
 /// Streaming SQL: views that stay current while rows are added, changed and deleted.
 #[derive(Parser)]

@@ -1,9 +1,8 @@
 //! `compact` and `diff`.
 
+use super::arguments::{Compact, Diff, Table};
 use crate::replay::{Compaction, Difference};
 use crate::{Engine, Result};
-
-use crate::cli::arguments::{Compact, Diff, Table};
 
 pub(super) fn compact(Compact { log, table, version, drop_tombstones }: &Compact) -> Result<()> {
     let Table { key, format, output, memory } = table;

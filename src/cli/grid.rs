@@ -1,10 +1,10 @@
 //! Aligned tables.
 
-use crate::{DataType, Field, Value};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentLineStyle, LineStyle, Table, TableStyle, Width};
 use console::{Alignment, measure_text_width, pad_str};
 
-use crate::cli::terminal::harmless;
+use super::terminal::harmless;
+use crate::{DataType, Field, Value};
 
 const STYLE: TableStyle = TableStyle::new()
     .header_lines(ContentLineStyle::none().junction('│'))

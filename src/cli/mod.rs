@@ -21,10 +21,10 @@ mod units;
 
 use std::ffi::OsString;
 
-use crate::{Error, ErrorKind, Result};
 use clap::{CommandFactory, Parser};
 
 use self::arguments::{Arguments, Command};
+use crate::{Error, ErrorKind, Result};
 
 const SUCCESS: u8 = 0;
 const FAILURE: u8 = 1;

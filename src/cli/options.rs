@@ -3,14 +3,11 @@
 use std::io::{self, IsTerminal, Read};
 use std::time::Duration;
 
+use super::arguments::Text;
+use super::flags::{Clock, Inputs, Language, Membership, Memory, OnError, Outputs, Progress, ReplayOptions, Resources};
+use super::printer::Printer;
+use super::terminal;
 use crate::{Cluster, Engine, EngineBuilder, Error, ErrorKind, Replay, Result};
-
-use crate::cli::arguments::Text;
-use crate::cli::flags::{
-    Clock, Inputs, Language, Membership, Memory, OnError, Outputs, Progress, ReplayOptions, Resources,
-};
-use crate::cli::printer::Printer;
-use crate::cli::terminal;
 
 impl ReplayOptions {
     pub(super) fn replay(&self, script: Text<'_>) -> Result<Replay> {

@@ -3,14 +3,13 @@
 use std::io::{self, IsTerminal};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{Error, ErrorKind, Report, Result, Sink, SinkCommit};
-
-use crate::cli::arguments::{Explain, Run, Text};
-use crate::cli::live_table::LiveTable;
-use crate::cli::printer::Printer;
-use crate::cli::signals::{self, SIGINT, SIGTERM};
-use crate::cli::terminal;
+use super::arguments::{Explain, Run, Text};
+use super::live_table::LiveTable;
+use super::printer::Printer;
+use super::signals::{self, SIGINT, SIGTERM};
+use super::terminal;
 use crate::sql::Entry;
+use crate::{Error, ErrorKind, Report, Result, Sink, SinkCommit};
 
 pub(super) fn run(Run { script, options }: &Run) -> Result<()> {
     let printer = options.printer().with_progress();

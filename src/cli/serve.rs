@@ -4,13 +4,12 @@ use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::Duration;
 
+use super::arguments::Serve;
+use super::replay::print_warnings;
+use super::signals::{self, SIGINT, SIGTERM};
+use super::terminal;
 use crate::server::{Server, ServerBuilder};
 use crate::{Event, Result};
-
-use crate::cli::arguments::Serve;
-use crate::cli::replay::print_warnings;
-use crate::cli::signals::{self, SIGINT, SIGTERM};
-use crate::cli::terminal;
 
 /// The allocator gives memory back only when it is called, and only what has been free for a while.
 const COLLECTION_INTERVAL: Duration = Duration::from_millis(50);

@@ -4,9 +4,10 @@ use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::{Error, Result};
 pub(super) use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
+
+use crate::{Error, Result};
 
 /// A flag that any of the signals raises. If one comes while it is still raised, the process ends at once.
 pub(super) fn flag_for(signals: &[c_int]) -> Result<Arc<AtomicBool>> {

@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::arguments::Test;
+use super::terminal;
 use crate::{EngineBuilder, Error, ErrorKind, Replay, Result};
-
-use crate::cli::arguments::Test;
-use crate::cli::terminal;
 
 pub(super) fn test(Test { paths, workers, language }: &Test) -> Result<()> {
     let mut files = Vec::new();

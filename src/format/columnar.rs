@@ -1,7 +1,8 @@
 //! Records from columns that have types of their own, as those of Arrow, Parquet and Avro do.
 
-use arrow_array::Array;
 use std::ops::Range;
+
+use arrow_array::Array;
 
 use crate::format::draft::{Draft, Fault, stand_in};
 use crate::format::schema::SourceSchema;

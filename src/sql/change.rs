@@ -10,8 +10,7 @@ use super::history::Digest;
 use super::{Catalog, Entry, Query, Statement};
 use crate::Result;
 use crate::expr::Functions;
-use crate::plan::Strategies;
-use crate::plan::{Definition, PhysicalPlan, Planner, RelationId};
+use crate::plan::{Definition, PhysicalPlan, Planner, RelationId, Strategies};
 
 /// What some statements did to a catalog. A whole catalog is the change from an empty one.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -85,12 +85,14 @@ pub(crate) enum Statement {
         tombstone: bool,
     },
     /// `COPY … FROM STDIN`, into these visible columns.
+    #[cfg_attr(not(feature = "server"), expect(dead_code))]
     CopyIn {
         target: Arc<Entry>,
         columns: Vec<usize>,
         options: CopyOptions,
     },
     /// `COPY … TO STDOUT` of a `Select` or a `Push`.
+    #[cfg_attr(not(feature = "server"), expect(dead_code))]
     CopyOut {
         query: Box<Statement>,
         options: CopyOptions,
@@ -224,6 +226,7 @@ pub(crate) struct Bound {
     /// Whether it has read the catalog's relations or the connection, so that its plan serves only this once.
     pub(crate) reads_system: bool,
     /// Whether it reads only the catalog and casts to `oid[]`, so that its arrays of `BIGINT` are of oids.
+    #[cfg_attr(not(feature = "server"), expect(dead_code))]
     pub(crate) has_oid_arrays: bool,
     /// For each call of `set_config`, the constants that give the name, the value, and whether it is local.
     pub(crate) setting_changes: Vec<[Expr; 3]>,

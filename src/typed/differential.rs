@@ -16,7 +16,7 @@ impl<'graph, K: Data, V: Data> Table<'graph, K, V> {
     /// The table that differential dataflow's operators make of this one.
     ///
     /// `build` runs once on each worker. A commit returns when its collection has caught up. If an operator panics, or
-    /// a row has fewer than no copies, the commit fails. The operators' state is not in `state_bytes`, and no limit on
+    /// a row has a negative count, the commit fails. The operators' state is not in `state_bytes`, and no limit on
     /// memory or on iterations applies to it.
     ///
     /// ```

@@ -85,7 +85,8 @@ impl<K: Data, V: Data> Loop<K, V> {
 
 impl<K: Data, V: Data> Table<'_, K, V> {
     /// The least set that holds this table's rows and all that `derive` makes of the set itself. It stays right when
-    /// rows are deleted. One that has not settled after 10,000 iterations is cut off, and is a problem of the commit.
+    /// rows are deleted. One that has not settled after 10,000 iterations is cut off, and is a problem of the commit. A
+    /// change of 2<sup>40</sup> copies or more to a table that it reads fails the commit.
     ///
     /// ```
     /// # use millpond::typed::Dataflow;

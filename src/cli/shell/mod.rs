@@ -9,8 +9,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use crate::{Engine, Error, ErrorKind, Event, Outcome, Result, Rows};
-
 use self::input::{is_quit, is_whole, is_word};
 use self::prompt::Prompt;
 use crate::cli::arguments::Live;
@@ -19,14 +17,15 @@ use crate::cli::result::{ShownResult, Style};
 use crate::cli::signals::{self, SIGINT};
 use crate::cli::{replay, terminal};
 use crate::sql::{Parsed, parse};
+use crate::{Engine, Error, ErrorKind, Event, Outcome, Result, Rows};
 
 const HELP: &str = r"End a statement with ; and Enter. Tab completes names, and Ctrl-C ends a query.
 
   \d         list streams and tables
   \d NAME    describe one
   \dt        list tables
-\x         show each column of a row on a line of its own, or no longer
-\timing    turn timing off or on
+  \x         show each column of a row on a line of its own, or no longer
+  \timing    turn timing off or on
   \?         this help
   \q         quit";
 

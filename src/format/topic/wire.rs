@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::Result;
+#[cfg(feature = "avro")]
 use crate::setting::SCHEMA_REGISTRY;
 #[cfg(feature = "avro")]
 use crate::{Error, ErrorKind};

@@ -3,9 +3,8 @@
 use std::marker::PhantomData;
 
 use super::{Aggregator, SaveAggregator};
-use crate::operators::add_copies;
 use crate::operators::state::Extremes;
-use crate::operators::{Data, Size};
+use crate::operators::{Data, Size, add_copies};
 use crate::runtime::Diff;
 use crate::spill::Account;
 

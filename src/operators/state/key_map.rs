@@ -4,7 +4,6 @@ use std::hash::Hash;
 use std::ops::{Index, IndexMut};
 
 use foldhash::fast::RandomState;
-
 use serde::Serialize;
 
 use super::paged::Paged;

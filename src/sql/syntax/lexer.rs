@@ -70,6 +70,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Whether the last error was a quote or a comment that the text ends in.
+    #[cfg(feature = "cli")]
     pub(super) fn is_inside_quotes(&self) -> bool {
         let rest = self.rest().trim_start_matches(['e', 'E', 'x', 'X']);
         rest.starts_with(['\'', '"', '`']) || rest.starts_with("/*") || dollar_tag(rest).is_some()

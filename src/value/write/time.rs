@@ -57,7 +57,7 @@ pub(crate) fn timestamp_tz(micros: i64, out: &mut Vec<u8>) {
 }
 
 /// A time or a timestamp with the `nanos` that follow its last microsecond, for an input that has them.
-#[cfg(any(feature = "avro", feature = "parquet"))]
+#[cfg(feature = "arrow")]
 pub(crate) fn with_nanos(value: &crate::Value, nanos: i64) -> String {
     let text = value.to_string();
     if nanos == 0 {

@@ -30,8 +30,9 @@ impl Accumulator<Value> for Tally {
 
 #[test]
 fn tuples_count_with_what_they_own_until_they_go() {
+    type AddView = fn(Table<'_, u32, Value>);
     // With how many copies of the texts each holds, the source's among them.
-    let views: [(fn(Table<'_, u32, Value>), usize); 5] = [
+    let views: [(AddView, usize); 5] = [
         (|_| (), 1),
         (|rows| _ = rows.distinct(), 2),
         (|rows| _ = rows.join(rows), 3),

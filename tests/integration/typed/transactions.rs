@@ -4,7 +4,9 @@ use std::thread;
 use millpond::typed::{Dataflow, TableInput, View};
 use millpond::{Error, ErrorKind, Result};
 
-fn accounts() -> (Dataflow, (TableInput<u8, i64>, View<u8, i64>)) {
+type Accounts = (TableInput<u8, i64>, View<u8, i64>);
+
+fn accounts() -> (Dataflow, Accounts) {
     Dataflow::build(2, |graph| {
         let (input, accounts) = graph.table();
         (input, accounts.view())
