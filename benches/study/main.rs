@@ -6,8 +6,10 @@
 #![allow(clippy::print_stdout)]
 
 mod allocator;
+mod chart;
 mod codecs;
 mod contender;
+mod group_size;
 mod report;
 mod state_bytes;
 mod stock;
@@ -144,7 +146,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     criterion.final_summary();
     if std::env::var_os("UPDATE_DOCS").is_some() {
-        report::write(&measured, &tables)?;
+        report::write(&group_size::measure(), &measured, &tables)?;
     }
     Ok(())
 }
