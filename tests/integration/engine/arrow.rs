@@ -160,3 +160,20 @@ fn a_large_batch_gives_the_same_views_whether_or_not_they_see_steps_and_after_a_
         assert!(batches.len() > 1 && batches.iter().map(RecordBatch::num_rows).sum::<usize>() == 29_999);
     }
 }
+
+#[test]
+fn rows_that_are_converted_on_several_threads_keep_their_order_and_their_numbers() {
+    let mut engine = Engine::builder().workers(3).build().unwrap();
+    engine.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT);").unwrap();
+    let ids: Vec<i64> = (0..100_000).map(|n| n % 2).collect();
+    let mut counts: Vec<i64> = (0..100_000).collect();
+    let good = batch([("id", numbers(&ids)), ("n", numbers(&counts))]);
+    counts[50_000] = 1 << 40;
+    counts[99_000] = 1 << 40;
+    let bad = batch([("id", numbers(&ids)), ("n", numbers(&counts))]);
+
+    let error = engine.insert_arrow("t", [good.slice(0, 0), good.slice(0, 7), bad]).unwrap_err();
+    assert!(error.to_string().contains("row 50008:"), "{error}");
+    assert_eq!(engine.insert_arrow("t", [good]).unwrap(), 100_000);
+    assert_eq!(select(&mut engine, "SELECT * FROM t"), ["0,99998", "1,99999"]);
+}
