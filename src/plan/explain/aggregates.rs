@@ -21,8 +21,11 @@ pub(crate) fn aggregates_of(plan: &PhysicalPlan, relations: &dyn Relations) -> R
 
 pub(super) fn of_operator(operator: &Operator, columns: &Columns) -> Vec<KeptAggregate> {
     let retracted_by = &operator.input_properties.retracted_by;
-    let kept =
-        |call: &str, strategy| KeptAggregate { call: call.to_owned(), strategy, retracted_by: retracted_by.clone() };
+    let kept = |call: &str, strategy| KeptAggregate {
+        call: without_echo(call).to_owned(),
+        strategy,
+        retracted_by: retracted_by.clone(),
+    };
     let last = |calls: usize| &columns.definitions[columns.definitions.len() - calls..];
     match &operator.kind {
         OperatorKind::Aggregate(aggregate) => {
@@ -38,5 +41,13 @@ pub(super) fn of_operator(operator: &Operator, columns: &Columns) -> Vec<KeptAgg
         }
         OperatorKind::TopN(top) => vec![kept("top-N", top.strategy)],
         _ => Vec::new(),
+    }
+}
+
+/// A column with no alias is named after its call.
+fn without_echo(definition: &str) -> &str {
+    match definition.split_once(" AS ") {
+        Some((call, name)) if call.eq_ignore_ascii_case(name) => call,
+        _ => definition,
     }
 }

@@ -113,6 +113,7 @@ impl<'a> Binder<'a> {
             return self.system_rows(Schema::PgCatalog, name);
         }
         let entry = self.entry(name).map_err(|error| match error.hint() {
+            None if name.text.contains(['.', '/']) => error.with_hint("a file's path goes in single quotes"),
             None => error.suggest(&name.text, self.common_tables.iter().map(|table| table.name.text.as_str())),
             Some(_) => error,
         })?;

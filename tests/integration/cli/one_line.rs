@@ -37,6 +37,7 @@ fn an_error_points_at_the_path_and_names_flags() {
     let scratch = Scratch::with(&[("sales.csv", SALES)]);
     let errors = scratch.query("SELECT * FROM 'sale.csv'").failure(1);
     assert!(errors.contains("line 1, column 15: cannot read sale.csv"), "{errors}");
+    assert!(scratch.query("SELECT * FROM \"sales.csv\"").failure(1).contains("single quotes"));
     assert!(scratch.query("SELECT 1 / (cents - 1) FROM 'sales.csv'").failure(1).contains("--on-error skip"));
 }
 

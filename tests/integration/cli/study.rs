@@ -29,6 +29,7 @@ fn it_sweeps_a_pipe_and_writes_json_and_a_chart() {
 
     let comparisons: Vec<Value> = serde_json::from_str(&printed).unwrap();
     assert_eq!(comparisons.len(), 8);
+    assert_eq!(comparisons[4]["aggregates"][0]["call"], "SUM(cents)");
     for (comparison, number) in comparisons.iter().zip(0..) {
         let (view, strategy) = if number < 4 { ("<b>", "append-only") } else { ("query_1", "invertible") };
         assert!(comparison["view"] == view && comparison["aggregates"][0]["strategy"] == strategy, "{comparison}");
