@@ -45,6 +45,10 @@ pub(super) fn study(options: &arguments::Study) -> Result<()> {
     bar.finish_and_clear();
     let comparisons = comparisons?;
 
+    // The tables come first, so that a file which cannot be written does not lose all that was measured.
+    if [&options.json, &options.svg].into_iter().flatten().all(|path| path != Path::new("-")) {
+        terminal::write(report::tables(&comparisons))?;
+    }
     if let Some(path) = &options.json {
         let json = serde_json::to_string_pretty(&comparisons);
         save(path, json.map_err(|cause| Error::caused(ErrorKind::Io, "cannot write JSON", cause))?)?;
@@ -52,10 +56,7 @@ pub(super) fn study(options: &arguments::Study) -> Result<()> {
     if let Some(path) = &options.svg {
         save(path, chart::state_over_time(&comparisons)?)?;
     }
-    if [&options.json, &options.svg].into_iter().flatten().any(|path| path == Path::new("-")) {
-        return Ok(());
-    }
-    terminal::write(report::tables(&comparisons))
+    Ok(())
 }
 
 fn save(path: &Path, text: String) -> Result<()> {

@@ -41,16 +41,18 @@ fn table(comparison: &Comparison) -> String {
         let call = abridged(&harmless(&aggregate.call), LONGEST_CALL);
         rows.push(vec![call, aggregate.strategy.clone(), "multiset".to_owned(), String::new()]);
     }
-    let mut add = |name: &str, measure: fn(&Measurement) -> f64, text: fn(f64) -> String| {
-        let cheapest = measure(&comparison.cheapest);
-        let multiset = measure(&comparison.multiset);
+    let mut add = |name: &str, measure: fn(&Measurement) -> Option<f64>, text: fn(f64) -> String| {
+        let Some((cheapest, multiset)) = measure(&comparison.cheapest).zip(measure(&comparison.multiset)) else {
+            return;
+        };
         let ratio = if cheapest > 0.0 { format!("{:.2}", multiset / cheapest) } else { String::new() };
         rows.push(vec![name.to_owned(), text(cheapest), text(multiset), ratio]);
     };
-    add("records a second", |it| it.records_per_second, |rate| HumanCount(rate as u64).to_string());
-    add("commit latency, median", |it| it.commit_latency_ms.p50, |millis| format!("{millis:.2} ms"));
-    add("commit latency, p99", |it| it.commit_latency_ms.p99, |millis| format!("{millis:.2} ms"));
-    add("state at its peak", |it| it.peak_state_bytes as f64, |bytes| size_text(bytes as u64));
+    let in_millis = |millis| format!("{millis:.2} ms");
+    add("records a second", |it| Some(it.records_per_second), |rate| HumanCount(rate as u64).to_string());
+    add("commit latency, median", |it| Some(it.commit_latency_ms.as_ref()?.p50), in_millis);
+    add("commit latency, p99", |it| Some(it.commit_latency_ms.as_ref()?.p99), in_millis);
+    add("state at its peak", |it| Some(it.peak_state_bytes as f64), |bytes| size_text(bytes as u64));
 
     let figures = ["cheapest", "multiset", "ratio"].map(|name| Field::new(name, DataType::Double));
     let columns = [[Field::new("", DataType::Varchar)].as_slice(), &figures].concat();

@@ -44,8 +44,9 @@ pub struct Aggregate {
 pub struct Measurement {
     /// The median of the turns, with commits following each other as fast as they can.
     pub records_per_second: f64,
-    /// From a commit's first record until it is published, with no other commit under way.
-    pub commit_latency_ms: Latency,
+    /// From a commit's first record until it is published, with no other commit under way. Only the commits of inputs
+    /// are timed, so it is `None` if all records are the script's own.
+    pub commit_latency_ms: Option<Latency>,
     /// The most of `state`.
     pub peak_state_bytes: u64,
     /// What the view's own operators held, at up to about 200 of its commits.

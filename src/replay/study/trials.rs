@@ -46,7 +46,7 @@ struct Answer {
 /// The commits that have been run alone.
 #[derive(Default)]
 struct Samples {
-    latencies: Latencies,
+    latencies: Option<Latencies>,
     state: Vec<StateSample>,
 }
 
@@ -106,7 +106,7 @@ impl Trials {
             times.sort();
             Ok(Measurement {
                 records_per_second: answer.records as f64 / times[times.len() / 2].as_secs_f64(),
-                commit_latency_ms: samples.latencies.summary(),
+                commit_latency_ms: samples.latencies.as_ref().map(Latencies::summary),
                 peak_state_bytes: samples.state.iter().map(|sample| sample.bytes).max().unwrap_or(0),
                 state: samples.state,
             })
@@ -174,11 +174,14 @@ impl Samples {
     fn take_all(&mut self, run: &mut Run, relation: &str, passed_over: u64) -> Result<()> {
         // What the script has written before is not to be timed.
         run.read_commits(0)?;
+        let written = run.engine().stats().records;
         loop {
             let start = Instant::now();
             let is_whole = run.read_commits(1)?;
-            if is_whole || self.state.is_empty() {
-                self.latencies.add(start.elapsed(), 1);
+            let latency = start.elapsed();
+            // A part of a commit counts only if it is all that the inputs have.
+            if is_whole || (self.latencies.is_none() && run.engine().stats().records > written) {
+                self.latencies.get_or_insert_default().add(latency, 1);
             }
             self.weigh(run, relation);
             if !is_whole {

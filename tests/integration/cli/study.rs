@@ -53,3 +53,12 @@ fn what_cannot_be_studied_is_refused_before_anything_is_lost() {
     assert!(study("--view revenu").failure(2).contains("did you mean revenue?"));
     assert!(study("--turns 1").success().contains("Retractions come from table orders."));
 }
+
+#[test]
+fn only_the_commits_of_inputs_have_a_latency() {
+    let scratch = Scratch::with(&[("one.csv", "n\n1\n")]);
+    let study = |script| Finished::of(scratch.with_sql("study --turns 1 --commit-every 10", script), "").success();
+    assert!(study("SELECT MAX(n) FROM 'one.csv'").contains("commit latency"));
+    let own = study("CREATE TABLE t (n INT); CREATE TABLE m AS SELECT MAX(n) FROM t; INSERT INTO t VALUES (1)");
+    assert!(own.contains("state at its peak") && !own.contains("commit latency"), "{own}");
+}
