@@ -11,8 +11,10 @@ if [[ $(rustc --version) != "rustc $rust "* ]]; then
 fi
 cargo install --quiet --locked --debug --root target/tools cargo-public-api --version 0.52.0
 
-# The JSON is unstable. Naming the crate allows it there alone, so that nothing else is built again.
-RUSTC_BOOTSTRAP=millpond cargo rustdoc --quiet --locked --lib --all-features -- \
+# The JSON is unstable. Only rustdoc gets the variable that allows it, since cargo would build the dependencies again.
+printf '#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc "$@"\n' >target/tools/bin/rustdoc
+chmod +x target/tools/bin/rustdoc
+RUSTDOC=$PWD/target/tools/bin/rustdoc cargo rustdoc --quiet --locked --lib --all-features -- \
     -D warnings -Z unstable-options --output-format json
 target/tools/bin/cargo-public-api --rustdoc-json target/doc/millpond.json --omit blanket-impls >target/api.txt
 
