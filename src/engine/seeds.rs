@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::operators::in_weighed_batches;
 use crate::plan::RelationId;
 use crate::render::{ChangeList, Feed, OperatorDelta, SavedState, bytes_of};
 use crate::runtime::Diff;
@@ -66,17 +67,7 @@ impl Seeds {
 
 /// Each is enough for a feed.
 pub(super) fn in_pieces<T: Serialize + 'static>(
-    mut rows: impl Iterator<Item = (T, Diff)>,
+    rows: impl Iterator<Item = (T, Diff)>,
 ) -> impl Iterator<Item = Vec<(T, Diff)>> {
-    std::iter::from_fn(move || {
-        let mut piece = Vec::new();
-        let mut bytes = 0;
-        while bytes < PART_BYTES / FEEDS_PER_PART
-            && let Some(row) = rows.next()
-        {
-            bytes += bytes_of(std::slice::from_ref(&row));
-            piece.push(row);
-        }
-        (!piece.is_empty()).then_some(piece)
-    })
+    in_weighed_batches(rows, usize::MAX, PART_BYTES / FEEDS_PER_PART, |row| bytes_of(std::slice::from_ref(row)))
 }

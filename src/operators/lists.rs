@@ -86,3 +86,24 @@ pub(crate) fn weight<D: Serialize>(updates: &[Update<D>]) -> usize {
 pub(crate) fn in_batches<T>(mut items: impl Iterator<Item = T>, len: usize) -> impl Iterator<Item = Vec<T>> {
     std::iter::from_fn(move || Some(items.by_ref().take(len).collect::<Vec<_>>()).filter(|batch| !batch.is_empty()))
 }
+
+/// The same, where a batch also ends with the item that takes it to `max_bytes`.
+pub(crate) fn in_weighed_batches<T>(
+    mut items: impl Iterator<Item = T>,
+    len: usize,
+    max_bytes: usize,
+    weigh: impl Fn(&T) -> usize,
+) -> impl Iterator<Item = Vec<T>> {
+    std::iter::from_fn(move || {
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        while batch.len() < len
+            && bytes < max_bytes
+            && let Some(item) = items.next()
+        {
+            bytes += weigh(&item);
+            batch.push(item);
+        }
+        (!batch.is_empty()).then_some(batch)
+    })
+}

@@ -46,7 +46,7 @@ pub(crate) use inlet::Inlet;
 pub(crate) use iterate::align;
 pub(crate) use iterate::{Iteration, MAX_COPIES, MAX_ITERATIONS, enter, iterate, weighed};
 pub(crate) use lists::{
-    add_copies, concatenated, consolidate, consolidate_runs, in_batches, summed, summed_in, weight,
+    add_copies, concatenated, consolidate, consolidate_runs, in_batches, in_weighed_batches, summed, summed_in, weight,
 };
 pub(crate) use machine::{Division, Machine, Moment, Position};
 pub(crate) use pool::{Pool, measure};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::actions::{Action, Actions};
 use super::options::{Options, Trial};
 use super::standing::standing_of;
-use super::undeclared::{Undeclared, unknown_input};
+use super::undeclared::Undeclared;
 use crate::connect::file::infer_columns;
 use crate::durable::Recovery;
 use crate::engine::{Settings, Succession, Upstream, no_upstream};
@@ -170,7 +170,7 @@ impl Script {
             || options.targets.iter().any(|(name, _)| same_name(name, input));
         let declared =
             self.catalog.entries().filter(|entry| !entry.is_implied).map(|entry| entry.relation.name.as_str());
-        let error = unknown_input(input, declared);
+        let error = sql::unknown_relation(input, declared);
         if is_used || (options.is_live && error.hint().is_none()) { Ok(()) } else { Err(error) }
     }
 

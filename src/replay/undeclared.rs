@@ -1,9 +1,9 @@
 //! The inputs that a script reads without declaring them.
 
 use super::options::Options;
+use crate::Result;
 use crate::connect::file::infer_undeclared;
-use crate::sql::{Implied, Parsed, Properties, ScriptBinder};
-use crate::{Error, ErrorKind, Result};
+use crate::sql::{Implied, Parsed, Properties, ScriptBinder, unknown_relation};
 
 pub(super) struct Undeclared<'a> {
     options: &'a Options,
@@ -27,7 +27,7 @@ impl<'a> Undeclared<'a> {
             let Some(file) = self.options.file_of(name, &Properties::default()) else { continue };
             let (columns, only_adds) = infer_undeclared(&file).map_err(|unreadable| {
                 // The file may be fine for the source that was meant.
-                let unknown = unknown_input(name, binder.defined_names().iter().map(String::as_str));
+                let unknown = unknown_relation(name, binder.defined_names().iter().map(String::as_str));
                 if unknown.hint().is_some() { unknown } else { unreadable }
             })?;
             let is_read_once = only_adds && !self.keeps_rows;
@@ -45,8 +45,4 @@ impl<'a> Undeclared<'a> {
         }
         Ok(())
     }
-}
-
-pub(super) fn unknown_input<'a>(name: &str, declared: impl Iterator<Item = &'a str>) -> Error {
-    Error::new(ErrorKind::UnknownRelation, format!("there is no stream or table called {name}")).suggest(name, declared)
 }

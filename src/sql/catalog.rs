@@ -59,10 +59,7 @@ impl Catalog {
 
     /// Like `get`, with an error that suggests the nearest name.
     pub(crate) fn find(&self, name: &str) -> Result<&Arc<Entry>> {
-        self.get(name).ok_or_else(|| {
-            Error::new(ErrorKind::UnknownRelation, format!("there is no stream or table called {name}"))
-                .suggest(name, self.entries().map(|entry| entry.relation.name.as_str()))
-        })
+        self.get(name).ok_or_else(|| unknown_relation(name, self.entries().map(|entry| entry.relation.name.as_str())))
     }
 
     pub(crate) fn by_id(&self, id: RelationId) -> Option<&Arc<Entry>> {
@@ -249,4 +246,8 @@ fn assign<T: Clone>(map: &mut Arc<BTreeMap<String, T>>, name: &str, value: &Opti
         Some(value) => map.insert(name.to_lowercase(), value.clone()),
         None => map.remove(&name.to_lowercase()),
     };
+}
+
+pub(crate) fn unknown_relation<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    Error::new(ErrorKind::UnknownRelation, format!("there is no stream or table called {name}")).suggest(name, known)
 }

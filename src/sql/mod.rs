@@ -26,7 +26,7 @@ mod syntax;
 mod system;
 
 pub(crate) use bind::bind;
-pub(crate) use catalog::Catalog;
+pub(crate) use catalog::{Catalog, unknown_relation};
 pub(crate) use change::{CatalogChange, Planned};
 pub(crate) use ddl::DdlBatch;
 pub(crate) use edit::ScriptBinder;

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use super::stored_rows::{Found, owned};
 use super::table::Table;
 use crate::Result;
+use crate::operators::in_weighed_batches;
 use crate::plan::Relation;
 use crate::render::ChangeList;
 use crate::runtime::{Diff, Problem, contain};
@@ -68,22 +69,6 @@ impl Packed {
 pub(super) fn until_failure<T>(items: impl Iterator<Item = T>) -> impl Iterator<Item = Result<T>> {
     let mut items = Some(items);
     std::iter::from_fn(move || contain(|| items.as_mut()?.next()).inspect_err(|_| items = None).transpose())
-}
-
-/// The items in lists that are bounded both in rows and in bytes.
-fn in_portions<T>(mut items: impl Iterator<Item = T>, row: fn(&T) -> &Row) -> impl Iterator<Item = Vec<T>> {
-    std::iter::from_fn(move || {
-        let mut portion = Vec::new();
-        let mut bytes = 0;
-        while portion.len() < BATCH_ROWS
-            && bytes < BATCH_BYTES
-            && let Some(item) = items.next()
-        {
-            bytes += row(&item).bytes().len();
-            portion.push(item);
-        }
-        (!portion.is_empty()).then_some(portion)
-    })
 }
 
 fn unpack(row: &[u8], columns: &[Field]) -> Vec<Value> {
@@ -145,7 +130,8 @@ impl Rows {
     pub(super) fn batches(&self) -> impl Iterator<Item = Result<Batch>> + Send + use<> {
         let types: Vec<DataType> = self.columns.iter().map(|column| column.data_type.clone()).collect();
         let each_copy = self.packed().flat_map(|(row, copies)| repeat_n(row, copies as usize));
-        until_failure(in_portions(each_copy, |row| row).map(move |rows| Batch::unpack(&types, &rows)))
+        let portions = in_weighed_batches(each_copy, BATCH_ROWS, BATCH_BYTES, |row| row.bytes().len());
+        until_failure(portions.map(move |rows| Batch::unpack(&types, &rows)))
     }
 
     /// Stands for the rows, in any order.
@@ -264,7 +250,8 @@ impl Changes {
             }
             batch
         };
-        until_failure(in_portions(self.packed.clone().into_rows(), |(row, _)| row).map(unpack))
+        let changes = self.packed.clone().into_rows();
+        until_failure(in_weighed_batches(changes, BATCH_ROWS, BATCH_BYTES, |(row, _)| row.bytes().len()).map(unpack))
     }
 
     /// The name of the stream or table.
