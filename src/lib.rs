@@ -54,7 +54,7 @@ pub use connect::{Fetched, Sink, SinkCommit, SinkView, Source, SourceRecord, Sou
 /// The version whose operators [`typed::Table::differential`] runs.
 #[cfg(feature = "differential")]
 pub use differential_dataflow;
-pub use engine::{Commit, Engine, EngineBuilder, Lag, Latency, OperatorStats, Outcome, Stats};
+pub use engine::{Commit, Engine, EngineBuilder, Feed, Input, Lag, Latency, OperatorStats, Outcome, Stats};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Functions, InvertibleAggregate};
 pub use format::Format;

@@ -13,6 +13,7 @@ mod result;
 #[cfg(feature = "server")]
 mod serve;
 mod shell;
+pub mod show;
 mod signals;
 mod study;
 mod terminal;

@@ -77,6 +77,7 @@ impl Printer {
                 self.make_way()?;
                 terminal::warn(warning);
             }
+            Event::Problem(_) => {}
             Event::Rows { name, rows, more, only } => {
                 self.make_way()?;
                 // With no title, a script's only result is a file that other programs can read.

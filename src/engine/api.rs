@@ -167,6 +167,17 @@ impl Engine {
         RelationInfo::all_of(&self.0.catalog())
     }
 
+    /// The stream or table that has this name, in any letter case.
+    pub fn relation(&self, name: &str) -> Result<RelationInfo> {
+        self.0.catalog().find(name).map(|entry| RelationInfo::of(entry))
+    }
+
+    /// What the user should know of this session's files, values and transactions, and has not been told yet: such as
+    /// that some decimals were rounded.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        self.0.take_warnings()
+    }
+
     /// The plan that one stream or table runs, or those of all views.
     pub fn explain(&self, view: Option<&str>) -> Result<String> {
         let catalog = self.0.catalog();

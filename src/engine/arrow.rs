@@ -10,14 +10,24 @@ use arrow_array::RecordBatch;
 use super::api::Engine;
 use super::records::RecordMaker;
 use super::write::Write;
+use crate::format::arrow_values;
+use crate::operators::in_weighed_batches;
 use crate::runtime::{Records, STACK_BYTES};
 use crate::sequence::{Written, WrittenRows};
 use crate::spill::Reservation;
+use crate::value::{Field, Value};
 use crate::{Error, Result};
 
 /// Fewer rows are not worth a thread.
 const LEAST_SHARE_ROWS: usize = 32_768;
 const SHARES_IN_A_LOT: usize = 8;
+
+/// A step of a load takes about this share of the memory, within these numbers of rows.
+const LOAD_STEPS_IN_MEMORY: u64 = 64;
+const LEAST_LOAD_STEP_ROWS: usize = 1 << 10;
+const MOST_LOAD_STEP_ROWS: usize = 1 << 18;
+
+type Batches<'a> = &'a mut dyn Iterator<Item = RecordBatch>;
 
 impl Engine {
     /// Adds the rows of these batches as one step, and gives their number.
@@ -42,8 +52,20 @@ impl Engine {
     /// ```
     pub fn insert_arrow(&mut self, source: &str, batches: impl IntoIterator<Item: Borrow<RecordBatch>>) -> Result<u64> {
         let batches = &mut batches.into_iter().map(|batch| batch.borrow().clone());
-        let threads = self.0.shared.workers;
-        self.0.write_to(source, |_, maker, reservation| gathered(maker, batches, threads, reservation).map(Write::Rows))
+        self.insert_batches(source, batches, 0)
+    }
+
+    /// The same in several steps, each of which is committed unless a transaction is open. So the rows need not fit in
+    /// memory, and it [can be cancelled](Self::cancel_queries_when). After an error, the steps before it are kept.
+    pub fn load_arrow(&mut self, source: &str, batches: impl IntoIterator<Item: Borrow<RecordBatch>>) -> Result<u64> {
+        self.load_batches(source, &mut batches.into_iter().map(|batch| batch.borrow().clone()))
+    }
+
+    /// [`delete_all`](Self::delete_all), with the rows of these batches. Their other columns than the key's are ignored,
+    /// and if both have only one, its name is.
+    pub fn delete_arrow(&mut self, table: &str, batches: impl IntoIterator<Item: Borrow<RecordBatch>>) -> Result<u64> {
+        let batches = &mut batches.into_iter().map(|batch| batch.borrow().clone());
+        self.0.write_to(table, |_, maker, reservation| deletions(maker, batches, reservation).map(Write::Rows))
     }
 
     /// [`replace`](Self::replace), with the rows of these batches.
@@ -51,19 +73,66 @@ impl Engine {
         let batches = &mut batches.into_iter().map(|batch| batch.borrow().clone());
         let threads = self.0.shared.workers;
         self.0.write_to(table, |_, maker, reservation| {
-            Write::replacement(maker, gathered(maker, batches, threads, reservation)?)
+            Write::replacement(maker, gathered(maker, batches, 0, threads, reservation)?)
         })
     }
+
+    /// Errors count the rows from `first`.
+    fn insert_batches(&mut self, source: &str, batches: Batches<'_>, first: u64) -> Result<u64> {
+        let threads = self.0.shared.workers;
+        self.0.write_to(source, |_, maker, reservation| {
+            gathered(maker, batches, first, threads, reservation).map(Write::Rows)
+        })
+    }
+
+    fn load_batches(&mut self, source: &str, batches: Batches<'_>) -> Result<u64> {
+        let most_bytes = (self.0.shared.store.snapshot().memory().limit() / LOAD_STEPS_IN_MEMORY) as usize;
+        let weighed = batches.flat_map(|batch| {
+            // The size is too great where batches share their buffers.
+            let row_bytes = batch.get_array_memory_size() / batch.num_rows().max(1);
+            let step_rows = (most_bytes / row_bytes.max(1)).clamp(LEAST_LOAD_STEP_ROWS, MOST_LOAD_STEP_ROWS);
+            slices(batch, step_rows).map(move |slice| (slice.num_rows() * MOST_LOAD_STEP_ROWS / step_rows, slice))
+        });
+
+        let mut rows = 0;
+        for step in in_weighed_batches(weighed, usize::MAX, MOST_LOAD_STEP_ROWS, |(weight, _)| *weight) {
+            self.0.guard.check(0)?;
+            rows += self.insert_batches(source, &mut step.into_iter().map(|(_, slice)| slice), rows)?;
+            if !self.in_transaction() {
+                self.0.shared.writer()?.end_commit()?;
+            }
+        }
+        Ok(rows)
+    }
+}
+
+/// An empty batch is one too, so that its columns are checked.
+fn slices(batch: RecordBatch, most_rows: usize) -> impl Iterator<Item = RecordBatch> {
+    let len = batch.num_rows();
+    (0..len.max(1)).step_by(most_rows).map(move |start| batch.slice(start, most_rows.min(len - start)))
+}
+
+fn deletions(maker: &RecordMaker, batches: Batches<'_>, reservation: &mut Reservation) -> Result<Written> {
+    let table = &maker.relation;
+    let key = table.key.clone().unwrap_or_else(|| (0..table.visible).collect());
+    let fields: Vec<&Field> = key.iter().map(|&column| &table.columns[column]).collect();
+    let mut keys = Vec::new();
+    for batch in batches {
+        keys.extend(arrow_values(&batch, &fields)?);
+    }
+    let deletion =
+        |values: Vec<Value>| maker.deletion(maker.whole_row(key.iter().copied().zip(values.into_iter().map(Some)))?, 1);
+    maker.gathered(keys.into_iter().map(deletion), reservation)
 }
 
 fn gathered(
     maker: &RecordMaker,
-    batches: &mut dyn Iterator<Item = RecordBatch>,
+    batches: Batches<'_>,
+    mut rows: u64,
     threads: usize,
     reservation: &mut Reservation,
 ) -> Result<Written> {
     let mut parts = Vec::new();
-    let mut rows = 0;
     loop {
         let lot = next_lot(batches, threads, &mut rows);
         if lot.is_empty() {
@@ -83,19 +152,18 @@ struct Slice {
 }
 
 /// Enough to keep the threads busy. Each slice converts a dictionary anew, so a batch has at most one for each thread.
-fn next_lot(batches: &mut dyn Iterator<Item = RecordBatch>, threads: usize, rows: &mut u64) -> Vec<Slice> {
+fn next_lot(batches: Batches<'_>, threads: usize, rows: &mut u64) -> Vec<Slice> {
     let enough = *rows + (threads * SHARES_IN_A_LOT * LEAST_SHARE_ROWS) as u64;
     let mut lot = Vec::new();
     while *rows < enough
         && let Some(batch) = batches.next()
     {
-        let len = batch.num_rows();
-        let slice_len = len.div_ceil(threads).max(LEAST_SHARE_ROWS);
-        // An empty batch has its columns checked too.
-        for start in (0..len.max(1)).step_by(slice_len) {
-            lot.push(Slice { rows: batch.slice(start, slice_len.min(len - start)), first: *rows + start as u64 });
+        let slice_len = batch.num_rows().div_ceil(threads).max(LEAST_SHARE_ROWS);
+        for slice in slices(batch, slice_len) {
+            let first = *rows;
+            *rows += slice.num_rows() as u64;
+            lot.push(Slice { rows: slice, first });
         }
-        *rows += len as u64;
     }
     lot
 }

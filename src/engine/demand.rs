@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use arc_swap::ArcSwap;
+
 use crate::expr::Expr;
 use crate::plan::{PhysicalPlan, Planner, Relation, RelationId};
 use crate::sql::{Catalog, CatalogChange};
 use crate::{Error, ErrorKind, Result};
 
 /// Outputs know their relations by name, in lower case, since a relation may be replaced.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Demand {
     /// Whether the engine is open to any statement.
     pub(crate) has_sessions: bool,
@@ -19,6 +21,8 @@ pub(crate) struct Demand {
     /// Those of them that are written by key, and those that go to a file or a topic, whose columns cannot change.
     pub(crate) keyed: BTreeSet<String>,
     pub(crate) fixed: BTreeSet<String>,
+    /// Those that have been given a sink since the start, and so are both watched and written by key.
+    pub(crate) added: ArcSwap<BTreeSet<String>>,
     /// The sources whose inputs are read while sessions run.
     pub(crate) followed: BTreeSet<RelationId>,
     /// The sources and streams that no statement writes to, and that therefore end with their inputs.
@@ -48,11 +52,20 @@ impl Demand {
     }
 
     pub(super) fn watches(&self, relation: &Relation) -> bool {
-        self.watched.contains(&relation.name.to_lowercase())
+        let name = relation.name.to_lowercase();
+        self.watched.contains(&name) || self.added.load().contains(&name)
     }
 
     pub(super) fn needs_key_of(&self, relation: &Relation) -> bool {
-        self.keyed.contains(&relation.name.to_lowercase())
+        let name = relation.name.to_lowercase();
+        self.keyed.contains(&name) || self.added.load().contains(&name)
+    }
+
+    /// Only the writer may, and no round may be in flight.
+    pub(super) fn add_sink(&self, relation: &Relation) {
+        let mut added = BTreeSet::clone(&self.added.load());
+        added.insert(relation.name.to_lowercase());
+        self.added.store(added.into());
     }
 
     /// Refuses a session's change to what the inputs and outputs rest on.

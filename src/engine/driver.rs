@@ -8,6 +8,7 @@ use super::delivery::{Failed, Listen};
 use super::demand::Demand;
 use super::feeder::{Fed, Feeder, Until};
 use super::outcome::Outcome;
+use super::outlet::Outlet;
 use super::session::Session;
 use super::settings::Settings;
 use super::shared::Shared;
@@ -147,6 +148,10 @@ impl Driver {
     /// Has a failure of the engine unpark the calling thread.
     pub(crate) fn wake_at_failure(&self) {
         self.0.shared.progress.at_failure.listen();
+    }
+
+    pub(crate) fn outlet(&self) -> Outlet {
+        Outlet(self.0.shared.clone())
     }
 
     /// A session of its own, which is open to any statement.

@@ -9,6 +9,8 @@ use crate::Result;
 use crate::runtime::Problem;
 use crate::sequence::{Filled, Merge, Sequencer};
 
+pub(crate) const DEFAULT_COMMIT_INTERVAL: Duration = Duration::from_millis(100);
+
 /// The longest wait for an input, and so the longest that a request to stop goes unseen.
 const INPUT_WAIT: Duration = Duration::from_millis(20);
 /// How long the commit in hand may take to fill after a request to stop.

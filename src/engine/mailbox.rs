@@ -47,6 +47,8 @@ pub(super) enum Purpose {
 pub(super) enum Message {
     Round(Box<SentRound>),
     ListOperators(Sender<Vec<OperatorStats>>),
+    /// From now on, the view fails if two of its rows have one key. The answer is whether they do already.
+    WatchKeys(RelationId, Sender<Result<()>>),
     Stop,
 }
 
@@ -57,9 +59,13 @@ pub(super) struct Mailbox(pub(super) Sender<Message>);
 impl Mailbox {
     /// Blocks while too many rounds are in flight.
     pub(super) fn announce(&self, round: SentRound) -> Result<()> {
-        self.0
-            .send(Message::Round(Box::new(round)))
-            .map_err(|_| Error::new(ErrorKind::Worker, "the engine has stopped"))
+        self.0.send(Message::Round(Box::new(round))).map_err(|_| stopped())
+    }
+
+    pub(super) fn watch_keys(&self, view: RelationId) -> Result<()> {
+        let (reply, answer) = bounded(1);
+        _ = self.0.send(Message::WatchKeys(view, reply));
+        answer.recv().map_err(|_| stopped())?
     }
 
     /// Every operator, after the rounds that have been announced.
@@ -82,4 +88,8 @@ impl Mailbox {
     pub(super) fn stop(&self) {
         _ = self.0.send(Message::Stop);
     }
+}
+
+pub(super) fn stopped() -> Error {
+    Error::new(ErrorKind::Worker, "the engine has stopped")
 }

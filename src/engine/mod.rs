@@ -7,7 +7,7 @@
 //! A view that fails is marked in the publisher's roster, and the writer then takes it off the workers. Push queries
 //! run on threads of their own, and a ticker takes the steps in which only time passes.
 //!
-//! A replay has no other way in than the [`Driver`].
+//! A replay has no other way in than the [`Driver`], and the [`Outlet`] that it gives.
 
 mod alarm;
 mod api;
@@ -15,19 +15,23 @@ mod api;
 mod arrow;
 mod builder;
 mod caching;
+mod claims;
 mod conflict;
 mod delivery;
 mod demand;
 mod draft;
 mod driver;
 mod explain;
+mod feed;
 mod feeder;
 mod files;
 mod heir;
+mod input;
 mod lateness;
 mod loading;
 mod mailbox;
 mod outcome;
+mod outlet;
 mod overlay;
 mod pipeline;
 mod progress;
@@ -54,6 +58,7 @@ mod ticker;
 mod transaction;
 mod upstream;
 mod views;
+mod warnings;
 mod write;
 mod writer;
 mod writing;
@@ -66,8 +71,11 @@ pub(crate) use driver::Driver;
 #[cfg(feature = "cli")]
 pub(crate) use explain::plan_columns;
 pub(crate) use explain::{explain_dot, explain_text};
-pub(crate) use feeder::{Fed, Feeder, Until};
+pub use feed::Feed;
+pub(crate) use feeder::{DEFAULT_COMMIT_INTERVAL, Fed, Feeder, Until};
+pub use input::Input;
 pub use outcome::Outcome;
+pub(crate) use outlet::{Outlet, Standpoint};
 pub(crate) use records::RecordMaker;
 #[cfg(feature = "server")]
 pub(crate) use serving::{Executed, Signature};

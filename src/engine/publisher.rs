@@ -66,6 +66,10 @@ impl Publisher {
                         _ = reply.send(self.operators());
                         Ok(())
                     }
+                    Ok(Message::WatchKeys(view, reply)) => {
+                        _ = reply.send(self.roster.watch_keys(view, &self.store.snapshot()));
+                        Ok(())
+                    }
                     Ok(Message::Stop) | Err(_) => return,
                 },
                 recv(failures) -> _ => self.outcomes.check(),

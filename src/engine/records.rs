@@ -7,14 +7,12 @@ use serde::Serialize;
 use crate::expr::Functions;
 use crate::format::SourceSchema;
 use crate::plan::{Relation, RelationId, Reshape};
-#[cfg(feature = "arrow")]
-use crate::runtime::Records;
-use crate::runtime::{Diff, NO_TIME, TOMBSTONE};
+use crate::runtime::{Diff, NO_TIME, Records, TOMBSTONE};
 use crate::sequence::{Written, WrittenRow, WrittenRows, source_schema};
 use crate::spill::Reservation;
 use crate::sql::{Catalog, Entry};
 use crate::value::time::MICROS_PER_MILLI;
-use crate::value::{Batch, Column, Field, Value, conform, to_values};
+use crate::value::{Batch, Column, Field, Spelling, Value, conform, to_values};
 use crate::{Error, ErrorKind, Result};
 
 const RESERVED_AT_ONCE: usize = 64;
@@ -48,9 +46,11 @@ impl RecordMaker {
     pub(crate) fn whole_row(&self, given: impl Iterator<Item = (usize, Option<Value>)>) -> Result<Vec<Value>> {
         let columns = self.relation.visible_columns();
         let mut row = vec![None; columns.len()];
+        let mut spelling = Spelling { notes: Some(self.schema.notes().clone()), ..Spelling::default() };
         for (column, value) in given {
             let Field { name, data_type } = &columns[column];
-            let fitted = value.map(|value| conform(value, data_type, self.schema.is_exact(column))).transpose();
+            spelling.is_exact = self.schema.is_exact(column);
+            let fitted = value.map(|value| conform(value, data_type, &spelling)).transpose();
             row[column] = fitted.map_err(|error| error.at(format!("column {name}")))?;
         }
         let value = |(column, value): (usize, Option<Value>)| value.map_or_else(|| self.default_value(column), Ok);
@@ -80,13 +80,22 @@ impl RecordMaker {
     /// The records of a batch that comes after so many rows.
     #[cfg(feature = "arrow")]
     pub(super) fn records_of_arrow(&self, batch: &arrow_array::RecordBatch, first: u64) -> Result<Records> {
-        let mut records = crate::format::arrow_records(&self.schema, batch, first)?;
+        crate::format::arrow_records(&self.schema, batch, first).map(|records| self.as_written(records))
+    }
+
+    /// Decoded records, with the times and the diffs that a statement's have.
+    pub(super) fn as_written(&self, mut records: Records) -> Records {
         let now = self.now();
         records.times.resize(records.batch.len(), NO_TIME);
         records.times.iter_mut().filter(|time| **time == NO_TIME).for_each(|time| *time = now);
         // The rows keep their order, so a deletion does not go first.
         records.diffs.iter_mut().filter(|diff| **diff < 0).for_each(|diff| *diff = self.removal_diff(-*diff));
-        Ok(records)
+        records
+    }
+
+    /// What has been lost of all the values that it has been given, such as the places of a decimal.
+    pub(super) fn warnings(&self) -> Vec<String> {
+        self.schema.warnings()
     }
 
     fn default_value(&self, column: usize) -> Result<Value> {

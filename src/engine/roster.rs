@@ -117,6 +117,16 @@ impl Roster {
         changes.parts().try_for_each(|part| self.check_part(id, &part, len))
     }
 
+    /// Has [`Self::check`] look at the keys of a view that has rows already, unless those fail it.
+    pub(super) fn watch_keys(&mut self, view: RelationId, shown: &Snapshot) -> Result<()> {
+        self.null_keys.insert(view, HashMap::default());
+        let checked = shown.rows(view, Row::EMPTY).try_for_each(|row| self.check_part(view, &[row], &mut 0));
+        if checked.is_err() {
+            self.null_keys.remove(&view);
+        }
+        checked
+    }
+
     fn check_part(&mut self, id: RelationId, changes: &[(Row, Diff)], len: &mut i128) -> Result<()> {
         *len += changes.iter().map(|(_, diff)| i128::from(*diff)).sum::<i128>();
         if *len > i128::from(Diff::MAX) {

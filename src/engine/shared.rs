@@ -45,7 +45,7 @@ pub(super) struct Shared {
     pub(super) upstream: Option<Arc<dyn Upstream>>,
     pub(super) workers: usize,
     pub(super) max_state: Option<u64>,
-    publisher: Mailbox,
+    pub(super) publisher: Mailbox,
     publisher_thread: Option<JoinHandle<()>>,
     loading_thread: Option<JoinHandle<()>>,
 }

@@ -237,6 +237,13 @@ impl Views {
         compute.watch(stream.id, Watch::Commits)
     }
 
+    /// Sends a relation's changes to the listener from now on, whether or not it has subscribers.
+    pub(super) fn add_sink(&mut self, relation: &Relation, compute: &Compute) -> Result<()> {
+        self.demand.add_sink(relation);
+        self.subscribed.remove(&relation.lineage);
+        compute.watch(relation.id, Watch::Commits)
+    }
+
     /// Whether it does work for subscribers who have gone, or for push queries other than those that read `tapped`.
     pub(super) fn has_unheard(&self, tapped: &BTreeSet<RelationId>) -> bool {
         !self.tapped.is_subset(tapped) || self.subscribed.iter().any(|lineage| !self.store.has_subscribers(*lineage))

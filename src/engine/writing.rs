@@ -115,6 +115,12 @@ impl Engine {
         Ok((value, Commit { number, problems: self.0.take_problems() }))
     }
 
+    /// Whether this session has written or defined anything, outside a transaction that is still open, since it last
+    /// called [`commit`](Self::commit).
+    pub fn has_written(&self) -> bool {
+        self.0.has_unreported_writes()
+    }
+
     /// Whether a transaction is open: that of [`transaction`](Self::transaction), or of SQL's `BEGIN`.
     pub fn in_transaction(&self) -> bool {
         self.0.in_transaction()

@@ -47,7 +47,7 @@ pub(crate) fn parse_event_time(text: &str) -> Option<i64> {
 
 /// Fits what a user's function returned to its declared type.
 pub(super) fn conform(value: Value, to: &DataType) -> Outcome<Value> {
-    let fitted = fit_untyped(value, to, false).map_err(|refusal| {
+    let fitted = fit_untyped(value, to, &Spelling::default()).map_err(|refusal| {
         format!("the function returned {}, which is not of its type {to}{}", refusal.found, refusal.misfit)
     })?;
     if has_null_key(&fitted) {

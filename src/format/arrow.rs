@@ -1,13 +1,47 @@
 //! Records from the Arrow batches that a program gives.
 
 use arrow_array::RecordBatch;
+use arrow_schema::Schema;
 
 use super::columnar;
+use super::infer::without_reserved;
 use super::schema::{SourceKind, SourceSchema};
 use crate::runtime::{Records, Rejected};
-use crate::value::Batch;
-use crate::value::arrow::type_of;
+use crate::value::arrow::{from_array, type_of};
+use crate::value::{Batch, Field, Value, find_name};
 use crate::{Error, ErrorKind, Result};
+
+impl Field {
+    /// The columns of a source that holds such batches as they are. `__deleted`, `__diff` and `__commit` are none.
+    pub fn all_of_arrow(schema: &Schema) -> Result<Vec<Self>> {
+        let column = |field: &arrow_schema::FieldRef| match type_of(field) {
+            Ok(data_type) => Ok(Self::new(field.name(), data_type)),
+            Err(why) => Err(misfit(why, field.name())),
+        };
+        schema.fields().iter().map(column).collect::<Result<_>>().map(without_reserved)
+    }
+}
+
+/// Each row's values for these fields, which are not fitted yet. If there is one on each side, their names may differ.
+pub(crate) fn arrow_values(batch: &RecordBatch, wanted: &[&Field]) -> Result<Vec<Vec<Value>>> {
+    let fields = batch.schema_ref().fields();
+    let mut columns = Vec::with_capacity(wanted.len());
+    for Field { name, .. } in wanted {
+        let position = match (wanted.len(), fields.len()) {
+            (1, 1) => 0,
+            _ => find_name(fields.iter().map(|field| field.name().as_str()), name)
+                .ok_or_else(|| Error::new(ErrorKind::Data, format!("the batch has no column called {name}")))?,
+        };
+        let column = type_of(&fields[position]).and_then(|from| from_array(batch.column(position), &from));
+        columns.push(column.map_err(|why| misfit(why, name))?);
+    }
+    let batch = Batch::new(columns, batch.num_rows());
+    Ok((0..batch.len()).map(|row| batch.row_values(row)).collect())
+}
+
+fn misfit(why: String, column: &str) -> Error {
+    Error::new(ErrorKind::Type, why).at(format!("column {column}"))
+}
 
 /// The records of a batch that comes after so many rows. It fails at the first row that cannot be one.
 pub(crate) fn arrow_records(schema: &SourceSchema, batch: &RecordBatch, first: u64) -> Result<Records> {
@@ -24,7 +58,7 @@ pub(crate) fn arrow_records(schema: &SourceSchema, batch: &RecordBatch, first: u
         };
         let read =
             type_of(&fields[column]).and_then(|from| columnar::column_for(schema, slot, batch.column(column), &from));
-        found.push(read.map_err(|why| Error::new(ErrorKind::Type, why).at(format!("column {}", names[column])))?);
+        found.push(read.map_err(|why| misfit(why, names[column]))?);
     }
 
     let draft = columnar::draft(schema, &found, first..first + batch.num_rows() as u64);

@@ -38,7 +38,7 @@ mod text;
 mod topic;
 
 #[cfg(feature = "arrow")]
-pub(crate) use self::arrow::arrow_records;
+pub(crate) use self::arrow::{arrow_records, arrow_values};
 #[cfg(feature = "kafka")]
 pub(crate) use self::avro::avro_columns;
 pub(crate) use self::encode::TextEncoder;

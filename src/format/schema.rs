@@ -371,7 +371,7 @@ impl SourceSchema {
         }
     }
 
-    pub(super) fn notes(&self) -> &Notes {
+    pub(crate) fn notes(&self) -> &Notes {
         &self.notes
     }
 

@@ -60,6 +60,7 @@ impl Needs {
             watched: names(&watched),
             keyed: names(&requests.keyed),
             fixed: names(&requests.fixed),
+            added: Default::default(),
             followed: BTreeSet::new(),
             unwritten: if has_sessions { BTreeSet::new() } else { unwritten(script) },
             columns,

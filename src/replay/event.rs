@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::engine::lock;
 use crate::runtime::catch_panic;
-use crate::{Result, Rows, Stats};
+use crate::{Problem, Result, Rows, Stats};
 
 /// Something to show while a replay runs.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +22,8 @@ pub enum Event<'a> {
     },
     /// Something that the user should know, and that stops nothing.
     Warning(&'a str),
+    /// A record that was not fully used, and that the replay goes on past. The report sums these up.
+    Problem(&'a Problem),
     /// A result, or a piece of one. The changes of a table have a last column `__diff`.
     #[non_exhaustive]
     Rows {

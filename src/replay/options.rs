@@ -12,11 +12,9 @@ use crate::connect::file::FileInput;
 #[cfg(feature = "postgres")]
 use crate::connect::postgres::{Database, Mode};
 use crate::durable::Recovery;
-use crate::engine::Settings;
+use crate::engine::{DEFAULT_COMMIT_INTERVAL, Settings};
 use crate::sql::{Entry, Properties};
 use crate::{Error, ErrorKind, Format, Result, Sink};
-
-const DEFAULT_COMMIT_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What a replay does about an unreadable record or a failing expression. A late record never stops it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -16,7 +16,7 @@ use super::script::Script;
 use super::supervisor::Supervisor;
 use super::warnings::{input_warnings, watch_lookups};
 use crate::durable::{Recovery, STOPPED, marks_at_stop, roll_back};
-use crate::engine::{Driver, Fed, Feeder, Until, lock};
+use crate::engine::{Driver, Fed, Feeder, Outlet, Until, lock};
 use crate::plan::RelationId;
 use crate::sequence::Merge;
 use crate::setting::CLOSE;
@@ -35,7 +35,7 @@ pub(super) struct Run {
     supervisor: Supervisor,
     options: Options,
     script: Script,
-    outputs: Arc<Mutex<Outputs>>,
+    pub(super) outputs: Arc<Mutex<Outputs>>,
     inputs: InputState,
     /// Whether it was asked to stop before its inputs ended.
     stopped: bool,
@@ -216,6 +216,10 @@ impl Run {
     /// A session of the engine.
     pub(super) fn engine(&self) -> Engine {
         self.driver.engine(self.script.dialect)
+    }
+
+    pub(super) fn outlet(&self) -> Outlet {
+        self.driver.outlet()
     }
 
     pub(super) fn stop_when(&mut self, flag: Arc<AtomicBool>) {

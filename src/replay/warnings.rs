@@ -35,7 +35,7 @@ pub(super) fn watch_lookups(
 
 pub(super) fn input_warnings(merge: &Merge, catalog: &Catalog) -> Vec<String> {
     let mut warnings = merge.take_notices();
-    warnings.extend(merge.inputs().flat_map(|input| input.reader.warnings()));
+    warnings.extend(merge.warnings());
 
     let tombstones: u64 = merge.inputs().map(|input| input.reader.skipped_tombstones()).sum();
     if tombstones > 0 {

@@ -163,6 +163,11 @@ impl Merge {
         self.inputs().flat_map(|input| input.reader.take_notices()).collect()
     }
 
+    /// All that the readers have to say of the records so far. Unlike a notice, each is given again at every call.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        self.inputs().flat_map(|input| input.reader.warnings()).collect()
+    }
+
     /// Adds steps to the round, without waiting for any input. With `one_commit`, it stops when a commit ends.
     pub(crate) fn fill(&mut self, sequencer: &mut Sequencer, one_commit: bool) -> Result<Filled> {
         sequencer.read_clock();

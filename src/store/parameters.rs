@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::expr::common_type;
-use crate::value::{DataType, Decimal, Value, conform, parse_decimal, to_untyped};
+use crate::value::{DataType, Decimal, Spelling, Value, conform, parse_decimal, to_untyped};
 use crate::{Error, ErrorKind, Result};
 
 /// The values as they were given, of which there must be `count`.
@@ -24,7 +24,7 @@ pub(crate) fn listed<T: Serialize + ?Sized>(parameters: &T, count: usize) -> Res
 /// The values fitted to their types.
 pub(crate) fn typed(values: Vec<Value>, types: &[DataType]) -> Result<Vec<Value>> {
     let fit = |(index, (value, data_type)): (usize, (Value, &DataType))| {
-        conform(value, data_type, false).map_err(|error| error.at(format!("parameter ${}", index + 1)))
+        conform(value, data_type, &Spelling::default()).map_err(|error| error.at(format!("parameter ${}", index + 1)))
     };
     values.into_iter().zip(types).enumerate().map(fit).collect()
 }
@@ -42,7 +42,7 @@ pub(crate) fn own_types(values: &[Value], inferred: &[DataType]) -> Option<Vec<D
 /// The type that a value has as a literal, unless `inferred` holds it as it is.
 fn own_type(value: &Value, inferred: &DataType) -> Option<DataType> {
     use DataType as T;
-    let fits = |data_type| conform(value.clone(), data_type, false).is_ok();
+    let fits = |data_type| conform(value.clone(), data_type, &Spelling::default()).is_ok();
     Some(match (value, inferred) {
         (Value::Int(n), T::Int) if i32::try_from(*n).is_err() => T::BigInt,
         (Value::Int(n), T::Decimal { .. }) if !holds(inferred, Decimal::from_integer(*n)) => T::BigInt,

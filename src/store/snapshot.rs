@@ -139,6 +139,12 @@ impl Snapshot {
         until_failure(rows.into_iter().flatten()).flatten().map(|(row, copies)| (Row::from_bytes(&row), copies))
     }
 
+    /// All the rows of a table, as insertions. They spill as a query's result does.
+    pub(crate) fn as_changes(&self, table: RelationId) -> Result<ChangeList> {
+        let changes = contain(|| ChangeList::of(self.rows(table, Row::EMPTY), &self.version.for_results))?;
+        self.check().map(|()| changes)
+    }
+
     /// How many rows of a table have this key in the index on these columns. `None` if that is not kept.
     ///
     /// If the disk fails, the same holds as for [`Self::rows`].
@@ -266,7 +272,7 @@ impl RelationInfo {
         catalog.entries().filter(|entry| entry.is_listed()).map(|entry| Self::of(entry)).collect()
     }
 
-    fn of(entry: &Entry) -> Self {
+    pub(crate) fn of(entry: &Entry) -> Self {
         let relation = &entry.relation;
         Self {
             name: relation.name.clone(),

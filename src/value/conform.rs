@@ -26,9 +26,9 @@ pub(crate) fn to_values<T: Serialize + ?Sized>(record: &T, columns: &[Field]) ->
     Ok(values)
 }
 
-/// Fits a value to a type, as a file with no options would. If it `is_exact`, no digit may be lost.
-pub(crate) fn conform(value: Value, data_type: &DataType, is_exact: bool) -> Result<Value> {
-    fit_untyped(value, data_type, is_exact).map_err(|Refusal { found, misfit }| {
+/// Fits a value to a type, as a file with this spelling would.
+pub(crate) fn conform(value: Value, data_type: &DataType, spelling: &Spelling) -> Result<Value> {
+    fit_untyped(value, data_type, spelling).map_err(|Refusal { found, misfit }| {
         Error::new(ErrorKind::Type, format!("{found} does not fit the type {data_type}{misfit}"))
     })
 }
@@ -40,9 +40,9 @@ pub(crate) struct Refusal {
 }
 
 /// [`conform`], for a caller that words the error itself.
-pub(crate) fn fit_untyped(value: Value, data_type: &DataType, is_exact: bool) -> Result<Value, Refusal> {
+pub(crate) fn fit_untyped(value: Value, data_type: &DataType, spelling: &Spelling) -> Result<Value, Refusal> {
     let kept = for_message(&value, data_type);
-    Spelling { is_exact, ..Spelling::default() }.fit(value, UNTYPED, data_type).map_err(|misfit| Refusal {
+    spelling.fit(value, UNTYPED, data_type).map_err(|misfit| Refusal {
         found: kept.as_ref().map_or("a value".to_owned(), quoted),
         misfit: misfit.without_cure(),
     })

@@ -15,8 +15,8 @@ const PANEL_HEIGHT: u32 = 300;
 const CHEAPEST: RGBColor = RGBColor(0, 114, 178);
 const MULTISET: RGBColor = RGBColor(230, 159, 0);
 
-/// A panel for each comparison.
-pub(super) fn state_over_time(comparisons: &[Comparison]) -> Result<String> {
+/// State over time as an SVG, with a panel for each comparison.
+pub fn state_over_time(comparisons: &[Comparison]) -> Result<String> {
     let mut svg = String::new();
     draw(comparisons, &mut svg).map_err(|cause| Error::caused(ErrorKind::Io, "cannot draw the chart", cause))?;
     Ok(svg)

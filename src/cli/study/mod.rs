@@ -1,7 +1,7 @@
 //! `millpond study`.
 
-mod chart;
-mod report;
+pub(super) mod chart;
+pub(super) mod report;
 
 use std::path::Path;
 

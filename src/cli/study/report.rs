@@ -12,7 +12,8 @@ use crate::{DataType, Field};
 
 const LONGEST_CALL: usize = 60;
 
-pub(super) fn tables(comparisons: &[Comparison]) -> String {
+/// A table for each comparison, and where each view's retractions come from.
+pub fn tables(comparisons: &[Comparison]) -> String {
     let mut paragraphs = Vec::new();
     for of_view in comparisons.chunk_by(|a, b| a.view == b.view) {
         paragraphs.extend(of_view.iter().map(table));

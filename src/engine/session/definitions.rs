@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Session;
-use crate::engine::files::{check_source, infer_from_path, read_unread};
+use crate::engine::files::{check_source, file_of, infer_from, read_unread};
 use crate::engine::transaction::{Definitions, conflict};
 use crate::engine::writer::{Asker, Writer};
 use crate::plan::RelationId;
@@ -23,7 +23,7 @@ impl Session {
         let mut writer = self.shared.writer()?;
         let first_commit = writer.sequencer().open_commit();
         let steps_before = writer.sequencer().steps_taken();
-        read_unread(&mut writer, self.shared.workers)?;
+        self.warnings.add(read_unread(&mut writer, self.shared.workers)?);
         self.shared.has_unread_files.store(false, Ordering::Relaxed);
 
         let has_read = writer.sequencer().steps_taken() > steps_before;
@@ -147,7 +147,10 @@ impl Session {
         self.check_reach(properties)?;
         match properties.postgres_table() {
             Some(table) => self.upstream()?.infer(table, lacking).map(Some),
-            None => Ok(infer_from_path(source, properties)?.map(Inferred::from)),
+            None => {
+                let file = self.sample.clone().or_else(|| file_of(properties));
+                file.map(|file| infer_from(&file, source, properties).map(Inferred::from)).transpose()
+            }
         }
     }
 
@@ -159,7 +162,7 @@ impl Session {
     }
 
     /// `what` reaches outside the engine.
-    pub(super) fn check_may_use(&self, what: &str) -> Result<()> {
+    pub(in crate::engine) fn check_may_use(&self, what: &str) -> Result<()> {
         if !self.is_restricted {
             return Ok(());
         }

@@ -17,7 +17,9 @@ use super::outcome::Outcome;
 use super::records::RecordMaker;
 use super::shared::Shared;
 use super::transaction::Transaction;
+use super::warnings::Warnings;
 use super::writer::Mark;
+use crate::connect::file::FileInput;
 use crate::plan::RelationId;
 use crate::setting::TEST;
 use crate::spill::Reservation;
@@ -49,6 +51,9 @@ pub(super) struct Session {
     /// The commits that hold writes of this session, until `commit` has reported their problems.
     unreported: Option<RangeInclusive<u64>>,
     makers: HashMap<RelationId, Arc<RecordMaker>>,
+    pub(super) warnings: Warnings,
+    /// The file that the statement in hand takes columns from, in place of a `PATH`.
+    pub(super) sample: Option<FileInput>,
 }
 
 impl Session {
@@ -67,6 +72,8 @@ impl Session {
             transaction: None,
             unreported: None,
             makers: HashMap::default(),
+            warnings: Warnings::default(),
+            sample: None,
         }
     }
 
@@ -82,6 +89,17 @@ impl Session {
 
     pub(super) fn set_dialect(&mut self, dialect: Option<Dialect>) {
         self.dialect = dialect.or(self.first_dialect);
+    }
+
+    pub(super) fn take_warnings(&mut self) -> Vec<String> {
+        for maker in self.makers.values() {
+            self.warnings.add_standing(maker.warnings());
+        }
+        self.warnings.take()
+    }
+
+    pub(super) fn has_unreported_writes(&self) -> bool {
+        self.unreported.is_some()
     }
 
     pub(super) fn speaker(&self) -> Speaker {

@@ -58,7 +58,7 @@ impl Session {
         files.iter().for_each(|file| tables.add_table(&file.relation));
         tables.redefine(catalog, Default::default());
         for file in &files {
-            read_into(&mut tables, file, self.shared.workers, &self.guard)?;
+            self.warnings.add(read_into(&mut tables, file, self.shared.workers, &self.guard)?);
         }
         let Some(target) = target else {
             return tables.select(&query, &values).map(Outcome::Rows).map_err(|error| parsed.locate(error));

@@ -96,7 +96,7 @@ impl Session {
         let mut writer = self.shared.writer()?;
         let mut subscription =
             writer.push_query(view, Guard { max_bytes, ..self.guard.clone() }, self.shared.alarm.clone())?;
-        read_unread(&mut writer, self.shared.workers)?;
+        self.warnings.add(read_unread(&mut writer, self.shared.workers)?);
         drop(writer);
 
         let shared = Arc::downgrade(&self.shared);

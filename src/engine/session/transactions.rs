@@ -43,7 +43,8 @@ impl Session {
     /// Commits any transaction, and waits until all of this session's writes are visible. Gives the commit's number.
     pub(in crate::engine) fn commit(&mut self) -> Result<u64> {
         let has_effects = self.transaction.as_ref().is_some_and(Transaction::has_effects);
-        self.commit_transaction(None)?;
+        let notices = self.commit_transaction(None)?;
+        self.warnings.add(notices);
         match &self.unreported {
             // Its commit has been waited for, and another would be for other sessions' writes alone.
             Some(commits) if has_effects => Ok(*commits.end()),

@@ -170,7 +170,7 @@ impl Session {
         maker.gathered(rows.iter().map(insertion), &mut self.reservation).map(Write::Rows)
     }
 
-    pub(super) fn note_write(&mut self, commit: u64) {
+    pub(in crate::engine) fn note_write(&mut self, commit: u64) {
         let first = self.unreported.as_ref().map_or(commit, |commits| *commits.start());
         self.unreported = Some(first..=commit);
     }

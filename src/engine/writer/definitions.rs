@@ -7,8 +7,9 @@ use std::sync::Arc;
 use crossbeam_channel::{RecvTimeoutError, bounded};
 
 use super::Writer;
+use crate::Result;
 use crate::durable::Receipt;
-use crate::engine::mailbox::Purpose;
+use crate::engine::mailbox::{Purpose, stopped};
 use crate::engine::records::for_successor;
 use crate::engine::roster::Redefinition;
 use crate::engine::seeds::Seeds;
@@ -18,7 +19,6 @@ use crate::plan::RelationId;
 use crate::sequence::{Resumption, Sequenced, Written};
 use crate::sql::{CatalogChange, Entry, Planned};
 use crate::store::{CANCEL_CHECK, Guard};
-use crate::{Error, ErrorKind, Result};
 
 /// Who asks for a change.
 pub(in crate::engine) enum Asker<'a> {
@@ -68,6 +68,7 @@ impl Writer {
             Asker::Script(rebuilt) => (Some(rebuilt), &Guard::default(), Vec::new()),
             Asker::Session(guard, writes) => {
                 self.views.demand.check(change, self.views.catalog())?;
+                self.claims.check(change, self.views.catalog())?;
                 (None, guard, writes)
             }
         };
@@ -98,6 +99,11 @@ impl Writer {
     pub(in crate::engine) fn take_unread_files(&mut self) -> Vec<Arc<Entry>> {
         let unread = take(&mut self.unread_files);
         unread.into_iter().filter_map(|id| self.views.catalog().by_id(id).cloned()).collect()
+    }
+
+    /// Keeps a source as it is, and from any other input, until the claim is dropped.
+    pub(in crate::engine) fn claim(&mut self, source: &Entry) -> Result<Arc<()>> {
+        self.claims.add(source, self.views.demand.followed.contains(&source.relation.id))
     }
 
     /// For a change that no rows can be affected by.
@@ -148,9 +154,7 @@ impl Writer {
         let verdict = loop {
             match (answer.recv_timeout(CANCEL_CHECK), guard.check(0)) {
                 (Ok(verdict), _) => break verdict,
-                (Err(RecvTimeoutError::Disconnected), _) => {
-                    break Err(Error::new(ErrorKind::Worker, "the engine has stopped"));
-                }
+                (Err(RecvTimeoutError::Disconnected), _) => break Err(stopped()),
                 (_, Err(cancelled)) => fuses.iter().for_each(|fuse| fuse.blow(step, cancelled.clone())),
                 (_, Ok(())) => {}
             }

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 
 pub(super) use definitions::Asker;
 
+use super::claims::Claims;
 use super::delivery::Listener;
 use super::mailbox::Purpose;
 use super::overlay::{Overlay, check_unique};
@@ -44,6 +45,7 @@ pub(super) struct Writer {
     overlay: Option<Overlay>,
     /// The sources whose `PATH` is still to be read, which is left until something needs their rows.
     unread_files: BTreeSet<RelationId>,
+    claims: Claims,
     quiet: Quiet,
     stretch: Stretch,
 }
@@ -66,6 +68,7 @@ impl Writer {
             store,
             overlay: None,
             unread_files: BTreeSet::new(),
+            claims: Claims::default(),
             quiet: Quiet::default(),
         }
     }

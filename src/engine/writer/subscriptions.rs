@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Writer;
 use crate::Result;
 use crate::engine::alarm::Alarm;
-use crate::plan::Planner;
+use crate::plan::{Planner, Relation};
 use crate::runtime::Round;
 use crate::sql::{Entry, Planned};
 use crate::store::{Guard, Subscription};
@@ -43,6 +43,11 @@ impl Writer {
             self.pipeline.progress().queries.start(query, (tables, self.store.snapshot()), first, guard, alarm)?;
         self.shape_rounds();
         Ok(subscription)
+    }
+
+    /// It must be settled.
+    pub(in crate::engine) fn add_sink(&mut self, relation: &Relation) -> Result<()> {
+        self.views.add_sink(relation, self.pipeline.compute())
     }
 
     /// Stops the work that was done for subscribers who have gone. No commit may be open.

@@ -16,8 +16,8 @@ use super::pool::WriterPool;
 use super::position::{Position, Start};
 use super::print::{PrintedChanges, PrintedTable, Printer};
 use super::problems::Problems;
-use super::requests::{Printed, Requests, missing_key};
-use super::sink::SinkOutput;
+use super::requests::{Printed, Requests};
+use super::sink::{SinkOutput, describe};
 use super::whole::{Contents, DurableEvents, TableFile};
 use crate::connect::database_sink;
 use crate::connect::file::{FileWriter, WriteMode, WriteOptions};
@@ -26,7 +26,7 @@ use crate::replay::assertions::Assertions;
 use crate::replay::options::{OnError, Options};
 use crate::replay::script::Script;
 use crate::sql::Entry;
-use crate::{Result, Sink, SinkView};
+use crate::{Result, Sink};
 
 /// Takes the targets out of the `options`.
 pub(in crate::replay) fn open_outputs(
@@ -97,7 +97,7 @@ pub(in crate::replay) fn open_outputs(
     let limits = opener.limits(requests);
     let watched = requests.watched().into_iter().filter_map(|id| script.entry(id));
     let names = watched.map(|entry| entry.relation.name.to_lowercase()).collect();
-    Ok(Outputs::new(pool, problems, Assertions::of(script), limits, (names, opener.held.into_inner())))
+    Ok(Outputs::new(pool, opener.run, problems, Assertions::of(script), limits, names, opener.held.into_inner()))
 }
 
 struct OutputOpener<'a> {
@@ -113,8 +113,7 @@ struct OutputOpener<'a> {
 impl OutputOpener<'_> {
     fn sink(&self, view: &Entry, sink: Box<dyn Sink>, can_switch: bool) -> Result<OpenOutput> {
         let relation = view.relation.clone();
-        let described =
-            SinkView::new(relation.clone(), &self.run).with_missing_key(missing_key(view, &self.script.catalog));
+        let described = describe(view, &self.script.catalog, &self.run);
         // A table's sink says what it holds, or else starts from a snapshot. A stream's may know nothing.
         let position = if relation.is_stream() {
             Position::lenient(format!("sink of {}", relation.name), self.recovery)
@@ -189,12 +188,13 @@ impl OutputOpener<'_> {
     /// Any session of a live engine can make an expression fail, so there only an unreadable input stops the run.
     fn problems(&self) -> Result<Problems> {
         let stops = self.options.on_error == OnError::Stop && !self.options.is_live;
+        let observer = self.options.observer.clone();
         let Some(path) = &self.options.rejects else {
-            return Ok(Problems::new(stops, None, Position::lenient("problems".to_owned(), self.recovery)));
+            return Ok(Problems::new(stops, None, Position::lenient("problems".to_owned(), self.recovery), observer));
         };
         let position = Position::of_file("rejects", path, Start::FromNow, self.recovery)?;
         let rejects = FileWriter::lines(path, position.mode(path))?;
-        Ok(Problems::new(stops, Some(rejects), position))
+        Ok(Problems::new(stops, Some(rejects), position, observer))
     }
 
     fn limits(&self, requests: &Requests) -> Limits {

@@ -4,17 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use super::open::OpenOutput;
 use super::pool::{Failure, WriterPool};
+use super::position::Position;
 use super::problems::Problems;
+use super::sink::SinkOutput;
 use crate::connect::Marks;
-use crate::engine::{Committed, Delivery, Failed, Listen};
+use crate::engine::{Committed, Delivery, Failed, Listen, Standpoint};
 use crate::plan::RelationId;
 use crate::replay::assertions::Assertions;
 use crate::runtime::{Problem, Step};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result, Sink};
 
 pub(in crate::replay) struct Outputs {
     pool: WriterPool,
+    /// The name that sinks know this history of commits by.
+    run: String,
     problems: Problems,
     pub(in crate::replay) assertions: Assertions,
     limits: Limits,
@@ -41,13 +46,16 @@ pub(super) struct Limits {
 impl Outputs {
     pub(super) fn new(
         pool: WriterPool,
+        run: String,
         problems: Problems,
         assertions: Assertions,
         limits: Limits,
-        (names, held): (BTreeSet<String>, Held),
+        names: BTreeSet<String>,
+        held: Held,
     ) -> Self {
         Self {
             pool,
+            run,
             problems,
             assertions,
             limits,
@@ -57,6 +65,22 @@ impl Outputs {
             stopped_at: None,
             is_finished: false,
         }
+    }
+
+    pub(in crate::replay) fn add_sink(&mut self, sink: Box<dyn Sink>, standpoint: Standpoint<'_>) -> Result<()> {
+        if self.is_finished {
+            return Err(Error::new(ErrorKind::Usage, "the outputs have stopped, so no sink can be added"));
+        }
+        let relation = standpoint.entry.relation.clone();
+        let output = SinkOutput::open_at(sink, standpoint, &self.run)?;
+        self.names.insert(relation.name.to_lowercase());
+        self.pool.spawn(vec![OpenOutput::new(Box::new(output), Position::default(), vec![relation])])
+    }
+
+    /// Until all that it has received is written.
+    pub(in crate::replay) fn wait(&self) -> Result<()> {
+        self.pool.wait()?;
+        self.pool.failure().check()
     }
 
     /// The step to roll the state back to, if a failing expression has stopped the run. No sink has had more.

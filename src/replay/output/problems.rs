@@ -6,6 +6,7 @@ use super::position::Position;
 use crate::connect::Marks;
 use crate::connect::file::FileWriter;
 use crate::engine::Delivery;
+use crate::replay::event::{Event, Observer};
 use crate::runtime::{Problem, ProblemKind};
 use crate::setting::{REJECTS, SKIP_ERRORS};
 use crate::wording::{abridged, count, duration_text};
@@ -19,6 +20,7 @@ pub(super) struct Problems {
     stops: bool,
     rejects: Option<FileWriter>,
     position: Position,
+    observer: Observer,
     /// For each kind but the late, how many there were and the first.
     skipped: BTreeMap<ProblemKind, (u64, Problem)>,
     /// For each view, how many records were late and the grace that would have kept them.
@@ -26,8 +28,8 @@ pub(super) struct Problems {
 }
 
 impl Problems {
-    pub(super) fn new(stops: bool, rejects: Option<FileWriter>, position: Position) -> Self {
-        Self { stops, rejects, position, skipped: BTreeMap::new(), late: BTreeMap::new() }
+    pub(super) fn new(stops: bool, rejects: Option<FileWriter>, position: Position, observer: Observer) -> Self {
+        Self { stops, rejects, position, observer, skipped: BTreeMap::new(), late: BTreeMap::new() }
     }
 
     /// Whether a run that a problem stops will be rolled back to before it.
@@ -71,6 +73,7 @@ impl Problems {
 
     fn note(&mut self, problem: Problem) -> Result<()> {
         self.write(&problem)?;
+        self.observer.tell(Event::Problem(&problem))?;
         if problem.kind == ProblemKind::Late {
             let (records, grace) = self.late.entry(problem.location).or_default();
             *records += 1;

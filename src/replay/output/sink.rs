@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::destination::Output;
 use super::requests::missing_key;
 use crate::durable::Recovery;
-use crate::engine::Committed;
+use crate::engine::{Committed, Standpoint};
 use crate::plan::Relation;
 use crate::render::ChangeList;
 use crate::runtime::catch_panic;
@@ -49,6 +49,17 @@ impl SinkOutput {
         Ok(Self { sink, view, relation, held, latest: None, has_begun, can_switch })
     }
 
+    /// For an engine that is running. Whatever it has held, it starts again from a snapshot.
+    pub(super) fn open_at(mut sink: Box<dyn Sink>, standpoint: Standpoint<'_>, run: &str) -> Result<Self> {
+        let Standpoint { entry, catalog, commit, rows } = standpoint;
+        let view = describe(entry, catalog, run);
+        catch_panic("a sink", || sink.open(&view))?;
+        let relation = entry.relation.clone();
+        let mut output = Self { sink, view, relation, held: None, latest: None, has_begun: true, can_switch: true };
+        catch_panic("a sink", || output.send(commit, rows))?;
+        Ok(output)
+    }
+
     fn send(&mut self, number: u64, changes: ChangeList) -> Result<()> {
         let commit = SinkCommit::new(&self.view, number, changes);
         self.sink.write(&if self.held.is_none() { commit.into_snapshot() } else { commit })?;
@@ -87,8 +98,7 @@ impl Output for SinkOutput {
     }
 
     fn switch_to(&mut self, view: &Entry, catalog: &Catalog) -> bool {
-        let described =
-            SinkView::new(view.relation.clone(), self.view.run()).with_missing_key(missing_key(view, catalog));
+        let described = describe(view, catalog, self.view.run());
         // A view that the sink refuses, such as one with no key, stops only this output.
         if !self.can_switch || self.sink.open(&described).is_err() {
             return false;
@@ -113,4 +123,8 @@ impl Output for SinkOutput {
     fn finish(mut self: Box<Self>, _: bool) -> Result<()> {
         self.sync().map(drop)
     }
+}
+
+pub(super) fn describe(view: &Entry, catalog: &Catalog, run: &str) -> SinkView {
+    SinkView::new(view.relation.clone(), run).with_missing_key(missing_key(view, catalog))
 }
