@@ -11,7 +11,7 @@ use crate::render::OperatorDelta;
 use crate::runtime::{Round, SourceId, contain};
 use crate::setting::rebuild;
 use crate::spill::Account;
-use crate::sql::{CatalogChange, Planned};
+use crate::sql::{Catalog, CatalogChange, Planned};
 use crate::store::Snapshot;
 use crate::{Error, ErrorKind, Result};
 
@@ -48,10 +48,6 @@ impl Succession {
         let named = rebuilt.into_iter().flatten().filter_map(|name| catalog.get(name));
         let accepted =
             catalog.downstream(named.flat_map(|entry| entry.sorted_part.into_iter().chain([entry.relation.id])));
-        let has_had_records = |old: &Planned| {
-            let mut reached = old_catalog.upstream(vec![old.id()]).into_iter().filter_map(|id| old_catalog.by_id(id));
-            reached.any(|entry| begun.contains(&entry.relation.origin))
-        };
 
         let mut heirs = Vec::new();
         for (old, new) in pairs {
@@ -64,7 +60,8 @@ impl Succession {
                 ),
                 false => provenance.carried((old.id(), &old.plan, &before), (new.id(), &new.plan, &after)),
             };
-            if !is_whole && has_had_records(old) && !accepted.iter().any(|entry| entry.relation.id == new.id()) {
+            let has_history = has_had_records(old.id(), &old_catalog, begun);
+            if !is_whole && has_history && !accepted.iter().any(|entry| entry.relation.id == new.id()) {
                 let edited = catalog.upstream(vec![new.id()]).into_iter().filter_map(|id| change.get(id));
                 return Err(loss(old, edited.min_by_key(|planned| planned.id()).unwrap_or(new), rebuilt.is_some()));
             }
@@ -123,4 +120,10 @@ fn loss(loser: &Planned, edited: &Planned, is_script: bool) -> Error {
             "to accept the loss, use DROP … CASCADE and create them again, or edit the script and give {rebuild}"
         )),
     }
+}
+
+/// Whether any source of this relation has had a record.
+pub(super) fn has_had_records(relation: RelationId, catalog: &Catalog, begun: &[SourceId]) -> bool {
+    let mut reached = catalog.upstream(vec![relation]).into_iter().filter_map(|id| catalog.by_id(id));
+    reached.any(|entry| begun.contains(&entry.relation.origin))
 }

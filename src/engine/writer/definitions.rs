@@ -13,9 +13,10 @@ use crate::engine::mailbox::{Purpose, stopped};
 use crate::engine::records::for_successor;
 use crate::engine::roster::Redefinition;
 use crate::engine::seeds::Seeds;
-use crate::engine::succession::Succession;
+use crate::engine::succession::{Succession, has_had_records};
 use crate::operators::Fuse;
 use crate::plan::RelationId;
+use crate::runtime::SourceId;
 use crate::sequence::{Resumption, Sequenced, Written};
 use crate::sql::{CatalogChange, Entry, Planned};
 use crate::store::{CANCEL_CHECK, Guard};
@@ -78,9 +79,9 @@ impl Writer {
         let catalog = self.views.readers_catalog(change);
         let writes = writes.into_iter().map(|written| for_successor(written, &catalog)).collect::<Result<Vec<_>>>()?;
         self.check_writes(&writes)?;
-        let notices = change.created.iter().filter_map(|view| self.missed_events(&view.entry)).collect();
 
         let begun = self.sequencer.resumption().begun;
+        let notices = change.created.iter().filter_map(|view| self.missed_events(&view.entry, &begun)).collect();
         let succession = Succession::of(change, &self.views.whole(), self.views.catalog().failures(), &begun, rebuilt)?;
         let mut seeds = self.views.seeds(&change.created)?;
         let saved = self.save(&succession.givers())?;
@@ -245,12 +246,14 @@ impl Writer {
     }
 
     /// Tells the user that a new view, which is about to be added, sees only a stream's later events.
-    fn missed_events(&self, view: &Entry) -> Option<String> {
-        if !self.sequencer.has_records() || view.replaces.is_some() {
+    fn missed_events(&self, view: &Entry, begun: &[SourceId]) -> Option<String> {
+        if view.replaces.is_some() {
             return None;
         }
-        let begun = view.reads.iter().filter(|id| !self.unread_files.contains(id));
-        let stream = begun.filter_map(|&id| self.views.catalog().by_id(id)).find(|read| read.relation.is_stream())?;
+        let catalog = self.views.catalog();
+        let read = view.reads.iter().filter_map(|&id| catalog.by_id(id));
+        let mut streams = read.filter(|read| read.relation.is_stream());
+        let stream = streams.find(|stream| has_had_records(stream.relation.id, catalog, begun))?;
         Some(format!("{} sees only the events that come to {} from now on", view.relation.name, stream.relation.name))
     }
 }

@@ -177,3 +177,26 @@ fn rows_that_are_converted_on_several_threads_keep_their_order_and_their_numbers
     assert_eq!(engine.insert_arrow("t", [good]).unwrap(), 100_000);
     assert_eq!(select(&mut engine, "SELECT * FROM t"), ["0,99998", "1,99999"]);
 }
+
+#[test]
+fn a_load_keeps_the_steps_before_an_error_and_counts_rows_from_its_start() {
+    let mut engine = engine("CREATE TABLE t (n INT);");
+    let values: Vec<i64> = (0..300_000).chain([i64::MAX]).collect();
+    let refusal = engine.load_arrow("t", [batch([("n", numbers(&values))])]).unwrap_err();
+    assert!(refusal.to_string().contains("row 300001"), "{refusal}");
+    assert_eq!(select(&mut engine, "SELECT COUNT(*) > 0, COUNT(*) = MAX(n) + 1 FROM t"), ["true,true"]);
+
+    engine.cancel_queries_when(|| true);
+    let refusal = engine.load_arrow("t", [batch([("n", numbers(&[1]))])]).unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Cancelled);
+}
+
+#[test]
+fn keys_are_deleted_by_their_columns_names() {
+    let mut engine =
+        engine("CREATE TABLE t (a INT, b INT, v INT, PRIMARY KEY (a, b)); INSERT INTO t VALUES (1, 2, 0), (2, 1, 0);");
+    engine.delete_arrow("t", [batch([("b", numbers(&[2])), ("v", numbers(&[9])), ("a", numbers(&[1]))])]).unwrap();
+    assert_eq!(select(&mut engine, "SELECT * FROM t"), ["2,1,0"]);
+    let refusal = engine.delete_arrow("t", [batch([("a", numbers(&[2]))])]).unwrap_err();
+    assert_eq!(refusal.message(), "the batch has no column called b");
+}

@@ -11,6 +11,7 @@ mod edits;
 mod ends;
 mod errors;
 mod failures;
+mod files;
 mod following;
 #[cfg(feature = "cli")]
 mod format1;

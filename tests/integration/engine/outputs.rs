@@ -1,6 +1,6 @@
 use std::sync::mpsc::{Sender, channel};
 
-use millpond::{Error, ErrorKind, OnError, Result, Sink, SinkCommit};
+use millpond::{Error, ErrorKind, Event, OnError, ProblemKind, Result, Sink, SinkCommit};
 
 use super::{Folder, line, printed};
 
@@ -126,6 +126,44 @@ fn a_sink_gets_a_snapshot_and_then_commits_and_its_failure_ends_the_run() {
     let replay = folder.replay(PEOPLE).sink("people", Recorder(sender)).output("people", folder.path("rows.csv"));
     assert_eq!(replay.run().unwrap_err().message(), "nobody is listening");
     assert!(!folder.path("rows.csv").exists());
+}
+
+#[test]
+fn a_sink_that_is_added_later_gets_a_snapshot_and_then_commits() {
+    let folder = Folder::with(&[("people.csv", MOVES)]);
+    let (sender, commits) = channel();
+    let (mut engine, running) = folder.replay(PEOPLE).start().unwrap();
+    engine.execute("CREATE TABLE towns AS SELECT town, COUNT(*) FROM people GROUP BY town;").unwrap();
+    running.add_sink("towns", Recorder(sender)).unwrap();
+    let snapshot = commits.try_recv().unwrap();
+    assert!(snapshot.ends_with(" true +1 Ayr,1 +1 Bath,1"), "{snapshot}");
+
+    engine.delete("people", &3).unwrap();
+    let number = engine.commit().unwrap().number;
+    running.wait_for_outputs().unwrap();
+    assert_eq!(commits.try_iter().collect::<Vec<_>>(), [format!("{number} false -1 Ayr,1")]);
+}
+
+#[test]
+fn a_durable_stream_refuses_a_sink_that_is_added_later() {
+    let folder = Folder::with(&[]);
+    let (_engine, running) = folder.resumed("CREATE STREAM log (line VARCHAR);").start().unwrap();
+    let refusal = running.add_sink("log", Recorder(channel().0)).unwrap_err();
+    assert_eq!(refusal.hint(), Some("give it at the start, with Replay::sink"));
+}
+
+#[test]
+fn each_skipped_problem_is_an_event() {
+    let folder = Folder::with(&[("s.csv", "n\n1\nsix\n0\n")]);
+    let (sender, kinds) = channel();
+    let replay = folder.replay(SHARES).on_error(OnError::Skip).commit_every(1).on_event(move |event| {
+        if let Event::Problem(problem) = event {
+            sender.send(problem.kind).unwrap();
+        }
+        Ok(())
+    });
+    replay.run().unwrap();
+    assert_eq!(kinds.iter().collect::<Vec<_>>(), [ProblemKind::Unreadable, ProblemKind::Expression]);
 }
 
 #[test]

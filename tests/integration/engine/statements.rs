@@ -98,6 +98,14 @@ fn a_commit_reports_its_problems_once() {
 }
 
 #[test]
+fn a_view_of_a_stream_that_has_had_no_event_misses_none() {
+    let mut engine = engine(ACCOUNTS);
+    let script = "CREATE STREAM visits (id INT); CREATE TABLE seen AS SELECT COUNT(*) FROM visits;";
+    let Outcome::Done { notices, .. } = last_outcome(&mut engine, script) else { panic!() };
+    assert_eq!(notices, [""; 0]);
+}
+
+#[test]
 fn a_late_view_starts_from_its_tables_and_sees_only_later_events() {
     let mut engine = engine(ACCOUNTS);
     engine.execute("CREATE STREAM visits (id INT); INSERT INTO visits VALUES (1);").unwrap();
