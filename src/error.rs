@@ -172,6 +172,15 @@ impl Error {
         self
     }
 
+    /// Puts a wider place before its own.
+    pub(crate) fn within(mut self, place: String) -> Self {
+        self.0.location = Some(match self.0.location.take() {
+            Some(own) => format!("{place}, {own}"),
+            None => place,
+        });
+        self
+    }
+
     /// Adds the offending line with its caret, unless there is one already.
     pub(crate) fn with_excerpt(mut self, excerpt: impl Into<String>) -> Self {
         self.0.excerpt.get_or_insert_with(|| excerpt.into());

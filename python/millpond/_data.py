@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from millpond import _native
 from millpond._errors import DataError, UsageError
+from millpond._frames import to_frame
 
 Path = str | os.PathLike[str]
 OnError = Literal["stop", "skip"]
@@ -19,6 +20,14 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def to_path(path: Path) -> str:
+    return os.path.expanduser(path)
+
+
+def optional_path(path: Path | None) -> str | None:
+    return None if path is None else to_path(path)
+
+
 def skips(on_error: OnError) -> bool:
     if on_error not in ("stop", "skip"):
         raise UsageError(f'on_error is "stop" or "skip", and not {on_error!r}')
@@ -26,46 +35,9 @@ def skips(on_error: OnError) -> bool:
 
 
 def to_file(path: Path, *, follow: bool = False, on_error: OnError = "stop") -> _native.File:
+    path = to_path(path)
     # A file that is followed stays the same if the program changes its directory.
     return _native.File(os.path.join(os.getcwd(), path) if follow else path, follow, skips(on_error))
-
-
-def to_frame(data: Any) -> _native.Frame | None:
-    library = type(data).__module__.partition(".")[0]
-    if library == "polars" and hasattr(data, "lazy"):
-        data = _without_null_type(data.lazy()).collect()
-    if _is_pandas(data) and hasattr(data, "columns"):
-        data = _with_index_as_columns(data)
-    return _native.Frame(data) if hasattr(data, "__arrow_c_stream__") else None
-
-
-def _without_null_type(frame: Any) -> Any:
-    """Polars gives its columns of that type a buffer, which Arrow's interface forbids."""
-    import polars
-
-    def exportable(dtype: Any) -> Any:
-        match dtype:
-            case polars.Null():
-                return polars.String
-            case polars.List():
-                return polars.List(exportable(dtype.inner))
-            case polars.Array():
-                return polars.Array(exportable(dtype.inner), dtype.size)
-            case polars.Struct():
-                return polars.Struct({field.name: exportable(field.dtype) for field in dtype.fields})
-        return dtype
-
-    return frame.cast({name: new for name, old in frame.collect_schema().items() if (new := exportable(old)) != old})
-
-
-def _is_pandas(data: object) -> bool:
-    return any(base.__module__.partition(".")[0] == "pandas" for base in type(data).__mro__)
-
-
-def _with_index_as_columns(frame: Any) -> Any:
-    """An index with no name only numbers the rows."""
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return (frame.reset_index(level=named) if named else frame).reset_index(drop=True)
 
 
 def to_rows(data: Any) -> NativeData:

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar, Unpack
 
 from millpond import _display, _sql
 from millpond._connection import Connection
-from millpond._data import Data, OnError, Path
+from millpond._data import Data, OnError, Path, optional_path, to_path
 from millpond._display import Plan
 from millpond._errors import SqlError, UsageError
 from millpond._job import Job, Settings, to_settings
@@ -27,7 +27,10 @@ def connect(state: Path | None = None, *, postgres: str | None = None, **setting
 
     `postgres` is the URL of a database whose tables may be followed.
     """
-    job = Job(script="", settings=to_settings(settings), state=state, postgres=postgres, follow=postgres is not None)
+    # Those who know DuckDB or SQLite do not mean a directory by this.
+    directory = None if state == ":memory:" else optional_path(state)
+    follow = postgres is not None
+    job = Job(script="", settings=to_settings(settings), state=directory, postgres=postgres, follow=follow)
     return Database(Connection(job))
 
 
@@ -131,7 +134,8 @@ class Database:
         """
         with self._connection.call() as session:
             recorder = self._connection.recorder(session) if changes else None
-            outcome = session.run(sql, _listed(parameters))
+            values = _listed(parameters)
+            outcome = session.run(sql, values) if values else session.run_script(sql)
             if outcome.subscription:
                 outcome.subscription.close()
                 raise UsageError("a query with EMIT has no end: give it to db.subscribe()")
@@ -180,7 +184,7 @@ class Database:
             "address": address,
             "password": password,
             "read_only_password": read_only_password,
-            "tls": tls,
+            "tls": tls and tuple(map(to_path, tls)),
             "metrics": metrics,
             "allow_external": allow_external,
         }

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from millpond import _display, _native
-from millpond._data import Data, OnError, Path, skips
+from millpond._data import Data, OnError, Path, optional_path, skips
 from millpond._errors import warn
-from millpond._job import Job, Settings, pairs, to_inputs, to_script, to_settings
+from millpond._job import Job, Settings, pairs, to_inputs, to_outputs, to_script, to_settings
 from millpond._results import Result
 
 
@@ -45,15 +45,15 @@ def run(
         script=to_script(script),
         settings=to_settings(settings),
         inputs=to_inputs(inputs),
-        outputs=pairs(outputs),
-        changes=pairs(changes),
+        outputs=to_outputs(outputs),
+        changes=to_outputs(changes),
         sinks=pairs(sinks),
-        state=state,
+        state=optional_path(state),
         postgres=postgres,
         commit_every=commit_every,
         close=close,
         skip_errors=skips(on_error),
-        rejects=rejects,
+        rejects=optional_path(rejects),
     )
     results, stats, warnings = _native.run(job)
     warn(warnings)

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 
 /// What messages call a setting in Rust, and what it is in Python.
 const SETTINGS: [(&str, &str); 19] = [
-    ("Engine::execute runs a script", "a script can have no parameters"),
+    ("Engine::execute runs a script", "db.sql runs a script, if it is given no parameters"),
     ("Engine::feed", "replay() or follow()"),
     ("EngineBuilder::dialect", "dialect="),
     ("EngineBuilder::max_state", "max_state="),

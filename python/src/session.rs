@@ -75,6 +75,15 @@ impl Session {
         }
     }
 
+    fn statements(
+        &self,
+        py: Python<'_>,
+        run: impl FnOnce(&mut Engine) -> Result<Vec<millpond::Outcome>> + Send + 'static,
+    ) -> PyResult<Outcome> {
+        let (outcomes, commit) = self.slowly(py, run)?.map_err(exception)?;
+        Outcome::of_statements(py, outcomes, commit, &self.shared)
+    }
+
     fn ask<T: Send + 'static>(
         &self,
         py: Python<'_>,
@@ -94,15 +103,13 @@ impl Session {
         self.ask(py, |engine| Ok(engine.in_transaction()))
     }
 
-    /// With no parameters, it may be a script.
     fn run(&self, py: Python<'_>, sql: String, parameters: Vec<Bound<'_, PyAny>>) -> PyResult<Outcome> {
         let parameters = parameters.iter().map(to_value).collect::<PyResult<Vec<Value>>>()?;
-        let done = self.slowly(py, move |engine| match parameters.as_slice() {
-            [] => engine.execute(&sql),
-            _ => Ok(vec![engine.run(&sql, parameters)?]),
-        });
-        let (outcomes, commit) = done?.map_err(exception)?;
-        Outcome::of_statements(py, outcomes, commit, &self.shared)
+        self.statements(py, move |engine| Ok(vec![engine.run(&sql, parameters)?]))
+    }
+
+    fn run_script(&self, py: Python<'_>, sql: String) -> PyResult<Outcome> {
+        self.statements(py, move |engine| engine.execute(&sql))
     }
 
     /// For a query that reads a table as it is, or by its key.
@@ -113,9 +120,7 @@ impl Session {
 
     fn create_like(&self, py: Python<'_>, sql: String, file: &File) -> PyResult<Outcome> {
         let input = file.0.clone();
-        let done = self.slowly(py, move |engine| Ok(vec![engine.create_like(&sql, &input)?]));
-        let (outcomes, commit) = done?.map_err(exception)?;
-        Outcome::of_statements(py, outcomes, commit, &self.shared)
+        self.statements(py, move |engine| Ok(vec![engine.create_like(&sql, &input)?]))
     }
 
     /// `how` is `insert`, `delete` or `replace`.

@@ -150,7 +150,7 @@ def test_a_failed_write_keeps_nothing(db, orders, tmp_path):
     path.write_text("id,shop,cents\n8,east,1\n9,east,many\n")
     broken = pyarrow.RecordBatchReader.from_batches(orders.arrow().schema, batches())
     for data, message in [
-        ([(8, "east", 1), (9, "east", "many")], "cents.*many"),
+        ([(8, "east", 1), (9, "east", "many")], "row 2, column cents.*many"),
         (polars.DataFrame({"id": [8, 9], "shop": "east", "cents": ["1", "many"]}), "row 2"),
         (path, "bad.csv:3"),
         (broken, "the source broke"),
@@ -221,6 +221,8 @@ def test_sql_takes_parameters_and_scripts(db, orders):
     assert db.sql("DELETE FROM orders WHERE id = 2; SELECT COUNT(*) FROM orders").scalar() == 2
     with pytest.raises(TypeError):
         db.sql("SELECT $1", "text")
+    with pytest.raises(millpond.SqlError, match=r"written \$1"):
+        db.sql("SELECT ?", [1])
     with pytest.raises(millpond.UsageError, match="db.subscribe"):
         db.sql("SELECT * FROM orders EMIT CHANGES")
 
@@ -239,5 +241,23 @@ def test_state_is_there_again(tmp_path):
 def test_settings_are_checked():
     with pytest.raises(TypeError, match="wrokers"):
         millpond.connect(wrokers=2)
-    with pytest.raises(millpond.UsageError):
-        millpond.connect(workers=0)
+    for wrong in ({"workers": 0}, {"workers": -1}, {"memory_limit": "1GB"}):
+        with pytest.raises(millpond.UsageError):
+            millpond.connect(**wrong)
+
+
+def test_a_home_is_expanded_and_memory_is_no_directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").write_text("n\n1\n")
+    with millpond.connect(":memory:"), millpond.connect("~/state") as db:
+        assert list(db.table("t", "~/t.csv")) == [{"n": 1}]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["state", "t.csv"]
+
+
+def test_a_query_or_a_type_cannot_bring_a_second_statement(db, orders):
+    with pytest.raises(millpond.UsageError, match="script"):
+        db.view("v", "SELECT 1; DROP TABLE orders")
+    with pytest.raises(millpond.UsageError, match="script"):
+        db.table("t", columns={"n": "INT); DROP TABLE orders; --"})
+    assert list(db) == ["orders"]

@@ -103,6 +103,7 @@ def test_frames_of_other_types_are_read(db):
             "category": polars.Series(["a", None], dtype=polars.Categorical),
             "choice": polars.Series(["b", "b"], dtype=polars.Enum(["a", "b"])),
             "unsigned": polars.Series([2**64 - 1, 0], dtype=polars.UInt64),
+            "wide": polars.Series([2**100, 0], dtype=polars.Int128),
             "nothing": [None, None],
             "nothing inside": [{"list": []}, {"list": [None]}],
             "fixed": polars.Series([[1, 2], [3, 4]], dtype=polars.Array(polars.Int8, 2)),
@@ -110,6 +111,12 @@ def test_frames_of_other_types_are_read(db):
     )
     assert list(db.table("t", frame[0])) == [frame.row(0, named=True)]
     assert list(db.table("sliced", frame[1:])) == [frame.row(1, named=True)]
+
+
+def test_a_series_is_one_column(db):
+    assert (
+        list(db.table("a", polars.Series("n", [1]))) == list(db.table("b", pandas.Series([1], name="n"))) == [{"n": 1}]
+    )
 
 
 def test_an_empty_frame_keeps_its_columns(db, orders):
@@ -138,6 +145,10 @@ def test_what_has_no_one_type_is_refused(db, orders):
     endless.append(endless)
     with pytest.raises(millpond.DataError, match="column a has values of several types"):
         db.table("mixed", [{"a": 1}, {"a": "x"}])
+    with pytest.raises(millpond.DataError, match="column a"):
+        db.table("mixed", pandas.DataFrame({"a": [1, "x"]}))
+    with pytest.raises(millpond.DataError, match="column a.*objects"):
+        db.table("objects", polars.DataFrame({"a": polars.Series([object()], dtype=polars.Object)}))
     with pytest.raises(millpond.LimitError):
         db.table("endless", [{"a": endless}])
     with pytest.raises(millpond.LimitError):

@@ -8,7 +8,7 @@ use std::thread;
 use arrow_array::RecordBatch;
 
 use super::api::Engine;
-use super::records::RecordMaker;
+use super::records::{RecordMaker, numbered};
 use super::write::Write;
 use crate::format::arrow_values;
 use crate::operators::in_weighed_batches;
@@ -122,7 +122,7 @@ fn deletions(maker: &RecordMaker, batches: Batches<'_>, reservation: &mut Reserv
     }
     let deletion =
         |values: Vec<Value>| maker.deletion(maker.whole_row(key.iter().copied().zip(values.into_iter().map(Some)))?, 1);
-    maker.gathered(keys.into_iter().map(deletion), reservation)
+    maker.gathered(numbered(keys.into_iter().map(deletion)), reservation)
 }
 
 fn gathered(

@@ -74,7 +74,8 @@ impl RecordMaker {
         records: impl IntoIterator<Item: Serialize>,
         reservation: &mut Reservation,
     ) -> Result<Written> {
-        self.gathered(records.into_iter().map(|record| self.insertion(self.row_of(&record)?)), reservation)
+        let rows = records.into_iter().map(|record| self.insertion(self.row_of(&record)?));
+        self.gathered(numbered(rows), reservation)
     }
 
     /// The records of a batch that comes after so many rows.
@@ -222,4 +223,13 @@ pub(super) fn converted(Written { relation, rows }: Written, new: &Entry, catalo
         row.values = batch.row_values(at);
     }
     RecordMaker::new(new, catalog)?.written(rows)
+}
+
+/// Has an error name its row, unless there is only one.
+pub(super) fn numbered(rows: impl Iterator<Item = Result<WrittenRow>>) -> impl Iterator<Item = Result<WrittenRow>> {
+    let is_alone = rows.size_hint().1 == Some(1);
+    rows.enumerate().map(move |(index, row)| match row {
+        Err(error) if !is_alone => Err(error.within(format!("row {}", index + 1))),
+        row => row,
+    })
 }

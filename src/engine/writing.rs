@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::api::Engine;
 use super::outcome::Outcome;
+use super::records::numbered;
 use super::write::Write;
 use crate::runtime::Problem;
 use crate::sql::Parsed;
@@ -42,7 +43,7 @@ impl Engine {
     pub fn delete_all(&mut self, table: &str, keys: impl IntoIterator<Item: Serialize>) -> Result<u64> {
         self.0.write_to(table, |_, maker, reservation| {
             let deletions = keys.into_iter().map(|key| maker.deletion(maker.row_with_key(&key)?, 1));
-            maker.gathered(deletions, reservation).map(Write::Rows)
+            maker.gathered(numbered(deletions), reservation).map(Write::Rows)
         })
     }
 

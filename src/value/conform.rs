@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::fit::{for_message, match_by_name};
 use super::{DataType, Field, Misfit, Spelling, UNTYPED, Value, quoted, to_untyped};
+use crate::wording::count;
 use crate::{Error, ErrorKind, Result};
 
 /// One value for each column. A struct or a map gives them by name, and a tuple or a sequence by position.
@@ -20,7 +21,8 @@ pub(crate) fn to_values<T: Serialize + ?Sized>(record: &T, columns: &[Field]) ->
     };
     if values.len() != columns.len() {
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
-        let message = format!("{} values were given for the columns ({})", values.len(), names.join(", "));
+        let given = count(values.len() as u64, "value");
+        let message = format!("a record has {given} for the columns ({})", names.join(", "));
         return Err(Error::new(ErrorKind::Type, message));
     }
     Ok(values)

@@ -33,6 +33,8 @@ impl Parser<'_> {
             Self::cast_call
         } else if self.at("EXISTS (") {
             Self::exists
+        } else if self.at("?") {
+            return Err(self.expected("an expression").with_hint("parameters are written $1, $2 and so on"));
         } else if !self.is_name(0) {
             return Err(self.expected("an expression"));
         } else if self.is(1, "(") {

@@ -147,3 +147,12 @@ fn a_write_that_is_taken_in_portions_keeps_its_order_and_survives_a_restart() {
     drop(engine);
     assert_eq!(select(&mut folder.stored().build().unwrap(), "SELECT * FROM v"), ["1000,99000"]);
 }
+
+#[test]
+fn a_write_of_several_rows_names_the_one_that_does_not_fit() {
+    let mut engine = engine("CREATE TABLE t (id INT PRIMARY KEY);");
+    let inserted = engine.insert_all("t", ["1", "two"]).unwrap_err();
+    let deleted = engine.delete_all("t", ["1", "two"]).unwrap_err();
+    assert_eq!([inserted.location(), deleted.location()], [Some("row 2, column id"); 2]);
+    assert_eq!(engine.insert("t", &"two").unwrap_err().location(), Some("column id"));
+}
