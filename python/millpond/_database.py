@@ -4,9 +4,10 @@ import json
 import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack
 
 from millpond import _display, _sql
+from millpond._closing import Closing
 from millpond._connection import Connection
 from millpond._data import Data, OnError, Path, optional_path, to_path
 from millpond._display import Plan
@@ -34,7 +35,7 @@ def connect(state: Path | None = None, *, postgres: str | None = None, **setting
     return Database(Connection(job))
 
 
-class Database:
+class Database(Closing):
     """A running engine, which `connect` gives. Any thread may use it.
 
     Its threads end when it is closed, or when it and all its handles have been collected.
@@ -218,12 +219,6 @@ class Database:
     def close(self) -> None:
         """Finishes the sinks, ends its threads and frees the state directory. Open transactions are rolled back."""
         self._connection.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __getitem__(self, name: str) -> Table | View | Stream:
         """The table, view or stream that has this name, in any letter case."""

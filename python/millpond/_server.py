@@ -1,11 +1,10 @@
 """The server for PostgreSQL's clients."""
 
-from typing import Self
-
 from millpond import _native
+from millpond._closing import Closing
 
 
-class Server:
+class Server(Closing):
     """It answers clients at `host` and `port`, until it or its database is closed."""
 
     def __init__(self, owner: object, server: _native.Server) -> None:
@@ -25,12 +24,6 @@ class Server:
     def close(self) -> None:
         """Closes its connections, and rolls back their open transactions."""
         self._native.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"Server({self.url!r})"

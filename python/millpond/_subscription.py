@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 from millpond import _native
+from millpond._closing import Closing
 from millpond._connection import Connection
 from millpond._results import Changes
 
@@ -22,7 +23,7 @@ def waits(timeout: float | None) -> Iterator[float]:
     yield max(left, 0)
 
 
-class Subscription:
+class Subscription(Closing):
     """The `Changes` of each commit, for `for` or `async for`.
 
     The loop ends when the relation is dropped, when this or the database is closed, or when nothing has come within the
@@ -51,12 +52,6 @@ class Subscription:
     def close(self) -> None:
         """Ends it. Any thread may."""
         self._native.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __iter__(self) -> Self:
         return self
