@@ -1,4 +1,7 @@
-"""Loading a frame, against the same load from Rust. Each load has a process of its own."""
+"""Loading a frame, against the quicker of Rust's two ways.
+
+Each load has a process of its own, since a second one would find its memory mapped already.
+"""
 
 import multiprocessing
 import statistics
@@ -16,11 +19,10 @@ CHECKSUM = "SELECT CAST(SUM(order_id + amount + LENGTH(shop)) AS BIGINT) FROM sa
 LIBRARIES = ["Polars", "pandas", "pyarrow"]
 
 
-def from_rust(program: str, path: Path, key: list[str]) -> tuple[float, int]:
-    """The quicker of its ways."""
+def from_rust(program: str, path: Path, way: str, key: list[str]) -> tuple[float, int]:
     create = f"CREATE TABLE sales ({COLUMNS}{''.join(f', PRIMARY KEY ({name})' for name in key)})"
-    printed = subprocess.check_output([program, path, str(WORKERS), create, CHECKSUM], text=True)
-    return min((float(seconds), int(checksum)) for seconds, checksum in map(str.split, printed.splitlines()))
+    seconds, checksum = subprocess.check_output([program, way, path, str(WORKERS), create, CHECKSUM]).split()
+    return float(seconds), int(checksum)
 
 
 def from_python(library: str, path: Path, key: list[str]) -> tuple[float, int]:
@@ -36,18 +38,17 @@ def turn(program: str, path: Path, key: list[str]) -> list[float]:
         loads = pool.starmap(from_python, [(library, path, key) for library in LIBRARIES], chunksize=1)
         pool.close()
         pool.join()
-    loads.insert(0, from_rust(program, path, key))
-    check_equal(*(checksum for _, checksum in loads))
-    return [seconds for seconds, _ in loads]
+    in_rust = [from_rust(program, path, way, key) for way in ("insert", "load")]
+    check_equal(*(checksum for _, checksum in in_rust + loads))
+    return [seconds for seconds, _ in [min(in_rust), *loads]]
 
 
 def compare(data: Path, program: str, turns: int) -> None:
     header("Into a table", "From Rust", *(f"From {library}, over that" for library in LIBRARIES))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "sales.parquet"
-        polars.read_csv(data / "sales.csv").with_columns(shop=polars.format("shop {}", "restaurant_id")).write_parquet(
-            path
-        )
+        sales = polars.read_csv(data / "sales.csv")
+        sales.with_columns(shop=polars.format("shop {}", "restaurant_id")).write_parquet(path)
         for name, key in [("with a key", ["order_id"]), ("with none", [])]:
             rust, *python = zip(*(turn(program, path, key) for _ in range(turns)), strict=True)
             row(name, f"{statistics.median(rust):.2f} s", *(f"{median_ratio(times, rust):.2f}" for times in python))
