@@ -3,6 +3,7 @@
 mod cancellation;
 mod clock;
 mod cluster;
+mod idling;
 mod mailbox;
 mod problem;
 mod records;

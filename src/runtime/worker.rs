@@ -2,13 +2,14 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crossbeam_channel::Receiver;
 use timely::WorkerConfig;
 use timely::communication::allocator::{Allocator, AllocatorBuilder, Thread};
 use timely::worker::Worker;
 
+use super::idling::Idling;
 use super::mailbox::Mailbox;
 use crate::{Error, ErrorKind};
 
@@ -59,6 +60,7 @@ impl<C, R> WorkerChannels<C, R> {
 
     fn serve<P: Program<Command = C, Reply = R>>(&self, worker: &mut Worker, mut program: P) {
         let mut waiting = None;
+        let mut idling = Idling::new();
         while !self.mailbox.status.is_stopping() {
             while let Some(reply) = program.poll() {
                 self.mailbox.reply(worker.index(), reply);
@@ -69,9 +71,9 @@ impl<C, R> WorkerChannels<C, R> {
             }
             if let Some(command) = waiting.take_if(|command| program.is_ready_for(command)) {
                 program.handle(worker, command);
-                worker.step_or_park(Some(Duration::ZERO));
+                idling.step(worker);
             } else {
-                worker.step_or_park(None);
+                idling.step_or_wait(worker);
             }
         }
     }
