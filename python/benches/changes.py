@@ -3,6 +3,7 @@
 import functools
 import random
 import statistics
+from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
@@ -15,35 +16,44 @@ QUERY = "SELECT restaurant_id, COUNT(*) AS n, SUM(amount) AS total FROM sales GR
 UPSERTS = 20_000
 SIZES = [1, 100, 1000, 3000, 10_000, 30_000, 100_000, 1_000_000]
 
+Form = Callable[[dict[str, int]], object]
+FORMS: dict[str, Form] = {"a dict": dict, "a Polars frame": polars.DataFrame}
+
 
 def in_polars(sales: polars.DataFrame) -> polars.DataFrame:
     return sales.group_by("restaurant_id").agg(n=polars.len(), total=polars.sum("amount"))
 
 
 def latency(data: Path) -> None:
+    header("One row, as", "Median", "Mean", "99th percentile")
     frame = polars.read_csv(data / "sales.csv")
+    for name, form in FORMS.items():
+        times = upsert_times(frame, form)
+        figures = [statistics.median(times), statistics.mean(times), statistics.quantiles(times, n=100)[-1]]
+        row(name, *(f"{figure * 1000:.2f} ms" for figure in figures))
+
+
+def upsert_times(frame: polars.DataFrame, form: Form) -> list[float]:
     rng = random.Random(1)
+    totals = dict(in_polars(frame).select("restaurant_id", "total").rows())
     with millpond.connect(workers=WORKERS) as db:
         sales = db.table("sales", frame, key="order_id")
         view = db.view("totals", QUERY)
-        totals = dict(in_polars(frame).select("restaurant_id", "total").rows())
 
-        def upsert_and_read(order: dict[str, int]) -> object:
+        def upsert_and_read(order: object, restaurant: int) -> object:
             sales.upsert(order)
-            return view[order["restaurant_id"]]["total"]
+            return view[restaurant]["total"]
 
         times = []
         for order in frame.sample(UPSERTS, seed=1, shuffle=True).to_dicts():
+            restaurant = order["restaurant_id"]
             extra = rng.randrange(1, 100)
             order["amount"] += extra
-            totals[order["restaurant_id"]] += extra
-            seconds, total = timed(functools.partial(upsert_and_read, order))
-            check_equal(total, totals[order["restaurant_id"]])
-            times.append(seconds * 1000)
-
-    header("Measure", "Median", "Mean", "99th percentile")
-    figures = [statistics.median(times), statistics.mean(times), statistics.quantiles(times, n=100)[-1]]
-    row("one upsert, and a read of its view's row", *(f"{figure:.3f} ms" for figure in figures))
+            totals[restaurant] += extra
+            seconds, total = timed(functools.partial(upsert_and_read, form(order), restaurant))
+            check_equal(total, totals[restaurant])
+            times.append(seconds)
+    return times
 
 
 class Race:

@@ -5,6 +5,8 @@ import os
 import statistics
 import subprocess
 import tempfile
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 
 import polars
@@ -15,6 +17,7 @@ import millpond
 HERE = Path(__file__).parent
 QUERIES = HERE.parents[1] / "benches/yardstick/queries"
 SOURCES = {"stream_sum": "sales", "table_sum": "orders"}
+COMMIT_EVERY = 10_000
 
 # The seconds, and the view's last rows.
 Run = tuple[float, list[tuple[int, ...]]]
@@ -29,23 +32,30 @@ def summed(changes: Path, diff: str) -> list[tuple[int, ...]]:
 
 def as_replay(workload: str, source: Path, changes: Path) -> Run:
     script = QUERIES / f"{workload}.sql"
-    run = functools.partial(millpond.run, changes={"result": changes}, commit_every=10_000, workers=WORKERS)
+    run = functools.partial(millpond.run, changes={"result": changes}, commit_every=COMMIT_EVERY, workers=WORKERS)
     seconds, _ = timed(lambda: run(script, {source.stem: source}))
     return seconds, summed(changes, "__diff")
 
 
-def as_database(workload: str, source: Path) -> Run:
+def as_database(workload: str, fill: Callable[[millpond.Table | millpond.Stream], object]) -> Run:
     def work() -> polars.DataFrame:
         with millpond.connect(workers=WORKERS) as db:
             db.sql((QUERIES / f"{workload}.sql").read_text())
-            relation = db[source.stem]
+            relation = db[SOURCES[workload]]
             assert not isinstance(relation, millpond.View)
-            for _ in relation.replay(source, commit_every=10_000):
-                pass
+            fill(relation)
             return db.view("result").pl()
 
     seconds, result = timed(work)
     return seconds, sorted(result.rows())
+
+
+def in_one_write(workload: str, source: Path) -> Run:
+    return as_database(workload, lambda to: to.upsert(source) if isinstance(to, millpond.Table) else to.append(source))
+
+
+def stepped(workload: str, source: Path) -> Run:
+    return as_database(workload, lambda to: deque(to.replay(source, commit_every=COMMIT_EVERY), maxlen=0))
 
 
 def in_pathway(python: str, threads: int, workload: str, source: Path, changes: Path) -> Run:
@@ -58,15 +68,16 @@ def turn(python: str, workload: str, source: Path) -> list[float]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         runs = [in_pathway(python, threads, workload, source, folder / f"{threads}.csv") for threads in (1, WORKERS)]
-        runs += [as_replay(workload, source, folder / "ours.csv"), as_database(workload, source)]
+        runs.append(as_replay(workload, source, folder / "ours.csv"))
+    runs += [in_one_write(workload, source), stepped(workload, source)]
     check_equal(*(answer for _, answer in runs))
     on_one, on_all, *ours = (seconds for seconds, _ in runs)
     return [min(on_one, on_all), *ours]
 
 
 def compare(data: Path, python: str, turns: int) -> None:
-    header("Workload", "Pathway", "`millpond.run`", "Times as fast", "`replay` into a database", "Times as fast")
+    header("Workload", "Pathway", "`millpond.run`", "One write of the file", "Stepping with `replay`")
     for workload, source in SOURCES.items():
         theirs, *ours = zip(*(turn(python, workload, data / f"{source}.csv") for _ in range(turns)), strict=True)
-        cells = [f"{statistics.median(times):.2f} s | {median_ratio(theirs, times):.1f}" for times in ours]
+        cells = [f"{statistics.median(times):.2f} s, {median_ratio(theirs, times):.1f} times" for times in ours]
         row(workload, f"{statistics.median(theirs):.1f} s", *cells)
