@@ -1,6 +1,7 @@
 """Measure the Python package, which must be installed from a release build.
 
-DIR is from benches/yardstick/generate.py. Needs: pip install duckdb polars pyarrow.
+DIR is from benches/yardstick/generate.py. Needs: pip install duckdb pandas polars pyarrow.
+Pathway 0.33 needs its opentelemetry packages at 1.37.0, so give it an environment of its own.
 """
 
 import argparse
