@@ -50,10 +50,11 @@ class Recorder:
 
     def __init__(self, session: _native.Session) -> None:
         self._subscriptions: dict[str, _native.Subscription] = {}
-        for name, is_stream, is_view, _, _ in session.relations():
-            if is_view:
+        for relation in session.relations():
+            if relation.is_view:
                 with contextlib.suppress(Error):
-                    self._subscriptions[name] = _later_changes(session.subscribe(name), is_stream=is_stream)
+                    subscription = session.subscribe(relation.name)
+                    self._subscriptions[relation.name] = _later_changes(subscription, is_stream=relation.is_stream)
 
     def commit(self, outcome: _native.Outcome) -> Commit:
         changes = {}

@@ -222,9 +222,9 @@ class Database(Closing):
 
     def __getitem__(self, name: str) -> Table | View | Stream:
         """The table, view or stream that has this name, in any letter case."""
-        name, is_stream, is_view, _, _ = self._connection.session().relation(name)
-        kind = View if is_view else Stream if is_stream else Table
-        return kind(self, self._connection, name)
+        relation = self._connection.session().relation(name)
+        kind = View if relation.is_view else Stream if relation.is_stream else Table
+        return kind(self, self._connection, relation.name)
 
     def __contains__(self, name: str) -> bool:
         try:
@@ -235,7 +235,7 @@ class Database(Closing):
 
     def __iter__(self) -> Iterator[str]:
         """The names, in order of declaration."""
-        return (name for name, *_ in self._connection.session().relations())
+        return (relation.name for relation in self._connection.session().relations())
 
     def __repr__(self) -> str:
         if self._connection.native.is_closed():

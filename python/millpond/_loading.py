@@ -33,11 +33,12 @@ class Declaration:
     def carry_out(self, connection: Connection) -> None:
         rows = self._rows()
         with connection.call(defines=True) as session:
-            existed = self._exists(session)
-            if existed:
-                self._check_kind(session)
-            if existed and self._goes_on():
-                self._check_key(session)
+            old = self._existing(session)
+            existed = old is not None
+            if old:
+                self._check_kind(old)
+            if old and self._goes_on():
+                self._check_key(old)
             elif existed and rows is not None and not self.replace:
                 raise self._taken()
             else:
@@ -62,25 +63,22 @@ class Declaration:
     def _kind(self) -> str:
         return "STREAM" if self.is_stream else "TABLE"
 
-    def _exists(self, session: _native.Session) -> bool:
+    def _existing(self, session: _native.Session) -> _native.Description | None:
         try:
-            session.relation(self.name)
+            return session.relation(self.name)
         except SqlError:
-            return False
-        return True
+            return None
 
     def _goes_on(self) -> bool:
         """Whether its input has a position, from which nothing is read twice."""
         return self.follow or "postgres_table" in map(str.lower, self.options)
 
-    def _check_kind(self, session: _native.Session) -> None:
-        _, is_stream, is_view, _, _ = session.relation(self.name)
-        if is_view or is_stream != self.is_stream:
+    def _check_kind(self, old: _native.Description) -> None:
+        if old.is_view or old.is_stream != self.is_stream:
             raise SqlError(f"{self.name} exists already, and is no {self._kind().lower()}", "AlreadyExists")
 
-    def _check_key(self, session: _native.Session) -> None:
-        _, _, _, _, key = session.relation(self.name)
-        if self.key and [*map(str.lower, self.key)] != [*map(str.lower, key)]:
+    def _check_key(self, old: _native.Description) -> None:
+        if self.key and [*map(str.lower, self.key)] != [*map(str.lower, old.key)]:
             raise SqlError(f"{self.name} exists already, with another key", "AlreadyExists")
 
     def _taken(self) -> Error:

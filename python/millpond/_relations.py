@@ -26,20 +26,17 @@ class Relation:
     @property
     def columns(self) -> dict[str, str]:
         """Each column's name and SQL type."""
-        _, _, _, columns, _ = self._connection.session().relation(self.name)
-        return dict(columns)
+        return dict(self._connection.session().relation(self.name).columns)
 
     @property
     def key(self) -> tuple[str, ...]:
         """The names of its key's columns, if it has any."""
-        _, _, _, _, key = self._connection.session().relation(self.name)
-        return tuple(key)
+        return tuple(self._connection.session().relation(self.name).key)
 
     @property
     def is_stream(self) -> bool:
         """Whether it has events, which are not kept, in place of rows."""
-        _, is_stream, _, _, _ = self._connection.session().relation(self.name)
-        return is_stream
+        return self._connection.session().relation(self.name).is_stream
 
     def changes(self, *, timeout: float | None = None, capacity: int | None = None) -> Subscription:
         """A table's rows as they are now, and then each commit that changes it. Of a stream, the later events.
@@ -75,7 +72,7 @@ class _Readable(Frame, Relation):
     def get(self, key: Any) -> Row | None:
         """The row that has this key, or `None`."""
         with self._connection.call() as session:
-            _, _, _, _, columns = session.relation(self.name)
+            columns = session.relation(self.name).key
             if not columns:
                 raise UsageError(f"{self.name} has no key: iterate over its rows, or query it")
             parts = key if len(columns) > 1 else (key,)

@@ -5,6 +5,7 @@
 
 mod data;
 mod database;
+mod description;
 mod durations;
 mod errors;
 mod feed;
@@ -38,6 +39,7 @@ mod _native {
     use crate::{
         data::{File, Frame},
         database::Database,
+        description::Description,
         feed::{Feed, Follower},
         outcome::Outcome,
         replays::{run, study},

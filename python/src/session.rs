@@ -2,25 +2,23 @@
 
 use std::sync::Arc;
 
-use millpond::{Commit, Engine, RelationInfo, Result, Value};
+use millpond::{Commit, Engine, Result, Value};
 use pyo3::prelude::*;
 
 use crate::data::{Data, File, Frame};
 use crate::database::Shared;
+use crate::description::Description;
 use crate::errors::{exception, exception_of_write, misuse};
 use crate::feed::Feed;
 use crate::outcome::Outcome;
 use crate::owned::{Close, Owned};
 use crate::rows::{Piece, Rows};
 use crate::subscription::Subscription;
-use crate::values::{to_columns, to_value};
+use crate::values::to_value;
 use crate::waiting::{Flag, interruptible};
 
 /// A write of more rows than this is worth a thread.
 const MOST_QUICK_ROWS: usize = 1000;
-
-/// A name, whether it is a stream, whether it is a view, its columns and its key.
-type Description = (String, bool, bool, Vec<(String, String)>, Vec<String>);
 
 #[pyclass(frozen, skip_from_py_object)]
 #[derive(Clone)]
@@ -168,11 +166,11 @@ impl Session {
     }
 
     fn relation(&self, py: Python<'_>, name: String) -> PyResult<Description> {
-        self.ask(py, move |engine| engine.relation(&name)).map(describe)
+        self.ask(py, move |engine| engine.relation(&name)).map(Description)
     }
 
     fn relations(&self, py: Python<'_>) -> PyResult<Vec<Description>> {
-        Ok(self.ask(py, |engine| Ok(engine.relations()))?.into_iter().map(describe).collect())
+        Ok(self.ask(py, |engine| Ok(engine.relations()))?.into_iter().map(Description).collect())
     }
 
     fn explain(&self, py: Python<'_>, name: Option<String>) -> PyResult<String> {
@@ -202,8 +200,4 @@ fn write_rows(engine: &mut Engine, how: &str, name: &str, rows: Vec<Value>) -> R
         "delete" => engine.delete_all(name, rows),
         _ => engine.replace(name, rows),
     }
-}
-
-fn describe(RelationInfo { name, is_stream, is_view, columns, key, .. }: RelationInfo) -> Description {
-    (name, is_stream, is_view, to_columns(&columns), key)
 }
