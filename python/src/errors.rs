@@ -4,7 +4,7 @@ use millpond::{Error, ErrorKind};
 use pyo3::prelude::*;
 
 /// What messages call a setting in Rust, and what it is in Python.
-const SETTINGS: [(&str, &str); 19] = [
+const SETTINGS: [(&str, &str); 20] = [
     ("Engine::execute runs a script", "db.sql runs a script, if it is given no parameters"),
     ("Engine::feed", "replay() or follow()"),
     ("EngineBuilder::dialect", "dialect="),
@@ -21,6 +21,7 @@ const SETTINGS: [(&str, &str); 19] = [
     ("Replay::output", "run(outputs=…)"),
     ("Replay::postgres", "postgres="),
     ("Replay::rejects", "rejects="),
+    ("Replay::sink", "run(sinks=…)"),
     ("ServerBuilder::allow_external", "allow_external=True"),
     ("millpond::detach", "`millpond detach`"),
     ("with a Replay", "with millpond.run"),

@@ -72,3 +72,11 @@ def test_a_sink_follows_its_views_name(db, orders, revenue, tmp_path):
     db.view("revenue", "SELECT shop, COUNT(*) AS n FROM orders GROUP BY shop").sink(f"sqlite:{target}")
     orders.delete(3)
     assert sunk(target) == {"north": 2}
+
+
+def test_a_durable_stream_refuses_a_sink_and_says_where_to_give_it(tmp_path):
+    with millpond.connect(tmp_path / "state") as db:
+        db.stream("clicks", columns={"page": "VARCHAR"})
+        with pytest.raises(millpond.UsageError) as refusal:
+            db.view("pages", "SELECT page FROM clicks").sink(f"sqlite:{tmp_path / 'pages.db'}")
+    assert refusal.value.hint == "give it at the start, with run(sinks=…)"
