@@ -4,7 +4,7 @@ use millpond::{Error, ErrorKind};
 use pyo3::prelude::*;
 
 /// What messages call a setting in Rust, and what it is in Python.
-const SETTINGS: [(&str, &str); 20] = [
+const SETTINGS: [(&str, &str); 19] = [
     ("Engine::execute runs a script", "db.sql runs a script, if it is given no parameters"),
     ("Engine::feed", "replay() or follow()"),
     ("EngineBuilder::dialect", "dialect="),
@@ -14,7 +14,6 @@ const SETTINGS: [(&str, &str); 20] = [
     ("EngineBuilder::temp_dir", "temp_dir="),
     ("Replay::changes", "run(changes=…)"),
     ("Replay::close", "run(close=True)"),
-    ("Replay::database", "sink()"),
     ("Replay::follow", "follow=True"),
     ("Replay::input", "inputs="),
     ("Replay::on_error(OnError::Skip)", "on_error=\"skip\""),
