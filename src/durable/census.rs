@@ -47,7 +47,11 @@ impl Census {
     }
 
     pub(super) fn clear(&mut self, relation: RelationId) {
-        *self.clearings.entry(relation).or_default() += 1;
+        self.clear_times(relation, 1);
+    }
+
+    fn clear_times(&mut self, relation: RelationId, times: usize) {
+        *self.clearings.entry(relation).or_default() += times;
         let cleared = self.savers.extract_if(.., |(own, _), _| *own == relation);
         self.cleared += cleared.map(|(_, counts)| counts.entries).sum::<u64>();
     }
@@ -59,15 +63,19 @@ impl Census {
         counts.retracting += entries.iter().filter(|(_, diff)| *diff < 0).count() as u64;
     }
 
-    /// Adds a file that was merged from those before its own, and so has only live entries.
-    pub(super) fn add_merged(&mut self, merged: Self) {
-        for (saver @ (relation, _), counts) in merged.savers {
-            if self.clearings.contains_key(&relation) {
-                self.cleared += counts.entries;
-            } else {
-                self.savers.entry(saver).or_default().entries += counts.entries;
-            }
+    /// Adds what the files after its own hold.
+    pub(super) fn followed_by(mut self, later: &Self) -> Self {
+        for (&relation, &clearings) in &later.clearings {
+            self.clear_times(relation, clearings);
         }
+        for (&saver, later) in &later.savers {
+            let counts = self.savers.entry(saver).or_default();
+            counts.entries += later.entries;
+            counts.forgetting += later.forgetting;
+            counts.retracting += later.retracting;
+        }
+        self.cleared += later.cleared;
+        self
     }
 
     /// How much of the entries that have values is dead, if each that forgets or retracts takes one other away.

@@ -18,6 +18,8 @@ pub(super) struct Merge {
     thread: Option<JoinHandle<Result<(Extent, Census)>>>,
     cancellation: Cancellation,
     path: PathBuf,
+    /// That of the files that it reads.
+    pub(super) census: Census,
 }
 
 impl Merge {
@@ -31,13 +33,14 @@ impl Merge {
     ) -> Result<Self> {
         let cancellation = Cancellation::default();
         let own_cancellation = cancellation.clone();
+        let own_census = census.clone();
         let path = directory.state_path(number);
         let merge = move || {
             let failure = |cause| write_failure(&directory.state_path(number), cause);
             let check = || own_cancellation.check();
             let mut writer = StateWriter::create(&directory, number).map_err(failure)?;
             let mut merged = Census::default();
-            for_each_live(&directory, &files, &census, &memory, &check, &mut |state| {
+            for_each_live(&directory, &files, &own_census, &memory, &check, &mut |state| {
                 check()?;
                 merged.count((state.relation, state.id), &state.entries);
                 writer.write((state.relation, state.id), &state.entries).map_err(failure)
@@ -45,7 +48,8 @@ impl Merge {
             Ok((writer.sync().map_err(failure)?, merged))
         };
         let thread = thread::Builder::new().name("merge".to_owned()).spawn(merge);
-        Ok(Self { thread: Some(thread.map_err(|cause| Error::io("start a thread", cause))?), cancellation, path })
+        let thread = thread.map_err(|cause| Error::io("start a thread", cause))?;
+        Ok(Self { thread: Some(thread), cancellation, path, census })
     }
 
     pub(super) fn is_finished(&self) -> bool {

@@ -66,8 +66,6 @@ struct Files {
     /// Without the files that are being merged.
     census: Census,
     merge: Option<Merge>,
-    /// That of those files.
-    merged_dead_share: f64,
 }
 
 impl Channel {
@@ -97,7 +95,7 @@ impl StateKeeper {
     ) -> io::Result<Self> {
         let next_number = closed.iter().map(|file| file.number + 1).max().unwrap_or(0);
         let open = closed.pop().map(|last| StateWriter::resume(&directory, last)).transpose()?;
-        let files = Files { directory, memory, closed, open, next_number, census, merge: None, merged_dead_share: 0.0 };
+        let files = Files { directory, memory, closed, open, next_number, census, merge: None };
         let thread = thread::Builder::new().name("state".to_owned()).spawn(move || files.serve(&channel.requests))?;
         Ok(Self { queue: channel.queue, thread: Some(thread), removals: Vec::new() })
     }
@@ -177,10 +175,9 @@ impl Files {
         let open = self.open.as_mut().map(StateWriter::sync).transpose();
         let mut open = open.map_err(|cause| write_failure(&self.directory.path, cause))?;
         let mut replaced = self.take_merged(is_last)?;
-        if self.merge.is_none() && self.census.dead_share() > DEAD_TO_MERGE {
+        if self.merge.is_none() && self.dead_share() > DEAD_TO_MERGE {
             self.closed.extend(open.take());
             self.open = None;
-            self.merged_dead_share = self.census.dead_share();
             let census = std::mem::take(&mut self.census);
             self.merge = Some(Merge::start(
                 self.directory.clone(),
@@ -199,15 +196,23 @@ impl Files {
         })
     }
 
+    /// That of all files. More may have died since a merge began than before.
+    fn dead_share(&self) -> f64 {
+        match &self.merge {
+            Some(merge) => merge.census.clone().followed_by(&self.census).dead_share(),
+            None => self.census.dead_share(),
+        }
+    }
+
     /// Puts the result of a merge in the place of its files, if it is there or worth waiting for, and gives their paths.
     fn take_merged(&mut self, is_last: bool) -> Result<Vec<PathBuf>> {
-        let is_awaited = is_last && self.merged_dead_share > DEAD_TO_WAIT;
+        let is_awaited = is_last && self.dead_share() > DEAD_TO_WAIT;
         let is_small = self.closed.iter().map(|file| file.length).sum::<u64>() <= MOST_MERGED_AT_ONCE_BYTES;
         let Some(merge) = self.merge.take_if(|merge| is_awaited || is_small || merge.is_finished()) else {
             return Ok(Vec::new());
         };
         let (file, census) = merge.wait()?;
-        self.census.add_merged(census);
+        self.census = census.followed_by(&self.census);
         let replaced = std::mem::replace(&mut self.closed, vec![file]);
         Ok(replaced.iter().map(|file| self.directory.state_path(file.number)).collect())
     }

@@ -4,6 +4,7 @@ mod faults;
 mod replanning;
 mod rewrites;
 mod sizes;
+mod slow_merges;
 #[cfg(unix)]
 mod spill_faults;
 
