@@ -4,7 +4,8 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+
+use crate::waiting::eventually;
 
 const SCRIPT: &str = "
     CREATE TABLE orders (id INT PRIMARY KEY, shop INT, price DOUBLE, ts BIGINT) WITH (PATH='orders.csv', TIMESTAMP='ts');
@@ -93,11 +94,7 @@ fn all_stop_when_one_is_killed_and_then_resume() {
     for (processes, victim) in [(2, 0), (3, 2)] {
         let site = Site::new(processes, 1000);
         let mut running = site.start_all(processes, "--state state --follow --commit-interval 600000");
-        let deadline = Instant::now() + Duration::from_secs(120);
-        while site.changes() != first_half {
-            assert!(Instant::now() < deadline, "the first half was not written");
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        eventually(|| site.changes() == first_half);
         let mut killed = running.remove(victim);
         killed.kill().and_then(|()| killed.wait()).unwrap();
         for survivor in running {

@@ -15,3 +15,4 @@ mod reading;
 mod seeds;
 mod sql;
 mod typed;
+mod waiting;

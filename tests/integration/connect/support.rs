@@ -4,7 +4,8 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread;
-use std::time::{Duration, Instant};
+
+use crate::waiting::eventually;
 
 /// A scratch folder with a script, in which `millpond run` runs.
 pub struct Job(tempfile::TempDir);
@@ -102,16 +103,6 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-    }
-}
-
-/// The deadline only turns a hang into a failure.
-#[track_caller]
-fn eventually(mut done: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !done() {
-        assert!(started.elapsed() < Duration::from_secs(180), "it never happened");
-        thread::sleep(Duration::from_millis(10));
     }
 }
 

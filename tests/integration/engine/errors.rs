@@ -7,6 +7,7 @@ use std::time::Duration;
 use millpond::{Error, ErrorKind, Fetched, Replay, Result, Sink, SinkCommit, Source};
 
 use super::{Folder, engine};
+use crate::waiting::eventually;
 
 const SCRIPT: &str = "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1); SELECT * FROM t;";
 
@@ -69,8 +70,6 @@ fn a_failed_output_ends_a_running_replay_that_has_nothing_else_to_do() {
     let (mut engine, running) = Replay::new("CREATE TABLE t (id INT);").sink("t", Second(false)).start().unwrap();
     engine.insert("t", &1).unwrap();
     _ = engine.commit();
-    while !running.is_finished() {
-        std::thread::yield_now();
-    }
+    eventually(|| running.is_finished());
     assert_eq!(running.finish().unwrap_err().message(), "full");
 }

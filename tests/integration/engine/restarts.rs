@@ -7,6 +7,7 @@ use std::sync::{Arc, RwLock};
 use millpond::{DataType, Engine, EngineBuilder, Functions};
 
 use super::{Folder, select};
+use crate::waiting::eventually;
 
 const SCRIPT: &str = "
     CREATE TABLE t (s VARCHAR, id BIGINT PRIMARY KEY, g BIGINT);
@@ -61,9 +62,7 @@ fn bytes_of(folder: &Folder, prefix: &str) -> u64 {
 fn copy_of(folder: &Folder) -> Folder {
     let copy = Folder::with(&[]);
     fs::create_dir(copy.path("state")).unwrap();
-    while !folder.path("state/cache").exists() {
-        std::thread::yield_now();
-    }
+    eventually(|| folder.path("state/cache").exists());
     for file in fs::read_dir(folder.path("state")).unwrap().flatten() {
         _ = fs::copy(file.path(), copy.path("state").join(file.file_name()));
     }
@@ -146,7 +145,7 @@ fn a_checkpoint_writes_what_has_changed_and_dead_state_is_merged_away() {
 
     write(&mut engine, 0..10, 1);
     assert!((whole + 1..whole + 10_000).contains(&bytes_of(&folder, "state-")));
-    assert!(bytes_of(&folder, "checkpoint") + bytes_of(&folder, "log-") < 10_000);
+    eventually(|| bytes_of(&folder, "checkpoint") + bytes_of(&folder, "log-") < 10_000);
 
     (2..12).for_each(|turn| write(&mut engine, 0..10_000, turn));
     let expected = answers(&mut engine);

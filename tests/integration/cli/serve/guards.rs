@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use postgres::NoTls;
 
 use super::{ACCOUNTS, Scratch, Server, code, receive_until, send, total};
+use crate::waiting::eventually;
 
 #[test]
 fn any_address_but_loopback_needs_a_password() {
@@ -68,11 +69,7 @@ fn a_push_query_ends_when_its_client_goes() {
     receive_until(&mut socket, b'D');
     assert_eq!(server.metric("connections"), 1.0);
     drop(socket);
-    let has_gone = |_| {
-        std::thread::sleep(std::time::Duration::from_millis(20));
-        server.metric("connections") == 0.0
-    };
-    assert!((0..3000).any(has_gone));
+    eventually(|| server.metric("connections") == 0.0);
 }
 
 const NUMBERS: &str = "CREATE TABLE t (n INT PRIMARY KEY); INSERT INTO t SELECT EXPLODE(GENERATE_SERIES(1, 20000));";

@@ -1,0 +1,14 @@
+//! Waiting for what another thread or process does in its own time.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// The deadline only turns a hang into a failure.
+#[track_caller]
+pub fn eventually(mut done: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !done() {
+        assert!(started.elapsed() < Duration::from_secs(180), "it never happened");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
