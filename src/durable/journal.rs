@@ -158,6 +158,10 @@ impl Journal {
         (self.schedule.is_due || self.schedule.is_urgent) && self.allows_checkpoints()
     }
 
+    pub(crate) fn is_merging(&self) -> bool {
+        self.is_merging
+    }
+
     /// At the end of a run, whether a checkpoint would spare the next much of its work.
     pub(crate) fn is_last_checkpoint_due(&self) -> bool {
         let is_worth_it = self.log.weight() > MIN_FINAL_LOG_BYTES || self.is_merging;

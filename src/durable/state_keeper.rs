@@ -18,7 +18,7 @@ use crate::{Error, ErrorKind, Result};
 
 const QUEUED_DELTAS: usize = 2;
 
-/// Files are merged once this share of them is dead. The end of a run waits for that only past the second share.
+/// Files are merged once this share of them is dead. Past the second share, the end of a run waits for that.
 const DEAD_TO_MERGE: f64 = 0.5;
 const DEAD_TO_WAIT: f64 = 0.75;
 
@@ -66,6 +66,8 @@ struct Files {
     /// Without the files that are being merged.
     census: Census,
     merge: Option<Merge>,
+    /// The process before was killed before it could wait for a merge. If all are, only the next checkpoint can.
+    is_wait_owed: bool,
 }
 
 impl Channel {
@@ -95,7 +97,8 @@ impl StateKeeper {
     ) -> io::Result<Self> {
         let next_number = closed.iter().map(|file| file.number + 1).max().unwrap_or(0);
         let open = closed.pop().map(|last| StateWriter::resume(&directory, last)).transpose()?;
-        let files = Files { directory, memory, closed, open, next_number, census, merge: None };
+        let is_wait_owed = census.dead_share() > DEAD_TO_WAIT;
+        let files = Files { directory, memory, closed, open, next_number, census, merge: None, is_wait_owed };
         let thread = thread::Builder::new().name("state".to_owned()).spawn(move || files.serve(&channel.requests))?;
         Ok(Self { queue: channel.queue, thread: Some(thread), removals: Vec::new() })
     }
@@ -174,7 +177,8 @@ impl Files {
     fn seal(&mut self, is_last: bool) -> Result<Sealed> {
         let open = self.open.as_mut().map(StateWriter::sync).transpose();
         let mut open = open.map_err(|cause| write_failure(&self.directory.path, cause))?;
-        let mut replaced = self.take_merged(is_last)?;
+        let may_wait = std::mem::take(&mut self.is_wait_owed) || is_last;
+        let mut replaced = self.take_merged(may_wait)?;
         if self.merge.is_none() && self.dead_share() > DEAD_TO_MERGE {
             self.closed.extend(open.take());
             self.open = None;
@@ -187,7 +191,7 @@ impl Files {
                 self.memory.clone(),
             )?);
             self.next_number += 1;
-            replaced.extend(self.take_merged(is_last)?);
+            replaced.extend(self.take_merged(may_wait)?);
         }
         Ok(Sealed {
             files: self.closed.iter().copied().chain(open).collect(),
@@ -205,8 +209,8 @@ impl Files {
     }
 
     /// Puts the result of a merge in the place of its files, if it is there or worth waiting for, and gives their paths.
-    fn take_merged(&mut self, is_last: bool) -> Result<Vec<PathBuf>> {
-        let is_awaited = is_last && self.dead_share() > DEAD_TO_WAIT;
+    fn take_merged(&mut self, may_wait: bool) -> Result<Vec<PathBuf>> {
+        let is_awaited = may_wait && self.dead_share() > DEAD_TO_WAIT;
         let is_small = self.closed.iter().map(|file| file.length).sum::<u64>() <= MOST_MERGED_AT_ONCE_BYTES;
         let Some(merge) = self.merge.take_if(|merge| is_awaited || is_small || merge.is_finished()) else {
             return Ok(Vec::new());

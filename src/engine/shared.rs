@@ -230,6 +230,8 @@ impl Drop for Shared {
             _ = thread.join();
         }
         self.stop_ticker();
+        // If this fails, the log still has every commit.
+        _ = self.writer().and_then(|mut writer| writer.finish_merge());
         self.publisher.stop();
         if let Some(thread) = self.publisher_thread.take() {
             _ = thread.join();

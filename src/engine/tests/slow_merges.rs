@@ -2,9 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, RwLock};
 use std::thread;
+
+use tempfile::TempDir;
 
 use super::tables;
 use crate::engine::Settings;
@@ -24,43 +27,84 @@ impl Disk for GatedDisk {
     }
 }
 
+fn settings_for(directory: &Path) -> EngineBuilder {
+    Engine::builder().workers(1).state(directory).checkpoint_every(1)
+}
+
 fn state_bytes(directory: &Path) -> u64 {
     let files = fs::read_dir(directory).unwrap().flatten();
     let state_files = files.filter(|file| file.file_name().to_string_lossy().starts_with("state-"));
     state_files.map(|file| file.metadata().unwrap().len()).sum()
 }
 
-fn rewrite(engine: &mut Engine, turn: i64) {
-    engine.insert_all("t", (0..5000).map(|id| (id, format!("{turn:0200}")))).unwrap();
-    engine.commit().unwrap();
+/// As a kill would leave it.
+fn copy_of(directory: &Path) -> TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(directory).unwrap().flatten() {
+        // An old log may be removed meanwhile.
+        _ = fs::copy(file.path(), copy.path().join(file.file_name()));
+    }
+    copy
 }
 
-/// Has a merge start when two thirds of the state are dead, lets `then` kill more while that is held up, and ends the
-/// run. Gives the size of the state files, in copies of the table.
-fn copies_left_after(then: impl FnOnce(&mut Engine)) -> u64 {
-    let folder = tempfile::tempdir().unwrap();
-    let settings = Engine::builder().workers(1).state(folder.path()).checkpoint_every(1);
+fn rewrite(engine: &mut Engine, turns: Range<i64>) {
+    for turn in turns {
+        engine.insert_all("t", (0..5000).map(|id| (id, format!("{turn:0200}")))).unwrap();
+        engine.commit().unwrap();
+    }
+}
+
+/// Has a merge start when two thirds of the state are dead, and holds it up until `meanwhile` has run. Then it drops
+/// the engine. Gives the bytes that the table took at first.
+fn run_with_slow_merge(directory: &Path, meanwhile: impl FnOnce(&mut Engine)) -> u64 {
     let disk = Arc::new(GatedDisk::default());
-    let mut engine = EngineBuilder(Settings { disk: Some(disk.clone()), ..settings.0.clone() }).build().unwrap();
-    let closed = disk.0.write().unwrap();
+    let mut engine = EngineBuilder(Settings { disk: Some(disk.clone()), ..settings_for(directory).0 }).build().unwrap();
+    let _closed = disk.0.write().unwrap();
 
     engine.execute("CREATE TABLE t (id BIGINT PRIMARY KEY, text VARCHAR)").unwrap();
-    rewrite(&mut engine, 0);
-    let one_copy = state_bytes(folder.path());
-    rewrite(&mut engine, 1);
-    rewrite(&mut engine, 2);
-    then(&mut engine);
-    let expected = tables(&mut engine);
-
-    drop(closed);
-    drop(engine);
-    let left = state_bytes(folder.path());
-    assert_eq!(tables(&mut settings.build().unwrap()), expected);
-    left / one_copy
+    rewrite(&mut engine, 0..1);
+    let table_bytes = state_bytes(directory);
+    rewrite(&mut engine, 1..3);
+    meanwhile(&mut engine);
+    table_bytes
 }
 
 #[test]
-fn the_end_of_a_run_counts_what_has_died_since_a_merge_began() {
-    assert!(copies_left_after(|engine| (3..9).for_each(|turn| rewrite(engine, turn))) <= 4);
-    assert_eq!(copies_left_after(|engine| drop(engine.execute("DROP TABLE t").unwrap())), 0);
+fn a_dropped_engine_waits_for_a_merge_that_has_fallen_behind() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut expected = Vec::new();
+    let table_bytes = run_with_slow_merge(folder.path(), |engine| {
+        rewrite(engine, 3..9);
+        expected = tables(engine);
+    });
+    assert!(state_bytes(folder.path()) < 2 * table_bytes);
+    assert_eq!(tables(&mut settings_for(folder.path()).build().unwrap()), expected);
+}
+
+#[test]
+fn a_table_that_is_dropped_during_a_merge_counts_as_dead() {
+    let folder = tempfile::tempdir().unwrap();
+    run_with_slow_merge(folder.path(), |engine| drop(engine.execute("DROP TABLE t").unwrap()));
+    assert!(state_bytes(folder.path()) < 100);
+}
+
+#[test]
+fn state_does_not_pile_up_if_every_process_is_killed() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut killed = None;
+    let table_bytes = run_with_slow_merge(folder.path(), |engine| {
+        rewrite(engine, 3..9);
+        killed = Some(copy_of(folder.path()));
+    });
+    let killed = killed.unwrap();
+    assert!(state_bytes(killed.path()) > 8 * table_bytes);
+
+    let mut engine = settings_for(killed.path()).build().unwrap();
+    rewrite(&mut engine, 9..10);
+    let killed_again = copy_of(killed.path());
+    let mut restarted = settings_for(killed_again.path()).build().unwrap();
+    // It returns once the state has loaded, and so the files that the checkpoint does not name are gone.
+    restarted.commit().unwrap();
+    assert_eq!(tables(&mut restarted), tables(&mut engine));
+    assert!(state_bytes(killed_again.path()) < 2 * table_bytes);
 }

@@ -3,7 +3,7 @@
 use super::Writer;
 use crate::Result;
 use crate::connect::Marks;
-use crate::durable::{Recovered, Recovery};
+use crate::durable::{Journal, Recovered, Recovery};
 use crate::engine::delivery::lock;
 use crate::engine::mailbox::Purpose;
 use crate::engine::restore::Restore;
@@ -76,6 +76,12 @@ impl Writer {
             self.checkpoint(true).map_err(|error| self.fail(error))?;
         }
         Ok(())
+    }
+
+    /// Ends the run of an engine that no replay drives, if a merge of state files would be lost otherwise.
+    pub(in crate::engine) fn finish_merge(&mut self) -> Result<()> {
+        let is_merging = self.journal.as_ref().is_some_and(Journal::is_merging);
+        if is_merging && self.listener.is_none() { self.shut_down() } else { Ok(()) }
     }
 
     /// After a round.
