@@ -54,6 +54,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(_: &Bound<'_, PyModule>) -> PyResult<()> {
+        millpond::cli::name_settings_for_python();
         #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
         crate::sqlite_locks::install();
         Ok(())

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use millpond::{Error, Event, Problem, ProblemKind};
 
-use crate::errors::reworded;
 use crate::owned::lock;
 
 /// A program that only follows its inputs may not ask for weeks.
@@ -71,6 +70,6 @@ impl Notices {
                 _ => format!("{first}; {effect}, and there were {others} more such problems"),
             });
         }
-        warnings.iter().map(|warning| reworded(warning)).collect()
+        warnings
     }
 }

@@ -8,7 +8,7 @@ use millpond::study::Study;
 use millpond::{Event, Replay};
 use pyo3::prelude::*;
 
-use crate::errors::{exception, reworded};
+use crate::errors::exception;
 use crate::job::Job;
 use crate::owned::lock;
 use crate::rows::{Piece, Rows};
@@ -37,7 +37,7 @@ impl Heard {
 
     fn hear(&mut self, event: Event<'_>) {
         match event {
-            Event::Warning(warning) => self.warnings.push(reworded(warning)),
+            Event::Warning(warning) => self.warnings.push(warning.to_owned()),
             Event::Rows { name, rows, more, .. } => {
                 let name = name.map(str::to_owned);
                 let place = self.unfinished.remove(&name).unwrap_or_else(|| {
@@ -63,7 +63,7 @@ pub(crate) fn run(py: Python<'_>, job: Job) -> PyResult<Report> {
         let (replay, heard) = Heard::listening_to(job.replay(stop)?);
         let report = replay.run()?;
         let Heard { mut warnings, results, .. } = std::mem::take(&mut *lock(&heard));
-        warnings.extend(report.warnings.iter().map(|warning| reworded(warning)));
+        warnings.extend(report.warnings);
         let results = results.into_iter().map(|(name, pieces)| (name, Rows::new(pieces)));
         Ok((results.collect(), serde_json::json!(report.stats).to_string(), warnings))
     };

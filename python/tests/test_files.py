@@ -105,6 +105,15 @@ def test_messages_name_pythons_keywords(path):
         millpond.run("CREATE TABLE shares AS SELECT 1 / cents FROM orders;", {"orders": path})
 
 
+def test_a_refused_edit_names_the_keyword_that_allows_it(path, tmp_path):
+    script = "CREATE STREAM sales (id INT, shop VARCHAR, cents INT); CREATE TABLE top AS SELECT {}(cents) FROM sales;"
+    millpond.run(script.format("MAX"), {"sales": path}, state=tmp_path / "state")
+    with pytest.raises(millpond.StorageError) as refusal:
+        millpond.run(script.format("MIN"), {"sales": path}, state=tmp_path / "state")
+    assert refusal.value.hint == 'put it back, or accept the loss with rebuild=["top"]'
+    millpond.run(script.format("MIN"), {"sales": path}, state=tmp_path / "state", rebuild=["top"])
+
+
 def test_the_study_finds_the_cost_of_a_multiset():
     sales = polars.DataFrame({"shop": "north", "cents": range(3000)})
     study = millpond.study("SELECT shop, MAX(cents) FROM sales GROUP BY shop", {"sales": sales}, turns=1)

@@ -205,6 +205,11 @@ def test_errors_have_a_caret_and_survive_pickling(db, orders):
     assert "cnets FROM orders\n" in str(error) and "^^^^^" in str(error)
 
 
+def test_a_value_that_spells_a_setting_of_rust_is_quoted_as_it_is(orders):
+    with pytest.raises(millpond.DataError, match="Replay::close"):
+        orders.upsert({"id": 4, "shop": "east", "cents": "Replay::close"})
+
+
 def test_problems_are_warned_of_at_the_callers_line(db, orders):
     db.view("shares", "SELECT id, 100 / cents AS share FROM orders")
     with pytest.warns(millpond.ProblemWarning, match="division by zero.*1 more") as caught:

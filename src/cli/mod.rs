@@ -25,6 +25,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, Parser};
 
 use self::arguments::{Arguments, Command};
+use crate::setting::Naming;
 use crate::{Error, ErrorKind, Result};
 
 const SUCCESS: u8 = 0;
@@ -36,7 +37,7 @@ const WRONG_FLAGS: u8 = 2;
 /// It takes the process for its own: it handles signals, and from then on errors name flags and not the library's
 /// settings.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    crate::setting::name_as_flags();
+    Naming::Command.adopt();
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     let command = match Arguments::try_parse_from(&arguments) {
         Ok(parsed) => parsed.command,
@@ -46,6 +47,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(()) => SUCCESS,
         Err(error) => report(&error),
     }
+}
+
+/// From now on, the messages of this process name settings by the keywords of millpond's Python package.
+pub fn name_settings_for_python() {
+    Naming::Python.adopt();
 }
 
 fn dispatch(command: Command) -> Result<()> {

@@ -11,6 +11,7 @@ use super::session::{Parameters, Session};
 use super::shared::Shared;
 use super::stats::Stats;
 use super::transaction::Read;
+use crate::setting::EXECUTE;
 use crate::sql::{Parsed, parse};
 use crate::store::{Reader, RelationInfo, Rows, Subscription, listed_parameters};
 use crate::value::Dialect;
@@ -206,7 +207,7 @@ fn only_statement(sql: &str) -> Result<Parsed> {
     let count = statements.len();
     let [only] = statements.try_into().map_err(|_| {
         Error::new(ErrorKind::Usage, format!("expected one statement, but there are {count}"))
-            .with_hint("Engine::execute runs a script")
+            .with_hint(format!("{EXECUTE} runs a script"))
     })?;
     Ok(only)
 }

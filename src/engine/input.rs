@@ -12,6 +12,7 @@ use super::write::Write;
 use crate::connect::file::FileInput;
 use crate::runtime::Records;
 use crate::sequence::{Written, WrittenRows};
+use crate::setting::FEED;
 use crate::sql::Entry;
 use crate::{Error, ErrorKind, Result};
 
@@ -108,7 +109,7 @@ fn check_is_plain(source: &Entry) -> Result<()> {
         return Ok(());
     }
     let message = format!("{} has an ENVELOPE or is a SNAPSHOT, so its file cannot be one write", source.relation.name);
-    Err(Error::new(ErrorKind::Usage, message).with_hint("read it with Engine::feed"))
+    Err(Error::new(ErrorKind::Usage, message).with_hint(format!("read it with {FEED}")))
 }
 
 impl fmt::Debug for Input {

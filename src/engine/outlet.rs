@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::shared::Shared;
 use crate::render::ChangeList;
+use crate::setting::SINK;
 use crate::sql::{Catalog, Entry};
 use crate::{Error, ErrorKind, Result};
 
@@ -33,7 +34,7 @@ impl Outlet {
         // A restart repeats the log before such a sink could be there again.
         if relation.is_stream() && self.0.is_durable {
             let message = format!("a sink that is added to the stream {} could lose events in a crash", relation.name);
-            return Err(Error::new(ErrorKind::Usage, message).with_hint("give it at the start, with Replay::sink"));
+            return Err(Error::new(ErrorKind::Usage, message).with_hint(format!("give it at the start, with {SINK}")));
         }
         if !relation.is_stream() && !entry.is_source() {
             self.0.publisher.watch_keys(relation.id).map_err(|error| error.at(&relation.name))?;
