@@ -19,17 +19,17 @@ struct State {
     /// In microseconds.
     due: Option<i64>,
     is_stopped: bool,
-    /// Whether a round has come since the last wait, and whether the thread waits for one.
-    has_round: bool,
-    awaits_round: bool,
+    /// Whether there has been news since the last wait, and whether the thread waits for some.
+    has_news: bool,
+    awaits_news: bool,
 }
 
 /// When to look for sources that have gone quiet.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Look {
     At(Instant),
-    /// The clock can close no window until there is more input.
-    AfterRound,
+    /// The clock can close no window until there is news.
+    AfterNews,
     Never,
 }
 
@@ -44,12 +44,11 @@ impl Alarm {
         }
     }
 
-    /// The same for a round, after which sources may go quiet.
-    pub(super) fn note_round(&self, due: Option<i64>) {
-        self.set(due);
+    /// Tells of new records or new views, after which the clock may have windows to close.
+    pub(super) fn note_news(&self) {
         let mut state = self.lock();
-        state.has_round = true;
-        if state.awaits_round {
+        state.has_news = true;
+        if state.awaits_news {
             self.changed.notify_one();
         }
     }
@@ -57,20 +56,20 @@ impl Alarm {
     /// Waits until it rings, or else until it is time to `look`, and says whether it has rung. `None` once it is stopped.
     pub(super) fn wait(&self, is_clock_running: bool, look: Look) -> Option<bool> {
         let mut state = self.lock();
-        state.awaits_round = look == Look::AfterRound;
+        state.awaits_news = look == Look::AfterNews;
         while !state.is_stopped {
             let due = if is_clock_running { state.due } else { None };
             let micros = due.map(|due| due - Timestamp::now().as_microsecond());
             let to_ring = micros.map(|micros| Duration::from_micros(micros.max(0) as u64).min(LONGEST_SLEEP));
             let to_look = match look {
                 Look::At(time) => Some(time.saturating_duration_since(Instant::now())),
-                Look::AfterRound if state.has_round => Some(Duration::ZERO),
-                Look::AfterRound | Look::Never => None,
+                Look::AfterNews if state.has_news => Some(Duration::ZERO),
+                Look::AfterNews | Look::Never => None,
             };
             match to_ring.into_iter().chain(to_look).min() {
                 Some(Duration::ZERO) => {
-                    state.has_round = false;
-                    state.awaits_round = false;
+                    state.has_news = false;
+                    state.awaits_news = false;
                     return Some(state.due.take_if(|_| to_ring == Some(Duration::ZERO)).is_some());
                 }
                 Some(time) => state = self.changed.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0,

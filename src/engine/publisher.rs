@@ -125,7 +125,7 @@ impl Publisher {
         let causes = self.find_failures(&mut settled);
         let mut failed = self.fail(causes)?;
         self.leave_out_failed(&mut settled);
-        self.alarm.note_round(settled.alarm);
+        self.alarm.set(settled.alarm);
         if self.listener.is_some() {
             let late = if is_new { take(&mut settled.late) } else { BTreeMap::new() };
             self.late_log.note(&settled.round, &sent.feeds, late, &self.roster.catalog);

@@ -35,7 +35,7 @@ pub(super) struct Shared {
     /// The next id for a relation. A transaction takes its own before it commits.
     next_id: Mutex<RelationId>,
     ticker: Mutex<Option<Ticker>>,
-    pub(super) alarm: Arc<Alarm>,
+    alarm: Arc<Alarm>,
     idle_timeout: Option<Duration>,
     pub(super) store: Store,
     pub(super) progress: Arc<Progress>,
@@ -94,8 +94,9 @@ impl Shared {
 
         let sequencer = Sequencer::new(workers, settings.functions.fixed_time());
         let pipeline = Pipeline::new(compute, publisher.clone(), progress.clone());
+        let writer = Writer::new(sequencer, views, pipeline, store.clone(), listener, alarm.clone());
         let mut shared = Self {
-            writer: Arc::new(Mutex::new(Writer::new(sequencer, views, pipeline, store.clone(), listener))),
+            writer: Arc::new(Mutex::new(writer)),
             next_id: Mutex::new(0),
             ticker: Mutex::new(None),
             alarm,

@@ -31,7 +31,7 @@ impl Ticker {
             Some(timeout) if may_close => {
                 Instant::now().checked_add(timeout / LOOKS_PER_TIMEOUT).map_or(Look::Never, Look::At)
             }
-            Some(_) => Look::AfterRound,
+            Some(_) => Look::AfterNews,
             None => Look::Never,
         };
         let run = move || {

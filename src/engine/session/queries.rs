@@ -94,8 +94,7 @@ impl Session {
         }
         let max_bytes = self.guard.max_bytes.into_iter().chain(self.shared.max_state).min();
         let mut writer = self.shared.writer()?;
-        let mut subscription =
-            writer.push_query(view, Guard { max_bytes, ..self.guard.clone() }, self.shared.alarm.clone())?;
+        let mut subscription = writer.push_query(view, Guard { max_bytes, ..self.guard.clone() })?;
         self.warnings.add(read_unread(&mut writer, self.shared.workers)?);
         drop(writer);
 

@@ -63,6 +63,7 @@ impl Writer {
         self.sequencer.times_mut().set_uses(&carried, &with_grace, &future);
         self.sequencer.allow_for_fan_out(plans.iter().map(|plan| plan.fan_out()).max().unwrap_or(1));
         self.sequencer.is_clock_monotonic = plans.iter().any(|plan| plan.follows_clock());
+        self.alarm.note_news();
     }
 
     fn plans(&self) -> Vec<Arc<PhysicalPlan>> {

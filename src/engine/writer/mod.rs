@@ -6,9 +6,11 @@ mod durability;
 mod subscriptions;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 pub(super) use definitions::Asker;
 
+use super::alarm::Alarm;
 use super::claims::Claims;
 use super::delivery::Listener;
 use super::mailbox::Purpose;
@@ -47,6 +49,8 @@ pub(super) struct Writer {
     unread_files: BTreeSet<RelationId>,
     claims: Claims,
     quiet: Quiet,
+    /// It hears of records as they are sequenced, since those of an open commit make no round until the clock ends it.
+    alarm: Arc<Alarm>,
     stretch: Stretch,
 }
 
@@ -57,6 +61,7 @@ impl Writer {
         pipeline: Pipeline,
         store: Store,
         listener: Option<Listener>,
+        alarm: Arc<Alarm>,
     ) -> Self {
         Self {
             sequencer,
@@ -70,6 +75,7 @@ impl Writer {
             unread_files: BTreeSet::new(),
             claims: Claims::default(),
             quiet: Quiet::default(),
+            alarm,
         }
     }
 
@@ -109,10 +115,14 @@ impl Writer {
         if matches!(filled, Ok(Filled::LargeStep)) && room.is_ok() {
             filled = self.take_large_step(merge).map(|()| Filled::Full);
         }
+        let has_records = self.sequencer.records() > records;
+        if has_records {
+            self.alarm.note_news();
+        }
 
         let filled = filled?;
         self.fail_sources(merge.take_failures())?;
-        if self.sequencer.records() > records || filled == Filled::LargeStep {
+        if has_records || filled == Filled::LargeStep {
             room?;
         }
         self.quiet.is_behind = matches!(filled, Filled::Full | Filled::Pending);
@@ -232,6 +242,7 @@ impl Writer {
         } else {
             self.sequencer.write(writes);
         }
+        self.alarm.note_news();
         if let (Some(journal), Some((name, value))) = (&mut self.journal, bookmark) {
             journal.mark(name, value);
         }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::Writer;
 use crate::Result;
-use crate::engine::alarm::Alarm;
 use crate::plan::{Planner, Relation};
 use crate::runtime::Round;
 use crate::sql::{Entry, Planned};
@@ -22,12 +21,7 @@ impl Writer {
     }
 
     /// Starts a push query. It takes no step, and leaves nothing in the log.
-    pub(in crate::engine) fn push_query(
-        &mut self,
-        view: Entry,
-        guard: Guard,
-        alarm: Arc<Alarm>,
-    ) -> Result<Subscription> {
+    pub(in crate::engine) fn push_query(&mut self, view: Entry, guard: Guard) -> Result<Subscription> {
         self.views.catalog().check_has(&view.reads)?;
         let planner = Planner { is_durable: false, ..self.views.planner() };
         let query = Planned::new(Arc::new(view), self.views.catalog(), planner)?;
@@ -39,6 +33,7 @@ impl Writer {
         let (start, end) = (sequence.next_step - 1, sequence.next_step);
         let now = self.sequencer.read_clock();
         let first = Round { start, end, commit_ends: vec![end], silent: Some(start), now, ..sequence.blank_round() };
+        let alarm = self.alarm.clone();
         let subscription =
             self.pipeline.progress().queries.start(query, (tables, self.store.snapshot()), first, guard, alarm)?;
         self.shape_rounds();

@@ -114,6 +114,8 @@ fn a_quiet_source_lets_its_windows_close_for_good() {
     let mut engine = folder.stored().idle_timeout(Duration::from_millis(50)).build().unwrap();
     engine.execute(&format!("CREATE STREAM e (ts BIGINT) WITH (TIMESTAMP='ts'); CREATE TABLE w AS SELECT COUNT(*) AS n FROM e {WINDOW} EMIT FINAL")).unwrap();
     let mut closed = engine.subscribe("w").unwrap();
+    // The clock finds nothing to close and goes to rest, so the write must wake it, though nobody commits that.
+    std::thread::sleep(Duration::from_millis(300));
     engine.execute("INSERT INTO e VALUES (1200), (1300)").unwrap();
     assert_eq!([next_changes(&mut closed), next_changes(&mut closed)].concat(), ["2,1000,2000 +1"]);
     drop(engine);

@@ -34,8 +34,11 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 
 use millpond::{Engine, EngineBuilder, ErrorKind, Event, Replay, Rows, Subscription, Value};
+
+use crate::waiting::PATIENCE;
 
 fn engine(script: &str) -> Engine {
     let mut engine = Engine::builder().workers(2).build().unwrap();
@@ -68,7 +71,8 @@ fn subscription(engine: &mut Engine, query: &str) -> Subscription {
 
 /// The next commit's rows, each with its diff.
 fn next_changes(subscription: &mut Subscription) -> Vec<String> {
-    subscription.next().unwrap().unwrap().iter().map(|(row, diff)| format!("{} {diff:+}", line(&row))).collect()
+    let Poll::Ready(changes) = subscription.next_timeout(PATIENCE) else { panic!("no changes came") };
+    changes.unwrap().unwrap().iter().map(|(row, diff)| format!("{} {diff:+}", line(&row))).collect()
 }
 
 /// A scratch folder, which the paths in its scripts are relative to.
