@@ -63,6 +63,11 @@ impl Census {
         counts.retracting += entries.iter().filter(|(_, diff)| *diff < 0).count() as u64;
     }
 
+    /// Counts entries that a merge has kept. Another would keep them too, so even a negative one kills none.
+    pub(super) fn count_live(&mut self, saver: Saver, entries: usize) {
+        self.savers.entry(saver).or_default().entries += entries as u64;
+    }
+
     /// Adds what the files after its own hold.
     pub(super) fn followed_by(mut self, later: &Self) -> Self {
         for (&relation, &clearings) in &later.clearings {

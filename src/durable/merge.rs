@@ -42,7 +42,7 @@ impl Merge {
             let mut merged = Census::default();
             for_each_live(&directory, &files, &own_census, &memory, &check, &mut |state| {
                 check()?;
-                merged.count((state.relation, state.id), &state.entries);
+                merged.count_live((state.relation, state.id), state.entries.len());
                 writer.write((state.relation, state.id), &state.entries).map_err(failure)
             })?;
             Ok((writer.sync().map_err(failure)?, merged))

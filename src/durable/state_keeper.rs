@@ -66,7 +66,7 @@ struct Files {
     /// Without the files that are being merged.
     census: Census,
     merge: Option<Merge>,
-    /// The process before was killed before it could wait for a merge. If all are, only the next checkpoint can.
+    /// Whether the last process was killed and left most state dead. This one may be too, so its first checkpoint waits.
     is_wait_owed: bool,
 }
 
