@@ -6,8 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::tables;
-use crate::engine::Settings;
+use super::{copy_of, files, on_disk, tables};
 use crate::spill::Disk;
 use crate::{Engine, EngineBuilder, ErrorKind, Result};
 
@@ -24,10 +23,6 @@ impl FailingDisk {
     fn new(directory: &Path, calls: usize) -> Arc<Self> {
         let synced = files(directory).into_iter().map(|path| (path.clone(), fs::metadata(path).unwrap().len()));
         Arc::new(Self { calls_left: calls.into(), synced: Mutex::new(synced.collect()) })
-    }
-
-    fn under(self: &Arc<Self>, settings: &EngineBuilder) -> EngineBuilder {
-        EngineBuilder(Settings { disk: Some(self.clone()), ..settings.0.clone() })
     }
 
     fn call(&self) -> io::Result<()> {
@@ -65,10 +60,6 @@ impl Disk for FailingDisk {
     }
 }
 
-fn files(directory: &Path) -> Vec<PathBuf> {
-    fs::read_dir(directory).unwrap().map(|file| file.unwrap().path()).collect()
-}
-
 /// Counts in `acknowledged` the definition, and then each transfer.
 fn work(settings: EngineBuilder, acknowledged: &mut i64) -> Result<()> {
     let mut engine = settings.build()?;
@@ -101,7 +92,7 @@ fn no_fault_loses_an_acknowledged_commit() {
         let settings = Engine::builder().workers(1).state(folder.path()).checkpoint_every(3);
         let disk = FailingDisk::new(folder.path(), calls);
         let mut acknowledged = -1;
-        let outcome = work(disk.under(&settings), &mut acknowledged);
+        let outcome = work(on_disk(&settings, disk.clone()), &mut acknowledged);
         if cuts_power {
             disk.cut_power(folder.path());
         }
@@ -117,12 +108,7 @@ fn no_fault_loses_an_acknowledged_commit() {
 
 /// A copy of a directory in format 1, which has a checkpoint, and a log with definitions and rows.
 fn first_format() -> tempfile::TempDir {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/integration/engine/format1/session/state");
-    let copy = tempfile::tempdir().unwrap();
-    for file in files(&fixture) {
-        fs::copy(&file, copy.path().join(file.file_name().unwrap())).unwrap();
-    }
-    copy
+    copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/integration/engine/format1/session/state"))
 }
 
 #[test]
@@ -135,7 +121,7 @@ fn no_fault_harms_a_migration() {
         let folder = first_format();
         let settings = settings_for(folder.path());
         let disk = FailingDisk::new(folder.path(), calls);
-        let outcome = disk.under(&settings).build().map(drop);
+        let outcome = on_disk(&settings, disk.clone()).build().map(drop);
         if cuts_power {
             disk.cut_power(folder.path());
         }

@@ -1,16 +1,13 @@
 //! A merge of state files that falls behind the writes.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, RwLock};
 use std::thread;
 
-use tempfile::TempDir;
-
-use super::tables;
-use crate::engine::Settings;
+use super::{copy_of, files, on_disk, tables};
 use crate::spill::Disk;
 use crate::{Engine, EngineBuilder};
 
@@ -32,19 +29,8 @@ fn settings_for(directory: &Path) -> EngineBuilder {
 }
 
 fn state_bytes(directory: &Path) -> u64 {
-    let files = fs::read_dir(directory).unwrap().flatten();
-    let state_files = files.filter(|file| file.file_name().to_string_lossy().starts_with("state-"));
-    state_files.map(|file| file.metadata().unwrap().len()).sum()
-}
-
-/// As a kill would leave it.
-fn copy_of(directory: &Path) -> TempDir {
-    let copy = tempfile::tempdir().unwrap();
-    for file in fs::read_dir(directory).unwrap().flatten() {
-        // An old log may be removed meanwhile.
-        _ = fs::copy(file.path(), copy.path().join(file.file_name()));
-    }
-    copy
+    let is_state = |file: &PathBuf| file.file_name().unwrap().to_string_lossy().starts_with("state-");
+    files(directory).into_iter().filter(is_state).map(|file| file.metadata().unwrap().len()).sum()
 }
 
 fn rewrite(engine: &mut Engine, turns: Range<i64>) {
@@ -58,7 +44,7 @@ fn rewrite(engine: &mut Engine, turns: Range<i64>) {
 /// the engine. Gives the bytes that the table took at first.
 fn run_with_slow_merge(directory: &Path, meanwhile: impl FnOnce(&mut Engine)) -> u64 {
     let disk = Arc::new(GatedDisk::default());
-    let mut engine = EngineBuilder(Settings { disk: Some(disk.clone()), ..settings_for(directory).0 }).build().unwrap();
+    let mut engine = on_disk(&settings_for(directory), disk.clone()).build().unwrap();
     let _closed = disk.0.write().unwrap();
 
     engine.execute("CREATE TABLE t (id BIGINT PRIMARY KEY, text VARCHAR)").unwrap();

@@ -7,8 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::tables;
-use crate::engine::Settings;
+use super::{on_disk, tables};
 use crate::spill::Disk;
 use crate::{Engine, EngineBuilder, ErrorKind, Result};
 
@@ -88,7 +87,7 @@ fn no_fault_of_a_spill_file_gives_a_wrong_answer_or_loses_a_commit() {
         let folder = tempfile::tempdir().unwrap();
         let settings = Engine::builder().workers(1).state(folder.path()).checkpoint_every(2);
         let disk = Arc::new(FlakyDisk { calls: 0.into(), spoiled });
-        let flaky = EngineBuilder(Settings { disk: Some(disk.clone()), ..settings.0.clone() }).memory_limit(1);
+        let flaky = on_disk(&settings, disk.clone()).memory_limit(1);
         let mut acknowledged = 0;
         if let Err(error) = work(flaky, &expected, &mut acknowledged) {
             assert!(error.kind() == ErrorKind::Io && error.message().contains("temporary file"), "{spoiled}: {error}");
